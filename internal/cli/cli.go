@@ -1,0 +1,126 @@
+// Package cli is the command line of migrator: one file per command, each of
+// which builds one result and prints it as text or JSON.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+)
+
+// Exit codes.
+const (
+	exitOK     = 0
+	exitFailed = 1
+	exitUsage  = 2
+	exitFound  = 3
+)
+
+// errFound ends a command whose printed result shows differences or blockers.
+var errFound = errors.New("differences or blockers found")
+
+// usageError is a mistake in the command line itself.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// env is what every command shares.
+type env struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	log            zerolog.Logger
+	json           bool
+}
+
+// commands holds each command's constructor; a command's file adds its own.
+var commands []func(*env) *cobra.Command
+
+// Run runs one command line and returns its exit code.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	e := &env{stdin: stdin, stdout: stdout, stderr: stderr}
+	root, started := newRoot(e)
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errFound):
+		return exitFound
+	case !*started || errors.As(err, new(usageError)):
+		fmt.Fprintf(stderr, "error: %v\nSee '%s --help'.\n", err, command.CommandPath())
+		return exitUsage
+	}
+	fmt.Fprintf(stderr, "error: %v\n", err)
+	return exitFailed
+}
+
+// newRoot also returns a flag that is set once the command line has been accepted.
+func newRoot(e *env) (*cobra.Command, *bool) {
+	var output, level string
+	started := new(bool)
+	root := &cobra.Command{
+		Use:   "migrator",
+		Short: "Move a live Apache Kafka cluster from ZooKeeper to KRaft",
+		Long: "Move a live Apache Kafka cluster from ZooKeeper to KRaft.\n\n" +
+			"Exit codes: 0 fine, 1 failed, 2 wrong usage, 3 differences or blockers found.",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups(), e.configure(output, level))
+			*started = err == nil
+			return err
+		},
+	}
+	root.SetIn(e.stdin)
+	root.SetOut(e.stdout)
+	root.SetErr(e.stderr)
+	root.PersistentFlags().StringVarP(&output, "output", "o", "text", "`format` of the result: text or json")
+	root.PersistentFlags().StringVar(&level, "log-level", "info", "lowest `level` logged to stderr: debug, info, warn or error")
+	for _, command := range commands {
+		root.AddCommand(command(e))
+	}
+	return root, started
+}
+
+func (e *env) configure(output, level string) error {
+	output = strings.ToLower(output)
+	if output != "text" && output != "json" {
+		return fmt.Errorf("--output %q: want text or json", output)
+	}
+	e.json = output == "json"
+	threshold, err := zerolog.ParseLevel(strings.ToLower(level))
+	if err != nil || level == "" {
+		return fmt.Errorf("--log-level %q: want debug, info, warn or error", level)
+	}
+	out := zerolog.SyncWriter(e.stderr)
+	if !e.json {
+		out = zerolog.ConsoleWriter{Out: out, NoColor: true, TimeFormat: time.DateTime + ".000"}
+	}
+	e.log = zerolog.New(out).Level(threshold).With().Timestamp().Logger()
+	return nil
+}
+
+func init() { zerolog.TimeFieldFormat = time.RFC3339Nano }
+
+// result is what a command prints: itself as JSON, or its text.
+type result interface {
+	WriteText(w io.Writer)
+}
+
+func (e *env) print(r result) error {
+	if !e.json {
+		r.WriteText(e.stdout)
+		return nil
+	}
+	encoder := json.NewEncoder(e.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}
