@@ -1,0 +1,190 @@
+package testenv
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Server is a broker or a controller. Its exported fields may be changed, and take effect at the next start.
+// The methods of the embedded Process need a first start.
+type Server struct {
+	*Process // the latest run
+
+	ID         int
+	Addr       string // reserved for it, and its only listener unless Properties say otherwise
+	Dir        string // its log directory unless Properties say otherwise
+	Release    *Release
+	Properties Properties
+	JVMFlags   []string
+
+	env  *Env
+	name string
+}
+
+// smallBroker sizes a broker for a few cores and small topics. Internal topics have one replica unless overridden.
+var smallBroker = Properties{
+	"num.network.threads":                      "2",
+	"num.io.threads":                           "4",
+	"background.threads":                       "2",
+	"log.cleaner.dedupe.buffer.size":           "2097152",
+	"log.index.size.max.bytes":                 "65536",
+	"offsets.topic.num.partitions":             "3",
+	"offsets.topic.replication.factor":         "1",
+	"transaction.state.log.num.partitions":     "3",
+	"transaction.state.log.replication.factor": "1",
+	"transaction.state.log.min.isr":            "1",
+	"group.initial.rebalance.delay.ms":         "0",
+}
+
+// NewBroker describes a broker with a PLAINTEXT listener, and does not start it. props override the defaults, and
+// must hold zookeeper.connect or [KRaftBroker].
+func (e *Env) NewBroker(r *Release, id int, props Properties) (*Server, error) {
+	s, err := e.newServer(r, "broker", id)
+	if err != nil {
+		return nil, err
+	}
+	s.Properties = smallBroker.With(Properties{
+		"broker.id": strconv.Itoa(id),
+		"listeners": "PLAINTEXT://" + s.Addr,
+		"log.dirs":  s.Dir,
+	}, props)
+	return s, nil
+}
+
+// NewController describes a stock controller with a plaintext listener named CONTROLLER, and does not start it. It is
+// the only voter, until controller.quorum.voters is set to the [Voters] of several. props override the defaults.
+func (e *Env) NewController(r *Release, id int, props Properties) (*Server, error) {
+	s, err := e.newServer(r, "controller", id)
+	if err != nil {
+		return nil, err
+	}
+	s.Properties = quorumClient(Voters(s)).With(Properties{
+		"process.roles": "controller",
+		"node.id":       strconv.Itoa(id),
+		"listeners":     "CONTROLLER://" + s.Addr,
+		"log.dirs":      s.Dir,
+	}, props)
+	return s, nil
+}
+
+func (e *Env) newServer(r *Release, role string, id int) (*Server, error) {
+	addr, err := e.FreeAddr()
+	name := fmt.Sprintf("%s-%d", role, id)
+	return &Server{ID: id, Addr: addr, Dir: filepath.Join(e.Dir, name), Release: r, env: e, name: name}, err
+}
+
+// Voters is the value of controller.quorum.voters.
+func Voters(controllers ...*Server) string {
+	var voters []string
+	for _, c := range controllers {
+		voters = append(voters, fmt.Sprintf("%d@%s", c.ID, c.Addr))
+	}
+	return strings.Join(voters, ",")
+}
+
+func quorumClient(voters string) Properties {
+	return Properties{
+		"controller.quorum.voters":       voters,
+		"controller.listener.names":      "CONTROLLER",
+		"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+	}
+}
+
+// MigrationController is what turns a 3.x controller into Apache's migration controller. Format it with the cluster id
+// in ZooKeeper.
+func MigrationController(zookeeperConnect string) Properties {
+	return Properties{
+		"zookeeper.metadata.migration.enable": "true",
+		"zookeeper.connect":                   zookeeperConnect,
+		"inter.broker.listener.name":          "PLAINTEXT",
+	}
+}
+
+// MigrationBroker is what a ZooKeeper-mode broker needs to register with a quorum.
+func MigrationBroker(voters string) Properties {
+	return quorumClient(voters).With(Properties{"zookeeper.metadata.migration.enable": "true"})
+}
+
+// KRaftBroker is what a broker needs to run in KRaft mode. One that ran under ZooKeeper must also lose its zookeeper.*
+// keys; a new one must be formatted.
+func KRaftBroker(id int, voters string) Properties {
+	return quorumClient(voters).With(Properties{"process.roles": "broker", "node.id": strconv.Itoa(id)})
+}
+
+// NewClusterID returns a random cluster id.
+func NewClusterID() string {
+	var id [16]byte
+	rand.Read(id[:])
+	id[0] &= 0x7f // a leading '-' would read as a flag
+	return base64.RawURLEncoding.EncodeToString(id[:])
+}
+
+// WriteConfig writes Properties to the server's own file, and returns its path.
+func (s *Server) WriteConfig() (string, error) {
+	path := filepath.Join(s.env.Dir, s.name+".properties")
+	return path, s.Properties.Write(path)
+}
+
+// Format runs "kafka-storage format" with any further arguments, such as "--release-version", "3.9".
+func (s *Server) Format(ctx context.Context, clusterID string, args ...string) error {
+	config, err := s.WriteConfig()
+	if err != nil {
+		return err
+	}
+	args = append([]string{"format", "--config", config, "--cluster-id=" + clusterID}, args...)
+	_, err = s.env.Tool(ctx, s.Release, "storage", args...)
+	return err
+}
+
+// Start launches the server and does not wait for it: a server may need its peers to become ready.
+func (s *Server) Start() error {
+	if s.Process != nil && s.Running() {
+		return fmt.Errorf("%s is already running", s.name)
+	}
+	config, err := s.WriteConfig()
+	if err != nil {
+		return err
+	}
+	p, err := s.env.Start(s.name, append(s.env.KafkaCommand(s.Release, s.JVMFlags...), config)...)
+	if err != nil {
+		return err
+	}
+	s.Process = p
+	return nil
+}
+
+// AwaitReady waits until the server says that it has started. It fails as soon as the server exits.
+func (s *Server) AwaitReady(ctx context.Context) error {
+	if s.Properties["process.roles"] == "" {
+		return s.AwaitLog(ctx, "started (kafka.server.KafkaServer)")
+	}
+	return s.AwaitLog(ctx, "Kafka Server started")
+}
+
+// Restart stops the server cleanly if it runs, starts it, and waits until it is ready.
+func (s *Server) Restart(ctx context.Context) error {
+	if err := s.Stop(ctx); err != nil {
+		return err
+	}
+	return StartServers(ctx, s)
+}
+
+// StartServers starts servers together and waits until all are ready.
+func StartServers(ctx context.Context, servers ...*Server) error {
+	for _, s := range servers {
+		if err := s.Start(); err != nil {
+			return err
+		}
+	}
+	for _, s := range servers {
+		if err := s.AwaitReady(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
