@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -55,20 +56,21 @@ var (
 	toolLogging   = logProfile{"tool", "WARN", "System.err", "SYSTEM_ERR"}
 )
 
-// file is the profile's configuration. Kafka 4 reads log4j 2's keys and older releases log4j 1's; each ignores the other's.
-func (l logProfile) file(dir string) string {
-	return filepath.Join(dir, "log4j-"+l.name+".properties")
+// file is the profile's configuration for a library: "log4j2" from Kafka 4.0, "log4j" before.
+func (l logProfile) file(dir, library string) string {
+	return filepath.Join(dir, library+"-"+l.name+".properties")
 }
 
 func (l logProfile) write(dir string) error {
 	const pattern = "[%d] %p %m (%c)%n"
-	return Properties{
+	log4j := Properties{
 		"log4j.rootLogger":                            l.level + ", out",
 		"log4j.appender.out":                          "org.apache.log4j.ConsoleAppender",
 		"log4j.appender.out.Target":                   l.log4j1Target,
 		"log4j.appender.out.layout":                   "org.apache.log4j.PatternLayout",
 		"log4j.appender.out.layout.ConversionPattern": pattern,
-
+	}
+	log4j2 := Properties{
 		"rootLogger.level":               l.level,
 		"rootLogger.appenderRef.out.ref": "out",
 		"appender.out.type":              "Console",
@@ -76,16 +78,17 @@ func (l logProfile) write(dir string) error {
 		"appender.out.target":            l.log4j2Target,
 		"appender.out.layout.type":       "PatternLayout",
 		"appender.out.layout.pattern":    pattern,
-	}.Write(l.file(dir))
+	}
+	return errors.Join(log4j.Write(l.file(dir, "log4j")), log4j2.Write(l.file(dir, "log4j2")))
 }
 
 // java is the command line that runs a class of the release. Later flags override earlier ones.
 func (e *Env) java(r *Release, logging logProfile, flags []string, class string, args ...string) []string {
 	argv := append([]string{e.javaPath}, fastStart...)
 	if r.AtLeast(4, 0) {
-		argv = append(argv, "-Dlog4j2.configurationFile="+logging.file(e.Dir))
+		argv = append(argv, "-Dlog4j2.configurationFile="+logging.file(e.Dir, "log4j2"))
 	} else {
-		argv = append(argv, "-Dlog4j.configuration=file:"+logging.file(e.Dir))
+		argv = append(argv, "-Dlog4j.configuration=file:"+logging.file(e.Dir, "log4j"))
 	}
 	// Native codecs unpack themselves here, and a killed JVM leaves them behind.
 	argv = append(argv, "-Djava.io.tmpdir="+e.Dir)
