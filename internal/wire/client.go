@@ -1,0 +1,155 @@
+package wire
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// MaxResponseBytes is the largest response that a Client reads.
+const MaxResponseBytes = 256 << 20
+
+// ErrUnsupported is wrapped by Negotiate's error when the peer and the request share no version.
+var ErrUnsupported = errors.New("unsupported request")
+
+// Client sends requests over one connection, one at a time. Once a request has
+// failed the stream's position is unknown, so every later one fails as well.
+type Client struct {
+	conn      net.Conn
+	formatter *kmsg.RequestFormatter
+
+	turn          chan struct{} // holds a token while a call runs; guards the fields below
+	correlationID int32
+	failed        error
+	versions      []kmsg.ApiVersionsResponseApiKey // nil until asked for
+}
+
+// NewClient takes over conn.
+func NewClient(conn net.Conn, clientID string) *Client {
+	return &Client{
+		conn:      conn,
+		formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)),
+		turn:      make(chan struct{}, 1),
+	}
+}
+
+// Close closes the connection, which ends a call under way.
+func (c *Client) Close() error { return c.conn.Close() }
+
+// Do sends request at its own version and returns the response.
+func (c *Client) Do(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	if err := c.takeTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer func() { <-c.turn }()
+	return c.do(ctx, request)
+}
+
+// Negotiate sets request to the highest version that both sides know, no higher
+// than its own if that is not 0, and sends it.
+func (c *Client) Negotiate(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	if err := c.takeTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer func() { <-c.turn }()
+	if err := c.learnVersions(ctx); err != nil {
+		return nil, err
+	}
+	highest := request.MaxVersion()
+	if own := request.GetVersion(); own > 0 {
+		highest = min(highest, own)
+	}
+	for _, api := range c.versions {
+		if api.ApiKey == request.Key() && api.MinVersion <= highest {
+			request.SetVersion(min(highest, api.MaxVersion))
+			return c.do(ctx, request)
+		}
+	}
+	return nil, fmt.Errorf("%w: %s does not serve %s at version %d or below", ErrUnsupported, c.conn.RemoteAddr(), KeyName(request.Key()), highest)
+}
+
+func (c *Client) takeTurn(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case c.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// learnVersions asks at version 0, which every release answers.
+func (c *Client) learnVersions(ctx context.Context) error {
+	if c.versions != nil {
+		return nil
+	}
+	response, err := c.do(ctx, kmsg.NewPtrApiVersionsRequest())
+	if err != nil {
+		return err
+	}
+	versions := response.(*kmsg.ApiVersionsResponse)
+	if err := kerr.ErrorForCode(versions.ErrorCode); err != nil {
+		return fmt.Errorf("ApiVersions to %s: %w", c.conn.RemoteAddr(), err)
+	}
+	c.versions = versions.ApiKeys
+	return nil
+}
+
+func (c *Client) do(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	if c.failed != nil {
+		return nil, c.failed
+	}
+	stop := context.AfterFunc(ctx, func() { c.conn.Close() })
+	response, err := c.exchange(request)
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		c.failed = fmt.Errorf("%s to %s: %w", KeyName(request.Key()), c.conn.RemoteAddr(), err)
+		c.conn.Close()
+		return nil, c.failed
+	}
+	return response, nil
+}
+
+func (c *Client) exchange(request kmsg.Request) (kmsg.Response, error) {
+	c.correlationID++
+	if _, err := c.conn.Write(c.formatter.AppendRequest(nil, request, c.correlationID)); err != nil {
+		return nil, err
+	}
+	frame, err := ReadFrame(c.conn, MaxResponseBytes)
+	if err != nil {
+		return nil, err
+	}
+	response := request.ResponseKind()
+	response.SetVersion(request.GetVersion())
+	return response, parseResponse(frame, c.correlationID, response)
+}
+
+func parseResponse(frame []byte, correlationID int32, response kmsg.Response) error {
+	r := kbin.Reader{Src: frame}
+	got := r.Int32()
+	if hasHeaderTags(response) {
+		skipTags(&r)
+	}
+	if !r.Ok() || got != correlationID {
+		return fmt.Errorf("%w: not the response to request %d", ErrMalformed, correlationID)
+	}
+	// A server refuses too new an ApiVersions request in version 0.
+	if response.Key() == kmsg.ApiVersions.Int16() && len(r.Src) >= 2 &&
+		int16(binary.BigEndian.Uint16(r.Src)) == kerr.UnsupportedVersion.Code {
+		response.SetVersion(0)
+	}
+	if err := response.ReadFrom(r.Src); err != nil {
+		return fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return nil
+}
