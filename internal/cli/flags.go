@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/transport"
+)
+
+// connection holds the flags that say where a cluster is and how to log in to
+// it. A command adds those it takes; each brings --command-config with it.
+type connection struct {
+	zookeeper     string
+	servers       addressList
+	controllers   addressList
+	commandConfig string
+
+	loaded *props.Props
+}
+
+func (c *connection) addZooKeeper(command *cobra.Command, required bool) {
+	command.Flags().StringVar(&c.zookeeper, "zookeeper", "", "the brokers' zookeeper.connect: `HOST:PORT[,...][/CHROOT]`")
+	c.added(command, "zookeeper", required)
+}
+
+func (c *connection) addBootstrapServer(command *cobra.Command, required bool) {
+	command.Flags().Var(&c.servers, "bootstrap-server", "brokers to connect to: `HOST:PORT[,...]`")
+	c.added(command, "bootstrap-server", required)
+}
+
+func (c *connection) addBootstrapController(command *cobra.Command, required bool) {
+	command.Flags().Var(&c.controllers, "bootstrap-controller", "controllers to connect to: `HOST:PORT[,...]`")
+	c.added(command, "bootstrap-controller", required)
+}
+
+func (c *connection) added(command *cobra.Command, flag string, required bool) {
+	if required {
+		_ = command.MarkFlagRequired(flag) // fails only for a flag that does not exist
+	}
+	c.addCommandConfig(command)
+}
+
+func (c *connection) addCommandConfig(command *cobra.Command) {
+	if command.Flags().Lookup("command-config") == nil {
+		command.Flags().StringVar(&c.commandConfig, "command-config", "", "properties `FILE` with Kafka's security keys")
+	}
+}
+
+// props returns the --command-config file, or an empty set if there is none.
+func (c *connection) props() (*props.Props, error) {
+	var err error
+	switch {
+	case c.loaded != nil:
+	case c.commandConfig == "":
+		c.loaded = props.FromMap("--command-config", nil)
+	default:
+		c.loaded, err = props.Load(c.commandConfig)
+	}
+	return c.loaded, err
+}
+
+// dialer returns what connects to brokers and controllers.
+func (c *connection) dialer() (*transport.Dialer, error) {
+	p, err := c.props()
+	if err != nil {
+		return nil, err
+	}
+	return transport.CommandDialer(p)
+}
+
+// addressList is a flag of comma-separated HOST:PORT. As Kafka's tools do, it
+// ignores a LISTENER:// in front of one; likewise the ID@ of a voter.
+type addressList []string
+
+func (l *addressList) String() string { return strings.Join(*l, ",") }
+func (l *addressList) Type() string   { return "addresses" }
+
+func (l *addressList) Set(text string) error {
+	before := len(*l)
+	for entry := range strings.SplitSeq(text, ",") {
+		address := strings.TrimSpace(entry)
+		if address == "" {
+			continue
+		}
+		address = address[strings.LastIndexAny(address, "/@")+1:]
+		host, port, _ := net.SplitHostPort(address)
+		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" {
+			return usagef("%q is not HOST:PORT", strings.TrimSpace(entry))
+		}
+		*l = append(*l, address)
+	}
+	if len(*l) == before {
+		return usagef("want HOST:PORT[,...]")
+	}
+	return nil
+}
