@@ -1,0 +1,67 @@
+package traffic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+const (
+	churnInterval = time.Second
+	keepEvery     = 4    // these topics are never deleted, so that the audit finds some from every phase
+	adminTimeout  = 5000 // milliseconds that a broker may take before it answers "timed out"
+)
+
+// churn creates a topic and deletes the one before it, over and over. No name is used twice.
+func (t *Traffic) churn(ctx context.Context) error {
+	cl, err := t.newClient()
+	if err != nil {
+		return err
+	}
+	defer cl.Close()
+	admin := kadm.NewClient(cl)
+	admin.SetTimeoutMillis(adminTimeout)
+	name := func(n int) string { return fmt.Sprintf("%s-churn-%d", t.cfg.Prefix, n) }
+	set := func(topic string, s topicState) { t.record(func(h *history) { h.topics[topic] = s }) }
+
+	// An attempt with no clear answer may have worked, so "exists" and "does not exist" settle a request too.
+	for n := 0; t.pace(ctx, churnInterval); n++ {
+		err := t.admin.retry(ctx, "the creation of "+name(n), func() error {
+			return unless(createTopic(ctx, admin, name(n), 1), kerr.TopicAlreadyExists)
+		})
+		if err != nil {
+			return err
+		}
+		set(name(n), topicCreated)
+		if n == 0 || (n-1)%keepEvery == 0 {
+			continue
+		}
+		old := name(n - 1)
+		set(old, topicDeleting)
+		err = t.admin.retry(ctx, "the deletion of "+old, func() error {
+			_, err := admin.DeleteTopic(ctx, old)
+			return unless(err, kerr.UnknownTopicOrPartition)
+		})
+		if err != nil {
+			return err
+		}
+		set(old, topicDeleted)
+	}
+	return nil
+}
+
+func createTopic(ctx context.Context, admin *kadm.Client, topic string, partitions int32) error {
+	_, err := admin.CreateTopic(ctx, partitions, replicas, map[string]*string{"min.insync.replicas": new("2")}, topic)
+	return err
+}
+
+func unless(err, expected error) error {
+	if errors.Is(err, expected) {
+		return nil
+	}
+	return err
+}
