@@ -1,0 +1,183 @@
+// Package nodeconfig reads a bridge node's file: the properties of Apache's
+// migration controller, plus optional bridge.* keys. It checks the keys that
+// shape the node; packages read their own keys from [Config.Props].
+package nodeconfig
+
+import (
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
+	"kraftbridge/metadata"
+)
+
+// Voter is a member of the quorum.
+type Voter = serverconfig.Voter
+
+// Config is a node's checked configuration.
+type Config struct {
+	Props  *props.Props
+	Path   string
+	NodeID int32
+	Voters []Voter // in the file's order; includes this node
+	Dir    string  // metadata.log.dir, or the first of log.dirs
+
+	ListenerName, ListenAddress string
+	BrokerListener              string // control.plane.listener.name, or else the inter-broker listener
+
+	ZooKeeper      string
+	SetACL         bool
+	EncoderSecrets []string // current, then old
+
+	Level          metadata.Level // bridge.metadata.version, or 0 to ask the brokers
+	SnapshotBytes  int64          // metadata.log.max.record.bytes.between.snapshots
+	VerifyInterval time.Duration  // bridge.verify.interval.ms
+	ZooKeeperWait  time.Duration  // bridge.zookeeper.wait.ms
+	AdoptGrace     time.Duration  // bridge.takeover.grace.ms
+
+	document *props.Document
+}
+
+// LevelKey pins the metadata version.
+const LevelKey = "bridge.metadata.version"
+
+// bridgeKeys holds every bridge.* key; any other is a mistake.
+var bridgeKeys = []string{
+	LevelKey,
+	"bridge.takeover.grace.ms",
+	"bridge.verify.interval.ms",
+	"bridge.zookeeper.wait.ms",
+}
+
+// Load reads and checks a file. Its error holds every problem, one to a line.
+func Load(path string) (*Config, error) {
+	document, err := props.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	p, unresolved := document.ResolveSome()
+	config, problems := check(document, p)
+	if err := errors.Join(unresolved, errors.Join(problems...)); err != nil {
+		return nil, err
+	}
+	return config, nil
+}
+
+// Inspect checks a file that may belong to another host, so secrets that its
+// providers cannot find are no problem. It returns what it could read beside
+// the problems, each a [*props.Error].
+func Inspect(document *props.Document) (*Config, []error) {
+	p, _ := document.ResolveSome()
+	return check(document, p)
+}
+
+// reader gathers problems, so that one run reports them all.
+type reader struct {
+	*props.Props
+	problems []error
+}
+
+func (r *reader) note(err error) {
+	if err != nil {
+		r.problems = append(r.problems, err)
+	}
+}
+
+func (r *reader) fail(key, format string, args ...any) { r.note(r.Errorf(key, format, args...)) }
+
+// need returns a key's value, or reports that it is missing.
+func (r *reader) need(key, remedy string) string {
+	value := r.String(key, "")
+	if value == "" {
+		r.fail(key, "not set: %s", remedy)
+	}
+	return value
+}
+
+func (r *reader) number(key string, fallback, least, most int64) int64 {
+	n, err := r.Int(key, fallback, least, most)
+	r.note(err)
+	return n
+}
+
+func (r *reader) duration(key string, fallback time.Duration, leastMillis int64) time.Duration {
+	return time.Duration(r.number(key, fallback.Milliseconds(), leastMillis, math.MaxInt32)) * time.Millisecond
+}
+
+func (r *reader) flag(key string, fallback bool) bool {
+	value, err := r.Bool(key, fallback)
+	r.note(err)
+	return value
+}
+
+func check(document *props.Document, p *props.Props) (*Config, []error) {
+	r := &reader{Props: p}
+	c := &Config{Props: p, Path: p.Source(), document: document}
+	r.role()
+	c.NodeID = r.nodeID()
+	c.Voters = r.voters(c.NodeID)
+	c.Dir = r.dir()
+	c.ListenerName, c.ListenAddress = r.listener()
+	c.BrokerListener = r.brokerListener(c.ListenerName)
+	c.ZooKeeper = r.zooKeeper()
+	c.SetACL = r.flag("zookeeper.set.acl", false)
+	c.EncoderSecrets = EncoderSecrets(p)
+	c.Level = r.level()
+	c.SnapshotBytes = r.number("metadata.log.max.record.bytes.between.snapshots", 20<<20, 1, math.MaxInt64)
+	c.VerifyInterval = r.duration("bridge.verify.interval.ms", 10*time.Minute, 1)
+	c.ZooKeeperWait = r.duration("bridge.zookeeper.wait.ms", 2*time.Second, 0)
+	c.AdoptGrace = r.duration("bridge.takeover.grace.ms", 2*time.Second, 0)
+	r.defaults()
+	for _, key := range p.Keys() {
+		if strings.HasPrefix(strings.ToLower(key), "bridge.") && !slices.Contains(bridgeKeys, key) {
+			r.fail(key, "unknown key: remove it, or use one of %s", strings.Join(bridgeKeys, ", "))
+		}
+	}
+	return c, append(r.problems, Refusals(p, c.ListenerName, c.BrokerListener)...)
+}
+
+// defaults checks the types of the keys that the controller applies to brokers and topics.
+func (r *reader) defaults() {
+	for _, key := range slices.Sorted(maps.Keys(serverconfig.ControllerDefaults)) {
+		if fallback := serverconfig.ControllerDefaults[key]; fallback == "true" || fallback == "false" {
+			r.flag(key, false)
+		} else {
+			r.number(key, 1, 1, math.MaxInt64)
+		}
+	}
+}
+
+// EncoderSecrets returns the secrets that decrypt brokers' passwords in
+// ZooKeeper: the current one, then the old.
+func EncoderSecrets(p *props.Props) []string {
+	var secrets []string
+	for _, key := range []string{"password.encoder.secret", "password.encoder.old.secret"} {
+		if secret := p.String(key, ""); secret != "" {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets
+}
+
+// StockProperties returns the file for the stock controller that replaces this node.
+func (c *Config) StockProperties() []byte { return Stock(c.document).Bytes() }
+
+// Stock returns a node's file less the ZooKeeper, migration and bridge keys.
+// Comments and provider references stay as they are.
+func Stock(document *props.Document) *props.Document {
+	stock := document.Clone()
+	for _, key := range stock.Keys() {
+		if serverconfig.ZooKeeperOnly(key) || strings.HasPrefix(key, "bridge.") {
+			stock.Remove(key)
+		}
+	}
+	if p, _ := document.ResolveSome(); serverconfig.ZooKeeperAuthorizer(p.String(serverconfig.Authorizer, "")) {
+		stock.Set(serverconfig.Authorizer, serverconfig.StandardAuthorizer)
+	}
+	return stock
+}

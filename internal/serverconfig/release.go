@@ -1,0 +1,59 @@
+package serverconfig
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"kraftbridge/metadata"
+)
+
+// Release is a Kafka release without its patch number: 100*major + minor, so
+// that releases compare as numbers. Zero is unknown.
+type Release int
+
+// Releases at which something changes for a migration.
+const (
+	Kafka28 Release = 208 // topic ids
+	Kafka30 Release = 300
+	Kafka36 Release = 306 // the oldest that migrates
+	Kafka37 Release = 307 // several log directories
+	Kafka39 Release = 309 // the last with ZooKeeper
+	Kafka40 Release = 400
+	Kafka44 Release = 404
+)
+
+// DefaultTarget is the release that a migration ends on unless told otherwise.
+const DefaultTarget = Kafka44
+
+var releasePattern = regexp.MustCompile(`(?i)^v?(\d{1,2})\.(\d{1,2})(\.\d+){0,2}(-IV\d+)?$`)
+
+// ParseRelease reads "3.9", "3.9.2" or a protocol version such as "3.7-IV4".
+func ParseRelease(text string) (Release, error) {
+	parts := releasePattern.FindStringSubmatch(strings.TrimSpace(text))
+	if parts == nil {
+		return 0, fmt.Errorf("%.40q is not a Kafka release: want one such as 3.9", text)
+	}
+	major, _ := strconv.Atoi(parts[1])
+	minor, _ := strconv.Atoi(parts[2])
+	return Release(100*major + minor), nil
+}
+
+// ParseTarget reads the release that a migration is to end on.
+func ParseTarget(text string) (Release, error) {
+	r, err := ParseRelease(text)
+	if err != nil || r < Kafka36 || r > Kafka39 && r < Kafka40 || r > Kafka44 {
+		return 0, fmt.Errorf("%.40q is not a release that a migration can end on: want 3.6 to 3.9, or 4.0 to 4.4", text)
+	}
+	return r, nil
+}
+
+func (r Release) String() string { return fmt.Sprintf("%d.%d", r/100, r%100) }
+
+// Level is the highest metadata version that the release offers in ZooKeeper
+// mode, or 0 below 3.0.
+func (r Release) Level() metadata.Level {
+	level, _ := metadata.ParseLevel(min(r, Kafka39).String())
+	return level
+}
