@@ -49,7 +49,10 @@ func (n *Node) greet() {
 
 func (n *Node) sendHello(to int32, answers ID) {
 	m := n.message(to)
-	m.Hello = &Hello{Answers: answers, Leads: n.role.IsLeader, Postponed: n.postponed}
+	m.Hello = &Hello{Answers: answers, Leads: n.role.IsLeader, Postponed: n.postponed, Term: n.state.Term}
+	if n.idle() {
+		m.Hello.Committed = n.view.position(n.state.Commit)
+	}
 	n.out.Messages = append(n.out.Messages, m)
 }
 
@@ -57,6 +60,7 @@ func (n *Node) stepHello(m Message) {
 	switch {
 	case m.Founding == nil:
 	case n.raw != nil:
+		n.learnCommit(m.From, m.Hello)
 		n.admit(m.From)
 	case m.Hello.Leads || slices.Contains(m.Founding.Members, n.cfg.ID):
 		n.adopt(m.Founding)

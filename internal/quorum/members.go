@@ -57,6 +57,24 @@ func (n *Node) admit(id ID) {
 	n.stepOwn(n.raw.ProposeConfChange(change))
 }
 
+// learnCommit takes a commit index from a peer while there is no leader to give one. A change of members counts only
+// once it is known to be committed. If the leader is lost before it says so, the node with the longest log may be
+// unable to win without the lost one, while it denies its vote to those that know better.
+func (n *Node) learnCommit(from ID, h *Hello) {
+	// In an earlier term than the peer's, this node could still follow a leader that lacks the entry.
+	if n.role.Leader != NoLeader || !n.idle() || h.Term > n.state.Term || h.Committed.Index <= n.state.Commit {
+		return
+	}
+	if term, err := n.view.Term(h.Committed.Index); err != nil || term != h.Committed.Term {
+		return
+	}
+	// Raft takes a commit index only from a leader, so the peer passes for one during this step.
+	n.stepRaft(&pb.Message{
+		Type: pb.MsgHeartbeat.Enum(), From: new(uint64(from)), To: new(uint64(n.cfg.ID)), Term: new(n.state.Term), Commit: new(h.Committed.Index),
+	})
+	n.stepOwn(n.raw.ForgetLeader())
+}
+
 func (n *Node) applyChange(e *pb.Entry) {
 	change, err := decodeChange(e)
 	if err != nil {

@@ -27,6 +27,9 @@ type Hello struct {
 	Answers   ID     // whose hello this answers; 0 asks for an answer
 	Leads     bool   // the sender is the leader
 	Postponed string // why the sender, as founder, may not found a log yet
+	// Committed is an entry that the sender knows to be committed, in Term or earlier.
+	Committed Position
+	Term      uint64
 }
 
 // Bulk reports whether m may be large, or must stay in order with messages that may be.

@@ -34,7 +34,7 @@ func (n *Node) drain() {
 		switch {
 		case n.raw.HasReady():
 			n.route(n.raw.Ready())
-		case n.saving == nil && !n.next.dirty && len(n.next.held) > 0:
+		case n.idle() && len(n.next.held) > 0:
 			held := n.next.held
 			n.next.held = nil
 			n.release(held)
@@ -78,6 +78,9 @@ func (n *Node) queueAppend(m *pb.Message) {
 	}
 	n.next.held = append(n.next.held, m.GetResponses()...)
 }
+
+// idle reports whether the disk holds the whole log.
+func (n *Node) idle() bool { return n.saving == nil && !n.next.dirty }
 
 func (n *Node) takeWrite() *Write {
 	if n.saving != nil || !n.next.dirty {

@@ -61,16 +61,6 @@ func (s *Store) Load() (state quorum.State, slots []quorum.Slot, err error) {
 	return state, slots, err
 }
 
-// checkPages finds a damaged free list, through which a later write would overwrite live pages.
-func checkPages(tx *bolt.Tx) (first error) {
-	for err := range tx.Check() {
-		if first == nil {
-			first = err
-		}
-	}
-	return first
-}
-
 // Entries implements quorum.Storage.
 func (s *Store) Entries(lo, hi uint64) (entries []*pb.Entry, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
