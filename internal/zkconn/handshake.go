@@ -1,0 +1,96 @@
+package zkconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+)
+
+// maxHandshakeBytes bounds a reply from a peer that may not be ZooKeeper; a Kerberos token fits.
+const maxHandshakeBytes = 1 << 17
+
+// errRefused is a failure that trying again will not cure.
+var errRefused = errors.New("ZooKeeper refused the login")
+
+// opened is a socket on which the session stands, unless it has expired.
+type opened struct {
+	socket net.Conn
+	// greeting is the server's connect reply, held back from the library.
+	greeting []byte
+	expired  bool
+	// modern is ZooKeeper 3.6 or later: it has multi-read and recursive watches.
+	modern bool
+}
+
+// open sends hello, the library's connect request, logs in and learns the server's age.
+func (c *Conn) open(ctx context.Context, address string, hello []byte) (opened, error) {
+	o, err := c.login(ctx, address, hello)
+	if err != nil || o.expired {
+		return o, err
+	}
+	probe := newRequest(opMultiRead).step(opError).frame()
+	stop := context.AfterFunc(ctx, func() { o.socket.Close() })
+	r, err := exchange(o.socket, probe)
+	if o.modern = stop() && err == nil && r.code == 0; o.modern {
+		return o, nil
+	}
+	o.socket.Close()
+	if errors.Is(r.err(), errRefused) {
+		return opened{}, r.err()
+	}
+	// An old server hangs up on a request that it does not know. Taking a new
+	// one for old costs only speed, until the next connection.
+	return c.login(ctx, address, hello)
+}
+
+func (c *Conn) login(ctx context.Context, address string, hello []byte) (o opened, err error) {
+	socket, err := c.dialer.Dial(ctx, address)
+	if err != nil {
+		return opened{}, err
+	}
+	stop := context.AfterFunc(ctx, func() { socket.Close() })
+	defer func() {
+		if !stop() {
+			err = errors.New("the server accepted the connection but did not answer")
+		}
+		if err != nil {
+			socket.Close()
+		}
+	}()
+	if _, err = socket.Write(hello); err == nil {
+		o.greeting, err = readFrame(socket, maxHandshakeBytes)
+	}
+	if err != nil {
+		return opened{}, fmt.Errorf("no session (is this a ZooKeeper with a quorum, and is zookeeper.ssl.client.enable right?): %w", err)
+	}
+	d := decoder{rest: o.greeting[prefixBytes:]}
+	d.take(8) // protocol version, timeout
+	o.socket, o.expired = socket, d.long() == 0
+	if d.err != nil || o.expired {
+		return o, d.err
+	}
+	return o, c.dialer.Authenticate(address, func(token []byte) ([]byte, error) {
+		r, err := exchange(socket, newRequest(opSASL).text(string(token)).frame())
+		if err != nil {
+			return nil, err
+		}
+		if err := r.err(); err != nil {
+			return nil, err
+		}
+		d := decoder{rest: r.body}
+		return d.buffer(), d.err
+	})
+}
+
+// exchange makes one request on a socket that nobody else uses yet.
+func exchange(socket net.Conn, request []byte) (reply, error) {
+	if _, err := socket.Write(request); err != nil {
+		return reply{}, err
+	}
+	frame, err := readFrame(socket, maxHandshakeBytes)
+	if err != nil {
+		return reply{}, err
+	}
+	return parseReply(frame)
+}
