@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"context"
 	"net"
 	"strconv"
 	"strings"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/transport"
+	"kraftbridge/internal/zkconn"
 )
 
 // connection holds the flags that say where a cluster is and how to log in to
@@ -70,6 +73,18 @@ func (c *connection) dialer() (*transport.Dialer, error) {
 		return nil, err
 	}
 	return transport.CommandDialer(p)
+}
+
+// connectZooKeeper opens a session with --zookeeper, which the caller closes.
+func (c *connection) connectZooKeeper(ctx context.Context, log zerolog.Logger) (*zkconn.Conn, error) {
+	if strings.TrimSpace(c.zookeeper) == "" {
+		return nil, usagef("--zookeeper: want HOST:PORT[,...][/CHROOT]")
+	}
+	p, err := c.props()
+	if err != nil {
+		return nil, err
+	}
+	return zkconn.Connect(ctx, c.zookeeper, p, log)
 }
 
 // addressList is a flag of comma-separated HOST:PORT. As Kafka's tools do, it
