@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"os"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/metadata"
+	"kraftbridge/verify"
 )
 
 // The samples were written by Apache Kafka: by 3.9.2 while it migrated a
@@ -89,7 +89,7 @@ func TestReplayAgreesWithKafkasSnapshot(t *testing.T) {
 	snapshot, err := ReadSnapshot(bytes.NewReader(readFile(t, sample440Snapshot)))
 	require.NoError(t, err)
 	require.NotZero(t, snapshot.PartitionCount())
-	require.Equal(t, slices.Collect(snapshot.Records()), slices.Collect(replayer.Delta().After.Records()))
+	require.Empty(t, verify.Compare(verify.Side{Image: snapshot}, verify.Side{Image: replayer.Delta().After}, nil))
 }
 
 func TestReadSampleDirectories(t *testing.T) {

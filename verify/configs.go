@@ -1,0 +1,70 @@
+package verify
+
+import (
+	"maps"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"kraftbridge/metadata"
+)
+
+var (
+	// password matches the configs that Kafka encrypts in ZooKeeper and never shows to clients.
+	password = regexp.MustCompile(`(sasl\.jaas\.config|ssl\.(key\.password|keystore\.(password|key|certificate\.chain)|truststore\.(password|certificates)))$`)
+	// maybeSecret errs on the side of masking, for the configs of plugins.
+	maybeSecret = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|jaas|token|auth|key$`)
+)
+
+func (c *comparison) config(resource metadata.ConfigResource) {
+	aspect := OtherConfigs
+	switch resource.Type {
+	case metadata.ConfigBroker:
+		aspect = BrokerConfigs
+	case metadata.ConfigTopic:
+		aspect = TopicConfigs
+		oneSided := (c.left.Image.Topic(resource.Name) == nil) != (c.right.Image.Topic(resource.Name) == nil)
+		if oneSided && c.keys.Covers(metadata.TopicKey(resource.Name)) {
+			return
+		}
+	}
+	left, right := c.left.Image.Config(resource), c.right.Image.Config(resource)
+	if c.shared.has(aspect) && !maps.Equal(left, right) {
+		c.fields(resource, c.configFields(left), c.configFields(right))
+	}
+}
+
+func (c *comparison) configFields(config map[string]string) fields {
+	described := make(fields, len(config))
+	for name, text := range config {
+		v := value{text: text, secret: password.MatchString(name) || maybeSecret.MatchString(name)}
+		switch {
+		case password.MatchString(name) && !c.shared.has(Passwords):
+			v.text = ""
+		case c.left.Store == Broker || c.right.Store == Broker:
+			v.text = respell(text)
+		}
+		described[name] = v
+	}
+	return described
+}
+
+// respell gives one spelling to values that Kafka parses alike, because a
+// broker shows the value that it parsed and not the text that was stored.
+func respell(text string) string {
+	items := strings.Split(text, ",")
+	for i, item := range items {
+		item = strings.TrimSpace(item)
+		if whole, err := strconv.ParseInt(item, 10, 64); err == nil {
+			item = strconv.FormatInt(whole, 10)
+		} else if number, err := strconv.ParseFloat(item, 64); err == nil {
+			item = formatFloat(number)
+		} else if lower := strings.ToLower(item); lower == "true" || lower == "false" {
+			item = lower
+		}
+		items[i] = item
+	}
+	return strings.Join(items, ",")
+}
+
+func formatFloat(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }
