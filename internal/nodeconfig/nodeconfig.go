@@ -181,3 +181,6 @@ func Stock(document *props.Document) *props.Document {
 	}
 	return stock
 }
+
+// Written returns the settings with provider references as the file has them.
+func (c *Config) Written() *props.Props { return c.document.Unresolved() }

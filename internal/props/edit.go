@@ -134,3 +134,22 @@ func escape(text, special string) string {
 	}
 	return out.String()
 }
+
+// ASCII returns the file with each Latin-1 letter as a \u escape, so that Kafka
+// reads it the same in whatever encoding it is saved.
+func (d *Document) ASCII() string {
+	var out strings.Builder
+	escaped := false // the last byte is a backslash that escapes this one
+	for _, b := range d.Bytes() {
+		switch {
+		case b < 0x80:
+			out.WriteByte(b)
+		case escaped:
+			fmt.Fprintf(&out, `u%04X`, b)
+		default:
+			fmt.Fprintf(&out, `\u%04X`, b)
+		}
+		escaped = b == '\\' && !escaped
+	}
+	return out.String()
+}

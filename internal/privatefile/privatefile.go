@@ -1,0 +1,55 @@
+// Package privatefile writes files that only their owner may read.
+package privatefile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Write replaces path with data, whole or not at all, at mode 0600. A file that
+// exists keeps its owner, so that a service can still read one that root
+// rewrote, and a symbolic link keeps pointing at it.
+func Write(path string, data []byte) error {
+	if err := write(path, data); err != nil {
+		var failed *fs.PathError
+		if errors.As(err, &failed) {
+			err = failed.Err // its path is the temporary file's
+		}
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}
+
+func write(path string, data []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	old, err := os.Lstat(path)
+	if err == nil && !old.Mode().IsRegular() {
+		return errors.New("not a regular file")
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(data)
+	if err := errors.Join(err, keepOwner(file, old), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+func keepOwner(file *os.File, old fs.FileInfo) error {
+	if old == nil {
+		return nil
+	}
+	if stat, ok := old.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
+		return file.Chown(int(stat.Uid), int(stat.Gid))
+	}
+	return nil
+}

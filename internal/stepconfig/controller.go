@@ -1,0 +1,192 @@
+package stepconfig
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
+)
+
+// Node describes the bridge node whose file [Controller] makes.
+type Node struct {
+	ID           int32
+	Voters       []serverconfig.Voter
+	Dir          string
+	ListenerName string
+	To           serverconfig.Release // of the stock controller that will inherit the file
+}
+
+var listenerName = regexp.MustCompile(`^[A-Z0-9_-]+$`)
+
+// Check reports what is wrong with the description itself.
+func (n Node) Check() error {
+	switch {
+	case !slices.Contains([]int{1, 3, 5}, len(n.Voters)):
+		return fmt.Errorf("--voters lists %d nodes: list 1, 3 or 5", len(n.Voters))
+	case n.address() == "":
+		return fmt.Errorf("--voters does not list --node-id %d", n.ID)
+	case !listenerName.MatchString(n.ListenerName) || slices.Contains(serverconfig.SecurityProtocols, n.ListenerName):
+		return fmt.Errorf("--listener-name %q: want letters, digits, - and _, and not the name of a security protocol", n.ListenerName)
+	case strings.TrimSpace(n.Dir) == "" || strings.Contains(n.Dir, ","):
+		return fmt.Errorf("--dir %q: want one directory, with no comma in its name", n.Dir)
+	}
+	return nil
+}
+
+func (n Node) address() string {
+	for _, voter := range n.Voters {
+		if voter.ID == n.ID {
+			return voter.Address
+		}
+	}
+	return ""
+}
+
+// Controller makes a bridge node's file from that of a ZooKeeper-mode broker.
+// The controller listener is secured as the inter-broker listener is, so that
+// brokers keep their principal.
+func Controller(brokerFile *props.Document, n Node) (*Result, error) {
+	broker, written := settings(brokerFile), brokerFile.Unresolved()
+	peers := serverconfig.InterBrokerListener(broker)
+	protocol, err := serverconfig.Protocol(broker, peers)
+	if err := errors.Join(n.Check(), err, n.checkBroker(broker), errors.Join(nodeconfig.Refusals(broker, peers)...)); err != nil {
+		return nil, err
+	}
+	r := &Result{File: props.New("the new file")}
+	file := r.File
+	file.Comment("A bridge node. At the handover a stock controller inherits this file, less the ZooKeeper keys.")
+	file.Set("process.roles", "controller")
+	file.Set("node.id", strconv.Itoa(int(n.ID)))
+	file.Set(serverconfig.QuorumVoters, serverconfig.FormatVoters(n.Voters))
+	file.Set("log.dirs", n.Dir)
+	file.Set("listeners", n.ListenerName+"://"+n.address())
+	file.Set(serverconfig.ControllerListeners, n.ListenerName)
+	file.Set("inter.broker.listener.name", peers)
+	file.Set(serverconfig.ProtocolMap, fmt.Sprintf("%s:%s,%s:%s", n.ListenerName, protocol, peers, protocol))
+	file.Set(serverconfig.MigrationFlag, "true")
+	for _, section := range sections(peers, protocol) {
+		keys := slices.DeleteFunc(brokerFile.Keys(), func(key string) bool { return !section.has(key) })
+		if len(keys) > 0 {
+			file.Comment("")
+			file.Comment(section.title)
+		}
+		for _, key := range keys {
+			file.Set(key, written.String(key, ""))
+		}
+	}
+	upgrade(r, file, n.To)
+	n.secure(r, written, peers, protocol)
+	if protocol == "PLAINTEXT" && broker.String(serverconfig.Authorizer, "") != "" {
+		r.notef("The controller listener is plaintext, so brokers and commands reach it as User:ANONYMOUS: that principal must be a super user, or hold ClusterAction and Alter on the cluster.")
+	}
+	_, problems := nodeconfig.Inspect(file)
+	return r, errors.Join(problems...)
+}
+
+func (n Node) checkBroker(p *props.Props) error {
+	if inKRaftMode(p) || p.String("zookeeper.connect", "") == "" {
+		return p.Errorf("zookeeper.connect", "this is not the file of a ZooKeeper-mode broker: give one of those")
+	}
+	listeners, err := serverconfig.Listeners(p)
+	if slices.ContainsFunc(listeners, func(l serverconfig.Listener) bool { return l.Name == n.ListenerName }) {
+		return p.Errorf("listeners", "the brokers already have a listener named %s: choose another --listener-name", n.ListenerName)
+	}
+	id, _ := p.Int("broker.id", -1, 0, maxID)
+	if slices.ContainsFunc(n.Voters, func(v serverconfig.Voter) bool { return int64(v.ID) == id }) {
+		return p.Errorf("broker.id", "%d is also in --voters: give the voters ids that no broker has", id)
+	}
+	return err
+}
+
+// section is a group of a broker's keys that the controller needs too.
+type section struct {
+	title string
+	has   func(key string) bool
+}
+
+// topicDefaults begin the broker keys that give topics their default settings.
+// The controller validates against them and reports them for a new topic.
+var topicDefaults = []string{
+	"compression.", "message.max.bytes", "log.cleanup.policy", "log.retention.bytes", "log.retention.hours",
+	"log.retention.minutes", "log.retention.ms", "log.local.retention.", "log.roll.", "log.segment.", "log.index.",
+	"log.flush.interval.", "log.preallocate", "log.message.timestamp.", "log.cleaner.delete.retention.ms",
+	"log.cleaner.min.", "log.cleaner.max.compaction.lag.ms",
+}
+
+func sections(peers, protocol string) []section {
+	begins := func(key string, prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	}
+	return []section{
+		{"Config providers", func(key string) bool { return begins(key, "config.providers") }},
+		{"ZooKeeper", func(key string) bool {
+			return begins(key, "zookeeper.", "password.encoder.") && !begins(key, "zookeeper.metadata.migration.")
+		}},
+		{"Defaults that the controller applies in the brokers' place", func(key string) bool {
+			_, applied := serverconfig.ControllerDefaults[key]
+			return (applied || begins(key, topicDefaults...)) && !begins(key, "delegation.token.")
+		}},
+		{"Access", func(key string) bool {
+			return begins(key, serverconfig.Authorizer, "super.users", "allow.everyone.if.no.acl.found", "delegation.token.")
+		}},
+		{"How the controller calls ZooKeeper-mode brokers", func(key string) bool {
+			rest, own := strings.CutPrefix(key, serverconfig.ListenerPrefix(peers))
+			sasl := begins(rest, "sasl.") || own && strings.Contains(rest, ".sasl.")
+			return usesTLS(protocol) && begins(rest, "ssl.") || usesSASL(protocol) && sasl && key != controllerMechanism
+		}},
+	}
+}
+
+// secure gives the controller listener the inter-broker listener's own keys.
+func (n Node) secure(r *Result, broker *props.Props, peers, protocol string) {
+	from, to := serverconfig.ListenerPrefix(peers), serverconfig.ListenerPrefix(n.ListenerName)
+	if usesSASL(protocol) || usesTLS(protocol) && len(keysUnder(broker, from+"ssl.")) > 0 {
+		r.File.Comment("")
+		r.File.Comment("The controller listener")
+	}
+	if usesTLS(protocol) {
+		for _, rest := range keysUnder(broker, from+"ssl.") {
+			r.File.Set(to+"ssl."+rest, broker.String(from+"ssl."+rest, ""))
+		}
+		r.notef("The key store is the broker's. Give this node a certificate for its own host name, with a principal that is a super user.")
+	}
+	if !usesSASL(protocol) {
+		return
+	}
+	for _, rest := range keysUnder(broker, from+"sasl.") {
+		r.File.Set(to+"sasl."+rest, broker.String(from+"sasl."+rest, ""))
+	}
+	mechanism := settings(r.File).String(interBrokerMechanism, defaultMechanism)
+	jaas := broker.String(jaasKey(peers, mechanism), "")
+	if strings.HasPrefix(mechanism, "SCRAM-") {
+		r.notef("The controller listener uses PLAIN with the brokers' own user and password: SCRAM credentials live in the log, and the nodes must log in to each other before there is one.")
+		if !usesTLS(protocol) {
+			r.notef("Without TLS, PLAIN sends that password in the clear. Consider SASL_SSL for the controller listener.")
+		}
+		mechanism, jaas = "PLAIN", plainServer(jaas)
+	}
+	r.File.Set(controllerMechanism, mechanism)
+	r.File.Set(to+"sasl.enabled.mechanisms", mechanism)
+	if jaas == "" {
+		r.notef("The broker's file does not show its login. Add %s before you start the node.", jaasKey(n.ListenerName, mechanism))
+		return
+	}
+	r.File.Set(jaasKey(n.ListenerName, mechanism), jaas)
+}
+
+// plainServer returns a PLAIN entry that logs in as another entry does, and
+// accepts that login; or nothing if the entry does not show its user.
+func plainServer(jaas string) string {
+	l, ok := parseLogin(jaas)
+	if !ok {
+		return ""
+	}
+	l.module = "org.apache.kafka.common.security.plain.PlainLoginModule"
+	return fmt.Sprintf("%s user_%s=%s;", strings.TrimSuffix(l.String(), ";"), strings.Trim(l.username, `"'`), l.password)
+}

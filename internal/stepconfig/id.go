@@ -1,0 +1,56 @@
+package stepconfig
+
+import (
+	"math"
+	"path/filepath"
+
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
+)
+
+const maxID = math.MaxInt32
+
+// id finds the broker's id, and makes sure that no voter has it.
+func (b Broker) id(p *props.Props) (int32, error) {
+	key := "broker.id"
+	if !p.Has(key) && p.Has("node.id") {
+		key = "node.id"
+	}
+	written, err := p.Int(key, -1, -1, maxID)
+	id := int32(written)
+	switch {
+	case err != nil && props.HasReference(p.String(key, "")):
+		return 0, p.Errorf(key, "its config provider has no value here: run this where the broker runs, with its environment")
+	case err != nil:
+		return 0, err
+	case id >= 0 && b.ID >= 0 && id != b.ID:
+		return 0, p.Errorf(key, "is %d, but --broker-id says %d: a broker keeps its id, so leave the flag out", id, b.ID)
+	case id < 0 && b.ID >= 0:
+		id = b.ID
+	case id < 0:
+		if id, err = generatedID(p); err != nil {
+			return 0, err
+		}
+	}
+	for _, voter := range b.Controller.Voters {
+		if voter.ID == id {
+			return 0, p.Errorf(key, "%d is also a voter's id in %s: give the voters ids that no broker has", id, b.Controller.Path)
+		}
+	}
+	return id, nil
+}
+
+// generatedID reads the id that ZooKeeper gave the broker at its first start.
+func generatedID(p *props.Props) (int32, error) {
+	for _, dir := range serverconfig.LogDirs(p) {
+		meta, err := props.Load(filepath.Join(dir, "meta.properties"))
+		if err != nil {
+			continue // another directory may have it
+		}
+		if id, err := meta.Int("broker.id", -1, 0, maxID); err != nil || id >= 0 {
+			return int32(id), err
+		}
+	}
+	return 0, p.Errorf("broker.id", "the id is generated, and no log directory here has a readable meta.properties with it: "+
+		"run this on the broker's host, or give --broker-id")
+}

@@ -1,0 +1,65 @@
+// Package stepconfig makes the properties file for each step of a migration out
+// of the operator's own. It changes no input, and a step applied to its own
+// result changes nothing.
+//
+// Decisions read resolved values. What is copied is copied as written, so that
+// a secret behind a config provider stays there.
+package stepconfig
+
+import (
+	"fmt"
+	"slices"
+
+	"kraftbridge/internal/props"
+)
+
+// Result is a step's file, and what the operator should know before using it.
+type Result struct {
+	File  *props.Document
+	Notes []string
+}
+
+func (r *Result) notef(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// editor is a [props.Document], or a [props.Marked] where the step can be undone.
+type editor interface {
+	Set(key, value string)
+	Remove(key string)
+}
+
+// settings resolves what it can: the file may come from another host.
+func settings(document *props.Document) *props.Props {
+	p, _ := document.ResolveSome()
+	return p
+}
+
+// Setting is a key and its new value, masked if it is a secret.
+type Setting struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// Diff is the edit that turns one file's settings into another's, sorted by key.
+type Diff struct {
+	Set    []Setting `json:"set"`
+	Remove []string  `json:"remove"`
+}
+
+// Compare returns the edit from before to after.
+func Compare(before, after *props.Document) Diff {
+	from, to := before.Unresolved(), after.Unresolved()
+	diff := Diff{Set: []Setting{}, Remove: slices.DeleteFunc(append([]string{}, from.Keys()...), to.Has)}
+	for _, key := range to.Keys() {
+		value := to.String(key, "")
+		if old, ok := from.Get(key); ok && old == value {
+			continue
+		}
+		if props.IsSecret(key) {
+			value = props.Masked
+		}
+		diff.Set = append(diff.Set, Setting{key, value})
+	}
+	return diff
+}
