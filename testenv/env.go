@@ -45,7 +45,12 @@ func New(dir string) (*Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	return newEnv(dir, java)
+}
+
+func newEnv(dir, java string) (*Env, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {

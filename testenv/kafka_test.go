@@ -3,18 +3,14 @@
 package testenv
 
 import (
-	"context"
+	"io"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 )
-
-func testContext(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
-	t.Cleanup(cancel)
-	return ctx
-}
 
 func TestZooKeeperBrokerKeepsATopicAcrossAKill(t *testing.T) {
 	ctx, env, kafka := testContext(t), ForTest(t), ReleaseForTest(t, "3.9.2")
@@ -72,4 +68,44 @@ func TestEnsembleReplacesItsLeader(t *testing.T) {
 	mode, err := first.Mode()
 	require.NoError(t, err)
 	require.Equal(t, "follower", mode)
+}
+
+func TestEveryToolIsFound(t *testing.T) {
+	for _, version := range []string{"3.9.2", "4.4.0"} {
+		kafka := ReleaseForTest(t, version)
+		for name := range toolClasses {
+			_, err := kafka.toolClass(name)
+			require.NoError(t, err)
+		}
+	}
+}
+
+func TestDistributionNeedsNoMaven(t *testing.T) {
+	dir, cached := filepath.Join(t.TempDir(), "kafka 3.9"), ReleaseForTest(t, "3.9.2")
+	_, err := Distribution(dir)
+	require.ErrorContains(t, err, "has no libs/")
+
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	require.NoError(t, os.Symlink(cached.libs, filepath.Join(dir, "libs")))
+	t.Setenv("PATH", "")
+	kafka, err := Distribution(dir)
+	require.NoError(t, err)
+	require.Equal(t, "3.9.2", kafka.Version)
+	id, err := ForTest(t).Tool(testContext(t), kafka, "storage", "random-uuid")
+	require.NoError(t, err)
+	require.Regexp(t, `^[\w-]{22}\n$`, id)
+}
+
+func TestAlteredCacheIsRefused(t *testing.T) {
+	cached, home := ReleaseForTest(t, "3.9.2"), t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("XDG_CACHE_HOME", home)
+	cache, err := cacheDir("kafka")
+	require.NoError(t, err)
+	libs := filepath.Join(cache, "3.9.2")
+	require.NoError(t, os.CopyFS(libs, os.DirFS(cached.libs)))
+	require.NoError(t, os.Truncate(filepath.Join(libs, "kafka-clients-3.9.2.jar"), 100))
+	_, err = Resolve(t.Context(), "3.9.2", io.Discard)
+	require.ErrorContains(t, err, "kafka-clients-3.9.2.jar has SHA-256")
+	require.ErrorContains(t, err, "remove "+libs)
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -23,7 +24,8 @@ type Process struct {
 	cmd      *exec.Cmd
 	logStart int64 // where this run begins in LogFile
 	done     chan struct{}
-	exit     error // valid once done is closed
+	exit     error       // valid once done is closed
+	ended    atomic.Bool // Stop or Kill was called
 }
 
 // Start runs a command in the background, with its output appended to NAME.log.
@@ -92,6 +94,7 @@ func (p *Process) Signal(sig os.Signal) error { return p.cmd.Process.Signal(sig)
 
 // Stop sends SIGTERM and waits. If ctx ends first, it kills the process and says so.
 func (p *Process) Stop(ctx context.Context) error {
+	p.ended.Store(true)
 	_ = p.Signal(syscall.SIGTERM) // fails only if it is gone already
 	select {
 	case <-p.done:
@@ -104,6 +107,7 @@ func (p *Process) Stop(ctx context.Context) error {
 
 // Kill ends the process with no chance to clean up, and waits.
 func (p *Process) Kill() {
+	p.ended.Store(true)
 	_ = p.cmd.Process.Kill() // fails only if it is gone already
 	<-p.done
 }
@@ -129,6 +133,14 @@ func (p *Process) Exited() error {
 	}
 	log, _ := p.Log() // the exit is the news, with or without it
 	return Permanent(fmt.Errorf("%s ended (%s); the end of %s:\n%s", p.Name, p.cmd.ProcessState, p.LogFile, tail(log)))
+}
+
+// Crashed is [Process.Exited], but nil for a process that was stopped or killed, or that is nil.
+func (p *Process) Crashed() error {
+	if p == nil || p.ended.Load() {
+		return nil
+	}
+	return p.Exited()
 }
 
 // AwaitLog waits until this run has printed text. It fails as soon as the process exits without having done so.

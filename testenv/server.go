@@ -10,6 +10,9 @@ import (
 	"strings"
 )
 
+// KRaftStarted is what a KRaft broker or controller logs once it is ready.
+const KRaftStarted = "Kafka Server started"
+
 // Server is a broker or a controller. Its exported fields may be changed, and take effect at the next start.
 // The methods of the embedded Process need a first start.
 type Server struct {
@@ -163,7 +166,7 @@ func (s *Server) AwaitReady(ctx context.Context) error {
 	if s.Properties["process.roles"] == "" {
 		return s.AwaitLog(ctx, "started (kafka.server.KafkaServer)")
 	}
-	return s.AwaitLog(ctx, "Kafka Server started")
+	return s.AwaitLog(ctx, KRaftStarted)
 }
 
 // Restart stops the server cleanly if it runs, starts it, and waits until it is ready.

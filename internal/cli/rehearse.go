@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/rehearsal"
+	"kraftbridge/testenv"
+)
+
+func init() { commands = append(commands, newRehearse) }
+
+// kafkaChoice is a pair of flags that name a Kafka release: by version, or by its directory.
+type kafkaChoice struct{ flag, version, dist string }
+
+func (c *kafkaChoice) addFlags(command *cobra.Command, meaning string) {
+	command.Flags().StringVar(&c.version, c.flag, c.version, "Kafka `release` to "+meaning+", fetched with Maven on first use")
+	command.Flags().StringVar(&c.dist, c.flag+"-dist", "", "`directory` of an unpacked Kafka distribution to "+meaning)
+	command.MarkFlagsMutuallyExclusive(c.flag, c.flag+"-dist")
+}
+
+// identify finds the version without fetching anything, so that a wrong route is refused at once.
+func (c *kafkaChoice) identify() (*testenv.Release, error) {
+	if c.dist != "" {
+		return testenv.Distribution(c.dist)
+	}
+	if !slices.Contains(testenv.Versions(), c.version) {
+		return nil, usagef("--%s %q: the known releases are %s; for another, unpack it and use --%[1]s-dist",
+			c.flag, c.version, strings.Join(testenv.Versions(), ", "))
+	}
+	return &testenv.Release{Version: c.version}, nil
+}
+
+func (c *kafkaChoice) resolve(ctx context.Context, e *env) (*testenv.Release, error) {
+	if c.dist != "" {
+		return testenv.Distribution(c.dist)
+	}
+	return testenv.Resolve(ctx, c.version, e.stderr)
+}
+
+func newRehearse(e *env) *cobra.Command {
+	from, to := &kafkaChoice{flag: "from", version: "3.9.2"}, &kafkaChoice{flag: "to", version: "4.4.0"}
+	var plan rehearsal.Plan
+	command := &cobra.Command{
+		Use:   "rehearse",
+		Short: "Migrate a throwaway Kafka cluster under traffic, and judge the outcome",
+		Long: "Start ZooKeeper and three brokers on loopback, migrate them under traffic with the commands that an\n" +
+			"operator runs, and audit what the clients were told. It touches no other cluster.\n\n" +
+			"It needs Java 17, and Maven unless both releases are unpacked distributions.\n" +
+			"Exit codes: 0 passed, 1 a step failed, 3 every step ran but a check failed.",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return rehearse(command.Context(), e, plan, from, to)
+		},
+	}
+	from.addFlags(command, "start from")
+	to.addFlags(command, "end on")
+	command.Flags().StringVar(&plan.Parent, "dir", "", "`directory` in which to make the cluster's own (default: the temporary directory)")
+	command.Flags().BoolVar(&plan.Keep, "keep", false, "keep logs and data after a pass too")
+	return command
+}
+
+func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, from, to *kafkaChoice) (err error) {
+	first, errFrom := from.identify()
+	last, errTo := to.identify()
+	if err := errors.Join(errFrom, errTo); err != nil {
+		return err
+	}
+	if err := rehearsal.CheckRoute(first, last); err != nil {
+		return usageError{err}
+	}
+	if plan.From, err = from.resolve(ctx, e); err != nil {
+		return err
+	}
+	if plan.To, err = to.resolve(ctx, e); err != nil {
+		return err
+	}
+	if plan.Progress = e.stdout; e.json {
+		plan.Progress = e.stderr
+	}
+	result, err := rehearsal.Run(ctx, plan)
+	if result == nil {
+		return err
+	}
+	if err := errors.Join(err, e.print(result)); err != nil {
+		return err
+	}
+	if !result.Passed {
+		return errFound
+	}
+	return nil
+}

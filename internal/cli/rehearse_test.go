@@ -1,0 +1,24 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestRehearseRefusesAWrongRouteBeforeItFetches(t *testing.T) {
+	t.Setenv("PATH", "") // no Maven
+	for args, want := range map[string]string{
+		"--from 3.9":                     "the known releases are",
+		"--from 4.4.0":                   "cannot start from Kafka 4.4.0",
+		"--to 3.6.2":                     "cannot end on Kafka 3.6.2",
+		"--from 3.9.2 --from-dist kafka": "from-dist",
+	} {
+		var stdout, stderr strings.Builder
+		code := Run(t.Context(), strings.Fields("rehearse "+args), nil, &stdout, &stderr)
+		require.Equal(t, exitUsage, code, args)
+		require.Contains(t, stderr.String(), want)
+		require.Empty(t, stdout.String())
+	}
+}

@@ -1,0 +1,73 @@
+//go:build kafka && long
+
+package rehearsal
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"kraftbridge/testenv"
+)
+
+// The control experiment: the same lab, files and checks, with Apache's migration controller where the bridge would be.
+// If this fails along with the rehearsal, the fault is in the lab or in "migrator config", and not in the bridge.
+func TestLabWithApachesController(t *testing.T) {
+	opts := testOptions(t, "3.9.2", "4.4.0")
+	opts.BridgeNodes, opts.LogDirs = 1, 2
+	ctx, lab := openLab(t, opts)
+	r := &run{plan: Plan{Options: opts, Progress: t.Output()}, env: lab.Env, lab: lab}
+	require.NoError(t, lab.ConfigureBridge(ctx))
+	node := lab.Nodes[0]
+
+	startController := func(ctx context.Context, release *testenv.Release, file string) (err error) {
+		if node.Process, err = lab.Env.Start(node.name(), append(lab.Env.KafkaCommand(release), file)...); err != nil {
+			return err
+		}
+		return lab.awaitStock(ctx, node)
+	}
+	roll := func(s Step) step {
+		return step{"roll to " + string(s), func(ctx context.Context) error {
+			for _, b := range lab.Brokers {
+				require.NoError(t, lab.Configure(ctx, b, s))
+				require.NoError(t, lab.RestartBroker(ctx, b))
+			}
+			return nil
+		}}
+	}
+	err := r.perform(ctx, []step{
+		{"seed", r.seed},
+		{"traffic", lab.StartTraffic},
+		{"Apache's controller", func(ctx context.Context) error {
+			_, err := lab.Env.Tool(ctx, opts.From, "storage", "format", "--config", node.ConfigFile, "--cluster-id="+lab.ClusterID)
+			require.NoError(t, err)
+			return startController(ctx, opts.From, node.ConfigFile)
+		}},
+		roll(StepMirror),
+		{"Apache's takeover", func(ctx context.Context) error { return node.AwaitLog(ctx, "to DUAL_WRITE state") }},
+		roll(StepKRaft),
+		{"finalize", func(ctx context.Context) error {
+			_, err := lab.config(ctx, "stock.properties", "stock", "--file", node.ConfigFile)
+			require.NoError(t, err)
+			// Only 3.x can record the end of its own migration.
+			for _, release := range []*testenv.Release{opts.From, opts.To} {
+				require.NoError(t, node.Stop(ctx))
+				require.NoError(t, startController(ctx, release, lab.path("stock.properties")))
+				require.NoError(t, lab.AwaitTraffic(ctx))
+			}
+			return lab.ZooKeeper.Stop(ctx)
+		}},
+		{"upgrade", r.upgrade},
+		{"restart a broker", r.restartBroker},
+		{"guarantees", r.tryGuarantees},
+		{"add a broker", func(ctx context.Context) error {
+			_, err := lab.AddBroker(ctx, StepMirror, StepKRaft)
+			return err
+		}},
+		{"audit", r.audit},
+	})
+	r.result.WriteText(t.Output())
+	require.NoError(t, err)
+	require.True(t, r.result.Passed)
+}

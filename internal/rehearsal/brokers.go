@@ -1,0 +1,184 @@
+package rehearsal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"kraftbridge/testenv"
+)
+
+// Step is a broker's configuration at a point of the migration, as "migrator config" names it.
+type Step string
+
+// The steps, forward and back.
+const (
+	StepMirror    Step = "mirror"    // ZooKeeper mode with the migration flag
+	StepKRaft     Step = "kraft"     // KRaft mode, on the target release
+	StepRollback  Step = "rollback"  // from KRaft mode back to ZooKeeper mode with the flag
+	StepZooKeeper Step = "zookeeper" // the flag off again
+)
+
+// Broker is one broker. Its Addr is the INTERNAL listener.
+type Broker struct {
+	*testenv.Server
+	SASLAddr, TLSAddr string
+	LogDirs           []string
+}
+
+// newBroker adds a ZooKeeper-mode broker to the lab and does not start it.
+func (l *Lab) newBroker() (*Broker, error) {
+	server, err1 := l.Env.NewBroker(l.opts.From, len(l.Brokers)+1, nil)
+	sasl, err2 := l.Env.FreeAddr()
+	tls, err3 := l.Env.FreeAddr()
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return nil, err
+	}
+	b := &Broker{Server: server, SASLAddr: sasl, TLSAddr: tls}
+	for i := range max(l.opts.LogDirs, 1) {
+		b.LogDirs = append(b.LogDirs, filepath.Join(b.Dir, fmt.Sprintf("data-%d", i+1)))
+	}
+	b.JVMFlags = l.opts.JVMFlags
+	b.Properties = b.Properties.With(testenv.Properties{
+		"zookeeper.connect": l.Connect(),
+		"log.dirs":          strings.Join(b.LogDirs, ","),
+
+		"listeners":                      fmt.Sprintf("INTERNAL://%s,SASL://%s,TLS://%s", b.Addr, sasl, tls),
+		"listener.security.protocol.map": "INTERNAL:PLAINTEXT,SASL:SASL_PLAINTEXT,TLS:SSL",
+		"inter.broker.listener.name":     "INTERNAL",
+
+		"listener.name.sasl.sasl.enabled.mechanisms":        "SCRAM-SHA-256",
+		"listener.name.sasl.scram-sha-256.sasl.jaas.config": "org.apache.kafka.common.security.scram.ScramLoginModule required;",
+		"listener.name.tls.ssl.keystore.type":               "PKCS12",
+		keystoreLocationKey:                                 l.keystore.path,
+		keystorePasswordKey:                                 l.keystore.password,
+
+		"authorizer.class.name":       "kafka.security.authorizer.AclAuthorizer",
+		"super.users":                 "User:ANONYMOUS",
+		"password.encoder.secret":     l.encoderSecret,
+		"delegation.token.secret.key": l.tokenSecret,
+
+		"auto.create.topics.enable":                "false",
+		"default.replication.factor":               "3",
+		"offsets.topic.replication.factor":         "3",
+		"transaction.state.log.replication.factor": "3",
+		"transaction.state.log.min.isr":            "2",
+	}, l.opts.BrokerProperties)
+	l.Brokers = append(l.Brokers, b)
+	return b, nil
+}
+
+// AddBroker starts one more broker, whose file has been taken through steps. A KRaft broker is formatted first.
+func (l *Lab) AddBroker(ctx context.Context, steps ...Step) (*Broker, error) {
+	b, err := l.newBroker()
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range steps {
+		if err := l.Configure(ctx, b, step); err != nil {
+			return nil, err
+		}
+	}
+	if b.mode() == ModeKRaft {
+		if err := b.Format(ctx, l.ClusterID); err != nil {
+			return nil, err
+		}
+	}
+	return b, l.StartBroker(ctx, b)
+}
+
+// Configure gives a broker the file that "migrator config" prints for a step, and the release that goes with it.
+// Both take effect at its next start.
+func (l *Lab) Configure(ctx context.Context, b *Broker, step Step) error {
+	if len(l.Nodes) == 0 {
+		return errors.New("a broker's step needs the bridge's configuration: start the bridge first")
+	}
+	file, err := b.WriteConfig()
+	if err != nil {
+		return err
+	}
+	release, args := l.opts.From, []string{string(step), "--file", file, "--controller-config", l.Nodes[0].ConfigFile}
+	if step == StepKRaft {
+		release, args = l.opts.To, append(args, "--to", l.opts.To.Version)
+	}
+	properties, err := l.config(ctx, fmt.Sprintf("broker-%d.%s.properties", b.ID, step), args...)
+	if err != nil {
+		return err
+	}
+	b.Release, b.Properties = release, properties
+	return nil
+}
+
+// config runs "migrator config", keeps what it printed under name, and returns that.
+func (l *Lab) config(ctx context.Context, name string, args ...string) (testenv.Properties, error) {
+	out, err := l.Migrator(ctx, append([]string{"config"}, args...)...)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(l.path(name), []byte(out), 0o600); err != nil {
+		return nil, err
+	}
+	return testenv.ReadProperties(l.path(name))
+}
+
+// Roll takes brokers to a step, one at a time, and waits for each to register in its new mode.
+func (l *Lab) Roll(ctx context.Context, step Step, brokers ...*Broker) error {
+	for _, b := range brokers {
+		if err := l.Configure(ctx, b, step); err != nil {
+			return err
+		}
+		if err := l.RestartBroker(ctx, b); err != nil {
+			return err
+		}
+		if step == StepZooKeeper {
+			continue
+		}
+		if _, err := l.AwaitStatus(ctx, BrokerIn(b.ID, b.mode())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RestartBroker stops a broker cleanly and starts it again.
+func (l *Lab) RestartBroker(ctx context.Context, b *Broker) error {
+	if err := b.Stop(ctx); err != nil {
+		return err
+	}
+	return l.StartBroker(ctx, b)
+}
+
+// StartBroker starts a broker, and waits until the cluster is healthy and the traffic moves.
+func (l *Lab) StartBroker(ctx context.Context, b *Broker) error {
+	if err := testenv.StartServers(ctx, b.Server); err != nil {
+		return errors.Join(err, l.Crashed())
+	}
+	if err := l.AwaitHealthy(ctx); err != nil {
+		return err
+	}
+	return l.AwaitTraffic(ctx)
+}
+
+// mode is what the broker's properties make it.
+func (b *Broker) mode() string {
+	switch {
+	case b.Properties["process.roles"] != "":
+		return ModeKRaft
+	case b.Properties["zookeeper.metadata.migration.enable"] == "true":
+		return ModeZooKeeper
+	}
+	return ModeUnflagged
+}
+
+// brokerAddrs lists the brokers that run.
+func (l *Lab) brokerAddrs() (addrs []string) {
+	for _, b := range l.Brokers {
+		if running(b.Process) {
+			addrs = append(addrs, b.Addr)
+		}
+	}
+	return addrs
+}

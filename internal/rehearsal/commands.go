@@ -1,0 +1,180 @@
+package rehearsal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"kraftbridge/testenv"
+)
+
+const (
+	// transitionWait is the --wait of every transition.
+	transitionWait = "60s"
+	// agreementTimeout is how long two views that are read one after the other, under traffic, may keep differing.
+	agreementTimeout = 30 * time.Second
+	exitFound        = 3
+)
+
+// Migrator runs the binary to its end and returns its stdout. An error wraps the [exec.ExitError]. Commands and their
+// output are appended to commands.log, except for polls of the status and for properties, which hold secrets.
+func (l *Lab) Migrator(ctx context.Context, args ...string) (string, error) {
+	begun := time.Now()
+	out, err := l.Env.Run(ctx, "migrator "+args[0], append([]string{l.opts.Migrator}, args...)...)
+	if args[0] == "status" {
+		return out, err
+	}
+	entry := fmt.Sprintf("[%s] migrator %s\n", begun.Format(time.DateTime+".000"), strings.Join(args, " "))
+	if args[0] != "config" {
+		entry += out
+	}
+	if err != nil {
+		entry += err.Error() + "\n"
+	}
+	return out, errors.Join(err, appendFile(l.path("commands.log"), entry))
+}
+
+func appendFile(path, text string) error {
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(text)
+	return errors.Join(err, f.Close())
+}
+
+// Operate runs a command of migrator against the quorum.
+func (l *Lab) Operate(ctx context.Context, command string, args ...string) (string, error) {
+	return l.Migrator(ctx, append([]string{command, "--bootstrap-controller", l.Controllers(), "--command-config", l.commandConfig()}, args...)...)
+}
+
+// Refused reports whether a command ended by finding differences or blockers.
+func Refused(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == exitFound
+}
+
+// Takeover makes the bridge the controller.
+func (l *Lab) Takeover(ctx context.Context) error {
+	return l.transition(ctx, PhaseDualWrite, "takeover")
+}
+
+// Rollback makes a ZooKeeper-mode broker the controller again.
+func (l *Lab) Rollback(ctx context.Context) error {
+	return l.transition(ctx, PhaseMirror, "rollback")
+}
+
+// Handover replaces the nodes that run with stock controllers, and waits until those control the cluster.
+func (l *Lab) Handover(ctx context.Context) error {
+	if _, err := l.Operate(ctx, "handover", "--confirm", l.ClusterID, "--wait", transitionWait); err != nil {
+		return errors.Join(err, l.Crashed())
+	}
+	up := slices.DeleteFunc(slices.Clone(l.Nodes), func(n *Node) bool { return !running(n.Process) })
+	if err := l.awaitStock(ctx, up...); err != nil {
+		return err
+	}
+	return l.settle(ctx, PhaseHandedOver)
+}
+
+// Decommission moves Kafka's znodes into a file in the lab's directory.
+func (l *Lab) Decommission(ctx context.Context) error {
+	return l.transition(ctx, PhaseDecommissioned, "decommission",
+		"--zookeeper", l.Connect(), "--archive", l.path("znodes.archive"), "--confirm", l.ClusterID)
+}
+
+func (l *Lab) transition(ctx context.Context, phase, command string, args ...string) error {
+	if _, err := l.Operate(ctx, command, append(args, "--wait", transitionWait)...); err != nil {
+		return errors.Join(err, l.Crashed())
+	}
+	return l.settle(ctx, phase)
+}
+
+func (l *Lab) settle(ctx context.Context, phase string) error {
+	if _, err := l.AwaitStatus(ctx, InPhase(phase)); err != nil {
+		return err
+	}
+	if err := l.AwaitHealthy(ctx); err != nil {
+		return err
+	}
+	return l.AwaitTraffic(ctx)
+}
+
+// Verify requires that the bridge's own verifier has compared the stores and found no divergence, and that
+// "migrator verify" finds ZooKeeper and the log equal. It repeats the latter, since a change may fall between its reads.
+func (l *Lab) Verify(ctx context.Context) error {
+	if _, err := l.AwaitStatus(ctx, Compared); err != nil {
+		return err
+	}
+	if l.divergence != nil {
+		return l.divergence
+	}
+	ctx, cancel := context.WithTimeout(ctx, agreementTimeout)
+	defer cancel()
+	return l.Await(ctx, "ZooKeeper and the log to agree", func() error {
+		_, err := l.Migrator(ctx, "verify", "zk://"+l.Connect(), "controller://"+l.Controllers(), "--command-config", l.commandConfig())
+		return err
+	})
+}
+
+// noteVerifier remembers the first divergence in any status, even one that heals.
+func (l *Lab) noteVerifier(s Status) {
+	if s.Verifier.Divergent > 0 && l.divergence == nil {
+		l.divergence = fmt.Errorf("in %s the verifier reported %d divergent: %s", s.Phase, s.Verifier.Divergent, s.Verifier.Differences)
+	}
+}
+
+// RestartController restarts a node after the handover, and waits until it is a stock controller again.
+func (l *Lab) RestartController(ctx context.Context, n *Node) error {
+	if err := n.Stop(ctx); err != nil {
+		return err
+	}
+	if err := l.StartNode(n); err != nil {
+		return err
+	}
+	if err := l.awaitStock(ctx, n); err != nil {
+		return err
+	}
+	return l.AwaitTraffic(ctx)
+}
+
+// Tool runs one of Kafka's tools, of the target release, with the options that reach the brokers put first.
+func (l *Lab) Tool(ctx context.Context, name string, args ...string) (string, error) {
+	reach := []string{"--bootstrap-server", strings.Join(l.brokerAddrs(), ","), "--command-config", l.commandConfig()}
+	return l.Env.Tool(ctx, l.opts.To, name, append(reach, args...)...)
+}
+
+var finalizedVersion = regexp.MustCompile(`metadata\.version\s.*FinalizedVersionLevel: (\S+)`)
+
+// UpgradeFeatures raises the cluster to the target release with Kafka's features tool, and returns the
+// metadata.version that a broker then reports.
+func (l *Lab) UpgradeFeatures(ctx context.Context) (level string, err error) {
+	target, flag := minorVersion(l.opts.To), "--release-version"
+	if !l.opts.To.AtLeast(4, 0) {
+		flag = "--metadata"
+	}
+	if _, err := l.Tool(ctx, "features", "upgrade", flag, target); err != nil {
+		return "", err
+	}
+	err = l.Await(ctx, "metadata.version "+target, func() error {
+		out, err := l.Tool(ctx, "features", "describe")
+		if err != nil {
+			return err
+		}
+		m := finalizedVersion.FindStringSubmatch(out)
+		if m == nil || !strings.HasPrefix(m[1], target+"-") {
+			return fmt.Errorf("kafka-features describes:\n%s", out)
+		}
+		level = m[1]
+		return nil
+	})
+	return level, err
+}
+
+// minorVersion is "4.4" for 4.4.0.
+func minorVersion(r *testenv.Release) string { return r.Version[:strings.LastIndex(r.Version, ".")] }

@@ -1,0 +1,162 @@
+package rehearsal
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+// burstBytes is well over what the quota allows in Kafka's window of eleven seconds.
+const burstBytes = 32 * quotaRate
+
+// Guarantee is something that was made under ZooKeeper and must keep working.
+type Guarantee struct {
+	Name  string
+	Claim string                      // what Holds observes
+	Holds func(context.Context) error // tries it once, by using it
+}
+
+// Guarantees lists what the seeds promise.
+func (s *Seeds) Guarantees() []Guarantee {
+	return []Guarantee{
+		{"SCRAM login", "every broker takes the password and refuses a wrong one", s.onEachBroker(s.loginHolds)},
+		{"ACLs", "every broker allows one topic and denies another", s.onEachBroker(s.aclsHold)},
+		{"quota", "it has its value, and a producer over it is throttled", s.quotaHolds},
+		{"delegation token", "every broker takes it as a login", s.onEachBroker(s.tokenHolds)},
+		{"dynamic broker password", "every broker serves TLS from the keystore that it unlocks", s.onEachBroker(s.keystoreHolds)},
+	}
+}
+
+func (s *Seeds) onEachBroker(holds func(context.Context, *Broker) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for _, b := range s.lab.Brokers {
+			if !running(b.Process) {
+				continue
+			}
+			if err := holds(ctx, b); err != nil {
+				return fmt.Errorf("broker %d: %w", b.ID, err)
+			}
+		}
+		return nil
+	}
+}
+
+func saslClient(b *Broker, auth scram.Auth, opts ...kgo.Opt) (*kgo.Client, error) {
+	return newClient([]string{b.SASLAddr}, append(opts, kgo.SASL(auth.AsSha256Mechanism()))...)
+}
+
+// describeAs logs in to one broker and returns what it says about a topic.
+func describeAs(ctx context.Context, b *Broker, auth scram.Auth, topic string) (answer, err error) {
+	cl, err := saslClient(b, auth)
+	if err != nil {
+		return nil, err
+	}
+	defer cl.Close()
+	m, err := askMetadata(ctx, cl.SeedBrokers()[0], topic)
+	if err != nil {
+		return nil, err
+	}
+	if len(m.Topics) != 1 {
+		return nil, fmt.Errorf("asked about one topic and heard of %d", len(m.Topics))
+	}
+	return kerr.ErrorForCode(m.Topics[0].ErrorCode), nil
+}
+
+func (s *Seeds) loginHolds(ctx context.Context, b *Broker) error {
+	if _, err := describeAs(ctx, b, s.login(), openTopic); err != nil {
+		return err
+	}
+	_, err := describeAs(ctx, b, scram.Auth{User: seedUser, Pass: "wrong"}, openTopic)
+	if !errors.Is(err, kerr.SaslAuthenticationFailed) {
+		return errors.Join(errors.New("a wrong password was not refused"), err)
+	}
+	return nil
+}
+
+func (s *Seeds) aclsHold(ctx context.Context, b *Broker) error {
+	open, err1 := describeAs(ctx, b, s.login(), openTopic)
+	secret, err2 := describeAs(ctx, b, s.login(), secretTopic)
+	switch err := errors.Join(err1, err2); {
+	case err != nil:
+		return err
+	case open != nil:
+		return fmt.Errorf("%s was not allowed: %w", openTopic, open)
+	case !errors.Is(secret, kerr.TopicAuthorizationFailed):
+		return fmt.Errorf("%s was not denied", secretTopic)
+	}
+	return nil
+}
+
+func (s *Seeds) tokenHolds(ctx context.Context, b *Broker) error {
+	auth := scram.Auth{User: s.token.TokenID, Pass: base64.StdEncoding.EncodeToString(s.token.HMAC), IsToken: true}
+	_, err := describeAs(ctx, b, auth, openTopic)
+	return err
+}
+
+func (s *Seeds) keystoreHolds(ctx context.Context, b *Broker) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	trusted := x509.NewCertPool()
+	trusted.AddCert(s.keystore.certificate)
+	conn, err := (&tls.Dialer{Config: &tls.Config{RootCAs: trusted}}).DialContext(ctx, "tcp", b.TLSAddr)
+	if err != nil {
+		return fmt.Errorf("the dynamic keystore is not served: %w", err)
+	}
+	return conn.Close()
+}
+
+func (s *Seeds) quotaHolds(ctx context.Context) error {
+	if err := s.lab.WithAdmin(func(admin *kadm.Client) error { return quotaIsSet(ctx, admin) }); err != nil {
+		return err
+	}
+	return s.burstIsThrottled(ctx)
+}
+
+func quotaIsSet(ctx context.Context, admin *kadm.Client) error {
+	quotas, err := admin.DescribeClientQuotas(ctx, true, []kadm.DescribeClientQuotaComponent{
+		{Type: "user", MatchName: new(seedUser), MatchType: kmsg.QuotasMatchTypeExact},
+	})
+	if err != nil {
+		return err
+	}
+	for _, q := range quotas {
+		for _, v := range q.Values {
+			if v.Key == quotaKey && v.Value == quotaRate {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("user %s does not have %s=%d", seedUser, quotaKey, quotaRate)
+}
+
+func (s *Seeds) burstIsThrottled(ctx context.Context) error {
+	var throttled throttleHook
+	cl, err := saslClient(s.lab.Brokers[0], s.login(), kgo.WithHooks(&throttled),
+		kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	if err != nil {
+		return err
+	}
+	defer cl.Close()
+	if err := produce(ctx, cl, &kgo.Record{Topic: openTopic, Value: make([]byte, burstBytes)}); err != nil {
+		return err
+	}
+	if !throttled.Load() {
+		return fmt.Errorf("a burst of %d bytes was not throttled", burstBytes)
+	}
+	return nil
+}
+
+type throttleHook struct{ atomic.Bool }
+
+func (h *throttleHook) OnBrokerThrottle(kgo.BrokerMetadata, time.Duration, bool) { h.Store(true) }

@@ -1,0 +1,136 @@
+//go:build kafka
+
+package rehearsal
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"kraftbridge/testenv"
+)
+
+const testTimeout = 8 * time.Minute
+
+// testOptions builds migrator, since a test's own executable is not it.
+func testOptions(t *testing.T, from, to string) Options {
+	t.Helper()
+	binary := filepath.Join(t.TempDir(), "migrator")
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "kraftbridge/cmd/migrator").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return Options{From: testenv.ReleaseForTest(t, from), To: testenv.ReleaseForTest(t, to), Migrator: binary}
+}
+
+// openLab starts a lab that ends with the test, and keeps its logs if that fails.
+func openLab(t *testing.T, opts Options) (context.Context, *Lab) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
+	t.Cleanup(cancel)
+	lab, err := Open(ctx, testenv.ForTest(t), opts)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		if lab.Traffic != nil {
+			lab.Traffic.Stop(ctx) // ctx has ended, so this does not wait
+		}
+	})
+	return ctx, lab
+}
+
+func rehearse(t *testing.T, from, to string) {
+	result, err := Run(t.Context(), Plan{Options: testOptions(t, from, to), Progress: t.Output()})
+	require.NotNil(t, result, err)
+	result.WriteText(t.Output())
+	require.NoError(t, err)
+	require.True(t, result.Passed)
+}
+
+func TestRehearsal(t *testing.T) { rehearse(t, "3.9.2", "4.4.0") }
+
+// Each seed is taken away in turn from a real cluster, and its guarantee must notice.
+func TestEveryGuaranteeCanFail(t *testing.T) {
+	ctx, lab := openLab(t, Options{From: testenv.ReleaseForTest(t, "3.9.2")})
+	seeds, err := lab.Seed(ctx)
+	require.NoError(t, err)
+	cl, err := lab.Client()
+	require.NoError(t, err)
+	defer cl.Close()
+	admin := kadm.NewClient(cl)
+	awaitFailure := func(holds func(context.Context) error, want string) {
+		t.Helper()
+		require.Eventually(t, func() bool { return holds(ctx) != nil }, time.Minute, 50*time.Millisecond)
+		require.ErrorContains(t, holds(ctx), want)
+	}
+	holds := map[string]func(context.Context) error{}
+	for _, g := range seeds.Guarantees() {
+		holds[g.Name] = g.Holds
+	}
+	require.Len(t, holds, 5, "a new guarantee needs a case here")
+
+	require.NoError(t, seeds.setKeystore(ctx, admin, kadm.DeleteConfig))
+	awaitFailure(holds["dynamic broker password"], "certificate")
+
+	owner, err := saslClient(lab.Brokers[0], seeds.login())
+	require.NoError(t, err)
+	defer owner.Close()
+	_, err = kadm.NewClient(owner).ExpireDelegationToken(ctx, seeds.token.HMAC, -time.Millisecond)
+	require.NoError(t, err)
+	awaitFailure(holds["delegation token"], "SASL_AUTHENTICATION_FAILED")
+
+	require.NoError(t, setQuota(ctx, admin, kadm.AlterClientQuotaOp{Key: quotaKey, Remove: true}))
+	awaitFailure(holds["quota"], "does not have")
+	awaitFailure(seeds.burstIsThrottled, "not throttled")
+
+	_, err = admin.DeleteACLs(ctx, denyACL())
+	require.NoError(t, err)
+	awaitFailure(holds["ACLs"], "not denied")
+	require.NoError(t, seeds.makeACLs(ctx, admin))
+	require.NoError(t, lab.Await(ctx, "the ACLs", func() error { return holds["ACLs"](ctx) }))
+	_, err = admin.DeleteACLs(ctx, allowACL())
+	require.NoError(t, err)
+	awaitFailure(holds["ACLs"], "not allowed")
+
+	_, err = admin.AlterUserSCRAMs(ctx, []kadm.DeleteSCRAM{{User: seedUser, Mechanism: kadm.ScramSha256}}, nil)
+	require.NoError(t, err)
+	awaitFailure(holds["SCRAM login"], "SASL_AUTHENTICATION_FAILED")
+}
+
+// A KRaft broker sets aside a replica with no partition.metadata, and then looks healthy.
+func TestStrayScanFindsWhatKafkaSetAside(t *testing.T) {
+	env, kafka := testenv.ForTest(t), testenv.ReleaseForTest(t, "4.4.0")
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
+	defer cancel()
+	server, err := env.NewController(kafka, 1, nil)
+	require.NoError(t, err)
+	addr, err := env.FreeAddr()
+	require.NoError(t, err)
+	server.Properties["process.roles"] = "broker,controller"
+	server.Properties["listeners"] += ",PLAINTEXT://" + addr
+	server.Addr = addr
+	require.NoError(t, server.Format(ctx, testenv.NewClusterID()))
+	broker := &Broker{Server: server, LogDirs: []string{server.Dir}}
+	lab := &Lab{Env: env, ZooKeeper: &testenv.ZooKeeper{}, Brokers: []*Broker{broker}}
+	require.NoError(t, lab.StartBroker(ctx, broker))
+	require.NoError(t, lab.WithAdmin(func(admin *kadm.Client) error {
+		_, err := admin.CreateTopic(ctx, 1, 1, nil, "orders.v1")
+		return err
+	}))
+	idFile := filepath.Join(server.Dir, "orders.v1-0", "partition.metadata")
+	require.NoError(t, lab.Await(ctx, idFile, func() error { _, err := os.Stat(idFile); return err }))
+	require.NoError(t, broker.Stop(ctx))
+	strays, err := lab.Strays()
+	require.NoError(t, err)
+	require.Empty(t, strays)
+
+	require.NoError(t, os.Remove(idFile))
+	require.NoError(t, lab.StartBroker(ctx, broker))
+	strays, err = lab.Strays()
+	require.NoError(t, err)
+	require.Len(t, strays, 1)
+	require.Contains(t, strays[0], "orders.v1-0.")
+}

@@ -1,0 +1,143 @@
+// Package rehearsal migrates a throwaway real Kafka cluster under traffic, and judges the outcome.
+//
+// A [Lab] is the cluster with its bridge nodes. Each of its methods is one thing that an operator does or waits for,
+// and reaches the bridge only through the migrator binary. [Run] is one script of those steps; end-to-end tests
+// compose others.
+package rehearsal
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"kraftbridge/testenv"
+	"kraftbridge/testenv/traffic"
+)
+
+const (
+	initialBrokers = 3
+	chroot         = "/kafka"
+)
+
+// Options describes a lab.
+type Options struct {
+	From, To *testenv.Release // of ZooKeeper and ZooKeeper-mode brokers; of KRaft brokers and stock controllers
+	Migrator string           // the binary; the running one if empty
+
+	ZooKeeper   testenv.ZooKeeperOptions
+	BridgeNodes int // 3 if zero
+	LogDirs     int // of each broker; 1 if zero
+
+	// Brokers listen on INTERNAL (each other, the traffic and the lab; plaintext as a super user), and on SASL and TLS,
+	// which serve the guarantees. A secured lab maps INTERNAL to another protocol and gives its clients the means.
+	BrokerProperties     testenv.Properties // override the brokers' first file
+	ControllerProperties testenv.Properties // override what "config controller" derives from it
+	CommandProperties    testenv.Properties // --command-config, of migrator and of Kafka's tools
+	ClientOptions        []kgo.Opt          // for the lab's own clients on INTERNAL
+	JVMFlags             []string           // of brokers and stock controllers
+}
+
+// Lab is a Kafka cluster on its way from ZooKeeper to KRaft. One goroutine drives it. Every wait ends with its context,
+// and fails at once if a process has died that nobody stopped.
+type Lab struct {
+	Env       *testenv.Env
+	ZooKeeper *testenv.ZooKeeper
+	Brokers   []*Broker
+	Nodes     []*Node          // empty until StartBridge
+	Traffic   *traffic.Traffic // nil until StartTraffic
+	ClusterID string
+
+	opts          Options
+	encoderSecret string
+	tokenSecret   string
+	keystore      keystore // what the brokers' files name for the TLS listener
+	divergence    error    // the first that any status reported
+}
+
+// Open starts ZooKeeper and three ZooKeeper-mode brokers in env. Closing env ends the lab.
+func Open(ctx context.Context, env *testenv.Env, opts Options) (_ *Lab, err error) {
+	if opts.Migrator == "" {
+		if opts.Migrator, err = os.Executable(); err != nil {
+			return nil, fmt.Errorf("find the migrator binary: %w", err)
+		}
+	}
+	l := &Lab{Env: env, opts: opts, encoderSecret: rand.Text(), tokenSecret: rand.Text()}
+	commandProperties := opts.CommandProperties.With(testenv.Properties{"password.encoder.secret": l.encoderSecret})
+	if err := commandProperties.Write(l.commandConfig()); err != nil {
+		return nil, err
+	}
+	if l.keystore, err = newKeystore(l.path("static.p12")); err != nil {
+		return nil, err
+	}
+	if l.ZooKeeper, err = env.StartZooKeeper(ctx, opts.From, opts.ZooKeeper); err != nil {
+		return nil, err
+	}
+	var servers []*testenv.Server
+	for range initialBrokers {
+		b, err := l.newBroker()
+		if err != nil {
+			return nil, err
+		}
+		servers = append(servers, b.Server)
+	}
+	if err := testenv.StartServers(ctx, servers...); err != nil {
+		return nil, err
+	}
+	return l, l.AwaitHealthy(ctx)
+}
+
+// Connect is the cluster's zookeeper.connect.
+func (l *Lab) Connect() string { return l.ZooKeeper.Connect() + chroot }
+
+// StartTraffic starts the load and waits until each of its clients works. Its Stop or Audit ends it.
+func (l *Lab) StartTraffic(ctx context.Context) (err error) {
+	l.Traffic, err = traffic.Start(ctx, traffic.Config{Brokers: l.brokerAddrs(), Options: l.opts.ClientOptions})
+	return err
+}
+
+// AwaitTraffic waits until every client of the traffic, if there is any, has got something new done.
+func (l *Lab) AwaitTraffic(ctx context.Context) error {
+	if l.Traffic == nil {
+		return nil
+	}
+	return errors.Join(l.Traffic.AwaitProgress(ctx), l.Crashed())
+}
+
+// Crashed describes each process that has died although nobody stopped it.
+func (l *Lab) Crashed() error {
+	var errs []error
+	for _, z := range l.ZooKeeper.Nodes {
+		errs = append(errs, z.Crashed())
+	}
+	for _, b := range l.Brokers {
+		errs = append(errs, b.Crashed())
+	}
+	for _, n := range l.Nodes {
+		errs = append(errs, n.Crashed())
+	}
+	if err := errors.Join(errs...); err != nil {
+		return testenv.Permanent(err)
+	}
+	return nil
+}
+
+// Await is [testenv.Await], cut short by a crash.
+func (l *Lab) Await(ctx context.Context, what string, check func() error) error {
+	return testenv.Await(ctx, what, func() error {
+		if err := l.Crashed(); err != nil {
+			return err
+		}
+		return check()
+	})
+}
+
+func (l *Lab) path(name string) string { return filepath.Join(l.Env.Dir, name) }
+
+func (l *Lab) commandConfig() string { return l.path("command.properties") }
+
+func running(p *testenv.Process) bool { return p != nil && p.Running() }

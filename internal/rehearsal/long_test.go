@@ -1,0 +1,9 @@
+//go:build kafka && long
+
+package rehearsal
+
+import "testing"
+
+func TestRehearsalFrom36(t *testing.T) { rehearse(t, "3.6.2", "4.4.0") }
+
+func TestRehearsalTo39(t *testing.T) { rehearse(t, "3.9.2", "3.9.2") }

@@ -1,0 +1,138 @@
+package rehearsal
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+const (
+	// One user has the credential and the quota, since ZooKeeper keeps both in one znode.
+	seedUser = "alice"
+
+	// A prefixed ACL allows both topics and a literal one denies the second, so the loss of either ACL shows.
+	seedPrefix  = "seed-"
+	openTopic   = seedPrefix + "open"
+	secretTopic = seedPrefix + "secret"
+
+	quotaKey  = "producer_byte_rate"
+	quotaRate = 1024
+
+	scramIterations = 4096
+)
+
+// Seeds is what [Lab.Seed] made, and what it takes to use it.
+type Seeds struct {
+	lab      *Lab
+	password string
+	token    kadm.DelegationToken
+	keystore keystore
+}
+
+// Seed makes a SCRAM credential, ACLs, a quota, a delegation token and a dynamic broker password, and waits until all
+// are in force.
+func (l *Lab) Seed(ctx context.Context) (*Seeds, error) {
+	store, err := newKeystore(l.path("dynamic.p12"))
+	if err != nil {
+		return nil, err
+	}
+	s := &Seeds{lab: l, password: rand.Text(), keystore: store}
+	err = l.WithAdmin(func(admin *kadm.Client) error {
+		return errors.Join(s.makeCredential(ctx, admin), s.makeACLs(ctx, admin),
+			setQuota(ctx, admin, kadm.AlterClientQuotaOp{Key: quotaKey, Value: quotaRate}), s.setKeystore(ctx, admin, kadm.SetConfig))
+	})
+	if err == nil {
+		err = errors.Join(l.CreateTopic(ctx, openTopic), l.CreateTopic(ctx, secretTopic))
+	}
+	if err == nil {
+		err = l.Await(ctx, "a delegation token", func() error { return s.makeToken(ctx) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range s.Guarantees() {
+		if err := l.Await(ctx, g.Name, func() error { return g.Holds(ctx) }); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *Seeds) makeCredential(ctx context.Context, admin *kadm.Client) error {
+	results, err := admin.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{
+		{User: seedUser, Mechanism: kadm.ScramSha256, Iterations: scramIterations, Password: s.password},
+	})
+	return doing("create a SCRAM credential", err, results.Error())
+}
+
+func allowACL() *kadm.ACLBuilder {
+	return kadm.NewACLs().Allow("User:" + seedUser).AllowHosts("*").Operations(kadm.OpAll).
+		Topics(seedPrefix).ResourcePatternType(kadm.ACLPatternPrefixed)
+}
+
+func denyACL() *kadm.ACLBuilder {
+	return kadm.NewACLs().Deny("User:" + seedUser).DenyHosts("*").Operations(kadm.OpAll).
+		Topics(secretTopic).ResourcePatternType(kadm.ACLPatternLiteral)
+}
+
+func (s *Seeds) makeACLs(ctx context.Context, admin *kadm.Client) error {
+	var errs []error
+	for _, acl := range []*kadm.ACLBuilder{allowACL(), denyACL()} {
+		results, err := admin.CreateACLs(ctx, acl)
+		errs = append(errs, err)
+		for _, r := range results {
+			errs = append(errs, r.Err)
+		}
+	}
+	return doing("create ACLs", errs...)
+}
+
+func setQuota(ctx context.Context, admin *kadm.Client, op kadm.AlterClientQuotaOp) error {
+	results, err := admin.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{
+		{Entity: kadm.ClientQuotaEntity{{Type: "user", Name: new(seedUser)}}, Ops: []kadm.AlterClientQuotaOp{op}},
+	})
+	errs := []error{err}
+	for _, r := range results {
+		errs = append(errs, r.Err)
+	}
+	return doing("set a quota", errs...)
+}
+
+// setKeystore overrides the keystore in each broker's file. Only the dynamic config holds the new one's password.
+func (s *Seeds) setKeystore(ctx context.Context, admin *kadm.Client, op kadm.IncrementalOp) error {
+	var errs []error
+	for _, b := range s.lab.Brokers {
+		results, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{
+			{Op: op, Name: keystoreLocationKey, Value: &s.keystore.path},
+			{Op: op, Name: keystorePasswordKey, Value: &s.keystore.password},
+		}, int32(b.ID))
+		errs = append(errs, err)
+		for _, r := range results {
+			errs = append(errs, r.Err)
+		}
+	}
+	return doing("set a dynamic keystore", errs...)
+}
+
+func (s *Seeds) makeToken(ctx context.Context) error {
+	cl, err := saslClient(s.lab.Brokers[0], s.login())
+	if err != nil {
+		return err
+	}
+	defer cl.Close()
+	s.token, err = kadm.NewClient(cl).CreateDelegationToken(ctx, kadm.CreateDelegationToken{})
+	return err
+}
+
+func (s *Seeds) login() scram.Auth { return scram.Auth{User: seedUser, Pass: s.password} }
+
+func doing(what string, errs ...error) error {
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package rehearsal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kraftbridge/testenv"
+)
+
+// Phases and broker modes, as "migrator status" names them.
+const (
+	PhaseMirror         = "mirror"
+	PhaseDualWrite      = "dual-write"
+	PhaseHandedOver     = "handed-over"
+	PhaseDecommissioned = "decommissioned"
+
+	ModeUnflagged = "unflagged"
+	ModeZooKeeper = "zookeeper"
+	ModeKRaft     = "kraft"
+)
+
+// Status is what the lab reads of "migrator status --output json". It is declared here, as an operator's script would,
+// so that a change to those names breaks the rehearsal.
+type Status struct {
+	Phase    string         `json:"phase"`
+	LeaderID int            `json:"leader_id"`
+	Brokers  []BrokerStatus `json:"brokers"`
+	Verifier struct {
+		Compared    bool              `json:"compared"`
+		Divergent   int               `json:"divergent"`
+		Differences []json.RawMessage `json:"differences"`
+	} `json:"verifier"`
+	Waiting []string `json:"waiting"`
+}
+
+// BrokerStatus is one broker in a [Status].
+type BrokerStatus struct {
+	ID          int    `json:"id"`
+	Mode        string `json:"mode"`
+	Fenced      bool   `json:"fenced"`
+	Epoch       int64  `json:"epoch"`
+	Incarnation string `json:"incarnation_id"`
+}
+
+// Status runs "migrator status" once.
+func (l *Lab) Status(ctx context.Context) (Status, error) { return l.statusFrom(ctx, l.Controllers()) }
+
+func (l *Lab) statusFrom(ctx context.Context, controllers string) (Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	args := []string{"status", "--bootstrap-controller", controllers, "--command-config", l.commandConfig(), "--output", "json"}
+	if slices.ContainsFunc(l.ZooKeeper.Nodes, (*testenv.ZooKeeperNode).Running) {
+		args = append(args, "--zookeeper", l.Connect())
+	}
+	var s Status
+	out, err := l.Migrator(ctx, args...)
+	if err != nil {
+		return s, err
+	}
+	if err := json.Unmarshal([]byte(out), &s); err != nil {
+		return s, testenv.Permanent(fmt.Errorf("read the output of migrator status: %w", err))
+	}
+	l.noteVerifier(s)
+	return s, nil
+}
+
+// Condition says why a status is not the one awaited, or nil.
+type Condition func(Status) error
+
+// AwaitStatus returns the first status that meets all conditions.
+func (l *Lab) AwaitStatus(ctx context.Context, conditions ...Condition) (s Status, err error) {
+	err = l.Await(ctx, "the bridge's status", func() (err error) {
+		if s, err = l.Status(ctx); err != nil {
+			return err
+		}
+		for _, condition := range conditions {
+			if err := condition(s); err != nil {
+				return fmt.Errorf("%w (status awaits: %s)", err, strings.Join(s.Waiting, "; "))
+			}
+		}
+		return nil
+	})
+	return s, err
+}
+
+// InPhase holds in one phase.
+func InPhase(phase string) Condition {
+	return func(s Status) error {
+		if s.Phase != phase {
+			return fmt.Errorf("the phase is %q, not %s", s.Phase, phase)
+		}
+		return nil
+	}
+}
+
+// HasLeader holds when the quorum has a leader.
+func HasLeader(s Status) error {
+	if s.LeaderID <= 0 {
+		return errors.New("there is no leader")
+	}
+	return nil
+}
+
+// BrokerIn holds when a broker is registered in a mode and unfenced.
+func BrokerIn(id int, mode string) Condition {
+	return func(s Status) error {
+		if !slices.ContainsFunc(s.Brokers, func(b BrokerStatus) bool { return b.ID == id && b.Mode == mode && !b.Fenced }) {
+			return fmt.Errorf("broker %d is not unfenced in mode %s", id, mode)
+		}
+		return nil
+	}
+}
+
+// Compared holds once the bridge's verifier has compared the two stores.
+func Compared(s Status) error {
+	if !s.Verifier.Compared {
+		return errors.New("the verifier has not compared yet")
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package rehearsal
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kraftbridge/testenv/traffic"
+)
+
+// checkOf passes with what was measured, unless there is an error.
+func checkOf(name, measured string, err error) Check {
+	if err != nil {
+		return Check{Name: name, Detail: err.Error()}
+	}
+	return Check{Name: name, Passed: true, Detail: measured}
+}
+
+// trafficChecks spreads an audit over lines of the verdict. The last line takes every kind that no other names, so
+// that no violation can go unreported.
+func trafficChecks(report traffic.Report) []Check {
+	rest := slices.Clone(report.Violations)
+	take := func(kinds ...traffic.Kind) error {
+		var taken traffic.Report
+		rest = slices.DeleteFunc(rest, func(v traffic.Violation) bool {
+			mine := len(kinds) == 0 || slices.Contains(kinds, v.Kind)
+			if mine {
+				taken.Violations = append(taken.Violations, v)
+			}
+			return mine
+		})
+		return taken.Err()
+	}
+	l := report.Load
+	return []Check{
+		checkOf("no record lost, duplicated or reordered",
+			fmt.Sprintf("%d acknowledged, %d with no clear answer", l.Acknowledged, l.Unknown),
+			take(traffic.Lost, traffic.Duplicated, traffic.Reordered, traffic.Unexpected)),
+		checkOf("no aborted record visible",
+			fmt.Sprintf("%d records aborted, %d transactions committed", l.Aborted, l.Transactions),
+			take(traffic.AbortedVisible, traffic.TornTransaction)),
+		checkOf("committed offsets kept",
+			fmt.Sprintf("%d commits, %d records consumed", l.OffsetCommits, l.Consumed),
+			take(traffic.OffsetLost, traffic.Skipped)),
+		checkOf("topics created and deleted",
+			fmt.Sprintf("%d created, %d deleted", l.TopicsCreated, l.TopicsDeleted),
+			take(traffic.TopicLost, traffic.TopicRevived)),
+		checkOf("enough traffic", "every client worked to the end", take()),
+	}
+}
+
+func strayCheck(strays []string, brokers int) Check {
+	var err error
+	if len(strays) > 0 {
+		err = errors.New(strings.Join(strays, ", "))
+	}
+	return checkOf("no stray log directory", fmt.Sprintf("%d brokers scanned", brokers), err)
+}
+
+// sameRegistrations fails if a broker registered again, as every new process does, or is not live.
+func sameRegistrations(ids []int, before, after Status) error {
+	find := func(s Status, id int) BrokerStatus {
+		if i := slices.IndexFunc(s.Brokers, func(b BrokerStatus) bool { return b.ID == id }); i >= 0 {
+			return s.Brokers[i]
+		}
+		return BrokerStatus{}
+	}
+	var errs []error
+	for _, id := range ids {
+		switch was, is := find(before, id), find(after, id); {
+		case was.Incarnation == "" || is.Incarnation == "":
+			errs = append(errs, fmt.Errorf("status shows no registration of broker %d", id))
+		case was.Incarnation != is.Incarnation || was.Epoch != is.Epoch:
+			errs = append(errs, fmt.Errorf("broker %d registered again: broker epoch %d, then %d", id, was.Epoch, is.Epoch))
+		case is.Fenced:
+			errs = append(errs, fmt.Errorf("broker %d is fenced", id))
+		}
+	}
+	return errors.Join(errs...)
+}
