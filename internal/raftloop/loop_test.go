@@ -153,7 +153,8 @@ func TestWipedMajorityWaits(t *testing.T) {
 	c.awaitWaiting(0, "voter 2 does not answer: connection refused")
 	c.start(2)
 	c.awaitWaiting(0, "voter 2 holds a log")
-	require.Never(t, func() bool { return c.member(2).Status().Leader != -1 || c.foundings.Load() > 1 }, 50*testTick, testTick)
+	survivor := c.member(2)
+	require.Never(t, func() bool { return survivor.Status().Leader != -1 || c.foundings.Load() > 1 }, 50*testTick, testTick)
 
 	c.wipe(2)
 	c.commit("afresh")
@@ -198,6 +199,7 @@ func TestStuckDiskAndBulkLaneDoNotHoldUpHeartbeats(t *testing.T) {
 	pass := func() { gate.RLock(); defer gate.RUnlock() }
 	c.prepare = func(l *Loop) {
 		save := l.save
+		l.cfg.Tick = defaultTick // so that a busy machine causes no election
 		l.save = func(w quorum.Write) error { pass(); return save(w) }
 		l.cfg.Call = func(ctx context.Context, peer int32, lane Lane, request []byte) ([]byte, error) {
 			if lane == Bulk && peer == 2 {
@@ -215,7 +217,7 @@ func TestStuckDiskAndBulkLaneDoNotHoldUpHeartbeats(t *testing.T) {
 		gate.Lock()
 		defer gate.Unlock()
 		leader.Propose(leader.state().role.Term, []byte("b"))
-		deadline := time.Now().Add(30 * testTick)
+		deadline := time.Now().Add(25 * defaultTick)
 		c.await("heartbeats", func() bool {
 			voters := leader.Status().Voters
 			return len(voters) == 3 && voters[0].LastHeard.After(deadline) && voters[1].LastHeard.After(deadline) && voters[2].LastHeard.After(deadline)

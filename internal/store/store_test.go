@@ -185,7 +185,7 @@ func TestCorruptPages(t *testing.T) {
 	noticed := 0
 	for page := 0; page < len(file)-firstDataPage*os.Getpagesize(); page += os.Getpagesize() {
 		for at := range 48 { // the page's header and first elements
-			if requireHarmlessOrNoticed(t, file, want, uint(page+at), 0x41) {
+			if requireHarmlessOrNoticed(t, file, want, uint(page+at), 0x01) {
 				noticed++
 			}
 		}
