@@ -30,6 +30,9 @@ func (b *Builder) changeBroker(r *BrokerRegistrationChangeRecord) error {
 	if err != nil {
 		return err
 	}
+	if r.Fenced < Unfence || r.Fenced > Fence || r.InControlledShutdown < 0 || r.InControlledShutdown > 1 {
+		return fmt.Errorf("fenced %d, in controlled shutdown %d is not a change that Kafka knows", r.Fenced, r.InControlledShutdown)
+	}
 	broker := *old
 	if r.Fenced != 0 {
 		broker.Fenced = r.Fenced == Fence

@@ -1,0 +1,214 @@
+package logclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/kraftwriter"
+	"kraftbridge/metadata"
+)
+
+const (
+	metadataTopic = "__cluster_metadata"
+	fetchVersion  = 17 // the highest that we ask for
+	maxFetchBytes = 8 << 20
+	// maxAddresses bounds how many leaders' addresses are remembered.
+	maxAddresses = 64
+)
+
+// fetchAll reads up to the first high watermark that the connected node reports.
+func (f *Follower) fetchAll(ctx context.Context) error {
+	for target, restarts := int64(-1), 0; ; {
+		before, _ := f.replayer.End()
+		if target >= 0 && before >= target {
+			return nil
+		}
+		reply, err := f.fetch(ctx)
+		switch {
+		case err != nil:
+			return err
+		case reply.SnapshotID.EndOffset > 0:
+			err = f.loadSnapshot(ctx, kraftwriter.SnapshotID{EndOffset: reply.SnapshotID.EndOffset, Epoch: reply.SnapshotID.Epoch})
+		case reply.DivergingEpoch.EndOffset >= 0 && restarts == 0:
+			// Only committed batches were applied, so this is another log.
+			f.restart(metadata.Empty(), kraftwriter.SnapshotID{})
+			target, restarts = -1, 1
+			continue
+		case reply.HighWatermark < 1:
+			return fmt.Errorf("%w yet: it has committed nothing in its epoch", errNoLeader)
+		default:
+			if target < 0 {
+				target = reply.HighWatermark
+			}
+			err = f.apply(reply.RecordBatches, reply.HighWatermark)
+		}
+		if err != nil {
+			return err
+		}
+		if after, _ := f.replayer.End(); after <= before && (target < 0 || after < target) {
+			return fmt.Errorf("it gives nothing after offset %d", before)
+		}
+	}
+}
+
+// apply replays the committed batches of a reply, whose last batch may be cut off.
+func (f *Follower) apply(data []byte, highWatermark int64) error {
+	batches, err := kraftwriter.Split(data)
+	if err != nil && !errors.Is(err, kraftwriter.ErrTorn) {
+		return err
+	}
+	for _, batch := range batches {
+		if batch.End() > highWatermark {
+			break
+		}
+		if err := f.replayer.Apply(batch); err != nil {
+			f.restart(metadata.Empty(), kraftwriter.SnapshotID{})
+			return err
+		}
+	}
+	return nil
+}
+
+// fetch asks for what follows the replayer's end, a second time if the node names another epoch.
+func (f *Follower) fetch(ctx context.Context) (*kmsg.FetchResponseTopicPartition, error) {
+	for first := true; ; first = false {
+		request := f.fetchRequest()
+		answer, err := f.send(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		response := answer.(*kmsg.FetchResponse)
+		if err := f.explain(response.ErrorCode); err != nil {
+			return nil, err
+		}
+		if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+			return nil, errors.New("its reply is not about the metadata log")
+		}
+		reply := &response.Topics[0].Partitions[0]
+		for _, node := range response.Brokers {
+			f.learnLeader(node.Host, node.Port)
+		}
+		f.leaderEpoch = max(f.leaderEpoch, reply.CurrentLeader.LeaderEpoch)
+		switch err := f.explain(reply.ErrorCode); {
+		case err == nil:
+			return reply, nil
+		case first && f.leaderEpoch > request.Topics[0].Partitions[0].CurrentLeaderEpoch:
+		case errors.Is(err, errNoLeader) && reply.CurrentLeader.LeaderID >= 0:
+			return nil, fmt.Errorf("%w; node %d leads, so list its address too", err, reply.CurrentLeader.LeaderID)
+		default:
+			return nil, err
+		}
+	}
+}
+
+func (f *Follower) fetchRequest() *kmsg.FetchRequest {
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.FetchOffset, partition.LastFetchedEpoch = f.replayer.End()
+	partition.CurrentLeaderEpoch = max(f.leaderEpoch, partition.LastFetchedEpoch)
+	partition.PartitionMaxBytes = maxFetchBytes
+	request := kmsg.NewPtrFetchRequest()
+	request.Version, request.ReplicaID, request.MaxBytes, request.ClusterID = fetchVersion, -1, maxFetchBytes, f.expected()
+	request.Topics = []kmsg.FetchRequestTopic{{
+		Topic: metadataTopic, TopicID: metadata.MetadataTopicID, Partitions: []kmsg.FetchRequestTopicPartition{partition},
+	}}
+	return request
+}
+
+func (f *Follower) expected() *string {
+	if f.clusterID == "" {
+		return nil
+	}
+	return &f.clusterID
+}
+
+func (f *Follower) learnLeader(host string, port int32) {
+	address := net.JoinHostPort(host, strconv.Itoa(int(port)))
+	if host != "" && len(f.addresses) < maxAddresses && !slices.Contains(f.addresses, address) {
+		f.addresses = append(f.addresses, address)
+	}
+}
+
+// explain turns an error code into what the operator should know.
+func (f *Follower) explain(code int16) error {
+	err := kerr.ErrorForCode(code)
+	switch code {
+	case kerr.InconsistentClusterID.Code:
+		return fmt.Errorf("%w than %s", ErrOtherCluster, f.clusterID)
+	case kerr.ClusterAuthorizationFailed.Code:
+		return errors.New("it denies access: reading the log needs ClusterAction on the cluster")
+	case kerr.UnknownTopicID.Code, kerr.UnknownTopicOrPartition.Code:
+		return errors.New("it has no metadata log: give a controller's listener, not a broker's")
+	case kerr.NotLeaderForPartition.Code, kerr.FencedLeaderEpoch.Code, kerr.UnknownLeaderEpoch.Code,
+		kerr.LeaderNotAvailable.Code, kerr.BrokerNotAvailable.Code, kerr.SnapshotNotFound.Code:
+		return fmt.Errorf("%w (%s)", errNoLeader, kerr.TypedErrorForCode(code).Message)
+	}
+	return err
+}
+
+func (f *Follower) loadSnapshot(ctx context.Context, id kraftwriter.SnapshotID) error {
+	image, err := kraftwriter.ReadSnapshot(&snapshotReader{size: -1, page: func(position int64) ([]byte, int64, error) {
+		return f.fetchSnapshot(ctx, id, position)
+	}})
+	if err == nil {
+		f.restart(image, id)
+	}
+	return err
+}
+
+func (f *Follower) fetchSnapshot(ctx context.Context, id kraftwriter.SnapshotID, position int64) (page []byte, size int64, err error) {
+	partition := kmsg.NewFetchSnapshotRequestTopicPartition()
+	partition.CurrentLeaderEpoch, partition.Position = f.leaderEpoch, position
+	partition.SnapshotID.EndOffset, partition.SnapshotID.Epoch = id.EndOffset, id.Epoch
+	request := kmsg.NewPtrFetchSnapshotRequest()
+	request.ReplicaID, request.MaxBytes, request.ClusterID = -1, maxFetchBytes, f.expected()
+	request.Topics = []kmsg.FetchSnapshotRequestTopic{{Topic: metadataTopic, Partitions: []kmsg.FetchSnapshotRequestTopicPartition{partition}}}
+	answer, err := f.send(ctx, request)
+	if err != nil {
+		return nil, 0, err
+	}
+	response := answer.(*kmsg.FetchSnapshotResponse)
+	if err := f.explain(response.ErrorCode); err != nil {
+		return nil, 0, err
+	}
+	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		return nil, 0, errors.New("its reply is not about the metadata log")
+	}
+	reply := response.Topics[0].Partitions[0]
+	if err := f.explain(reply.ErrorCode); err != nil {
+		return nil, 0, err
+	}
+	if reply.Position != position || len(reply.Bytes) == 0 {
+		return nil, 0, fmt.Errorf("it gives nothing at byte %d of its snapshot", position)
+	}
+	return reply.Bytes, reply.Size, nil
+}
+
+// snapshotReader joins the pages of a snapshot, which ignore the bounds of batches.
+type snapshotReader struct {
+	page           func(position int64) (data []byte, size int64, err error)
+	unread         []byte
+	position, size int64
+}
+
+func (r *snapshotReader) Read(p []byte) (n int, err error) {
+	if len(r.unread) == 0 {
+		if r.size >= 0 && r.position >= r.size {
+			return 0, io.EOF
+		}
+		if r.unread, r.size, err = r.page(r.position); err != nil {
+			return 0, err
+		}
+		r.position += int64(len(r.unread))
+	}
+	n = copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
