@@ -1,0 +1,139 @@
+package controller
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/metadata"
+)
+
+// lease is what this leader has heard from one registered broker.
+type lease struct {
+	renewed   time.Time // the last heartbeat or registration, or the start of the term
+	heartbeat time.Time // zero until this incarnation has sent one in this term
+	offset    int64     // the last record that it has applied, or -1
+	// farewell is, during a controlled shutdown, the offset of the last record
+	// that moved its leaderships; otherwise -1.
+	farewell int64
+}
+
+func newLease(now time.Time) *lease { return &lease{renewed: now, offset: -1, farewell: -1} }
+
+func (c *call) lease(broker int32) *lease {
+	if c.leases[broker] == nil {
+		c.leases[broker] = newLease(c.tx.now)
+	}
+	return c.leases[broker]
+}
+
+func (c *call) expired(broker int32) bool {
+	return c.tx.now.Sub(c.lease(broker).renewed) > c.config.sessionTimeout
+}
+
+// LastHeartbeat returns when the broker's current incarnation last sent one to this leader.
+func (c *Controller) LastHeartbeat(broker int32) (time.Time, bool) {
+	if l := c.leases[broker]; l != nil && !l.heartbeat.IsZero() {
+		return l.heartbeat, true
+	}
+	return time.Time{}, false
+}
+
+func refuseHeartbeat(_ *kmsg.BrokerHeartbeatRequest, f *fault) *kmsg.BrokerHeartbeatResponse {
+	return &kmsg.BrokerHeartbeatResponse{ErrorCode: f.code(), IsFenced: true}
+}
+
+func (c *call) heartbeat(request *kmsg.BrokerHeartbeatRequest) *kmsg.BrokerHeartbeatResponse {
+	broker, f := c.sender(request.BrokerID, request.BrokerEpoch)
+	if f != nil {
+		return refuseHeartbeat(request, f)
+	}
+	l := c.lease(broker.BrokerID)
+	l.renewed, l.heartbeat, l.offset = c.tx.now, c.tx.now, request.CurrentMetadataOffset
+	// A broker epoch is the offset of the record that registered it.
+	response := &kmsg.BrokerHeartbeatResponse{IsCaughtUp: l.offset >= broker.BrokerEpoch}
+	switch {
+	case l.farewell >= 0:
+		response.ShouldShutdown = c.appliedByAll(l.farewell) && !c.leadsAny(broker.BrokerID)
+	case request.WantShutdown && !request.WantFence && !broker.Fenced && c.leadsAny(broker.BrokerID):
+		c.beginShutdown(broker)
+	case request.WantShutdown:
+		response.ShouldShutdown = true
+	case request.WantFence && !broker.Fenced:
+		c.fence(broker)
+	case !request.WantFence && broker.Fenced && response.IsCaughtUp:
+		c.unfence(broker)
+	}
+	if response.ShouldShutdown && !broker.Fenced {
+		c.fence(broker)
+	}
+	c.failDirectories(broker, request.OfflineLogDirs)
+	response.IsFenced = c.image().Broker(broker.BrokerID).Fenced
+	return response
+}
+
+func (c *call) leadsAny(broker int32) bool {
+	if c.tx.mode == Mirror {
+		return false // ZooKeeper's controller moves them
+	}
+	for partition := range c.image().PartitionsOn(broker) {
+		if partition.Leader == broker {
+			return true
+		}
+	}
+	return false
+}
+
+// appliedByAll reports whether every broker that stays has applied the record at offset.
+func (c *call) appliedByAll(offset int64) bool {
+	for broker := range c.image().Brokers() {
+		if l := c.lease(broker.BrokerID); !broker.Fenced && l.farewell < 0 && l.offset < offset {
+			return false
+		}
+	}
+	return true
+}
+
+func registrationChange(broker *metadata.RegisterBrokerRecord) *metadata.BrokerRegistrationChangeRecord {
+	return &metadata.BrokerRegistrationChangeRecord{BrokerID: broker.BrokerID, BrokerEpoch: broker.BrokerEpoch}
+}
+
+func (c *call) beginShutdown(broker *metadata.RegisterBrokerRecord) {
+	change := registrationChange(broker)
+	change.InControlledShutdown = 1
+	evictions := c.evictions(broker.BrokerID, c.image().PartitionsOn(broker.BrokerID))
+	c.tx.must(append([]metadata.Record{change}, evictions...)...)
+	c.lease(broker.BrokerID).farewell = c.tx.NextOffset() - 1
+}
+
+// fence moves the leaderships first, so that no prefix of the log has a fenced leader.
+func (c *call) fence(broker *metadata.RegisterBrokerRecord) {
+	change := registrationChange(broker)
+	change.Fenced = metadata.Fence
+	c.tx.must(append(c.evictions(broker.BrokerID, c.image().PartitionsOn(broker.BrokerID)), change)...)
+	c.lease(broker.BrokerID).farewell = -1
+}
+
+func (c *call) unfence(broker *metadata.RegisterBrokerRecord) {
+	change := registrationChange(broker)
+	change.Fenced = metadata.Unfence
+	c.tx.must(change)
+	if c.tx.mode != Mirror {
+		c.tx.must(c.elector().electLeaderless(c.image().PartitionsOn(broker.BrokerID))...)
+	}
+}
+
+// fenceOneSilent fences the broker that has been silent longest, if its lease
+// has run out. That order leaves the one with the newest data last in each ISR.
+func (c *call) fenceOneSilent() {
+	var oldest *metadata.RegisterBrokerRecord
+	for broker := range c.image().Brokers() {
+		if !broker.Fenced && c.expired(broker.BrokerID) &&
+			(oldest == nil || c.lease(broker.BrokerID).renewed.Before(c.lease(oldest.BrokerID).renewed)) {
+			oldest = broker
+		}
+	}
+	if oldest != nil {
+		c.fence(oldest)
+	}
+}
