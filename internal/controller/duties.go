@@ -15,7 +15,7 @@ type duties struct {
 }
 
 func newDuties(config Config, now time.Time) duties {
-	// Elections are due at once: the last leader may have died between a config change and its Tick.
+	// Elections are due at once, since this node's properties may allow what the last leader's did not.
 	return duties{rebalance: now.Add(config.rebalanceInterval), elections: now, tokens: now}
 }
 
@@ -31,6 +31,9 @@ func (c *Controller) Tick(tx *Txn) {
 	}
 	if c.config.rebalance && call.due(&c.duties.rebalance, c.config.rebalanceInterval) {
 		call.rebalance()
+	}
+	if call.due(&c.duties.tokens, c.config.tokenSweepInterval) {
+		call.sweepTokens()
 	}
 }
 

@@ -68,6 +68,9 @@ func (c *call) checkRegistration(clusterID string, record, old *metadata.Registe
 	case record.IsMigratingZkBroker && !slices.ContainsFunc(record.Endpoints, dialled):
 		return fail(kerr.InvalidRegistration, "The broker has no listener named %s.", c.config.BrokerListener)
 	}
+	if _, err := metadata.AppendRecord(nil, record, metadata.RecordVersion(record, c.image().Level())); err != nil {
+		return fail(kerr.InvalidRegistration, "%v", err)
+	}
 	if f := c.checkLogDirs(record); f != nil {
 		return f
 	}
@@ -106,6 +109,21 @@ func (c *call) checkSupport(record *metadata.RegisterBrokerRecord) *fault {
 		return fail(kerr.UnsupportedVersion, "The broker does not know every feature that is switched on.")
 	}
 	return nil
+}
+
+func refuseUnregister(_ *kmsg.UnregisterBrokerRequest, f *fault) *kmsg.UnregisterBrokerResponse {
+	return &kmsg.UnregisterBrokerResponse{ErrorCode: f.code(), ErrorMessage: f.text()}
+}
+
+func (c *call) unregister(request *kmsg.UnregisterBrokerRequest) *kmsg.UnregisterBrokerResponse {
+	broker := c.image().Broker(request.BrokerID)
+	if broker == nil {
+		return refuseUnregister(request, fail(kerr.BrokerIDNotRegistered, "Broker %d is not registered.", request.BrokerID))
+	}
+	evictions := c.evictions(broker.BrokerID, c.image().PartitionsOn(broker.BrokerID))
+	c.tx.must(append(evictions, &metadata.UnregisterBrokerRecord{BrokerID: broker.BrokerID, BrokerEpoch: broker.BrokerEpoch})...)
+	delete(c.leases, broker.BrokerID)
+	return &kmsg.UnregisterBrokerResponse{}
 }
 
 // sender returns the registration that a broker's request claims.

@@ -36,6 +36,23 @@ var brokerRoutes = []route{
 var adminRoutes = []route{
 	serve(7, Active, handlerDecides, (*call).createTopics, refuseCreateTopics),
 	serve(6, Active, handlerDecides, (*call).deleteTopics, refuseDeleteTopics),
+	serve(3, Active, handlerDecides, (*call).createPartitions, refuseCreatePartitions),
+	serve(2, Active, handlerDecides, (*call).alterConfigs, refuseAlterConfigs),
+	serve(1, Active, handlerDecides, (*call).incrementalAlterConfigs, refuseIncrementalAlterConfigs),
+	serve(3, Active, metadata.OpAlter, (*call).createACLs, refuseCreateACLs),
+	serve(3, Active, metadata.OpAlter, (*call).deleteACLs, refuseDeleteACLs),
+	serve(1, Active, metadata.OpAlterConfigs, (*call).alterQuotas, refuseAlterQuotas),
+	serve(0, Active, metadata.OpAlter, (*call).alterCredentials, refuseAlterCredentials),
+	serve(3, Active, handlerDecides, (*call).createToken, refuseCreateToken),
+	serve(2, Active, handlerDecides, (*call).renewToken, refuseRenewToken),
+	serve(2, Active, handlerDecides, (*call).expireToken, refuseExpireToken),
+	serve(2, Active, metadata.OpAlter, (*call).electLeaders, refuseElectLeaders),
+	serve(1, Active, metadata.OpAlter, (*call).reassign, refuseReassign),
+	serve(0, Active, metadata.OpDescribe, (*call).listReassignments, refuseListReassignments),
+	serve(0, Active, metadata.OpAlter, (*call).unregister, refuseUnregister),
+	serve(2, Active, metadata.OpAlter, (*call).updateFeatures, refuseUpdateFeatures),
+	serve(1, Active, metadata.OpAlter, (*call).addVoter, refuseAddVoter),
+	serve(0, Active, metadata.OpAlter, (*call).removeVoter, refuseRemoveVoter),
 }
 
 var (

@@ -100,7 +100,7 @@ func (c *call) findDeletable(ref topicRef) (topicRef, *fault) {
 	case ref.named && !visible:
 		return ref, c.deny(metadata.OpDescribe, metadata.ResourceTopic, ref.name)
 	case topic == nil:
-		return ref, fail(kerr.UnknownTopicOrPartition, "No topic has this name.")
+		return ref, unknownTopic(ref.name)
 	case !clusterWide && !c.may(metadata.OpDelete, metadata.ResourceTopic, ref.name):
 		f := c.deny(metadata.OpDelete, metadata.ResourceTopic, ref.name)
 		if ref.named = visible; !visible {

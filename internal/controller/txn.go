@@ -3,6 +3,7 @@ package controller
 import (
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -80,15 +81,35 @@ func (c *call) store(records []metadata.Record, code *kerr.Error, keys ...metada
 		return nil
 	}
 	start := c.tx.save()
-	err := c.tx.Append(records...)
+	if err := c.tx.Append(records...); err != nil {
+		return fail(code, "%v", err)
+	}
+	return c.keepIfHeld(start, code, keys...)
+}
+
+// keepIfHeld takes back all since start if ZooKeeper could not hold one of the resources.
+func (c *call) keepIfHeld(start savepoint, code *kerr.Error, keys ...metadata.Key) *fault {
+	if c.config.CanHold == nil {
+		return nil
+	}
 	for _, key := range keys {
-		if err == nil && c.config.CanHold != nil {
-			err = c.config.CanHold(c.image(), key)
+		if err := c.config.CanHold(c.image(), key); err != nil {
+			c.tx.rewind(start)
+			return fail(code, "Refused while the metadata is also kept in ZooKeeper: %v", err)
 		}
 	}
-	if err != nil {
-		c.tx.rewind(start)
-		return fail(code, "Refused while the metadata is also kept in ZooKeeper: %v", err)
+	return nil
+}
+
+// maxStringBytes is the longest string that Kafka reads from a record.
+const maxStringBytes = math.MaxInt16
+
+// checkLengths refuses strings that would make a record unreadable.
+func checkLengths(code *kerr.Error, what string, texts ...string) *fault {
+	for _, text := range texts {
+		if len(text) > maxStringBytes {
+			return fail(code, "%s has %d bytes, and a metadata record holds at most %d.", what, len(text), maxStringBytes)
+		}
 	}
 	return nil
 }
