@@ -144,7 +144,7 @@ func TestAwaitReportsTheLastReasonBeforeTheDeadline(t *testing.T) {
 
 func TestPropertiesSurviveTheirFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "p")
-	want := Properties{"jaas": `Module required password="a\b ${c}";`, "name": "Zürich ☃", "pem": "one\ntwo", "empty": ""}
+	want := Properties{"jaas": `Module required password="a\b ${c}";`, "name": "Zürich ☃", "pem": "one\ntwo", "empty": "", "#odd key=": " padded "}
 	require.NoError(t, want.Write(path))
 	got, err := ReadProperties(path)
 	require.NoError(t, err)

@@ -1,10 +1,12 @@
 package testenv
 
 import (
-	"bytes"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
+	"strings"
+	"unicode/utf16"
 
 	"github.com/magiconair/properties"
 )
@@ -34,16 +36,25 @@ func (p Properties) With(more ...Properties) Properties {
 
 // Write stores p, sorted, in a file that only its owner can read.
 func (p Properties) Write(path string) error {
-	out := properties.NewProperties()
-	out.DisableExpansion, out.WriteSeparator = true, "="
+	var out []byte
 	for _, key := range slices.Sorted(maps.Keys(p)) {
-		if _, _, err := out.Set(key, p[key]); err != nil {
-			return err
+		out = fmt.Appendf(out, "%s=%s\n", escape(key, " =:#!"), escape(p[key], ""))
+	}
+	return os.WriteFile(path, out, 0o600)
+}
+
+// escape keeps to ASCII. The properties library writes U+0080 to U+00FF as UTF-8, which Java misreads.
+func escape(text, special string) string {
+	var b strings.Builder
+	for i, c := range utf16.Encode([]rune(text)) {
+		switch {
+		case c < ' ' || c > '~':
+			fmt.Fprintf(&b, `\u%04x`, c)
+		case c == '\\' || c == ' ' && i == 0 || strings.ContainsRune(special, rune(c)):
+			b.WriteString(`\` + string(rune(c)))
+		default:
+			b.WriteByte(byte(c))
 		}
 	}
-	var b bytes.Buffer
-	if _, err := out.Write(&b, properties.ISO_8859_1); err != nil {
-		return err
-	}
-	return os.WriteFile(path, b.Bytes(), 0o600)
+	return b.String()
 }
