@@ -48,6 +48,9 @@ const LevelKey = "bridge.metadata.version"
 
 // bridgeKeys holds every bridge.* key; any other is a mistake.
 var bridgeKeys = []string{
+	"bridge.handshake.timeout.ms",
+	"bridge.jaas.file",
+	"bridge.krb5.file",
 	LevelKey,
 	"bridge.takeover.grace.ms",
 	"bridge.verify.interval.ms",

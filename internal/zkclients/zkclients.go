@@ -1,0 +1,189 @@
+// Package zkclients finds out who still needs a ZooKeeper: the clients that are
+// connected to it, and consumers that keep their offsets in it.
+package zkclients
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/transport"
+)
+
+const (
+	askTimeout    = 5 * time.Second
+	maxReplyBytes = 32 << 20
+	// sessionsPerBroker counts the broker's own and its authorizer's.
+	sessionsPerBroker = 2
+)
+
+// Census is the sessions of an ensemble, whatever their chroot.
+type Census struct {
+	Hosts []Host `json:"hosts"` // by address
+	// Unchecked says, for each server that did not list its clients, why and
+	// what to do. If it has any, Hosts may lack some.
+	Unchecked []string `json:"unchecked"`
+	// Version is that of one server, such as "3.8.4"; empty if none told.
+	Version string `json:"version"`
+}
+
+// Host is an address from which sessions are open.
+type Host struct {
+	Address  string `json:"address"`
+	Sessions int    `json:"sessions"`
+	// Brokers counts those that hold a broker's registration, if the servers answer "dump".
+	Brokers int `json:"brokers"`
+}
+
+func (h Host) String() string {
+	if h.Sessions == 1 {
+		return h.Address + " (1 session)"
+	}
+	return fmt.Sprintf("%s (%d sessions)", h.Address, h.Sessions)
+}
+
+// Others lists the hosts with more sessions than their brokers account for.
+func (c Census) Others() []Host {
+	return slices.DeleteFunc(slices.Clone(c.Hosts), func(h Host) bool { return h.Sessions <= h.Brokers*sessionsPerBroker })
+}
+
+// Connected asks the servers in connect, and no others, for their sessions.
+// Call it before you open a session of your own, or that is counted too.
+// p holds the zookeeper.ssl.* keys and may be nil; the only error is one in those.
+func Connected(ctx context.Context, connect string, p *props.Props) (Census, error) {
+	dialer, err := transport.ZooKeeperDialer(p)
+	if err != nil {
+		return Census{}, err
+	}
+	addresses := servers(connect)
+	answers := make([]answer, len(addresses))
+	var group sync.WaitGroup
+	for i, address := range addresses {
+		group.Go(func() { answers[i] = interview(ctx, dialer, address) })
+	}
+	group.Wait()
+	return count(answers), nil
+}
+
+func servers(connect string) []string {
+	list, _, _ := strings.Cut(connect, "/")
+	var addresses []string
+	for address := range strings.SplitSeq(list, ",") {
+		if address = strings.TrimSpace(address); address == "" {
+			continue
+		}
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			address += ":2181"
+		}
+		addresses = append(addresses, address)
+	}
+	return addresses
+}
+
+// answer is what one server said to the four-letter words.
+type answer struct {
+	server           string
+	cons, dump, srvr string
+	err              error // of cons
+}
+
+func interview(ctx context.Context, dialer *transport.ZooKeeper, server string) answer {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	a := answer{server: server}
+	a.cons, a.err = ask(ctx, dialer, server, "cons")
+	// The other two only add detail.
+	a.srvr, _ = ask(ctx, dialer, server, "srvr")
+	if a.err == nil {
+		a.dump, _ = ask(ctx, dialer, server, "dump")
+	}
+	return a
+}
+
+func ask(ctx context.Context, dialer *transport.ZooKeeper, server, word string) (string, error) {
+	conn, err := dialer.Dial(ctx, server)
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if _, err := io.WriteString(conn, word); err != nil {
+		return "", err
+	}
+	reply, err := io.ReadAll(io.LimitReader(conn, maxReplyBytes))
+	switch {
+	case ctx.Err() != nil:
+		return "", errors.New("it did not answer in time")
+	case err != nil:
+		return "", err
+	case len(reply) == maxReplyBytes:
+		return "", errors.New("its answer is too long")
+	case strings.Contains(string(reply), word+" is not executed because"):
+		return "", fmt.Errorf("%q is not in its 4lw.commands.whitelist", word)
+	}
+	return string(reply), nil
+}
+
+var (
+	// connection is a line of "cons". One without a session is a four-letter word in flight.
+	connection = regexp.MustCompile(`(?m)^ \S*?/\[?([^\s\[\]]+)\]?:\d+\[\d+\]\((?:.*,sid=(0x[0-9a-f]+))?`)
+	version    = regexp.MustCompile(`Zookeeper version: (\d+\.\d+\.\d+)`)
+)
+
+func count(answers []answer) Census {
+	census := Census{Hosts: []Host{}, Unchecked: []string{}}
+	hostOf, brokers := map[string]string{}, map[string]bool{} // by session
+	for _, a := range answers {
+		if found := version.FindStringSubmatch(a.srvr); found != nil {
+			census.Version = found[1]
+		}
+		lines := connection.FindAllStringSubmatch(a.cons, -1)
+		if a.err == nil && len(lines) == 0 { // a real list shows at least the asker
+			a.err = errors.New("it is not serving, or is not ZooKeeper")
+		}
+		if a.err != nil {
+			census.Unchecked = append(census.Unchecked, fmt.Sprintf("could not check %s: %v", a.server, a.err))
+		}
+		for _, line := range lines {
+			if session := line[2]; session != "" {
+				hostOf[session] = line[1]
+			}
+		}
+		noteBrokers(a.dump, brokers)
+	}
+	hosts := map[string]Host{}
+	for session, address := range hostOf {
+		host := hosts[address]
+		host.Address, host.Sessions = address, host.Sessions+1
+		if brokers[session] {
+			host.Brokers++
+		}
+		hosts[address] = host
+	}
+	for _, host := range hosts {
+		census.Hosts = append(census.Hosts, host)
+	}
+	slices.SortFunc(census.Hosts, func(a, b Host) int { return strings.Compare(a.Address, b.Address) })
+	return census
+}
+
+// noteBrokers reads "dump", which lists each session's ephemeral znodes below it.
+func noteBrokers(dump string, brokers map[string]bool) {
+	var session string
+	for line := range strings.Lines(dump) {
+		switch line = strings.TrimSpace(line); {
+		case strings.HasPrefix(line, "0x") && strings.HasSuffix(line, ":"):
+			session = strings.TrimSuffix(line, ":")
+		case strings.HasPrefix(line, "/") && strings.Contains(line, "/brokers/ids/"):
+			brokers[session] = true
+		}
+	}
+}
