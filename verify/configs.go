@@ -9,6 +9,9 @@ import (
 	"kraftbridge/metadata"
 )
 
+// Withheld is the value of a config that is set, in a view that lacks [SecretValues].
+const Withheld = "<redacted>"
+
 var (
 	// password matches the configs that Kafka encrypts in ZooKeeper and never shows to clients.
 	password = regexp.MustCompile(`(sasl\.jaas\.config|ssl\.(key\.password|keystore\.(password|key|certificate\.chain)|truststore\.(password|certificates)))$`)
@@ -30,17 +33,19 @@ func (c *comparison) config(resource metadata.ConfigResource) {
 	}
 	left, right := c.left.Image.Config(resource), c.right.Image.Config(resource)
 	if c.shared.has(aspect) && !maps.Equal(left, right) {
-		c.fields(resource, c.configFields(left), c.configFields(right))
+		c.fields(resource, c.configFields(left, right), c.configFields(right, left))
 	}
 }
 
-func (c *comparison) configFields(config map[string]string) fields {
+func (c *comparison) configFields(config, other map[string]string) fields {
 	described := make(fields, len(config))
 	for name, text := range config {
 		v := value{text: text, secret: password.MatchString(name) || maybeSecret.MatchString(name)}
 		switch {
-		case password.MatchString(name) && !c.shared.has(Passwords):
-			v.text = ""
+		case !c.shared.has(Passwords) && password.MatchString(name):
+			continue
+		case !c.shared.has(SecretValues) && (text == Withheld || other[name] == Withheld):
+			v = value{secret: true}
 		case c.left.Store == Broker || c.right.Store == Broker:
 			v.text = respell(text)
 		}

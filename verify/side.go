@@ -30,7 +30,8 @@ const (
 	TopicConfigs
 	BrokerConfigs
 	OtherConfigs
-	Passwords
+	Passwords    // the configs that ZooKeeper holds encrypted
+	SecretValues // a view without them has Withheld in their place
 	Quotas
 	Credentials
 	CredentialKeys
@@ -43,7 +44,7 @@ const (
 var aspectNames = []string{
 	"feature levels", "registrations", "topic ids", "leader epochs", "partition epochs", "leader recovery states",
 	"reassignments", "log directories", "eligible leader replicas", "topic configs", "broker configs",
-	"client-metrics and group configs", "values of passwords", "quotas", "SCRAM credentials", "SCRAM salts and keys",
+	"client-metrics and group configs", "password configs", "values of secret configs", "quotas", "SCRAM credentials", "SCRAM salts and keys",
 	"ACLs", "delegation tokens", "producer ids",
 }
 
@@ -67,7 +68,7 @@ func (s Store) Lacks() Aspects {
 	case ZooKeeper:
 		return onlyInLogs
 	case Broker:
-		return onlyInLogs | PartitionEpochs | RecoveryStates | Reassignments | Passwords | CredentialKeys | Tokens | ProducerIDs
+		return onlyInLogs | PartitionEpochs | RecoveryStates | Reassignments | SecretValues | CredentialKeys | Tokens | ProducerIDs
 	}
 	return 0
 }

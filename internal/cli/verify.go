@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/views"
+)
+
+func init() { commands = append(commands, newVerify) }
+
+// maxSecretFileBytes refuses a file that was named by mistake.
+const maxSecretFileBytes = 64 << 10
+
+type verifyFlags struct {
+	connection
+	secretFile string
+	watch      bool
+	settle     time.Duration
+}
+
+func newVerify(e *env) *cobra.Command {
+	var flags verifyFlags
+	command := &cobra.Command{
+		Use:   "verify VIEW VIEW",
+		Short: "Compare two views of a cluster's metadata",
+		Long: `Compare two views of a cluster's metadata, by resource and field. It only reads.
+
+A view is one of:
+  zk://HOST:PORT[,...][/CHROOT]  ZooKeeper
+  dump:FILE                      a file from 'migrator dump'
+  dir:PATH                       the metadata.log.dir of a KRaft controller or broker
+  controller://HOST:PORT[,...]   the committed log of the bridge or of stock controllers
+  broker://HOST:PORT[,...]       what brokers tell their clients
+
+On views that change, a difference counts once neither side has changed the
+resource for the settling time and the side that follows has caught up.
+
+Exits 0 if the views agree, and 3 on differences or on znodes that cannot be
+converted. --watch runs until interrupted, and exits 3 if it ever found any.`,
+		Example: `  migrator verify zk://zk1:2181/kafka controller://c1:9093,c2:9093,c3:9093 --watch
+  migrator verify dump:before.dump dir:/var/lib/kafka/metadata`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(command *cobra.Command, args []string) error { return flags.run(command.Context(), e, args) },
+	}
+	flags.addCommandConfig(command)
+	command.Flags().StringVar(&flags.secretFile, "password-secret-file", "", "`FILE` with the brokers' password.encoder.secret, one to a line; --command-config may hold it instead")
+	command.Flags().BoolVar(&flags.watch, "watch", false, "keep comparing, and print the result whenever it changes")
+	command.Flags().DurationVar(&flags.settle, "settle", views.DefaultSettle, "how long a difference must stand still to count")
+	return command
+}
+
+func (f *verifyFlags) run(ctx context.Context, e *env, args []string) error {
+	left, leftErr := views.Parse(args[0])
+	right, rightErr := views.Parse(args[1])
+	if err := errors.Join(leftErr, rightErr); err != nil {
+		return usageError{err}
+	}
+	if f.settle < 0 {
+		return usagef("--settle %s: want a duration of zero or more, such as 10s", f.settle)
+	}
+	p, err := f.props()
+	if err != nil {
+		return err
+	}
+	secrets, err := f.secrets(p)
+	if err != nil {
+		return err
+	}
+	comparison, err := views.Open(ctx, left, right, views.Access{Props: p, Secrets: secrets, Log: e.log}, f.settle)
+	if err != nil {
+		return err
+	}
+	defer comparison.Close()
+	return f.compare(ctx, e, comparison)
+}
+
+func (f *verifyFlags) compare(ctx context.Context, e *env, comparison *views.Comparison) (err error) {
+	found, printed := false, false
+	emit := func(report *views.Report) error {
+		if printed && !e.json {
+			fmt.Fprintln(e.stdout)
+		}
+		found, printed = found || report.Found(), true
+		return e.print(report)
+	}
+	if f.watch {
+		err = comparison.Watch(ctx, emit)
+	} else if report, onceErr := comparison.Once(ctx); onceErr != nil {
+		err = onceErr
+	} else {
+		err = emit(report)
+	}
+	if err == nil && found {
+		return errFound
+	}
+	return err
+}
+
+// secrets gathers every password.encoder.secret that was given, since brokers may each have their own.
+func (f *verifyFlags) secrets(p *props.Props) ([]string, error) {
+	candidates := []string{p.String("password.encoder.secret", ""), p.String("password.encoder.old.secret", "")}
+	if f.secretFile != "" {
+		text, err := readSecretFile(f.secretFile)
+		if err != nil {
+			return nil, fmt.Errorf("--password-secret-file: %w", err)
+		}
+		candidates = append(candidates, strings.Split(text, "\n")...)
+	}
+	var secrets []string
+	for _, secret := range candidates {
+		if secret = strings.TrimSpace(secret); secret != "" {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets, nil
+}
+
+func readSecretFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxSecretFileBytes+1))
+	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+	if err == nil && (text == "" || len(data) > maxSecretFileBytes) {
+		err = fmt.Errorf("%s is empty or above %d bytes: want only the secret, on one line", path, maxSecretFileBytes)
+	}
+	return text, err
+}

@@ -1,0 +1,97 @@
+package views
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Bounds on the text form; JSON has everything.
+const (
+	maxListed     = 50
+	maxValueRunes = 200
+)
+
+// WriteText gives the verdict first, then full counts and a bounded list of each thing found.
+func (r *Report) WriteText(w io.Writer) {
+	fmt.Fprintf(w, "%s  %s\n", r.Time.Format(time.RFC3339), r.verdict())
+	r.Left.writeText(w, "left: ")
+	r.Right.writeText(w, "right:")
+	writeList(w, "Differences", len(r.Differences), func(i int) string {
+		d := r.Differences[i]
+		d.Left, d.Right = shorten(d.Left), shorten(d.Right)
+		return fmt.Sprintf("%-9s  %s", d.Kind, d)
+	})
+	writeList(w, "Unsettled, because they kept changing", len(r.Unsettled), func(i int) string { return r.Unsettled[i] })
+	writeList(w, "Blockers", len(r.Blockers), func(i int) string {
+		b := r.Blockers[i]
+		return fmt.Sprintf("%s  %s in %s: %s %s", b.Code, b.Path, b.View, b.Message, b.Remedy)
+	})
+	writeList(w, "Not compared", len(r.NotCompared), func(i int) string {
+		gap := r.NotCompared[i]
+		return fmt.Sprintf("%s (%s: %s)", strings.Join(gap.What, ", "), gap.View, gap.Reason)
+	})
+	writeList(w, "Notes", len(r.Notes), func(i int) string { return r.Notes[i] })
+}
+
+func (r *Report) verdict() string {
+	verdict := "No differences."
+	if n := len(r.Differences); n > 0 {
+		verdict = fmt.Sprintf("%s: %d missing, %d extra, %d different.", count(n, "difference"), r.Counts.Missing, r.Counts.Extra, r.Counts.Different)
+	}
+	if n := len(r.Blockers); n > 0 {
+		verdict += fmt.Sprintf(" %s.", count(n, "blocker"))
+	}
+	if n := len(r.Unsettled); n > 0 {
+		verdict += fmt.Sprintf(" %s could not be settled.", count(n, "resource"))
+	}
+	return verdict
+}
+
+func (p Position) writeText(w io.Writer, label string) {
+	line := fmt.Sprintf("%s %s: %s; %s, %s", label, p.View, p.Position, count(p.Topics, "topic"), count(p.Partitions, "partition"))
+	fmt.Fprintf(w, "  %s\n", printable(line))
+}
+
+func writeList(w io.Writer, title string, n int, line func(i int) string) {
+	if n == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\n%s:\n", title)
+	for i := range min(n, maxListed) {
+		fmt.Fprintf(w, "  %s\n", printable(line(i)))
+	}
+	if n > maxListed {
+		fmt.Fprintf(w, "  ... and %d more; --output json lists all\n", n-maxListed)
+	}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+func shorten(text string) string {
+	if runes := []rune(text); len(runes) > maxValueRunes {
+		return string(runes[:maxValueRunes]) + "..."
+	}
+	return text
+}
+
+// printable escapes what would let a name break a line or steer the terminal.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
