@@ -14,10 +14,15 @@ import (
 // The control experiment: the same lab, files and checks, with Apache's migration controller where the bridge would be.
 // If this fails along with the rehearsal, the fault is in the lab or in "migrator config", and not in the bridge.
 func TestLabWithApachesController(t *testing.T) {
-	opts := testOptions(t, "3.9.2", "4.4.0")
-	opts.BridgeNodes, opts.LogDirs = 1, 2
+	t.Run("3.9 to 4.4", func(t *testing.T) { migrateWithApache(t, "3.9.2", "4.4.0", 2) })
+	t.Run("3.6 to 3.9", func(t *testing.T) { migrateWithApache(t, "3.6.2", "3.9.2", 1) })
+}
+
+func migrateWithApache(t *testing.T, from, to string, logDirs int) {
+	opts, apache := testOptions(t, from, to), testenv.ReleaseForTest(t, "3.9.2")
+	opts.BridgeNodes, opts.LogDirs = 1, logDirs
 	ctx, lab := openLab(t, opts)
-	r := &run{plan: Plan{Options: opts, Progress: t.Output()}, env: lab.Env, lab: lab}
+	r := &run{plan: Plan{Options: opts, Progress: t.Output()}, env: lab.Env, lab: lab, result: Result{From: from, To: to}}
 	require.NoError(t, lab.ConfigureBridge(ctx))
 	node := lab.Nodes[0]
 
@@ -40,18 +45,20 @@ func TestLabWithApachesController(t *testing.T) {
 		{"seed", r.seed},
 		{"traffic", lab.StartTraffic},
 		{"Apache's controller", func(ctx context.Context) error {
-			_, err := lab.Env.Tool(ctx, opts.From, "storage", "format", "--config", node.ConfigFile, "--cluster-id="+lab.ClusterID)
+			_, err := lab.Env.Tool(ctx, apache, "storage", "format", "--config", node.ConfigFile,
+				"--cluster-id="+lab.ClusterID, "--release-version", minorVersion(opts.From))
 			require.NoError(t, err)
-			return startController(ctx, opts.From, node.ConfigFile)
+			return startController(ctx, apache, node.ConfigFile)
 		}},
 		roll(StepMirror),
 		{"Apache's takeover", func(ctx context.Context) error { return node.AwaitLog(ctx, "to DUAL_WRITE state") }},
+		{"verify", lab.verifyViews},
 		roll(StepKRaft),
 		{"finalize", func(ctx context.Context) error {
 			_, err := lab.config(ctx, "stock.properties", "stock", "--file", node.ConfigFile)
 			require.NoError(t, err)
 			// Only 3.x can record the end of its own migration.
-			for _, release := range []*testenv.Release{opts.From, opts.To} {
+			for _, release := range []*testenv.Release{apache, opts.To} {
 				require.NoError(t, node.Stop(ctx))
 				require.NoError(t, startController(ctx, release, lab.path("stock.properties")))
 				require.NoError(t, lab.AwaitTraffic(ctx))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,15 +13,10 @@ import (
 	"kraftbridge/testenv"
 )
 
-const (
-	// transitionWait is the --wait of every transition.
-	transitionWait = "60s"
-	// agreementTimeout is how long two views that are read one after the other, under traffic, may keep differing.
-	agreementTimeout = 30 * time.Second
-	exitFound        = 3
-)
+// transitionWait is the --wait of every transition.
+const transitionWait = "60s"
 
-// Migrator runs the binary to its end and returns its stdout. An error wraps the [exec.ExitError]. Commands and their
+// Migrator runs the binary to its end and returns its stdout. An error wraps the [os/exec.ExitError]. Commands and their
 // output are appended to commands.log, except for polls of the status and for properties, which hold secrets.
 func (l *Lab) Migrator(ctx context.Context, args ...string) (string, error) {
 	begun := time.Now()
@@ -52,12 +46,6 @@ func appendFile(path, text string) error {
 // Operate runs a command of migrator against the quorum.
 func (l *Lab) Operate(ctx context.Context, command string, args ...string) (string, error) {
 	return l.Migrator(ctx, append([]string{command, "--bootstrap-controller", l.Controllers(), "--command-config", l.commandConfig()}, args...)...)
-}
-
-// Refused reports whether a command ended by finding differences or blockers.
-func Refused(err error) bool {
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	return ok && exit.ExitCode() == exitFound
 }
 
 // Takeover makes the bridge the controller.
@@ -106,7 +94,7 @@ func (l *Lab) settle(ctx context.Context, phase string) error {
 }
 
 // Verify requires that the bridge's own verifier has compared the stores and found no divergence, and that
-// "migrator verify" finds ZooKeeper and the log equal. It repeats the latter, since a change may fall between its reads.
+// "migrator verify" finds ZooKeeper and the log equal.
 func (l *Lab) Verify(ctx context.Context) error {
 	if _, err := l.AwaitStatus(ctx, Compared); err != nil {
 		return err
@@ -114,12 +102,12 @@ func (l *Lab) Verify(ctx context.Context) error {
 	if l.divergence != nil {
 		return l.divergence
 	}
-	ctx, cancel := context.WithTimeout(ctx, agreementTimeout)
-	defer cancel()
-	return l.Await(ctx, "ZooKeeper and the log to agree", func() error {
-		_, err := l.Migrator(ctx, "verify", "zk://"+l.Connect(), "controller://"+l.Controllers(), "--command-config", l.commandConfig())
-		return err
-	})
+	return l.verifyViews(ctx)
+}
+
+func (l *Lab) verifyViews(ctx context.Context) error {
+	_, err := l.Migrator(ctx, "verify", "zk://"+l.Connect(), "controller://"+l.Controllers(), "--command-config", l.commandConfig())
+	return err
 }
 
 // noteVerifier remembers the first divergence in any status, even one that heals.

@@ -144,4 +144,8 @@ func TestMeterKeepsTheLongestWaitAndIgnoresOldWork(t *testing.T) {
 	require.ErrorContains(t, m.progressSince(now), "refused")
 	m.observe(now.Add(time.Nanosecond), nil)
 	require.NoError(t, m.progressSince(now))
+
+	m.forgetPause()
+	m.observe(now.Add(-time.Hour), nil)
+	require.Less(t, m.result().pause.Duration, time.Hour, "waiting from before the start does not count")
 }

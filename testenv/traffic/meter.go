@@ -17,6 +17,7 @@ type meter struct {
 	mu        sync.Mutex
 	lastBegun time.Time // when the latest operation that succeeded began
 	lastErr   error
+	warm      time.Time // waiting before this does not count
 	longest   Pause
 	finished  bool
 	failure   error // why the client ended without finishing its work
@@ -26,8 +27,12 @@ type meter struct {
 func (m *meter) observe(begun time.Time, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if waited := time.Since(begun); waited > m.longest.Duration {
-		m.longest = Pause{Start: begun, Duration: waited}
+	from := begun
+	if from.Before(m.warm) {
+		from = m.warm
+	}
+	if waited := time.Since(from); waited > m.longest.Duration {
+		m.longest = Pause{Start: from, Duration: waited}
 	}
 	if m.lastErr = err; err == nil && begun.After(m.lastBegun) {
 		m.lastBegun = begun
@@ -77,7 +82,7 @@ func (m *meter) isFinished() bool {
 func (m *meter) forgetPause() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.longest = Pause{}
+	m.warm, m.longest = time.Now(), Pause{}
 }
 
 func (m *meter) result() clientResult {
