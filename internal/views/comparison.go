@@ -84,7 +84,9 @@ func (c *Comparison) Once(ctx context.Context) (*Report, error) {
 		switch err := c.again(ctx); {
 		case err == nil:
 			lastSeen = time.Now()
-		case ctx.Err() != nil || errors.Is(err, errOtherCluster) || time.Since(lastSeen) > outageLimit:
+		case ctx.Err() != nil:
+			return nil, errors.New("interrupted before it could tell lag from divergence")
+		case errors.Is(err, errOtherCluster) || time.Since(lastSeen) > outageLimit:
 			return nil, err
 		}
 	}
