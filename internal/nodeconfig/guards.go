@@ -30,9 +30,8 @@ func Refusals(p *props.Props, listeners ...string) []error {
 			problems = append(problems, p.Errorf(plugin.Key, "the bridge cannot run the Java class %s, so %s", p.Quote(plugin.Key), consequence))
 		}
 	}
-	const key = "authorizer.zookeeper.url"
-	if url := p.String(key, ""); url != "" && url != p.String("zookeeper.connect", "") {
-		problems = append(problems, p.Errorf(key, "ACLs kept apart from zookeeper.connect would be left behind: add them to the main ZooKeeper, and remove the key"))
+	if serverconfig.ACLsElsewhere(p) {
+		problems = append(problems, p.Errorf(serverconfig.AuthorizerZooKeeper, "ACLs kept apart from zookeeper.connect would be left behind: add them to the main ZooKeeper, and remove the key"))
 	}
 	return problems
 }

@@ -37,14 +37,15 @@ type line struct {
 
 // Read parses a file.
 func Read(path string) (*Document, error) {
-	data, err := readFile(path)
+	data, err := ReadBounded(path)
 	if err != nil {
 		return nil, err
 	}
 	return Parse(path, data)
 }
 
-func readFile(path string) ([]byte, error) {
+// ReadBounded reads a configuration file of any format, up to [MaxFileBytes].
+func ReadBounded(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -114,7 +114,7 @@ func (p provider) read(path string) ([]byte, error) {
 	if len(allowed) > 0 && !slices.ContainsFunc(allowed, within) {
 		return nil, fmt.Errorf("%s is outside %s: move the file, or allow its path", path, key)
 	}
-	return readFile(path)
+	return ReadBounded(path)
 }
 
 func (p provider) fromEnvironment(path, name string) (string, error) {

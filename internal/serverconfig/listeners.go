@@ -24,8 +24,8 @@ const (
 	Authorizer          = "authorizer.class.name"
 )
 
-// SecurityProtocols are what a listener can speak. By default each is also the
-// name of a listener that speaks it.
+// SecurityProtocols are what a listener can speak, in the order of Kafka's ids.
+// By default each is also the name of a listener that speaks it.
 var SecurityProtocols = []string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}
 
 // Listener is one item of the key "listeners".

@@ -83,3 +83,12 @@ func custom(kind PluginKind, class string) bool {
 	}
 	return !hasPrefix(class, "org.apache.kafka.", "kafka.")
 }
+
+// AuthorizerZooKeeper is the key that moves the ACLs to a ZooKeeper of their own.
+const AuthorizerZooKeeper = "authorizer.zookeeper.url"
+
+// ACLsElsewhere reports whether the ACLs are kept apart from the other metadata.
+func ACLsElsewhere(p *props.Props) bool {
+	url := p.String(AuthorizerZooKeeper, "")
+	return url != "" && url != p.String("zookeeper.connect", "")
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/preflight"
+	"kraftbridge/internal/privatefile"
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/report"
+	"kraftbridge/internal/survey"
+)
+
+func init() { commands = append(commands, newPlan) }
+
+type planFlags struct {
+	connection
+	to                          targetFlag
+	sources                     survey.Sources
+	waivers, page, changeRecord string
+}
+
+func newPlan(e *env) *cobra.Command {
+	var f planFlags
+	command := &cobra.Command{
+		Use:   "plan (--zookeeper HOST:PORT[/CHROOT] | --dump FILE)",
+		Short: "Show what a migration would do, and what stands in its way; changes nothing",
+		Long: "Read the cluster's metadata, write it as a KRaft log in memory, read that back, and report the\n" +
+			"inventory, the findings, the differences and the route. Nothing in the cluster changes.\n\n" +
+			"Brokers and properties files are optional. The report names the checks that it could not make\n" +
+			"without them. The exit code is 3 if there is a blocker that is not waived.",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return f.run(command.Context(), e) },
+	}
+	f.addZooKeeper(command, false)
+	f.addBootstrapServer(command, false)
+	f.to.add(command)
+	flags := command.Flags()
+	flags.StringVar(&f.sources.Dump, "dump", "", "read the znodes from this `FILE`, made by migrator dump")
+	flags.StringArrayVar(&f.sources.BrokerFiles, "broker-config", nil, "a broker's properties `FILE`; repeat it for each broker")
+	flags.StringVar(&f.sources.ControllerFile, "controller-config", "", "a bridge node's properties `FILE`")
+	flags.StringVar(&f.waivers, "waivers", "", "`FILE` of accepted findings, one to a line: CODE [PATH] [# REASON]")
+	flags.StringVar(&f.page, "html", "", "also write the report to `FILE`, as one page that works offline")
+	flags.StringVar(&f.changeRecord, "change-record", "", "also write the steps, checks and ways back to `FILE`, in Markdown")
+	command.MarkFlagsMutuallyExclusive("zookeeper", "dump")
+	return command
+}
+
+func (f *planFlags) run(ctx context.Context, e *env) error {
+	if err := f.check(); err != nil {
+		return err
+	}
+	waivers, err := f.readWaivers()
+	if err != nil {
+		return err
+	}
+	sources := f.sources
+	sources.ZooKeeper, sources.Servers, sources.Log = f.zookeeper, f.servers, e.log
+	if sources.Security, err = f.props(); err != nil {
+		return err
+	}
+	facts, err := survey.Gather(ctx, sources, f.to.release)
+	if err != nil {
+		return err
+	}
+	facts.CommandConfig = f.commandConfig
+	plan := preflight.Assess(facts, waivers)
+	if err := e.print(planResult{plan}); err != nil {
+		return err
+	}
+	if err := f.save(plan); err != nil {
+		return err
+	}
+	if plan.Verdict == preflight.Blocked {
+		return errFound
+	}
+	return nil
+}
+
+func (f *planFlags) check() error {
+	if f.zookeeper == "" && f.sources.Dump == "" {
+		return usagef("give --zookeeper HOST:PORT[/CHROOT] or --dump FILE")
+	}
+	taken := append([]string{f.sources.Dump, f.sources.ControllerFile, f.waivers, f.commandConfig}, f.sources.BrokerFiles...)
+	for _, output := range []string{f.page, f.changeRecord} {
+		if output != "" && slices.ContainsFunc(taken, func(other string) bool { return sameFile(output, other) }) {
+			return usagef("%s is given twice, and the report would overwrite it: choose another name", output)
+		}
+		taken = append(taken, output)
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return filepath.Clean(a) == filepath.Clean(b) || first != nil && second != nil && os.SameFile(first, second)
+}
+
+func (f *planFlags) readWaivers() ([]preflight.Waiver, error) {
+	if f.waivers == "" {
+		return nil, nil
+	}
+	data, err := props.ReadBounded(f.waivers)
+	if err != nil {
+		return nil, err
+	}
+	return preflight.ParseWaivers(f.waivers, string(data))
+}
+
+func (f *planFlags) save(plan *preflight.Plan) error {
+	if f.changeRecord != "" {
+		if err := privatefile.Write(f.changeRecord, report.ChangeRecord(plan)); err != nil {
+			return err
+		}
+	}
+	if f.page == "" {
+		return nil
+	}
+	page, err := report.Page(plan)
+	if err != nil {
+		return err
+	}
+	return privatefile.Write(f.page, page)
+}
+
+type planResult struct{ *preflight.Plan }
+
+func (r planResult) WriteText(w io.Writer) { report.Text(w, r.Plan) }

@@ -1,0 +1,157 @@
+package preflight
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kraftbridge/internal/serverconfig"
+)
+
+// Route is the way from here to the target release.
+type Route struct {
+	Rolls    int    `json:"rolls"`    // restarts of each broker
+	Restarts int    `json:"restarts"` // of all brokers
+	Steps    []Step `json:"steps"`
+}
+
+// Step is one thing to do. In its commands, words in capitals are the operator's to fill in.
+type Step struct {
+	Title    string   `json:"title"`
+	Action   string   `json:"action"`
+	Commands []string `json:"commands"`
+	Check    string   `json:"check"`
+	Rollback string   `json:"rollback"`
+	Roll     bool     `json:"roll"`
+	OneWay   bool     `json:"one_way"` // rollback ends here
+}
+
+const oneAtATime = "Restart it, and wait for full ISRs before the next."
+
+func (a *assessment) route() Route {
+	var route Route
+	if a.versions.needsBinaries(a.To) {
+		route.Steps = append(route.Steps, a.binariesStep())
+	}
+	route.Steps = append(route.Steps, a.words().steps(a.versions.low())...)
+	for _, step := range route.Steps {
+		if step.Roll {
+			route.Rolls++
+		}
+	}
+	route.Restarts = route.Rolls * len(brokerLoads(a.View))
+	return route
+}
+
+func (a *assessment) binariesStep() Step {
+	release := min(a.To, serverconfig.Kafka39)
+	return Step{
+		Title: fmt.Sprintf("Roll the brokers onto Kafka %s", release), Roll: true, Commands: []string{},
+		Action: fmt.Sprintf("On each broker, pin inter.broker.protocol.version to the version that it uses now, and install Kafka %s. "+
+			"%s Skip this roll if all brokers run %s already.", release, oneAtATime, release),
+		Check:    "Every broker runs the new release, and no partition is under-replicated.",
+		Rollback: "Roll the old release back in.",
+	}
+}
+
+// words holds the parts of the route's commands, each quoted for a shell.
+type words struct {
+	to, cluster, zookeeper, voters, firstVoter, controllers, controllerFile string
+	hasFile                                                                 bool
+}
+
+func (a *assessment) words() words {
+	w := words{to: a.To.String(), cluster: quote(a.View.ClusterID), controllerFile: "controller.properties"}
+	voters, zookeeper := a.exampleVoters(), a.ZooKeeper
+	if c := a.Controller; c != nil && len(c.Voters) > 0 {
+		voters, zookeeper, w.controllerFile, w.hasFile = c.Voters, cmp.Or(zookeeper, c.ZooKeeper), quote(c.Path), true
+	}
+	addresses := make([]string, len(voters))
+	for i, voter := range voters {
+		addresses[i] = voter.Address
+	}
+	w.zookeeper = quote(cmp.Or(zookeeper, "ZOOKEEPER"))
+	w.voters, w.firstVoter = quote(serverconfig.FormatVoters(voters)), fmt.Sprint(voters[0].ID)
+	w.controllers = "--bootstrap-controller " + quote(strings.Join(addresses, ","))
+	if a.CommandConfig != "" {
+		w.controllers += " --command-config " + quote(a.CommandConfig)
+	}
+	return w
+}
+
+// exampleVoters picks three ids that no broker has.
+func (a *assessment) exampleVoters() []serverconfig.Voter {
+	var voters []serverconfig.Voter
+	holders := a.View.Image.ReplicaHolders()
+	for id := int32(3000); len(voters) < 3; id++ {
+		if _, live := a.View.Brokers[id]; !live && !slices.Contains(holders, id) {
+			voters = append(voters, serverconfig.Voter{ID: id, Address: fmt.Sprintf("HOST%d:9093", len(voters)+1)})
+		}
+	}
+	return voters
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func quote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+func (w words) config(step string) string {
+	return fmt.Sprintf("migrator config %s --file server.properties --controller-config %s --to %s --write server.properties", step, w.controllerFile, w.to)
+}
+
+func (w words) steps(raisesProtocol bool) []Step {
+	status := "migrator status " + w.controllers
+	start := []string{fmt.Sprintf("migrator serve --config %s -- KAFKA_HOME/bin/kafka-server-start.sh", w.controllerFile)}
+	if !w.hasFile {
+		start = slices.Insert(start, 0, fmt.Sprintf("migrator config controller --file server.properties --node-id %s --voters %s --dir METADATA_DIR --to %s --write %s",
+			w.firstVoter, w.voters, w.to, w.controllerFile))
+	}
+	flagOff := "Roll the brokers again with the file from migrator config zookeeper."
+	if raisesProtocol {
+		flagOff += " The protocol version stays raised, so the old binaries are no longer an option."
+	}
+	return []Step{{
+		Title:    "Start the bridge",
+		Action:   fmt.Sprintf("On each controller host, with its own node id. KAFKA_HOME holds Kafka %s, which takes the node's place at the handover.", w.to),
+		Commands: append(start, status),
+		Check:    "status shows a leader. The phase is mirror, or starting until the brokers agree on a protocol version.",
+		Rollback: "Stop the nodes. Nothing has been written to ZooKeeper.",
+	}, {
+		Title: "Roll the brokers with the migration flag", Roll: true,
+		Action:   "On each broker. " + oneAtATime,
+		Commands: []string{w.config("mirror"), status},
+		Check:    "status shows phase mirror, every broker in mode zookeeper, no difference, and nothing awaited.",
+		Rollback: flagOff,
+	}, {
+		Title:    "Take over",
+		Action:   "The bridge becomes the controller, and writes every change to ZooKeeper too.",
+		Commands: []string{"migrator takeover " + w.controllers + " --dry-run", "migrator takeover " + w.controllers},
+		Check:    "status shows phase dual-write, and no difference.",
+		Rollback: "migrator rollback makes a broker the controller again.",
+	}, {
+		Title: "Roll the brokers into KRaft mode, on Kafka " + w.to, Roll: true,
+		Action:   fmt.Sprintf("On each broker, install Kafka %s and keep the old release at hand. %s", w.to, oneAtATime),
+		Commands: []string{w.config("kraft"), status},
+		Check:    "status shows every broker in mode kraft, and no difference. Stay here as long as you like.",
+		Rollback: "Roll the brokers back onto their Kafka 3 release with the file from migrator config rollback, then run migrator rollback.",
+	}, {
+		Title: "Hand over to stock controllers", OneWay: true,
+		Action:   "The bridge seals its log, and each node becomes a stock controller. No broker restarts.",
+		Commands: []string{"migrator handover " + w.controllers + " --dry-run", "migrator handover " + w.controllers + " --confirm " + w.cluster},
+		Check:    "status --zookeeper " + w.zookeeper + " shows phase handed-over, and the stock controllers have a leader.",
+		Rollback: "None. Rollback ends with this step.",
+	}, {
+		Title:    "Decommission ZooKeeper",
+		Action:   "Archive Kafka's znodes and remove them. Then ZooKeeper can be stopped.",
+		Commands: []string{fmt.Sprintf("migrator decommission --zookeeper %s %s --archive znodes.dump --confirm %s", w.zookeeper, w.controllers, w.cluster)},
+		Check:    "status --zookeeper " + w.zookeeper + " shows phase decommissioned.",
+		Rollback: "None. The archive keeps the znodes for reference.",
+	}}
+}

@@ -1,0 +1,96 @@
+package preflight
+
+import (
+	"slices"
+	"strings"
+
+	"kraftbridge/internal/authz"
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
+	"kraftbridge/metadata"
+)
+
+var (
+	guardDiffers    = blocker("controller-security-differs", "Copy the key from a broker's file to the controller's. config controller does so.")
+	anonymousDenied = blocker("anonymous-brokers-denied",
+		"Secure the controller listener so that brokers log in as a super user, or allow User:ANONYMOUS ClusterAction on the cluster.")
+)
+
+func (a *assessment) checkSecurity() {
+	c, found := a.Controller, places{}
+	a.differing(found, serverconfig.Authorizer, func(p *props.Props) string {
+		if p.String(serverconfig.Authorizer, "") == "" {
+			return "none"
+		}
+		return "some"
+	})
+	a.differing(found, "zookeeper.set.acl", func(p *props.Props) string { return strings.ToLower(p.String("zookeeper.set.acl", "false")) })
+	a.differing(found, "zookeeper.connect", func(p *props.Props) string {
+		_, chroot, _ := strings.Cut(p.String("zookeeper.connect", ""), "/")
+		return strings.TrimRight(chroot, "/")
+	})
+	a.checkFileOnlySecurity(found)
+	found.each(func(key, where string) { a.add(guardDiffers, key, "The controller's file disagrees with %s.", where) })
+
+	counts := inventory(a.View)
+	if counts.Tokens > 0 && tokenKey(c.Props) == "" && found[tokenSecret] == nil {
+		a.add(guardDiffers, tokenSecret, "The cluster has %s, and the controller's file has no key to check them with.", Counted(counts.Tokens, "delegation token"))
+	}
+	if counts.ACLs > 0 && len(a.Brokers) == 0 && c.Props.String(serverconfig.Authorizer, "") == "" {
+		a.add(guardDiffers, serverconfig.Authorizer, "The cluster has %s, and the controller's file has no authorizer: any client could delete any topic.", Counted(counts.ACLs, "ACL"))
+	}
+	protocol, _ := serverconfig.Protocol(c.Props, c.ListenerName)
+	if policy, err := authz.FromProps(c.Props); err == nil && protocol == "PLAINTEXT" && !a.anonymousAllowed(policy) {
+		a.add(anonymousDenied, serverconfig.ControllerListeners, "The controller listener is plaintext, so brokers reach it as User:ANONYMOUS, who lacks ClusterAction.")
+	}
+}
+
+// anonymousAllowed gives an ACL for particular hosts the benefit of the doubt.
+func (a *assessment) anonymousAllowed(policy *authz.Policy) bool {
+	hosts := []string{"*"}
+	for acl := range a.View.Image.ACLsOf(metadata.ResourcePattern{Type: metadata.ResourceCluster, Pattern: metadata.PatternLiteral, Name: authz.ClusterName}) {
+		hosts = append(hosts, acl.Host)
+	}
+	return slices.ContainsFunc(hosts, func(host string) bool {
+		return policy.Allowed(a.View.Image, authz.Caller{Principal: "User:ANONYMOUS", Host: host}, metadata.OpClusterAction, metadata.ResourceCluster, authz.ClusterName)
+	})
+}
+
+const tokenSecret = "delegation.token.secret.key"
+
+func tokenKey(p *props.Props) string {
+	return p.String(tokenSecret, p.String("delegation.token.master.key", ""))
+}
+
+// checkFileOnlySecurity compares the keys that a running broker does not tell.
+func (a *assessment) checkFileOnlySecurity(found places) {
+	files := slices.DeleteFunc(a.static(), func(b BrokerSettings) bool { return b.Running })
+	if len(files) == 0 {
+		a.skip("Whether the controller has the brokers' super users and token key: give --broker-config.")
+	}
+	const everyone, superUsers = "allow.everyone.if.no.acl.found", "super.users"
+	c := a.Controller.Props
+	for _, b := range files {
+		if own, theirs := tokenKey(b.Props), tokenKey(c); own != theirs && !props.HasReference(own+theirs) {
+			found.note(b.Props, tokenSecret)
+		}
+		if b.String(serverconfig.Authorizer, "") == "" {
+			continue
+		}
+		if !strings.EqualFold(b.String(everyone, "false"), c.String(everyone, "false")) {
+			found.note(b.Props, everyone)
+		}
+		theirs := principals(c.String(superUsers, ""))
+		if slices.ContainsFunc(principals(b.String(superUsers, "")), func(user string) bool { return !slices.Contains(theirs, user) }) {
+			found.note(b.Props, superUsers)
+		}
+	}
+}
+
+func principals(list string) []string {
+	users := strings.Split(list, ";")
+	for i, user := range users {
+		users[i] = strings.TrimSpace(user)
+	}
+	return slices.DeleteFunc(users, func(user string) bool { return user == "" })
+}

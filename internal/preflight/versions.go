@@ -1,0 +1,174 @@
+package preflight
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/serverconfig"
+	"kraftbridge/metadata"
+	"kraftbridge/zkreader"
+)
+
+var (
+	lowProtocol = warning("low-protocol-version",
+		"Follow the route: config mirror raises the version, on binaries that know it. After that there is no way back to older binaries.")
+	mixedProtocol = blocker("mixed-protocol-versions",
+		"Finish the upgrade that is under way, or set "+nodeconfig.LevelKey+" in the controller's file so that config mirror aligns them.")
+	versionUnfit = blocker("version-unfit", "Choose a later --to, or correct "+nodeconfig.LevelKey+".")
+	jbodTooOld   = blocker("log-dirs-need-3.7", "Upgrade the brokers to Kafka 3.7 or later, protocol version included.")
+	jbodHalts    = info("several-log-dirs", "Keep the time with the migration flag on short, and replace failing disks first.")
+	throttleBug  = info("throttle-defect-3.6", "Set throttles before the roll that turns the flag on, or after the takeover.")
+)
+
+// versions is what is known of the brokers' releases. ZooKeeper gives only bounds.
+type versions struct {
+	protocols map[serverconfig.Release][]string // and where each is set
+	binaries  []serverconfig.Release            // of running brokers, sorted and distinct
+	// below is a bound on the protocol version, from the formats in ZooKeeper; zero if there is none.
+	below serverconfig.Release
+}
+
+// The protocol versions that changed /feature.
+const (
+	featureEnabled  serverconfig.Release = 207
+	featureVersion2 serverconfig.Release = 303
+)
+
+func readVersions(f *Facts) versions {
+	v := versions{protocols: map[serverconfig.Release][]string{}}
+	for _, b := range f.Brokers {
+		if release, err := serverconfig.ParseRelease(b.String(serverconfig.ProtocolVersion, "")); err == nil {
+			v.protocols[release] = append(v.protocols[release], b.Where(serverconfig.ProtocolVersion))
+		}
+		if b.Release != 0 {
+			v.binaries = append(v.binaries, b.Release)
+		}
+	}
+	slices.Sort(v.binaries)
+	v.binaries = slices.Compact(v.binaries)
+	switch {
+	case f.Znodes.FeatureVersion == 0:
+		v.below = featureEnabled
+	case slices.ContainsFunc(f.View.Findings, func(f Finding) bool { return f.Code == zkreader.CodeMissingTopicID }):
+		v.below = serverconfig.Kafka28
+	case f.Znodes.FeatureVersion == 1:
+		v.below = featureVersion2
+	}
+	return v
+}
+
+func (v versions) sorted() []serverconfig.Release { return slices.Sorted(maps.Keys(v.protocols)) }
+
+// low reports whether the protocol version must be raised. What the brokers
+// say counts for more than ZooKeeper's formats, which only a controller renews.
+func (v versions) low() bool {
+	if len(v.protocols) > 0 {
+		return v.sorted()[0] < serverconfig.Kafka36
+	}
+	return v.below != 0
+}
+
+// needsBinaries reports whether brokers must first be rolled onto a later Kafka 3.
+func (v versions) needsBinaries(to serverconfig.Release) bool {
+	return v.low() && (len(v.binaries) == 0 || v.binaries[0] < min(to, serverconfig.Kafka39))
+}
+
+func (v versions) describe() string {
+	switch {
+	case len(v.binaries) > 0:
+		return fmt.Sprintf("Kafka %s at protocol version %s", some(v.binaries), some(v.sorted()))
+	case len(v.protocols) > 0:
+		return "Kafka at protocol version " + some(v.sorted())
+	case v.below != 0:
+		return fmt.Sprintf("Kafka below protocol version %s", v.below)
+	}
+	return fmt.Sprintf("Kafka %s or later", featureVersion2)
+}
+
+// level is the metadata version at which the cluster will migrate, as config
+// mirror chooses it. If the brokers' is unknown, it is the highest that the target allows.
+func (a *assessment) level() metadata.Level {
+	switch {
+	case a.Controller != nil && a.Controller.Level != 0:
+		return a.Controller.Level
+	case len(a.versions.protocols) > 0 && !a.versions.low():
+		return a.versions.sorted()[0].Level()
+	}
+	return a.To.Level()
+}
+
+func (a *assessment) checkVersions() {
+	const key = serverconfig.ProtocolVersion
+	v, level := a.versions, a.level()
+	pinned := a.Controller != nil && a.Controller.Level != 0
+	switch {
+	case v.low():
+		a.add(lowProtocol, key, "This is %s, and a migration needs protocol version 3.6 or later.", v.describe())
+	case len(v.protocols) == 0:
+		a.skip("Whether the brokers run 3.6 or later and agree on the protocol version, as the route assumes: give --bootstrap-server.")
+	}
+	// config mirror raises every version below 3.6 to the same one.
+	after := map[metadata.Level]bool{}
+	var spread []string
+	for _, release := range v.sorted() {
+		spread = append(spread, fmt.Sprintf("%s in %s", release, some(v.protocols[release])))
+		if release < serverconfig.Kafka36 {
+			release = a.To
+		}
+		after[release.Level()] = true
+	}
+	if len(after) > 1 && !pinned {
+		a.add(mixedProtocol, key, "All brokers must have the same version, and it is %s.", strings.Join(spread, "; "))
+	}
+	a.checkLevel(level, pinned)
+	a.checkLogDirs(level)
+	if slices.Contains(v.binaries, serverconfig.Kafka36) && !v.needsBinaries(a.To) {
+		a.add(throttleBug, key, "With the migration flag on and before the takeover, Kafka 3.6 fails to set a throttle on several brokers at once.")
+	}
+}
+
+func (a *assessment) checkLevel(level metadata.Level, pinned bool) {
+	v := a.versions
+	known := slices.Concat(v.sorted(), v.binaries)
+	if len(known) > 0 && slices.Max(known) > a.To {
+		a.add(versionUnfit, "--to", "The brokers are already at %s, and a migration cannot take them back to %s.", slices.Max(known), a.To)
+	}
+	if !pinned {
+		return
+	}
+	counts := inventory(a.View)
+	unfit := func(why string, args ...any) {
+		a.add(versionUnfit, nodeconfig.LevelKey, "The version is pinned to %s, but %s.", level, fmt.Sprintf(why, args...))
+	}
+	switch {
+	case level > a.To.Level():
+		unfit("Kafka %s does not know it", a.To)
+	case len(v.protocols) > 0 && slices.Max(v.sorted()).Level() > level:
+		unfit("brokers are already at %s", slices.Max(v.sorted()))
+	case len(v.binaries) > 0 && !v.needsBinaries(a.To) && v.binaries[0].Level() < level:
+		unfit("some brokers run Kafka %s", v.binaries[0])
+	case counts.Tokens > 0 && level < metadata.LevelTokens:
+		unfit("delegation tokens need %s", metadata.LevelTokens)
+	case counts.Credentials > 0 && level < metadata.LevelSCRAM:
+		unfit("SCRAM credentials need %s", metadata.LevelSCRAM)
+	}
+}
+
+func (a *assessment) checkLogDirs(level metadata.Level) {
+	several := places{}
+	for _, b := range a.static() {
+		if len(serverconfig.LogDirs(b.Props)) > 1 {
+			several.note(b.Props, "log.dirs")
+		}
+	}
+	several.each(func(key, where string) {
+		if level < metadata.LevelDirectories {
+			a.add(jbodTooOld, key, "There are several log directories in %s, and such a broker cannot migrate at version %s.", where, level)
+			return
+		}
+		a.add(jbodHalts, key, "There are several log directories in %s. With the migration flag on, a broker halts when one of them fails.", where)
+	})
+}

@@ -1,0 +1,101 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"kraftbridge/internal/preflight"
+)
+
+const (
+	textWidth       = 100
+	textPerCode     = 5
+	textDifferences = 10
+)
+
+// Text writes the plan for a terminal. Long lists are cut; the JSON has them whole.
+func Text(w io.Writer, p *preflight.Plan) {
+	t := terminal{w}
+	t.wrap("", "%s: %s", headline(p), tally(p))
+	t.blank()
+	t.wrap("Cluster  ", "%s, from %s", p.ClusterID, source(p))
+	t.wrap("From     ", "%s, on ZooKeeper", p.From)
+	t.wrap("To       ", "Kafka %s, on KRaft", p.To)
+	t.wrap("Holds    ", "%s", holdings(p.Inventory))
+	t.findings(p)
+	t.differences(p)
+	t.heading("Route: " + restarts(p.Route))
+	for i, step := range p.Route.Steps {
+		if step.OneWay {
+			t.wrap("  -- ", "Rollback ends here.")
+		}
+		t.wrap(fmt.Sprintf("  %d. ", i+1), "%s. %s", step.Title, step.Action)
+		for _, command := range step.Commands {
+			fmt.Fprintf(w, "       %s\n", visible(command))
+		}
+	}
+}
+
+type terminal struct{ io.Writer }
+
+func (t terminal) findings(p *preflight.Plan) {
+	if len(p.Findings) > 0 {
+		t.heading("Findings")
+	}
+	for _, g := range groups(p.Findings, textPerCode) {
+		t.wrap(fmt.Sprintf("  %-8s ", g.Severity), "%s", g.Code)
+		for _, finding := range g.Shown {
+			t.wrap("           ", "%s: %s", finding.Path, finding.Message)
+		}
+		if g.Hidden() > 0 {
+			t.wrap("           ", "... and %s more; --output json lists all.", preflight.Number(g.Hidden()))
+		}
+		t.wrap("           Remedy: ", "%s", g.Remedy)
+	}
+	if len(p.Waived) > 0 {
+		t.heading("Waived")
+	}
+	for _, w := range waivers(p.Waived) {
+		t.wrap("  - ", "%s at %s: %s", w.Code, w.Where, w.Reason)
+	}
+	if len(p.Unchecked) > 0 {
+		t.heading("Not checked")
+	}
+	for _, reason := range p.Unchecked {
+		t.wrap("  - ", "%s", reason)
+	}
+}
+
+func (t terminal) differences(p *preflight.Plan) {
+	t.heading("ZooKeeper against KRaft")
+	t.wrap("  ", "%s", conversion(p))
+	for i, d := range p.Differences {
+		if i == textDifferences {
+			t.wrap("  ", "... and %s more; --output json lists all.", preflight.Number(len(p.Differences)-i))
+			break
+		}
+		t.wrap(fmt.Sprintf("  %-10s ", d.Kind), "%s %s", d.Resource, d.Field)
+	}
+}
+
+func (t terminal) blank() { fmt.Fprintln(t) }
+
+func (t terminal) heading(text string) { fmt.Fprintf(t, "\n%s\n", text) }
+
+// wrap writes a paragraph after a label, and indents further lines as far.
+func (t terminal) wrap(label, format string, args ...any) {
+	line, empty := label, true
+	for word := range strings.FieldsSeq(visible(fmt.Sprintf(format, args...))) {
+		switch {
+		case empty:
+		case len(line)+1+len(word) > textWidth:
+			fmt.Fprintln(t, line)
+			line = strings.Repeat(" ", len(label))
+		default:
+			line += " "
+		}
+		line, empty = line+word, false
+	}
+	fmt.Fprintln(t, line)
+}

@@ -1,0 +1,141 @@
+// Package survey gathers the facts that a plan is made from. It only reads.
+package survey
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/preflight"
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
+	"kraftbridge/internal/zkclients"
+	"kraftbridge/internal/zkconn"
+	"kraftbridge/zkreader"
+	"kraftbridge/zktree"
+)
+
+// Sources says where to look. One of ZooKeeper and Dump is required.
+type Sources struct {
+	ZooKeeper, Dump string
+	Servers         []string
+	BrokerFiles     []string
+	ControllerFile  string
+	Security        *props.Props // Kafka's and ZooKeeper's client keys; may be nil
+	Log             zerolog.Logger
+}
+
+// Gather reads every source. The files come first, so that a mistake in one
+// shows before the cluster is read.
+func Gather(ctx context.Context, s Sources, to serverconfig.Release) (*preflight.Facts, error) {
+	facts := &preflight.Facts{To: to, ZooKeeper: s.ZooKeeper}
+	if err := s.readFiles(facts); err != nil {
+		return nil, err
+	}
+	read := s.readZooKeeper
+	if s.Dump != "" {
+		read = s.readDump
+	}
+	if err := read(ctx, facts); err != nil {
+		return nil, err
+	}
+	if len(s.Servers) > 0 {
+		if err := s.askBrokers(ctx, facts); err != nil {
+			return nil, fmt.Errorf("--bootstrap-server: %w", err)
+		}
+	}
+	return facts, nil
+}
+
+func (s Sources) readFiles(facts *preflight.Facts) error {
+	for _, path := range s.BrokerFiles {
+		document, err := props.Read(path)
+		if err != nil {
+			return err
+		}
+		p, _ := document.ResolveSome() // its secrets may be on the broker's host only
+		if !p.Has("zookeeper.connect") {
+			return p.Errorf("zookeeper.connect", "not set: --broker-config wants the whole file of a ZooKeeper-mode broker")
+		}
+		id, _ := p.Int("broker.id", -1, 0, math.MaxInt32)
+		facts.Brokers = append(facts.Brokers, preflight.BrokerSettings{Props: p, ID: int32(id)})
+	}
+	if s.ControllerFile == "" {
+		return nil
+	}
+	document, err := props.Read(s.ControllerFile)
+	if err != nil {
+		return err
+	}
+	facts.Controller, facts.ControllerProblems = nodeconfig.Inspect(document)
+	return nil
+}
+
+// secrets returns the encoder secrets to try, and whether a password that they
+// do not open is really lost. With a controller's file only its secrets count,
+// since the bridge will have no others.
+func (s Sources) secrets(facts *preflight.Facts) (secrets []string, conclusive bool) {
+	if facts.Controller != nil {
+		secrets = facts.Controller.EncoderSecrets
+	} else {
+		secrets = nodeconfig.EncoderSecrets(s.Security)
+		for _, broker := range facts.Brokers {
+			secrets = append(secrets, nodeconfig.EncoderSecrets(broker.Props)...)
+		}
+	}
+	for _, secret := range secrets {
+		if props.HasReference(secret) {
+			return secrets, false
+		}
+	}
+	return secrets, len(secrets) > 0 || facts.Controller != nil
+}
+
+func (s Sources) readDump(ctx context.Context, facts *preflight.Facts) error {
+	file, err := os.Open(s.Dump)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	tree, info, err := zktree.ReadDump(file)
+	if err == nil {
+		facts.Source, facts.ReadAt = "dump:"+s.Dump, info.Taken
+		err = s.readTree(ctx, tree, facts)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.Dump, err)
+	}
+	return nil
+}
+
+func (s Sources) readZooKeeper(ctx context.Context, facts *preflight.Facts) error {
+	census, err := zkclients.Connected(ctx, s.ZooKeeper, s.Security) // before our own session exists
+	if err != nil {
+		return err
+	}
+	conn, err := zkconn.Connect(ctx, s.ZooKeeper, s.Security, s.Log)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	facts.Source, facts.ReadAt, facts.Census = "zk://"+s.ZooKeeper, time.Now().UTC().Truncate(time.Second), &census
+	if err := s.readTree(ctx, conn, facts); err != nil {
+		return fmt.Errorf("%s: %w", facts.Source, err)
+	}
+	return nil
+}
+
+func (s Sources) readTree(ctx context.Context, tree zktree.Reader, facts *preflight.Facts) (err error) {
+	var options zkreader.Options
+	options.Secrets, facts.HadSecret = s.secrets(facts)
+	tapped := newTap(tree, &facts.Znodes)
+	if facts.View, err = zkreader.Read(ctx, tapped, options); err != nil {
+		return err
+	}
+	return readZnodes(ctx, tree, &facts.Znodes)
+}
