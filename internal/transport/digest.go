@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // ZooKeeper fixes the realm and the URI of DIGEST-MD5 (RFC 2831).
@@ -31,7 +32,7 @@ func logInDigest(name, password string, exchange func([]byte) ([]byte, error)) e
 		return errors.New("the server sent no DIGEST-MD5 challenge")
 	}
 	nonce, clientNonce := string(match[1]), rand.Text()
-	secret := md5.Sum([]byte(name + ":" + digestRealm + ":" + password))
+	secret := md5.Sum([]byte(latin1(name) + ":" + digestRealm + ":" + latin1(password)))
 	session := md5.Sum(fmt.Appendf(nil, "%s:%s:%s", secret[:], nonce, clientNonce))
 	proof := func(method string) [md5.Size]byte {
 		return md5.Sum(fmt.Appendf(nil, "%x:%s:00000001:%s:auth:%x", session, nonce, clientNonce, md5.Sum([]byte(method+":"+digestURI))))
@@ -46,4 +47,16 @@ func logInDigest(name, password string, exchange func([]byte) ([]byte, error)) e
 		return errors.New("the server does not know the password")
 	}
 	return nil
+}
+
+// latin1 recodes a text that fits ISO 8859-1, as the RFC demands even under charset=utf-8.
+func latin1(text string) string {
+	var narrow []byte
+	for _, c := range text {
+		if c > unicode.MaxLatin1 {
+			return text
+		}
+		narrow = append(narrow, byte(c))
+	}
+	return string(narrow)
 }

@@ -30,7 +30,7 @@ udp_preference_limit = 1
 `
 
 const serverConfig = `[kdcdefaults]
-kdc_listen = %[2]s
+kdc_listen = %[4]s
 kdc_tcp_listen = %[2]s
 
 [realms]
@@ -58,9 +58,10 @@ func StartKDC(ctx context.Context, env *testenv.Env) (*KDC, error) {
 	dir := filepath.Join(env.Dir, "kdc")
 	k := &KDC{env: env, dir: dir, Config: filepath.Join(dir, "krb5.conf")}
 	address, err := env.FreeAddr()
-	if err = errors.Join(err, os.Mkdir(dir, 0o700),
+	unused, udpErr := freeUDPAddr()
+	if err = errors.Join(err, udpErr, os.Mkdir(dir, 0o700),
 		replaceFile(k.Config, fmt.Appendf(nil, clientConfig, Realm, address)),
-		replaceFile(filepath.Join(dir, "kdc.conf"), fmt.Appendf(nil, serverConfig, Realm, address, dir))); err != nil {
+		replaceFile(filepath.Join(dir, "kdc.conf"), fmt.Appendf(nil, serverConfig, Realm, address, dir, unused))); err != nil {
 		return nil, err
 	}
 	if err := k.run(ctx, "kdb5_util", "create", "-s", "-r", Realm, "-P", rand.Text()); err != nil {
@@ -80,6 +81,16 @@ func StartKDC(ctx context.Context, env *testenv.Env) (*KDC, error) {
 		}
 		return conn.Close()
 	})
+}
+
+// freeUDPAddr gives the KDC the UDP port that it insists on. Clients use TCP,
+// since an Env reserves an address by holding its UDP port.
+func freeUDPAddr() (string, error) {
+	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return socket.LocalAddr().String(), socket.Close()
 }
 
 // JVMFlag points a JVM, or the bridge through KAFKA_OPTS, at the KDC.

@@ -1,0 +1,73 @@
+package keystore
+
+import (
+	"bytes"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func read(t testing.TB, name string) []byte {
+	data, err := os.ReadFile("testdata/" + name)
+	require.NoError(t, err)
+	return data
+}
+
+func TestKeyStoresFromKeytoolAndOpenSSL(t *testing.T) {
+	for name, wrong := range map[string]error{
+		"keytool.jks": ErrStorePassword, "keytool.p12": ErrStorePassword, "openssl.p12": ErrStorePassword,
+		"3des.pem": ErrKeyPassword, "des.pem": ErrKeyPassword, "aes.pem": ErrKeyPassword,
+	} {
+		t.Run(name, func(t *testing.T) {
+			data := read(t, name)
+			identities, err := Identities(data, "store-pass", "key-pass")
+			require.NoError(t, err)
+			require.Len(t, identities, 1)
+			require.Equal(t, "node", identities[0].Leaf.Subject.CommonName)
+			require.Len(t, identities[0].Certificate, 2, "the leaf and its issuer, once each")
+			require.Equal(t, identities[0].Leaf.Raw, identities[0].Certificate[0])
+
+			_, err = Identities(data, "guess", "guess")
+			require.ErrorIs(t, err, wrong)
+			_, err = Identities(data[:len(data)/3], "store-pass", "key-pass")
+			require.Error(t, err)
+		})
+	}
+}
+
+func TestPEMWithOddSpacing(t *testing.T) {
+	for _, lineEnd := range []string{"\r\n", " ", ""} {
+		data := append([]byte("\ufeff"), bytes.ReplaceAll(read(t, "3des.pem"), []byte("\n"), []byte(lineEnd))...)
+		_, err := Identities(data, "", "key-pass")
+		require.NoError(t, err, "%q", lineEnd)
+	}
+}
+
+func TestTrustStores(t *testing.T) {
+	for _, c := range []struct{ name, password string }{
+		{"ca.pem", ""}, {"trust.p12", "store-pass"}, {"keytool.p12", "store-pass"}, {"keytool.jks", "store-pass"}, {"keytool.jks", ""},
+	} {
+		certificates, err := Trusted(read(t, c.name), c.password)
+		require.NoError(t, err, c.name)
+		var subjects []string
+		for _, certificate := range certificates {
+			subjects = append(subjects, certificate.Subject.CommonName)
+		}
+		require.Contains(t, subjects, "ca", c.name)
+	}
+	_, err := Trusted(read(t, "trust.p12"), "guess")
+	require.ErrorIs(t, err, ErrStorePassword)
+	_, err = Trusted(read(t, "README.md"), "")
+	require.ErrorIs(t, err, errFormat)
+}
+
+func FuzzPEM(f *testing.F) {
+	f.Add(read(f, "3des.pem"))
+	f.Add(read(f, "des.pem"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if identities, err := Identities(append([]byte(" "), data...), "", "key-pass"); err == nil {
+			require.NotNil(t, identities[0].Leaf)
+		}
+	})
+}
