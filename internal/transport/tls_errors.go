@@ -12,6 +12,7 @@ import (
 )
 
 // explain adds to a failed handshake's error what to change. onKey is the key that switches TLS on.
+// An alert is not wrapped, so that callers do not take it for a passing network fault.
 func (t *tlsSettings) explain(err error, onKey string) error {
 	switch text := err.Error(); { // crypto/tls has error values for few of these
 	case errors.As(err, new(certificateError)):
@@ -21,9 +22,9 @@ func (t *tlsSettings) explain(err error, onKey string) error {
 		err = fmt.Errorf("it sent no certificate, which %s requires: the peer's ssl.keystore.location needs one from an issuer in %s",
 			t.in("ssl.client.auth").key, t.trust.from.key)
 	case isAlert(err) && strings.Contains(text, "certificate"):
-		err = fmt.Errorf("the peer refused this side's certificate (%w): %s", err, t.ownCertificateRemedy())
+		err = fmt.Errorf("the peer refused this side's certificate (%s): %s", text, t.ownCertificateRemedy())
 	case isAlert(err) || strings.HasPrefix(text, "tls: "):
-		err = fmt.Errorf("%w: both sides must share a version in %s and a suite in %s; if they do, %s", err,
+		err = fmt.Errorf("%s: both sides must share a version in %s and a suite in %s; if they do, %s", text,
 			t.in("ssl.enabled.protocols").key, t.in("ssl.cipher.suites").key, t.ownCertificateRemedy())
 	}
 	if stale := errors.Join(t.keys.stale(), t.trust.stale()); stale != nil {

@@ -1,6 +1,7 @@
 package transport_test
 
 import (
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -109,7 +110,9 @@ func TestTLSFailuresNameThePeerTheCauseAndTheKey(t *testing.T) {
 			srv := serve(t, nil, mutualTLS, c.server)
 			_, err := whoAmI(t, dialer(t, tlsClient, c.client), srv.addr)
 			requireSays(t, err, append(c.clientSays, srv.addr)...)
-			requireSays(t, srv.refusal(t), append(c.serverSays, "connection from 127.0.0.1:")...)
+			refusal := srv.refusal(t)
+			requireSays(t, refusal, append(c.serverSays, "connection from 127.0.0.1:")...)
+			require.NotErrorAs(t, refusal, new(*net.OpError))
 		})
 	}
 }
