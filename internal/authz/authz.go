@@ -68,7 +68,7 @@ func (p *Policy) Enabled() bool { return p != nil && p.enabled }
 
 // Allowed reports whether caller may do op on the named resource.
 func (p *Policy) Allowed(image *metadata.Image, caller Caller, op metadata.Operation, resource metadata.ResourceType, name string) bool {
-	if !p.Enabled() || p.superUsers[caller.Principal] {
+	if p.SuperUser(caller) {
 		return true
 	}
 	patterns := guardingPatterns(image, resource, name)
@@ -143,3 +143,6 @@ func javaAddress(host string) string {
 	}
 	return strings.Join(groups, ":")
 }
+
+// SuperUser reports whether caller is allowed everything, whatever the ACLs say.
+func (p *Policy) SuperUser(caller Caller) bool { return !p.Enabled() || p.superUsers[caller.Principal] }

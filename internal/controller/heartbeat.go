@@ -119,7 +119,8 @@ func (c *call) unfence(broker *metadata.RegisterBrokerRecord) {
 	change.Fenced = metadata.Unfence
 	c.tx.must(change)
 	if c.tx.mode != Mirror {
-		c.tx.must(c.elector().electLeaderless(c.image().PartitionsOn(broker.BrokerID))...)
+		// One pass over all partitions is quicker than looking up a broker's share of them.
+		c.tx.must(c.elector().electLeaderless(c.image().Partitions())...)
 	}
 }
 

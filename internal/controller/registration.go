@@ -22,7 +22,8 @@ func (c *call) register(request *kmsg.BrokerRegistrationRequest) *kmsg.BrokerReg
 	if old != nil && old.IncarnationID == record.IncarnationID {
 		record.BrokerEpoch, record.Fenced, record.InControlledShutdown = old.BrokerEpoch, old.Fenced, old.InControlledShutdown
 		c.tx.must(record)
-		c.lease(record.BrokerID).renewed = c.tx.now
+		l := c.lease(record.BrokerID)
+		l.renewed, l.offset = c.tx.now, -1
 	} else {
 		// The new process may lack what the old one had not flushed.
 		records := c.evictions(record.BrokerID, c.image().PartitionsOn(record.BrokerID))

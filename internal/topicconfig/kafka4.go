@@ -3,7 +3,6 @@ package topicconfig
 import (
 	"fmt"
 	"math"
-	"slices"
 )
 
 // minSegmentBytes4 is the smallest segment that Kafka 4 allows.
@@ -24,15 +23,8 @@ func DroppedByKafka4(name string) (advice string, ok bool) {
 
 // RefusedByKafka4 says why Kafka 4.4 refuses a value that [Check] accepts.
 func RefusedByKafka4(name, value string) error {
-	switch name {
-	case "segment.bytes":
-		if !integer(minSegmentBytes4, math.MaxInt32).accepts(trim(value)) {
-			return fmt.Errorf("%s is %.100s, and Kafka 4 wants at least %d", name, value, minSegmentBytes4)
-		}
-	case cleanupPolicy:
-		if policies := items(value); len(slices.Compact(slices.Sorted(slices.Values(policies)))) < len(policies) {
-			return fmt.Errorf("%s is %.100q, and Kafka 4 wants each policy once", name, value)
-		}
+	if name == "segment.bytes" && !integer(minSegmentBytes4, math.MaxInt32).accepts(trim(value)) {
+		return fmt.Errorf("%s is %.100s, and Kafka 4 wants at least %d", name, value, minSegmentBytes4)
 	}
 	return nil
 }
