@@ -80,7 +80,7 @@ func (d delivery) exchange(ctx context.Context, r *request, patience time.Durati
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	response, err := d.client.Do(ctx, r)
+	response, err := d.client.DoEncoded(ctx, r.kind, r.head, r.topics, r.tail)
 	if err != nil {
 		d.hangUp()
 	}

@@ -24,8 +24,6 @@ const (
 	duringDelete = -2
 
 	noTags byte = 0
-	// typicalPartitionBytes sizes buffers for three replicas.
-	typicalPartitionBytes = 56
 )
 
 // requestType tells a broker whether to discard what a request omits.
@@ -53,7 +51,7 @@ func (f format) lists(partitions []*metadata.Partition, appendID func([]byte, *m
 	appendPartition func([]byte, *metadata.Partition) []byte,
 ) []topicList {
 	var lists []topicList
-	list := topicList{bytes: make([]byte, 0, min(f.limit, len(partitions)*typicalPartitionBytes))}
+	list := topicList{bytes: make([]byte, 0, min(f.limit, likelySize(partitions)))}
 	for len(partitions) > 0 {
 		topic := partitions[0].Topic
 		n := slices.IndexFunc(partitions, func(p *metadata.Partition) bool { return p.Topic.ID != topic.ID })
@@ -71,6 +69,20 @@ func (f format) lists(partitions []*metadata.Partition, appendID func([]byte, *m
 		list, partitions = topicList{list.count + 1, b}, partitions[n:]
 	}
 	return append(lists, list)
+}
+
+// likelySize is seldom exceeded, so that a large buffer need not be copied as it grows.
+func likelySize(partitions []*metadata.Partition) (size int) {
+	const perTopic, perPartition, perReplica = 22, 28, 8
+	var topic *metadata.Topic
+	for _, p := range partitions {
+		if p.Topic != topic {
+			topic = p.Topic
+			size += perTopic + len(topic.Name)
+		}
+		size += perPartition + perReplica*len(p.Replicas)
+	}
+	return size
 }
 
 func appendTopicID(b []byte, topic *metadata.Topic) []byte { return append(b, topic.ID[:]...) }
@@ -137,17 +149,10 @@ func (f format) stops(partitions []*metadata.Partition, image *metadata.Image) [
 	})
 }
 
-// request is a kmsg.Request whose body is already encoded.
+// request is an encoded body, of which topics may be shared between brokers.
 type request struct {
-	kmsg.Request // of the same key and version, and empty
-	head         []byte
-	topics       []byte // shared between brokers
-	tail         []byte
-}
-
-func (r *request) AppendTo(dst []byte) []byte {
-	dst = slices.Grow(dst, len(r.head)+len(r.topics)+len(r.tail))
-	return append(append(append(dst, r.head...), r.topics...), r.tail...)
+	kind               kmsg.Request // the key and version
+	head, topics, tail []byte
 }
 
 // envelope wraps topicLists for one broker.

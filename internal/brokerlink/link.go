@@ -1,6 +1,7 @@
 package brokerlink
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -134,20 +135,17 @@ func (l *Link) dispatch(ctx context.Context, update Update) {
 
 // advance moves latest on, and returns the step that led there, if any.
 func (l *Link) advance(update Update) (next *step, deleting []*metadata.Partition) {
-	l.latest.offset = max(l.latest.offset, update.Offset)
-	if update.Written != nil {
-		l.latest.written = update.Written
-	}
+	snapshot, deleting := l.latest.snapshot, update.Deleting
 	switch delta := update.Delta; {
 	case delta == nil || delta.After == nil:
-	case l.latest.snapshot == nil:
-		format := format{epoch: l.config.ControllerEpoch, limit: l.limit}
-		l.latest.snapshot = newSnapshot(format, view{delta.After, firstRoster(delta.After)})
+	case snapshot == nil:
+		snapshot = newSnapshot(format{epoch: l.config.ControllerEpoch, limit: l.limit}, view{delta.After, firstRoster(delta.After)})
 		// An earlier controller may have got further, so these need the care that Deleting gets.
-		return nil, append(departed(delta), update.Deleting...)
-	case delta.After != l.latest.image:
-		next = newStep(l.latest.view, delta)
-		l.latest.snapshot = newSnapshot(l.latest.format, next.after)
+		deleting = append(departed(delta), deleting...)
+	case delta.After != snapshot.image:
+		next = newStep(snapshot.view, delta)
+		snapshot = newSnapshot(snapshot.format, next.after)
 	}
-	return next, update.Deleting
+	l.latest = newTarget(snapshot, max(l.latest.offset, update.Offset), cmp.Or(update.Written, l.latest.written))
+	return next, deleting
 }

@@ -27,8 +27,8 @@ type round struct {
 	complete bool
 	// sweep means that metadata is one request with all partitions, to be sent again as full.
 	sweep bool
-	// touched lists the partitions in stops and replicas.
-	touched []*metadata.Partition
+	// stopped and announced list the partitions in stops and replicas.
+	stopped, announced []*metadata.Partition
 }
 
 // partitionSet has one partition for each name and index: a broker holds no more.
@@ -76,8 +76,8 @@ func (pl *planner) plan(w work) round {
 		r.deletions = w.format.deletions(pl.gone.ordered(), w.image)
 	}
 	if len(pl.stops) > 0 {
-		r.touched = pl.stops.ordered()
-		r.stops = w.format.stops(r.touched, w.image)
+		r.stopped = pl.stops.ordered()
+		r.stops = w.format.stops(r.stopped, w.image)
 	}
 	switch {
 	case w.restart:
@@ -96,7 +96,7 @@ func (pl *planner) plan(w work) round {
 	if all || len(replicas) > 0 {
 		r.replicas = w.format.replicas(replicas, isNew)
 		r.complete = all && len(r.replicas) == 1
-		r.touched = append(r.touched, replicas...)
+		r.announced = replicas
 	}
 	pl.cursor, pl.written = w.image, w.written
 	return r
@@ -164,7 +164,9 @@ func (pl *planner) release(w work) (replicas []*metadata.Partition, isNew map[*m
 	}
 	if w.restart {
 		maps.DeleteFunc(pl.held, func(key metadata.PartitionKey, _ bool) bool { return !pl.hosts(w.image.PartitionByKey(key)) })
-		for _, p := range w.full().replicas[pl.broker] {
+		own := w.full().replicas[pl.broker]
+		replicas = make([]*metadata.Partition, 0, len(own))
+		for _, p := range own {
 			consider(p, pl.cursor != w.image && !pl.hosts(within(pl.cursor, p)))
 		}
 		return replicas, isNew
@@ -204,7 +206,7 @@ func (pl *planner) isHeld(p *metadata.Partition) bool {
 // the defaults, and with ZooKeeper away it hangs, with every request behind it.
 func (pl *planner) mayAnnounce(w work, p *metadata.Partition, fresh bool) bool {
 	if w.written != nil {
-		return w.written == w.image || pl.hosts(within(w.written, p))
+		return w.written == w.image || w.restart && !w.unsure()[p] || pl.hosts(within(w.written, p))
 	}
 	// Holding all back would stop every election while ZooKeeper is away. A
 	// partition that never changed has no news for a broker that knows it.

@@ -109,7 +109,8 @@ func (s *sender) deliver(ctx context.Context, w work) error {
 	r := s.planner.plan(w)
 	d := delivery{sender: s, image: w.image, broker: w.image.Broker(s.planner.broker)}
 	d.envelope = envelope{s.config.ControllerID, s.config.ControllerEpoch, d.broker.BrokerEpoch, w.roster}
-	s.problems.forget(r.touched)
+	s.problems.forget(r.stopped)
+	s.problems.forget(r.announced)
 
 	updateMetadata := func(list topicList) *request { return d.updateMetadata(list, incremental) }
 	if err := d.sendAll(ctx, r.deletions, updateMetadata); err != nil {

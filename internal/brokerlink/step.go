@@ -23,6 +23,7 @@ type snapshot struct {
 }
 
 type fullState struct {
+	all      []*metadata.Partition
 	metadata []topicList
 	replicas map[int32][]*metadata.Partition
 }
@@ -30,7 +31,7 @@ type fullState struct {
 func newSnapshot(f format, v view) *snapshot {
 	return &snapshot{view: v, format: f, full: sync.OnceValue(func() fullState {
 		all := slices.AppendSeq(make([]*metadata.Partition, 0, v.image.PartitionCount()), v.image.Partitions())
-		state := fullState{metadata: f.metadata(all, v.roster), replicas: map[int32][]*metadata.Partition{}}
+		state := fullState{all: all, metadata: f.metadata(all, v.roster), replicas: map[int32][]*metadata.Partition{}}
 		for _, p := range all {
 			for _, id := range p.Replicas {
 				state.replicas[id] = append(state.replicas[id], p)
@@ -45,6 +46,26 @@ type target struct {
 	*snapshot
 	offset  int64
 	written *metadata.Image
+	// unsure holds the partitions that are not the very same in written. Finding
+	// them in one shared pass spares a look-up for each replica of a full state.
+	unsure func() map[*metadata.Partition]bool
+}
+
+func newTarget(s *snapshot, offset int64, written *metadata.Image) target {
+	return target{s, offset, written, sync.OnceValue(func() map[*metadata.Partition]bool {
+		unsure, rest := map[*metadata.Partition]bool{}, s.full().all
+		for w := range written.Partitions() {
+			for ; len(rest) > 0 && comparePartitions(rest[0], w) <= 0; rest = rest[1:] {
+				if rest[0] != w {
+					unsure[rest[0]] = true
+				}
+			}
+		}
+		for _, p := range rest {
+			unsure[p] = true
+		}
+		return unsure
+	})}
 }
 
 // change is a partition as it was and as it is; nil is absent.
@@ -119,13 +140,16 @@ func (s *step) metadata(f format) []topicList {
 
 // ordered sorts partitions by topic id and index, and drops repeats.
 func ordered(partitions []*metadata.Partition) []*metadata.Partition {
-	slices.SortFunc(partitions, func(a, b *metadata.Partition) int {
-		if a.Topic.ID != b.Topic.ID {
-			return a.Topic.ID.Compare(b.Topic.ID)
-		}
-		return cmp.Compare(a.Index, b.Index)
-	})
+	slices.SortFunc(partitions, comparePartitions)
 	return slices.Compact(partitions)
+}
+
+// comparePartitions is the order of Image.Partitions.
+func comparePartitions(a, b *metadata.Partition) int {
+	if a.Topic.ID != b.Topic.ID {
+		return a.Topic.ID.Compare(b.Topic.ID)
+	}
+	return cmp.Compare(a.Index, b.Index)
 }
 
 // departed lists, as they were, the partitions that a Delta deletes or moves.

@@ -23,6 +23,9 @@ func parseConnect(connect string) (servers []string, chroot string, err error) {
 	}
 	hosts, rest, _ := strings.Cut(strings.TrimSpace(connect), "/")
 	if rest = strings.TrimSuffix(rest, "/"); rest != "" {
+		if strings.Contains(rest, ",") && strings.Contains(rest, ":") {
+			return fail("the chroot goes once, after the last server")
+		}
 		chroot = "/" + rest
 		if chroot == "/" || path.Clean(chroot) != chroot || strings.ContainsFunc(chroot, unicode.IsControl) {
 			return fail("the chroot is not a znode path")

@@ -24,24 +24,29 @@ type opened struct {
 }
 
 // open sends hello, the library's connect request, logs in and learns the server's age.
+//
+// An old server refuses a multi-read and hangs up, sometimes before the refusal
+// is out. A new one may hang up by chance, so silence is believed the second time.
 func (c *Conn) open(ctx context.Context, address string, hello []byte) (opened, error) {
-	o, err := c.login(ctx, address, hello)
-	if err != nil || o.expired {
-		return o, err
-	}
 	probe := newRequest(opMultiRead).step(opError).frame()
-	stop := context.AfterFunc(ctx, func() { o.socket.Close() })
-	r, err := exchange(o.socket, probe)
-	if o.modern = stop() && err == nil && r.code == 0; o.modern {
-		return o, nil
+	for probes := 2; ; probes-- {
+		o, err := c.login(ctx, address, hello)
+		if err != nil || o.expired || probes == 0 {
+			return o, err
+		}
+		stop := context.AfterFunc(ctx, func() { o.socket.Close() })
+		r, err := exchange(o.socket, probe)
+		if o.modern = stop() && err == nil && r.code == 0; o.modern {
+			return o, nil
+		}
+		o.socket.Close()
+		if errors.Is(r.err(), errRefused) {
+			return opened{}, r.err()
+		}
+		if r.code != 0 {
+			probes = 1
+		}
 	}
-	o.socket.Close()
-	if errors.Is(r.err(), errRefused) {
-		return opened{}, r.err()
-	}
-	// An old server hangs up on a request that it does not know. Taking a new
-	// one for old costs only speed, until the next connection.
-	return c.login(ctx, address, hello)
 }
 
 func (c *Conn) login(ctx context.Context, address string, hello []byte) (o opened, err error) {
