@@ -121,7 +121,10 @@ func Resume(ctx context.Context, session zktree.Session, owner Owner, controller
 }
 
 func claim(ctx context.Context, session zktree.Session, owner Owner, options Options, decide func(*standing) (int32, error)) (*Writer, error) {
-	w := &Writer{session: session, owner: owner, options: options.withDefaults(), unsure: map[string]bool{}, overwritten: map[string]bool{}}
+	w := &Writer{
+		session: session, owner: owner, options: options.withDefaults(), multiBytes: multiBytes,
+		unsure: map[string]bool{}, overwritten: map[string]bool{},
+	}
 	err := retryConflicts(func(bool) error {
 		s, err := readStanding(ctx, session, owner)
 		if err != nil {

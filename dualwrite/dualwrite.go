@@ -68,6 +68,8 @@ type Writer struct {
 	owner   Owner
 	options Options
 	access  access
+	// multiBytes is the constant of that name; tests lower it to cut a Write short at any point.
+	multiBytes int
 
 	controllerEpoch int32
 	// fence is the version of /controller_epoch, which every later claim and election raises.

@@ -28,8 +28,8 @@ type unit struct {
 	ops []zktree.Op
 	// shared is the creation of a parent, which several jobs may plan.
 	shared bool
-	// foreign is the path of someone else's write, if the unit replaces one.
-	foreign string
+	// foreign lists the writes of others that the unit replaces.
+	foreign []string
 }
 
 // sight is what has been read for a group of jobs.
@@ -88,10 +88,37 @@ func (p *plan) add(ops ...zktree.Op) { p.units = append(p.units, unit{ops: ops})
 
 // replace adds operations on the znode at path; expected says that it held what the log had before.
 func (p *plan) replace(path string, expected bool, ops ...zktree.Op) {
-	if expected || p.unsure {
-		path = ""
+	p.add(ops...)
+	p.blame(len(p.units)-1, path, expected)
+}
+
+// blame notes that a unit replaces someone else's write, unless it is expected or may be our own.
+func (p *plan) blame(index int, path string, expected bool) {
+	if !expected && !p.unsure {
+		p.units[index].foreign = append(p.units[index].foreign, path)
 	}
-	p.units = append(p.units, unit{ops: ops, foreign: path})
+}
+
+// join makes the units from start on atomic, after the parents that they need, unless they are too large for that.
+func (p *plan) join(start int) {
+	var (
+		parents []unit
+		joined  unit
+		size    int
+	)
+	for _, u := range p.units[start:] {
+		if u.shared {
+			parents = append(parents, u)
+			continue
+		}
+		joined.ops, joined.foreign = append(joined.ops, u.ops...), append(joined.foreign, u.foreign...)
+		for _, op := range u.ops {
+			size += op.Size()
+		}
+	}
+	if 0 < size && size <= multiBytes {
+		p.units = append(append(p.units[:start], parents...), joined)
+	}
 }
 
 // ensure creates dir and its parents, where they are missing.

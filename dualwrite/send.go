@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// multiBytes is where packing stops. It is well under the request limit
+	// multiBytes is how full a multi is packed. It is well under the request limit
 	// because the transaction that servers exchange is larger than the request.
 	multiBytes = 256 << 10
 	// groupWeight bounds the znodes that are held at once, give or take one topic's.
@@ -184,7 +184,7 @@ func (b *batch) sizeOf(ops []zktree.Op) (size int) {
 
 func (b *batch) pack(ctx context.Context, name string, u unit) error {
 	size := b.sizeOf(u.ops)
-	if b.size+size > multiBytes {
+	if b.size+size > b.multiBytes {
 		if err := b.flush(ctx); err != nil {
 			return err
 		}
@@ -193,9 +193,7 @@ func (b *batch) pack(ctx context.Context, name string, u unit) error {
 		b.ops = b.fenceOps()
 	}
 	b.ops, b.size, b.names = append(b.ops, u.ops...), b.size+size, append(b.names, name)
-	if u.foreign != "" {
-		b.foreign = append(b.foreign, u.foreign)
-	}
+	b.foreign = append(b.foreign, u.foreign...)
 	return nil
 }
 

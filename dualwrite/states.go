@@ -48,8 +48,8 @@ func (t *topicJob) repairState(p *plan, partition *metadata.Partition, node zktr
 		version, first = -1, p.remove(node)
 	}
 	start := len(p.units)
-	if t.stepState(p, partition, version, first); !expected && !p.unsure && start < len(p.units) {
-		p.units[start].foreign = node.Path
+	if t.stepState(p, partition, version, first); start < len(p.units) {
+		p.blame(start, node.Path, expected)
 	}
 }
 

@@ -127,24 +127,27 @@ func (t *topicJob) rewrite(p *plan, node zktree.Node, held znode.Topic, valid bo
 	if !absent(marker) { // after a rollback it would delete a topic that the log has kept
 		p.replace(marker.Path, false, p.remove(marker)...)
 	}
+	want := znode.TopicOf(t.Delta.After, t.after)
+	for _, index := range held.Indexes() {
+		if _, kept := want.Partitions[index]; !kept && isOf(held, t.after) {
+			p.removePartition(t.name, index)
+		}
+	}
+	start := len(p.units)
 	if !absent(node) && !isOf(held, t.after) {
 		p.replace(node.Path, expected, p.remove(node)...)
+		start = len(p.units) - 1
 		node, held, expected = zktree.Node{Path: node.Path, Err: zktree.ErrNoNode}, znode.Topic{}, true
 	}
 	whole := t.whole || absent(node)
 	if whole || t.config {
 		p.values(t.Delta, t.configResource(), t.options, true)
 	}
-	want := znode.TopicOf(t.Delta.After, t.after)
 	if want.Extra = held.Extra; !valid || !held.Equal(want) {
 		recreated := absent(node) && t.before != nil && t.before.ID != t.after.ID
 		p.replace(node.Path, expected || recreated, p.put(node, want.Encode()))
 	}
-	for _, index := range held.Indexes() {
-		if _, kept := want.Partitions[index]; !kept {
-			p.removePartition(t.name, index)
-		}
-	}
+	p.join(start) // a config without its topic is in no Image, so no repair would find it
 	t.writeStates(p, t.covered(whole), absent(node))
 }
 

@@ -31,7 +31,7 @@ func (d *decoder) failf(format string, args ...any) {
 
 // root yields the members of a znode's object.
 func (d *decoder) root(data []byte) iter.Seq2[[]byte, value] {
-	if data = bytes.TrimSpace(data); len(data) == 0 {
+	if data = bytes.Trim(data, " \t\r\n"); len(data) == 0 {
 		d.err, data = errors.New("it has no data"), []byte("{}")
 	} else if !utf8.Valid(data) || !json.Valid(data) {
 		d.err, data = errors.New("it is not valid JSON"), []byte("{}")
