@@ -101,9 +101,7 @@ func (d *dumpReader) read(text []byte) (*znodeLine, error) {
 		return nil, errors.New("not a znode in JSON; make a dump with `migrator dump`")
 	case d.info.Version == 0 && line.Checksum != "":
 		return nil, errors.New("the dump's header is missing or damaged; use an intact copy")
-	case line.End && line.Znodes != d.info.Znodes:
-		return nil, errAltered
-	case line.End:
+	case line.End && d.info.Version > 0:
 		d.ended = true
 		return nil, nil
 	case len(line.Path) > maxPathBytes || !validPath(line.Path):
