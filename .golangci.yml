@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [kafka, long]
+  build-tags: [kafka, long, browser]
   timeout: 15m
 linters:
   default: standard

@@ -182,6 +182,13 @@ func Stock(document *props.Document) *props.Document {
 	if p, _ := document.ResolveSome(); serverconfig.ZooKeeperAuthorizer(p.String(serverconfig.Authorizer, "")) {
 		stock.Set(serverconfig.Authorizer, serverconfig.StandardAuthorizer)
 	}
+	// Stock wants every log directory formatted, but a controller uses only the one that the handover writes.
+	written := document.Unresolved()
+	if dir := written.String("metadata.log.dir", ""); dir != "" {
+		stock.Set("log.dirs", dir)
+	} else if dirs := written.List("log.dirs"); len(dirs) > 1 {
+		stock.Set("log.dirs", dirs[0])
+	}
 	return stock
 }
 

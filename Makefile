@@ -1,0 +1,40 @@
+# Every target does its own set-up. Go, Java 17 and Maven must be installed;
+# Kafka's jars are resolved into the user's cache on first use.
+
+GO ?= go
+GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+ALL_TAGS = kafka,long,browser
+
+# Tests that start real servers run one package at a time: one cluster is enough for a small machine.
+real = $(GO) test -p 1 -count=1 -tags $(1) -timeout $(2) $(3)
+
+.PHONY: build rehearse test test-unit test-kafka test-long test-browser lint clean
+
+build:
+	CGO_ENABLED=0 $(GO) build -o bin/migrator ./cmd/migrator
+
+rehearse: build
+	bin/migrator rehearse
+
+test: test-unit test-kafka
+
+test-unit:
+	$(GO) test -race ./...
+
+test-kafka:
+	$(call real,kafka,25m,./...)
+
+test-long:
+	$(call real,kafka$(comma)long,3h,./...)
+
+test-browser:
+	$(GO) test -count=1 -tags browser ./internal/report/...
+
+lint:
+	$(GO) vet -tags $(ALL_TAGS) ./...
+	$(GO) run $(GOLANGCI_LINT) run
+
+clean:
+	rm -rf bin
+
+comma = ,

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/operator"
+	"kraftbridge/internal/zkclients"
+)
+
+func init() { commands = append(commands, newDecommission) }
+
+func newDecommission(e *env) *cobra.Command {
+	var f transitionFlags
+	var d operator.Decommission
+	command := &cobra.Command{
+		Use:   "decommission --zookeeper HOST:PORT[/CHROOT] --bootstrap-controller HOST:PORT[,...] --archive FILE",
+		Short: "Archive Kafka's znodes and remove them",
+		Long: `Archive Kafka's znodes and remove them.
+
+Moves from handed-over to decommissioned. Other programs' znodes are not touched.
+An interrupted run is finished by running it again with the same archive.`,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
+			p, err := f.props()
+			if err != nil {
+				return err
+			}
+			if d.Quorum, err = f.quorum(); err != nil {
+				return err
+			}
+			if d.Census, err = zkclients.Connected(ctx, f.zookeeper, p); err != nil {
+				return err
+			}
+			conn, err := f.connectZooKeeper(ctx, e.log)
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			d.Tree = conn
+			return f.run(ctx, e, func(ctx context.Context, o operator.Options) (*operator.Outcome, error) { return d.Run(ctx, o) })
+		},
+	}
+	f.add(command, true)
+	f.addZooKeeper(command, true)
+	command.Flags().StringVar(&d.Archive, "archive", "", "the `FILE` to save the znodes to")
+	command.Flags().BoolVar(&d.IgnoreClients, "ignore-clients", false, "go ahead although other programs use this ZooKeeper")
+	_ = command.MarkFlagRequired("archive") // the flag exists
+	return command
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/node"
+	"kraftbridge/internal/nodeconfig"
+)
+
+func init() { commands = append(commands, newServe) }
+
+func newServe(e *env) *cobra.Command {
+	var file string
+	command := &cobra.Command{
+		Use:   "serve --config FILE [-- COMMAND...]",
+		Short: "Run one node of the bridge's quorum",
+		Long: `Run one node of the bridge's quorum.
+
+FILE is the properties file of Apache's migration controller, plus optional
+bridge.* keys. There is no format step.
+
+After the handover, and on every later start, serve exits 0. Given a COMMAND,
+it becomes that command instead, with stock Kafka's properties file as the last
+argument.`,
+		Example: "  migrator serve --config controller.properties -- /opt/kafka/bin/kafka-server-start.sh",
+		Args: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 && command.ArgsLenAtDash() != 0 {
+				return fmt.Errorf("unexpected argument %q; stock Kafka's command goes after --", args[0])
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, stock []string) error {
+			cfg, err := nodeconfig.Load(file)
+			if err != nil {
+				return err
+			}
+			var program string
+			if len(stock) > 0 {
+				// A wrong command must show now, not after the point of no return.
+				if program, err = exec.LookPath(stock[0]); err != nil {
+					return fmt.Errorf("stock Kafka's command, after --, cannot be run: %w", err)
+				}
+			}
+			properties, err := node.Run(command.Context(), cfg, e.log)
+			switch {
+			case err != nil || properties == "":
+				return err
+			case len(stock) == 0:
+				return e.print(handedOver{properties})
+			}
+			e.log.Info().Str("command", program).Str("properties", properties).Msg("handed over; becoming the stock controller")
+			return fmt.Errorf("%s: %w", program, syscall.Exec(program, append(stock, properties), os.Environ()))
+		},
+	}
+	command.Flags().StringVar(&file, "config", "", "the node's properties `FILE`")
+	_ = command.MarkFlagRequired("config") // the flag exists
+	return command
+}
+
+type handedOver struct {
+	StockProperties string `json:"stock_properties"`
+}
+
+func (h handedOver) WriteText(w io.Writer) {
+	fmt.Fprintf(w, "This node has been handed over. Start its stock controller with:\n  kafka-server-start.sh %s\n", h.StockProperties)
+}

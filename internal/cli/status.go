@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/operator"
+	"kraftbridge/phases"
+	"kraftbridge/zktree"
+)
+
+func init() { commands = append(commands, newStatus) }
+
+func newStatus(e *env) *cobra.Command {
+	var c connection
+	command := &cobra.Command{
+		Use:   "status --bootstrap-controller HOST:PORT[,...]",
+		Short: "Show the phase, what is awaited, and the next command",
+		Long: `Show the phase, what is awaited, and the next command.
+
+After the handover the answer comes from the stock controllers. Add --zookeeper
+to tell handed-over from decommissioned, or to get the phase while no controller
+is running.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
+			quorum, err := c.quorum()
+			if err != nil {
+				return err
+			}
+			status, err := quorum.Status(ctx, nil)
+			// A running bridge knows better than ZooKeeper, which may be away.
+			if c.zookeeper != "" && (err != nil || status.NodeID < 0) {
+				var tree zktree.Reader
+				if conn, err := c.connectZooKeeper(ctx, e.log); err != nil {
+					e.log.Warn().Err(err).Msg("the marker in ZooKeeper cannot be read")
+				} else {
+					defer conn.Close()
+					tree = conn
+				}
+				status, err = quorum.Status(ctx, tree)
+			}
+			if err != nil {
+				return err
+			}
+			return e.print(statusResult{status})
+		},
+	}
+	c.addBootstrapController(command, true)
+	c.addZooKeeper(command, false)
+	return command
+}
+
+func (c *connection) quorum() (*operator.Quorum, error) {
+	dialer, err := c.dialer()
+	return &operator.Quorum{Dialer: dialer, Addresses: c.controllers}, err
+}
+
+type statusResult struct{ *bridgeapi.Status }
+
+func (s statusResult) WriteText(w io.Writer) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	row := func(label string, lines ...string) {
+		for _, line := range lines {
+			if line != "" {
+				fmt.Fprintf(table, "%s\t%s\n", label, printable(line))
+				label = ""
+			}
+		}
+	}
+	row("Cluster", s.ClusterID)
+	row("Phase", s.phaseLine())
+	row("Quorum", s.quorumLine())
+	if s.MetadataVersion != "" {
+		row("Log", fmt.Sprintf("offset %d, metadata version %s", s.EndOffset, s.MetadataVersion))
+	}
+	row("Stores", s.storeLines()...)
+	row("Brokers", s.brokerLines()...)
+	row("Rollback", s.rollbackLine())
+	row("Given up", s.Failure)
+	var warnings []string
+	for _, warning := range s.Warnings {
+		warnings = append(warnings, bridgeapi.Sentence(warning))
+	}
+	row("Warnings", warnings...)
+	row("Waiting", s.Waiting...)
+	if s.NextCommand != "" && len(s.Waiting) > 0 && s.Transition == phases.None {
+		row("Then", s.NextCommand)
+	} else {
+		row("Next", s.NextCommand)
+	}
+	table.Flush()
+}
+
+func (s statusResult) phaseLine() string {
+	switch {
+	case s.Transition != phases.None:
+		return fmt.Sprintf("%s, %s under way", s.Phase, s.Transition)
+	case s.ZooKeeperController >= 0:
+		return fmt.Sprintf("%s; broker %d is the controller", s.Phase, s.ZooKeeperController)
+	}
+	return string(s.Phase)
+}
+
+func (s statusResult) quorumLine() string {
+	switch {
+	case s.LeaderID < 0:
+		return "no leader"
+	case s.NodeID < 0:
+		return fmt.Sprintf("stock controllers, led by %d", s.LeaderID)
+	}
+	line := fmt.Sprintf("led by node %d", s.LeaderID)
+	for _, voter := range s.Voters {
+		if !voter.Up && s.NodeID == s.LeaderID {
+			line += fmt.Sprintf("; node %d is DOWN", voter.ID)
+		}
+	}
+	return line
+}
+
+func (s statusResult) storeLines() []string {
+	v := s.Verifier
+	switch {
+	case s.NodeID < 0 || s.NodeID != s.LeaderID || s.Phase == phases.Starting:
+		return nil
+	case v.Divergent > 0:
+		lines := []string{fmt.Sprintf("DIVERGED in %d places, lag %d", v.Divergent, s.Lag)}
+		for _, difference := range v.Differences {
+			lines = append(lines, difference.Path+": "+difference.String())
+		}
+		return lines
+	case !v.Compared:
+		return []string{fmt.Sprintf("not yet compared, lag %d", s.Lag)}
+	}
+	return []string{fmt.Sprintf("ZooKeeper and the log agree, lag %d", s.Lag)}
+}
+
+var modeNames = map[phases.Mode]string{
+	phases.Absent:    "not running",
+	phases.Unflagged: "ZooKeeper mode, without the migration flag",
+	phases.ZooKeeper: "ZooKeeper mode, with the migration flag",
+	phases.KRaft:     "KRaft mode",
+}
+
+func (s statusResult) brokerLines() []string {
+	var lines []string
+	for _, broker := range s.Brokers {
+		line := fmt.Sprintf("%d: %s", broker.ID, modeNames[broker.Mode])
+		if broker.Fenced && broker.Epoch >= 0 {
+			line += ", fenced"
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func (s statusResult) rollbackLine() string {
+	state := "closed"
+	if s.Rollback.Open {
+		state = "open"
+	}
+	return strings.TrimSuffix(state+": "+s.Rollback.Reason, ": ")
+}
+
+// printable keeps a name from a cluster from moving the cursor or breaking a table.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r >= 0x7f && r < 0xa0 {
+			return ' '
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/operator"
+	"kraftbridge/phases"
+)
+
+// transitionFlags are shared by the commands that move a cluster between phases.
+type transitionFlags struct {
+	connection
+	dryRun        bool
+	wait, timeout time.Duration
+	// confirm is nil for a transition that can be undone.
+	confirm *string
+}
+
+func (f *transitionFlags) add(command *cobra.Command, oneWay bool) {
+	f.addBootstrapController(command, true)
+	command.Args = cobra.NoArgs
+	flags := command.Flags()
+	flags.BoolVar(&f.dryRun, "dry-run", false, "run the checks and print the steps, but change nothing")
+	flags.DurationVar(&f.wait, "wait", 0, "run failed checks again for this long, such as 2m")
+	flags.DurationVar(&f.timeout, "timeout", 30*time.Minute, "stop waiting after this long; what has begun carries on")
+	if oneWay {
+		f.confirm = flags.String("confirm", "", "the `CLUSTER_ID`, instead of being asked for it")
+	}
+}
+
+// bridgeTransition completes a command whose work the bridge's leader does.
+func bridgeTransition(e *env, command *cobra.Command, transition phases.Transition, oneWay bool) *cobra.Command {
+	var f transitionFlags
+	f.add(command, oneWay)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		quorum, err := f.quorum()
+		if err != nil {
+			return err
+		}
+		return f.run(command.Context(), e, func(ctx context.Context, o operator.Options) (*operator.Outcome, error) {
+			return quorum.Run(ctx, transition, o)
+		})
+	}
+	return command
+}
+
+func (f *transitionFlags) run(ctx context.Context, e *env, run func(context.Context, operator.Options) (*operator.Outcome, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, f.wait+f.timeout)
+	defer cancel()
+	// With JSON, stdout holds only the result.
+	narration := e.stdout
+	if e.json {
+		narration = e.stderr
+	}
+	outcome, err := run(ctx, operator.Options{
+		DryRun: f.dryRun, Wait: f.wait,
+		Progress: func(line string) { fmt.Fprintln(narration, printable(line)) },
+		Checked: func(outcome *operator.Outcome) error {
+			writePlan(narration, outcome)
+			return f.confirmed(ctx, e, outcome)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	if err := e.print(transitionResult{outcome}); err != nil || !outcome.Refused {
+		return err
+	}
+	return errFound
+}
+
+// confirmed has the operator name the cluster before a step that cannot be undone.
+func (f *transitionFlags) confirmed(ctx context.Context, e *env, outcome *operator.Outcome) error {
+	if f.confirm == nil || outcome.Refused || outcome.Done {
+		return nil
+	}
+	if *f.confirm == "" {
+		if f.dryRun || outcome.Underway {
+			return nil
+		}
+		fmt.Fprintf(e.stderr, "The %s cannot be undone. To go ahead, type the cluster id, %s: ", outcome.Transition, outcome.ClusterID)
+		*f.confirm = readLine(ctx, e.stdin)
+	}
+	switch given := strings.TrimSpace(*f.confirm); given {
+	case outcome.ClusterID:
+		return nil
+	case "":
+		return usagef("nothing was changed: type the cluster id, or pass --confirm=%s", outcome.ClusterID)
+	default:
+		return fmt.Errorf("nothing was changed: this is cluster %s, not %.40q", outcome.ClusterID, given)
+	}
+}
+
+// readLine returns "" if ctx ends first, so that Ctrl-C works at a prompt.
+func readLine(ctx context.Context, r io.Reader) string {
+	read := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(r).ReadString('\n')
+		read <- line
+	}()
+	select {
+	case line := <-read:
+		return line
+	case <-ctx.Done():
+		return ""
+	}
+}
+
+var resultLabels = map[phases.Result]string{phases.Passed: "ok", phases.Failed: "FAILED", phases.NotRun: "not run"}
+
+func writePlan(w io.Writer, o *operator.Outcome) {
+	if o.Done {
+		return
+	}
+	if o.Underway {
+		fmt.Fprintf(w, "The %s has already begun.\n", o.Transition)
+	} else {
+		fmt.Fprintln(w, "Checks")
+	}
+	for _, check := range o.Checks {
+		fmt.Fprintf(w, "  %-8s%s\n", resultLabels[check.Result], check.Summary)
+		for _, problem := range check.Problems {
+			fmt.Fprintf(w, "          - %s\n", printable(problem.String()))
+			if problem.Remedy != "" {
+				fmt.Fprintf(w, "            %s\n", printable(problem.Remedy))
+			}
+		}
+	}
+	if o.Refused && !o.DryRun {
+		return
+	}
+	fmt.Fprintln(w, "Steps")
+	for i, step := range o.Steps {
+		fmt.Fprintf(w, "  %d. %-10s%s\n", i+1, step.Name, step.Summary)
+	}
+	if o.Transition == phases.Repair {
+		fmt.Fprintf(w, "Differences to overwrite: %d\n", len(o.Differences))
+	}
+	for _, difference := range o.Differences {
+		fmt.Fprintf(w, "  %s\n", printable(difference.Path+": "+difference.String()))
+	}
+}
+
+type transitionResult struct{ *operator.Outcome }
+
+// whatNext follows a transition that has succeeded.
+var whatNext = map[phases.Transition]string{
+	phases.Takeover: "Next, restart the brokers one at a time with the properties from `migrator config kraft`.",
+	phases.Rollback: "To leave altogether: restart each broker with the properties from `migrator config zookeeper`, stop the nodes,\n" +
+		"then delete their directories and each broker's __cluster_metadata-0, which hold secrets.",
+	phases.Handover:     "Start the stock controllers now, unless `serve` was given their command. Then run `migrator decommission`.",
+	phases.Decommission: "Kafka no longer needs this ZooKeeper. Keep the archive safe: it holds secrets.",
+}
+
+func (r transitionResult) WriteText(w io.Writer) {
+	for _, note := range r.Notes {
+		fmt.Fprintln(w, "Note:", printable(note))
+	}
+	switch {
+	case r.Refused:
+		fmt.Fprintf(w, "The %s is refused. Nothing was changed.\n", r.Transition)
+	case r.Done:
+		fmt.Fprintf(w, "Nothing to do: the phase is already %s.\n", r.Phase)
+	case r.DryRun:
+		fmt.Fprintf(w, "The %s can go ahead. Nothing was changed.\n", r.Transition)
+	default:
+		if r.Dump != "" {
+			fmt.Fprintf(w, "ZooKeeper as it was: %s\n", r.Dump)
+		}
+		if len(r.Exports) > 0 {
+			fmt.Fprintf(w, "%d nodes have exported the log.\n", len(r.Exports))
+		}
+		fmt.Fprintln(w, strings.TrimSpace(fmt.Sprintf("The %s is done; the phase is %s.\n%s", r.Transition, r.Phase, whatNext[r.Transition])))
+	}
+}

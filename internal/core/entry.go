@@ -1,0 +1,81 @@
+package core
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"kraftbridge/phases"
+)
+
+// formatVersion is the version of raft entries and of a snapshot's state.
+const formatVersion = 1
+
+// control is the part of the replicated state that Kafka's log cannot hold.
+type control struct {
+	// Phase HandedOver is the seal.
+	Phase      phases.Phase      `json:"phase"`
+	Transition phases.Transition `json:"transition,omitempty"`
+	// ControllerEpoch is the ZooKeeper controller epoch of the latest leader in dual-write.
+	ControllerEpoch int32 `json:"controller_epoch,omitempty"`
+	// ProducerIDLimit bounds the producer ids that ZooKeeper has reserved.
+	ProducerIDLimit int64 `json:"producer_id_limit,omitempty"`
+	// Formatted lists the brokers that came up in KRaft mode on new disks.
+	Formatted []int32 `json:"formatted,omitempty"`
+}
+
+func (c control) samePlace(o control) bool { return c.Phase == o.Phase && c.Transition == o.Transition }
+
+func (c control) equal(o control) bool {
+	return c.samePlace(o) && c.ControllerEpoch == o.ControllerEpoch &&
+		c.ProducerIDLimit == o.ProducerIDLimit && slices.Equal(c.Formatted, o.Formatted)
+}
+
+// header precedes the finished Kafka batches of an entry.
+type header struct {
+	// Base is the end offset that the entry continues from.
+	Base    int64   `json:"base"`
+	Leader  int32   `json:"leader"`
+	Control control `json:"control"`
+	// Written is the offset up to which ZooKeeper holds the log.
+	Written int64 `json:"written,omitempty"`
+	// Snapshot has every node take one after this entry, so that all export the same files.
+	Snapshot bool `json:"snapshot,omitempty"`
+}
+
+// An entry is a version byte, the header's length as a uvarint, the header as JSON, and the batches.
+func encodeEntry(h header, batches []byte) []byte {
+	text := mustJSON(h)
+	data := make([]byte, 0, 1+binary.MaxVarintLen32+len(text)+len(batches))
+	data = binary.AppendUvarint(append(data, formatVersion), uint64(len(text)))
+	return append(append(data, text...), batches...)
+}
+
+func decodeEntry(data []byte) (h header, batches []byte, err error) {
+	if err := checkVersion(int(data[0])); err != nil {
+		return h, nil, err
+	}
+	size, n := binary.Uvarint(data[1:])
+	if n <= 0 || size > uint64(len(data)-1-n) {
+		return h, nil, errors.New("its header is cut short")
+	}
+	text, batches := data[1+n:][:size], data[1+n:][size:]
+	return h, batches, json.Unmarshal(text, &h)
+}
+
+func checkVersion(version int) error {
+	if version != formatVersion {
+		return fmt.Errorf("it has format %d and this release reads format %d; run the release that wrote it, or a later one", version, formatVersion)
+	}
+	return nil
+}
+
+func mustJSON[T header | checkpoint](value T) []byte {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // plain data
+	}
+	return text
+}

@@ -1,0 +1,125 @@
+package core
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/znode"
+	"kraftbridge/metadata"
+	"kraftbridge/phases"
+	"kraftbridge/verify"
+	"kraftbridge/zkreader"
+)
+
+const (
+	// shownDifferences bounds the differences and findings that an answer lists.
+	shownDifferences = 100
+	// heartbeatFreshness is two missed heartbeats and a bit.
+	heartbeatFreshness = 5 * time.Second
+)
+
+// facts gathers what the checks need. Costly checks count if they started at since or later.
+func (c *Core) facts(since time.Time) phases.Facts {
+	l := c.leader
+	f := phases.Facts{
+		Phase: c.phase(), Underway: c.transition(), Brokers: c.brokerFacts(), Marked: c.marked(),
+		Compared: !l.verifier.fullAt.IsZero() && !l.verifier.fullAt.Before(since), Divergence: c.divergence(),
+	}
+	if f.Probed = !l.probe.at.IsZero() && !l.probe.at.Before(since); f.Probed {
+		f.Access = l.probe.problems
+	}
+	if err := c.zooKeeperProblem(); err != nil {
+		f.ZooKeeper = []phases.Problem{{Subject: "ZooKeeper", Message: err.Error(), Remedy: "check it, and the nodes' zookeeper.connect"}}
+	} else if l.mirror.view == nil {
+		f.ZooKeeper = []phases.Problem{{Subject: "ZooKeeper", Message: "the leader is still reading it", Remedy: "wait"}}
+	}
+	if l.owner.lost != nil && !f.Marked {
+		f.LostClaim = []phases.Problem{{
+			Subject: znode.ControllerPath, Message: l.owner.lost.Error(),
+			Remedy: "the quorum has stopped acting as the controller; run `migrator rollback`",
+		}}
+	}
+	if view := l.mirror.view; view != nil {
+		f.OtherClaim, f.Blockers = c.otherClaim(view), findings(view, zkreader.Blocker)
+	}
+	return f
+}
+
+func (c *Core) brokerFacts() []phases.Broker {
+	var running []int32
+	if view := c.leader.mirror.view; view != nil {
+		running = slices.Collect(maps.Keys(view.Brokers))
+	}
+	brokers := bridgeapi.BrokerFacts(c.ledger.image, running)
+	for i := range brokers {
+		b := &brokers[i]
+		heard, ok := c.leader.controller.LastHeartbeat(b.ID)
+		b.Active = b.Active && ok && c.now.Sub(heard) <= heartbeatFreshness
+		b.Formatted, b.Trouble = slices.Contains(c.ledger.Control.Formatted, b.ID), c.troubleOf(b.ID)
+	}
+	return brokers
+}
+
+func (c *Core) otherClaim(view *zkreader.View) []phases.Problem {
+	const remedy = "finish or roll back that migration first"
+	switch {
+	case view.Owner == c.founding.LogID:
+		return nil
+	case view.Owner != metadata.UUID{}:
+		return []phases.Problem{{Subject: znode.MarkerPath, Message: fmt.Sprintf("another quorum's log, %s, owns ZooKeeper", view.Owner), Remedy: remedy}}
+	case view.KRaftControllerEpoch >= 0:
+		return []phases.Problem{{Subject: znode.ControllerPath, Message: fmt.Sprintf("KRaft controller %d owns ZooKeeper", view.Controller), Remedy: remedy}}
+	case view.MigrationOffset >= 0:
+		return []phases.Problem{{Subject: znode.MigrationPath, Message: "is left from an earlier migration", Remedy: "make sure that its controllers are stopped for good, then delete the znode"}}
+	}
+	return nil
+}
+
+func findings(view *zkreader.View, severity zkreader.Severity) []phases.Problem {
+	var problems []phases.Problem
+	for _, finding := range view.Findings {
+		if finding.Severity == severity && len(problems) < shownDifferences {
+			problems = append(problems, phases.Problem{Subject: finding.Path, Message: finding.Message, Remedy: finding.Remedy})
+		}
+	}
+	return problems
+}
+
+// differences returns the first of the divergent differences, and how many there are.
+func (v *verifier) differences() (shown []verify.Difference, count int) {
+	for _, differences := range v.divergent {
+		count += len(differences)
+	}
+	for _, key := range v.divergentKeys().Sorted() {
+		if len(shown) >= shownDifferences {
+			break
+		}
+		shown = append(shown, v.divergent[key]...)
+	}
+	return shown, count
+}
+
+func (c *Core) divergence() []phases.Problem {
+	remedy := "stop whatever writes to ZooKeeper directly, then run `migrator repair`"
+	if c.phase() != phases.DualWrite {
+		remedy = "the log cannot hold this at its metadata version; remove it, or start the quorum anew at a higher one"
+	}
+	var problems []phases.Problem
+	shown, count := c.leader.verifier.differences()
+	for _, d := range shown {
+		problems = append(problems, phases.Problem{Subject: znode.PathOf(d.Key), Message: describe(d).String(), Remedy: remedy})
+	}
+	if count > len(shown) {
+		problems = append(problems, phases.Problem{
+			Subject: "ZooKeeper", Message: fmt.Sprintf("has %d more differences", count-len(shown)), Remedy: "`migrator verify` lists them all",
+		})
+	}
+	return problems
+}
+
+func describe(d verify.Difference) bridgeapi.Difference {
+	return bridgeapi.Difference{Path: znode.PathOf(d.Key), Resource: d.Resource, Field: d.Field, ZooKeeper: d.Left, Log: d.Right}
+}

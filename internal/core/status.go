@@ -1,0 +1,128 @@
+package core
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/phases"
+	"kraftbridge/zkreader"
+)
+
+func (c *Core) status() *bridgeapi.Status {
+	s := bridgeapi.NewStatus(c.phase(), c.cfg.ClusterID)
+	s.NodeID, s.Transition, s.EndOffset = c.cfg.NodeID, c.transition(), c.ledger.End
+	for i, id := range c.cfg.Voters {
+		s.Voters = append(s.Voters, bridgeapi.Voter{ID: id, Address: c.cfg.Addresses[i], Up: id == c.cfg.NodeID})
+	}
+	if c.leader != nil && c.leader.controller != nil {
+		c.leaderStatus(s)
+		return s
+	}
+	if c.exported {
+		s.Phase, s.Transition = phases.HandedOver, phases.None
+	}
+	s.Describe(phases.Facts{Phase: s.Phase, Underway: s.Transition, Brokers: bridgeapi.BrokerFacts(c.ledger.image, nil)}, c.ledger.image)
+	switch {
+	case c.exported:
+		s.Waiting = append(s.Waiting, "the log is sealed; the nodes are comparing their exports")
+	case c.role.Leader >= 0 && c.role.Leader != c.cfg.NodeID:
+		s.LeaderID = c.role.Leader
+		s.Waiting = append(s.Waiting, fmt.Sprintf("this is the view of a standby; the leader is node %d", s.LeaderID))
+	default:
+		s.Waiting = append(s.Waiting, fmt.Sprintf("the quorum has no leader; %d of its %d nodes must be running", len(c.cfg.Voters)/2+1, len(c.cfg.Voters)))
+	}
+	return s
+}
+
+func (c *Core) leaderStatus(s *bridgeapi.Status) {
+	l := c.leader
+	facts := c.facts(time.Time{})
+	s.Describe(facts, c.ledger.image)
+	s.LeaderID, s.Step, s.Failure, s.Lag = c.cfg.NodeID, l.progress.step, l.failure, int64(l.mirror.lag())
+	if c.phase() == phases.DualWrite {
+		s.Lag = c.ledger.End - c.ledger.backlog.written
+		if s.Rollback.Open && c.zooKeeperBehind() && l.owner.lost == nil {
+			s.Rollback.Reason = fmt.Sprintf("ZooKeeper must first catch up; it is %d records behind", s.Lag)
+		}
+	}
+	if view := l.mirror.view; view != nil && view.KRaftControllerEpoch < 0 {
+		s.ZooKeeperController = view.Controller
+	}
+	shown, count := l.verifier.differences()
+	s.Verifier.Compared, s.Verifier.Divergent = facts.Compared, count
+	for _, d := range shown {
+		s.Verifier.Differences = append(s.Verifier.Differences, describe(d))
+	}
+	s.Warnings = append(s.Warnings, c.warnings(facts)...)
+	s.Waiting, s.NextCommand = c.next(facts)
+}
+
+func (c *Core) warnings(facts phases.Facts) []phases.Problem {
+	l := c.leader
+	warnings := slices.Concat(facts.LostClaim, facts.ZooKeeper, facts.Blockers, l.owner.overwritten)
+	if view := l.mirror.view; view != nil && c.transition() == phases.None {
+		warnings = append(warnings, findings(view, zkreader.Warning)...)
+	}
+	if level := c.ledger.image.Level(); level != 0 && c.cfg.Level != 0 && level != c.cfg.Level {
+		warnings = append(warnings, phases.Problem{
+			Subject: "bridge.metadata.version", Message: fmt.Sprintf("is %s, but the log was started at %s", c.cfg.Level, level), Remedy: "remove the key",
+		})
+	}
+	for _, id := range slices.Sorted(maps.Keys(l.troubles)) {
+		if problem := c.troubleOf(id); problem != nil {
+			warnings = append(warnings, *problem)
+		}
+	}
+	for broker := range c.ledger.image.Brokers() {
+		if problem := l.link.brokers[broker.BrokerID].Problem; problem != "" && broker.IsMigratingZkBroker && !broker.Fenced {
+			warnings = append(warnings, phases.Problem{Subject: fmt.Sprintf("broker %d", broker.BrokerID), Message: problem})
+		}
+	}
+	return warnings
+}
+
+// next returns what stands before the next command, and that command.
+func (c *Core) next(facts phases.Facts) (waiting []string, command string) {
+	waiting = []string{}
+	transition := c.phase().Next()
+	switch {
+	case c.phase() == phases.Starting:
+		return []string{c.startingOn(facts)}, ""
+	case c.transition() != phases.None:
+		return c.transitionWaitsOn(facts), "migrator " + string(c.transition())
+	case len(facts.LostClaim) > 0:
+		transition = phases.Rollback
+	}
+	for _, problem := range phases.NewPlan(transition, facts).Problems() {
+		waiting = append(waiting, bridgeapi.Sentence(problem))
+	}
+	return waiting, "migrator " + string(transition)
+}
+
+func (c *Core) startingOn(facts phases.Facts) string {
+	switch m := c.leader.mirror; {
+	case len(facts.ZooKeeper) > 0:
+		return bridgeapi.Sentence(facts.ZooKeeper[0])
+	case c.ledger.image.Level() != 0:
+		return "ZooKeeper is being copied into the log"
+	case m.levelProblem != nil:
+		return "the metadata version is unknown: " + m.levelProblem.Error()
+	}
+	return "the brokers are being asked for their protocol version"
+}
+
+func (c *Core) transitionWaitsOn(facts phases.Facts) []string {
+	waiting := []string{fmt.Sprintf("%s is under way, at step %q", c.transition(), c.leader.progress.step)}
+	for _, problem := range facts.ZooKeeper {
+		waiting = append(waiting, bridgeapi.Sentence(problem))
+	}
+	if c.leader.progress.step == "announce" {
+		for _, id := range c.unansweredBy(1) {
+			waiting = append(waiting, fmt.Sprintf("broker %d has not answered the new controller", id))
+		}
+	}
+	return waiting
+}

@@ -1,0 +1,135 @@
+package kafkaapi
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/internal/authz"
+	"kraftbridge/internal/core"
+	"kraftbridge/metadata"
+)
+
+const (
+	// maxFetchBytes is the most that Kafka's raft client asks for.
+	maxFetchBytes = 8 << 20
+	maxFetchWait  = 5 * time.Second
+	// leaderlessWait slows a broker that would otherwise ask for the leader in a tight loop.
+	leaderlessWait = 200 * time.Millisecond
+)
+
+// fetch serves the metadata log to observers. Only applied batches leave, so
+// nobody is ever told to truncate, which would end a broker.
+func (s *Server) fetch(ctx context.Context, _ authz.Caller, request *kmsg.FetchRequest) (answer, error) {
+	switch {
+	case s.otherCluster(request.ClusterID):
+		return answer{response: refuseFetch(request, kerr.InconsistentClusterID, "")}, nil
+	case len(request.Topics) != 1 || request.Topics[0].TopicID != metadata.MetadataTopicID ||
+		len(request.Topics[0].Partitions) != 1 || request.Topics[0].Partitions[0].Partition != 0:
+		return answer{response: refuseFetch(request, kerr.InvalidRequest, "")}, nil
+	}
+	asked, replica := request.Topics[0].Partitions[0], request.ReplicaID
+	if request.Version >= 15 {
+		replica = request.ReplicaState.ID
+	}
+	log := s.awaitNews(ctx, asked, min(time.Duration(request.MaxWaitMillis)*time.Millisecond, maxFetchWait))
+	if log.Foreign(asked.FetchOffset, asked.LastFetchedEpoch) {
+		// Any reply would harm it: it holds another log, and may have applied that.
+		if replica >= 0 {
+			s.backend.Foreign(ctx, replica)
+		}
+		sleep(ctx, leaderlessWait)
+		return answer{}, errHangUp
+	}
+	partition, err := s.read(log, asked, int(min(request.MaxBytes, maxFetchBytes)))
+	if err != nil {
+		return answer{}, err
+	}
+	if partition.ErrorCode == 0 && replica >= 0 {
+		s.observers.note(replica, asked.FetchOffset, log.End, time.Now())
+	}
+	response := kmsg.NewPtrFetchResponse()
+	response.Version = request.Version
+	response.Topics = []kmsg.FetchResponseTopic{{TopicID: metadata.MetadataTopicID, Partitions: []kmsg.FetchResponseTopicPartition{partition}}}
+	if host, port, ok := s.endpoint(log.Leader); ok && request.Version >= 17 {
+		response.Brokers = []kmsg.FetchResponseBroker{{NodeID: log.Leader, Host: host, Port: int32(port)}}
+	}
+	return answer{response: response}, nil
+}
+
+// awaitNews holds a request for as long as there is nothing to tell.
+func (s *Server) awaitNews(ctx context.Context, asked kmsg.FetchRequestTopicPartition, wait time.Duration) *core.Log {
+	start := time.Now()
+	for {
+		log, changed := s.backend.Log()
+		patience := wait
+		switch {
+		case log.Leader < 0:
+			patience = min(wait, leaderlessWait)
+		case epochError(log, asked.CurrentLeaderEpoch) != 0, asked.FetchOffset != log.End, asked.HighWatermark < log.End:
+			return log
+		}
+		timer := time.NewTimer(patience - time.Since(start))
+		select {
+		case <-changed:
+			timer.Stop()
+		case <-timer.C:
+			return log
+		case <-ctx.Done():
+			return log
+		}
+	}
+}
+
+func (s *Server) read(log *core.Log, asked kmsg.FetchRequestTopicPartition, maxBytes int) (kmsg.FetchResponseTopicPartition, error) {
+	partition := kmsg.NewFetchResponseTopicPartition()
+	partition.CurrentLeader.LeaderID, partition.CurrentLeader.LeaderEpoch = log.Leader, log.Epoch
+	partition.HighWatermark, partition.RecordBatches = -1, []byte{}
+	if partition.ErrorCode = epochError(log, asked.CurrentLeaderEpoch); partition.ErrorCode != 0 {
+		return partition, nil
+	}
+	partition.LogStartOffset = log.Start()
+	if asked.FetchOffset < log.Start() {
+		id, err := s.snapshots.offer(log)
+		partition.SnapshotID.EndOffset, partition.SnapshotID.Epoch = id.EndOffset, id.Epoch
+		return partition, err
+	}
+	data, end := log.Read(asked.FetchOffset, maxBytes)
+	if len(data) > 0 {
+		partition.RecordBatches = data
+	}
+	// A starting broker takes what it holds for the whole cluster as soon as it
+	// hears any high watermark, and sets aside every log that this lacks.
+	if end == log.End {
+		partition.HighWatermark = end
+	}
+	return partition, nil
+}
+
+// epochError is why this node does not serve a reader at epoch, or 0.
+func epochError(log *core.Log, epoch int32) int16 {
+	switch {
+	case epoch < log.Epoch:
+		return kerr.FencedLeaderEpoch.Code
+	case epoch > log.Epoch:
+		return kerr.UnknownLeaderEpoch.Code
+	case !log.Serving:
+		return kerr.NotLeaderForPartition.Code
+	}
+	return 0
+}
+
+func (s *Server) otherCluster(id *string) bool { return id != nil && *id != s.cfg.ClusterID }
+
+func refuseFetch(request kmsg.Request, code *kerr.Error, _ string) kmsg.Response {
+	return &kmsg.FetchResponse{Version: request.GetVersion(), ErrorCode: code.Code}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,47 @@
+package kafkaapi
+
+import (
+	"context"
+	"net"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/internal/authz"
+)
+
+const controllerEndpoints = 2
+
+// describeCluster is how Kafka's tools find the leader from --bootstrap-controller.
+func (s *Server) describeCluster(_ context.Context, _ authz.Caller, request *kmsg.DescribeClusterRequest) (answer, error) {
+	if request.EndpointType != controllerEndpoints {
+		return answer{response: refuseDescribeCluster(request, kerr.MismatchedEndpointType, "this is a controller; use --bootstrap-controller")}, nil
+	}
+	log, _ := s.backend.Log()
+	response := kmsg.NewPtrDescribeClusterResponse()
+	response.Version, response.EndpointType, response.ClusterID, response.ControllerID = request.Version, controllerEndpoints, s.cfg.ClusterID, log.Leader
+	for _, voter := range s.cfg.Voters {
+		host, port, _ := s.endpoint(voter.ID)
+		response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: voter.ID, Host: host, Port: int32(port)})
+	}
+	return answer{response: response}, nil
+}
+
+func refuseDescribeCluster(request kmsg.Request, code *kerr.Error, message string) kmsg.Response {
+	response := kmsg.NewPtrDescribeClusterResponse()
+	response.Version, response.ErrorCode, response.ErrorMessage = request.GetVersion(), code.Code, &message
+	return response
+}
+
+// endpoint returns a voter's address, which the node's file was checked for.
+func (s *Server) endpoint(id int32) (host string, port uint16, ok bool) {
+	for _, voter := range s.cfg.Voters {
+		if voter.ID == id {
+			host, text, _ := net.SplitHostPort(voter.Address)
+			number, _ := strconv.ParseUint(text, 10, 16)
+			return host, uint16(number), true
+		}
+	}
+	return "", 0, false
+}

@@ -1,0 +1,109 @@
+package node
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"kraftbridge/internal/authz"
+	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/core"
+	"kraftbridge/internal/raftloop"
+	"kraftbridge/phases"
+)
+
+// voterSilence is how long a voter may be unheard and still count as up.
+const voterSilence = 2 * time.Second
+
+// calls pairs the core's replies with the goroutines that wait for them.
+type calls struct {
+	lastID  atomic.Uint64
+	waiting sync.Map
+}
+
+func (c *calls) finish(id uint64, result core.Effect) {
+	if done, ok := c.waiting.LoadAndDelete(id); ok {
+		done.(chan core.Effect) <- result
+	}
+}
+
+func ask[Result core.Effect](ctx context.Context, n *node, event func(id uint64) core.Event) (Result, error) {
+	id, done := n.calls.lastID.Add(1), make(chan core.Effect, 1)
+	n.calls.waiting.Store(id, done)
+	defer n.calls.waiting.Delete(id)
+	n.post(ctx, event(id))
+	select {
+	case result := <-done:
+		return result.(Result), nil
+	case <-ctx.Done():
+		var none Result
+		return none, ctx.Err()
+	}
+}
+
+// Log implements kafkaapi.Backend.
+func (n *node) Log() (*core.Log, <-chan struct{}) {
+	current := n.published.Load()
+	return current.log, current.next
+}
+
+// Decide implements kafkaapi.Backend.
+func (n *node) Decide(ctx context.Context, request core.Request) (core.Reply, error) {
+	return ask[core.Reply](ctx, n, func(id uint64) core.Event {
+		request.ID = id
+		return request
+	})
+}
+
+// Peer implements kafkaapi.Backend.
+func (n *node) Peer(ctx context.Context, request []byte) ([]byte, error) {
+	return n.raft.Handle(ctx, request)
+}
+
+// Voters implements kafkaapi.Backend.
+func (n *node) Voters() []raftloop.VoterStatus { return n.raft.Status().Voters }
+
+// Foreign implements kafkaapi.Backend.
+func (n *node) Foreign(ctx context.Context, broker int32) {
+	n.post(ctx, core.ForeignFetch{Broker: broker})
+}
+
+// Operate implements kafkaapi.Backend.
+func (n *node) Operate(ctx context.Context, caller authz.Caller, request bridgeapi.Request) (bridgeapi.Response, error) {
+	switch request.Op {
+	case bridgeapi.OpProbe:
+		return bridgeapi.Response{Problems: n.probe(ctx)}, nil
+	case bridgeapi.OpExports:
+		return n.swapExports(request)
+	}
+	answer, err := ask[core.Answer](ctx, n, func(id uint64) core.Event {
+		return core.Command{ID: id, Principal: caller.Principal, Request: request}
+	})
+	if err != nil {
+		return bridgeapi.Response{}, err
+	}
+	if answer.Refusal != nil {
+		return bridgeapi.Response{}, answer.Refusal
+	}
+	response := answer.Response
+	n.addQuorum(response.Status)
+	if request.Op == bridgeapi.OpBegin && request.Transition == phases.Handover && response.Plan.Ready() {
+		response.Exports = n.exports.await(ctx)
+	}
+	return response, nil
+}
+
+// addQuorum adds what only the raft loop knows.
+func (n *node) addQuorum(status *bridgeapi.Status) {
+	quorum := n.raft.Status()
+	if quorum.Waiting != "" {
+		status.Waiting = []string{quorum.Waiting}
+	}
+	for i, voter := range status.Voters {
+		status.Voters[i].Up = voter.Up || slices.ContainsFunc(quorum.Voters, func(v raftloop.VoterStatus) bool {
+			return v.NodeID == voter.ID && time.Since(v.LastHeard) < voterSilence
+		})
+	}
+}

@@ -1,0 +1,116 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/znode"
+	"kraftbridge/metadata"
+	"kraftbridge/phases"
+	"kraftbridge/zktree"
+)
+
+const probeTimeout = 15 * time.Second
+
+// writtenParents are the znodes under which a controller creates others.
+var writtenParents = []string{
+	"", znode.TopicsPath, "/config/topics", "/config/brokers", "/config/users", "/config/clients", "/config/ips",
+	"/kafka-acl/Topic", "/kafka-acl-extended/prefixed/Topic", znode.TokensPath, znode.DeletionsPath,
+	znode.ConfigChangesPath, znode.LiteralACLChangesPath, znode.PrefixedACLChangesPath, znode.TokenChangesPath,
+}
+
+// probeAll has every node probe, since any of them may lead next.
+func (n *node) probeAll(ctx context.Context) []phases.Problem {
+	problems := n.probe(ctx)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	for _, answer := range n.peers.askAll(ctx, bridgeapi.Request{Op: bridgeapi.OpProbe}) {
+		problems = append(problems, answer.response.Problems...)
+		if answer.err != nil {
+			problems = append(problems, phases.Problem{
+				Subject: fmt.Sprintf("node %d", answer.ID), Message: "does not answer: " + answer.err.Error(), Remedy: "start it; a takeover needs the whole quorum",
+			})
+		}
+	}
+	return problems
+}
+
+// probe tries what this node would do as the controller, in ways that change nothing.
+func (n *node) probe(ctx context.Context) []phases.Problem {
+	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
+	defer cancel()
+	log, _ := n.Log()
+	brokers := slices.DeleteFunc(slices.Collect(log.Image.Brokers()), func(b *metadata.RegisterBrokerRecord) bool { return b.Fenced || !b.IsMigratingZkBroker })
+	errs := make([]error, len(brokers))
+	var probes sync.WaitGroup
+	for i, broker := range brokers {
+		probes.Go(func() { errs[i] = n.probeBroker(ctx, broker) })
+	}
+	var problems []phases.Problem
+	subject := fmt.Sprintf("node %d", n.cfg.NodeID)
+	if err := n.probeZooKeeper(ctx); err != nil {
+		problems = append(problems, phases.Problem{
+			Subject: subject, Message: "cannot write to ZooKeeper: " + err.Error(), Remedy: "give it the brokers' ZooKeeper address and identity",
+		})
+	}
+	probes.Wait()
+	for i, err := range errs {
+		if err != nil {
+			problems = append(problems, phases.Problem{
+				Subject: subject, Message: fmt.Sprintf("cannot command broker %d: %v", brokers[i].BrokerID, err),
+				Remedy: fmt.Sprintf("it must reach the broker's %s listener as a principal that is allowed ClusterAction", n.cfg.BrokerListener),
+			})
+		}
+	}
+	return problems
+}
+
+// probeBroker sends an empty StopReplica from a controller epoch that is always
+// stale. A broker says so only after it has authorized the sender.
+func (n *node) probeBroker(ctx context.Context, broker *metadata.RegisterBrokerRecord) error {
+	conn, err := n.dialBroker(ctx, broker.Endpoints)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	reply, err := conn.Do(ctx, &kmsg.StopReplicaRequest{Version: 3, ControllerID: n.cfg.NodeID, ControllerEpoch: -1, BrokerEpoch: -1})
+	if err != nil {
+		return err
+	}
+	if code := reply.(*kmsg.StopReplicaResponse).ErrorCode; code != kerr.StaleControllerEpoch.Code {
+		return kerr.ErrorForCode(code)
+	}
+	return nil
+}
+
+// probeZooKeeper sends multis whose last step cannot pass. ZooKeeper checks the
+// rights of the first step before it gets there, and writes nothing.
+func (n *node) probeZooKeeper(ctx context.Context) error {
+	session, err := n.zooKeeper.session(ctx)
+	if err != nil {
+		return err
+	}
+	ops := []zktree.Op{
+		{Kind: zktree.OpSet, Path: znode.ControllerEpochPath, Version: math.MaxInt32},
+		{Kind: zktree.OpSet, Path: znode.ProducerIDsPath, Version: math.MaxInt32},
+	}
+	for _, parent := range writtenParents {
+		ops = append(ops, zktree.Op{Kind: zktree.OpCreate, Path: parent + "/kraftbridge-probe"})
+	}
+	for _, op := range ops {
+		err := session.Multi(ctx, op, zktree.Op{Kind: zktree.OpCheck, Path: znode.ClusterIDPath, Version: math.MaxInt32})
+		if !errors.Is(err, zktree.ErrBadVersion) && !errors.Is(err, zktree.ErrNoNode) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package node
+
+import (
+	"context"
+	"fmt"
+
+	"kraftbridge/dualwrite"
+	"kraftbridge/internal/brokerlink"
+	"kraftbridge/internal/core"
+)
+
+// workers do the I/O of one term as leader.
+type workers struct {
+	*node
+	ctx  context.Context
+	stop context.CancelFunc
+	term uint64
+
+	// reads has room for one Drain and one Compare, the most that core has under way.
+	reads chan core.Effect
+	// writer is used by one task at a time.
+	writer *dualwrite.Writer
+
+	link     *brokerlink.Link
+	stopLink context.CancelFunc
+}
+
+func (n *node) startWorkers(ctx context.Context, term uint64) *workers {
+	w := &workers{node: n, term: term, reads: make(chan core.Effect, 2)}
+	w.ctx, w.stop = context.WithCancel(ctx)
+	n.tasks.Go(w.follow)
+	return w
+}
+
+func (w *workers) report(outcome core.Outcome) {
+	w.post(w.ctx, core.Result{Term: w.term, Outcome: outcome})
+}
+
+func (w *workers) perform(effect core.Effect) {
+	switch e := effect.(type) {
+	case core.Drain, core.Compare:
+		w.reads <- effect
+	case core.Task:
+		w.tasks.Go(func() { w.report(w.runTask(e)) })
+	case core.FindLevel:
+		w.tasks.Go(func() { w.report(w.findLevel(w.ctx, e.Brokers)) })
+	case core.Probe:
+		w.tasks.Go(func() { w.report(core.Probed{Problems: w.probeAll(w.ctx)}) })
+	case core.StartLink:
+		w.startLink(e.ControllerEpoch)
+	case core.StopLink:
+		w.stopLink()
+	case core.Tell:
+		w.link.Update(brokerlink.Update(e))
+	default:
+		panic(fmt.Sprintf("no worker for %T", effect))
+	}
+}
+
+func (w *workers) startLink(controllerEpoch int32) {
+	var ctx context.Context
+	ctx, w.stopLink = context.WithCancel(w.ctx)
+	w.link = brokerlink.Start(ctx, brokerlink.Config{
+		ControllerID: w.cfg.NodeID, ControllerEpoch: controllerEpoch, Listener: w.cfg.BrokerListener, Dial: w.brokers.Dial, Log: w.log,
+		Notify: func(progress brokerlink.Progress) {
+			w.report(core.Told{ControllerEpoch: controllerEpoch, Progress: progress})
+		},
+	})
+}

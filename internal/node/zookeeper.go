@@ -1,0 +1,108 @@
+package node
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"kraftbridge/dualwrite"
+	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/zkconn"
+	"kraftbridge/internal/znode"
+	"kraftbridge/metadata"
+)
+
+// epochOrigin makes a log's first epoch the seconds since late 2023. Epochs
+// rise far more slowly than that, so no two logs share one.
+const epochOrigin = 1_700_000_000
+
+// zooKeeper is the node's one session, opened on first use so that a node can restart while ZooKeeper is away.
+type zooKeeper struct {
+	cfg *nodeconfig.Config
+	log zerolog.Logger
+	// slot holds the session, or nil, whenever nobody is connecting.
+	slot chan *zkconn.Conn
+}
+
+func newZooKeeper(cfg *nodeconfig.Config, log zerolog.Logger) *zooKeeper {
+	z := &zooKeeper{cfg: cfg, log: log, slot: make(chan *zkconn.Conn, 1)}
+	z.slot <- nil
+	return z
+}
+
+func (z *zooKeeper) session(ctx context.Context) (conn *zkconn.Conn, err error) {
+	select {
+	case conn = <-z.slot:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if conn == nil {
+		conn, err = zkconn.Connect(ctx, z.cfg.ZooKeeper, z.cfg.Props, z.log)
+	}
+	z.slot <- conn
+	return conn, err
+}
+
+func (z *zooKeeper) close() {
+	if conn := <-z.slot; conn != nil {
+		conn.Close()
+	}
+}
+
+func (z *zooKeeper) clusterID(ctx context.Context) (id string, err error) {
+	conn, err := z.session(ctx)
+	if err == nil {
+		id, err = znode.ClusterID(ctx, conn)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: zookeeper.connect: %w", z.cfg.Path, err)
+	}
+	return id, nil
+}
+
+// checkZooKeeper stops a node whose directory and ZooKeeper belong to different clusters.
+func (n *node) checkZooKeeper(ctx context.Context) error {
+	for {
+		id, err := n.zooKeeper.clusterID(ctx)
+		switch {
+		case err == nil && id != n.clusterID:
+			return fmt.Errorf("%s belongs to cluster %s, but zookeeper.connect leads to cluster %s; correct one of them in %s", n.cfg.Dir, n.clusterID, id, n.cfg.Path)
+		case err == nil || !sleep(ctx, 5*time.Second):
+			return nil
+		}
+	}
+}
+
+// found names a new log, unless ZooKeeper is already owned: a second log must never lead.
+func (n *node) found(ctx context.Context) (logID [16]byte, epochBase int32, err error) {
+	conn, err := n.zooKeeper.session(ctx)
+	if err != nil {
+		return logID, 0, err
+	}
+	if err := conn.Sync(ctx); err != nil {
+		return logID, 0, err
+	}
+	marker, _, err := znode.ReadMarker(ctx, conn)
+	if err != nil {
+		return logID, 0, err
+	}
+	if marker != nil {
+		return logID, 0, fmt.Errorf("%s says that log %s owns ZooKeeper, in phase %s; start that log's nodes on their own directories", znode.MarkerPath, marker.LogID, marker.Phase)
+	}
+	nodes, err := conn.Get(ctx, znode.ControllerPath)
+	if err != nil {
+		return logID, 0, err
+	}
+	if nodes[0].Err == nil && !nodes[0].Ephemeral {
+		return logID, 0, errors.New(znode.ControllerPath + " is held by a KRaft controller; finish or roll back that migration first")
+	}
+	return metadata.NewUUID(rand.Reader), int32(max(1, time.Now().Unix()-epochOrigin)), nil
+}
+
+func (n *node) writeOptions() dualwrite.Options {
+	return dualwrite.Options{Secrets: n.cfg.EncoderSecrets, SetACL: n.cfg.SetACL, Random: rand.Reader, Now: time.Now}
+}

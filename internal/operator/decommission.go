@@ -1,0 +1,155 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"kraftbridge/internal/archive"
+	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/zkclients"
+	"kraftbridge/internal/znode"
+	"kraftbridge/phases"
+	"kraftbridge/zktree"
+)
+
+// Decommission archives and removes the znodes of a cluster that has been handed over.
+type Decommission struct {
+	Quorum  *Quorum
+	Tree    zktree.Session
+	Archive string
+	// Census lists who was connected to ZooKeeper before Tree was.
+	Census zkclients.Census
+	// IgnoreClients turns them, and old consumers, from a refusal into notes.
+	IgnoreClients bool
+}
+
+// Run checks and carries it out. A rerun with the same archive finishes an interrupted one.
+func (d Decommission) Run(ctx context.Context, o Options) (*Outcome, error) {
+	outcome := &Outcome{}
+	proceed, err := o.check(ctx, outcome, time.Now().Add(o.Wait), func() error { return d.evaluate(ctx, outcome) })
+	if !proceed || outcome.Done {
+		return outcome, err
+	}
+	if err := d.save(ctx, outcome, o.Progress); err != nil {
+		return outcome, err
+	}
+	removal, err := archive.Remove(ctx, d.Tree, d.Archive)
+	if err != nil {
+		return outcome, err
+	}
+	o.Progress(fmt.Sprintf("removed %d znodes", removal.Removed))
+	for _, path := range removal.Kept {
+		outcome.Notes = append(outcome.Notes, path+" is not Kafka's, and was kept")
+	}
+	marker, version, err := znode.ReadMarker(ctx, d.Tree)
+	if err != nil || marker == nil {
+		return outcome, errors.Join(fmt.Errorf("cannot update %s", znode.MarkerPath), err)
+	}
+	marker.Phase = string(phases.Decommissioned)
+	if err := d.Tree.Multi(ctx, zktree.Op{Kind: zktree.OpSet, Path: znode.MarkerPath, Data: marker.Encode(), Version: version}); err != nil {
+		return outcome, err
+	}
+	outcome.Phase = phases.Decommissioned
+	return outcome, nil
+}
+
+func (d Decommission) save(ctx context.Context, outcome *Outcome, progress func(string)) error {
+	outcome.Dump = d.Archive
+	info, err := archive.Save(ctx, d.Tree, d.Archive, false)
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		// Remove deletes only what the archive holds as it is, so another file cannot pass for it.
+		progress(d.Archive + " exists, and is used if it holds these znodes")
+	case err != nil:
+		return err
+	default:
+		progress(fmt.Sprintf("saved %d znodes to %s", info.Znodes, d.Archive))
+	}
+	return nil
+}
+
+func (d Decommission) evaluate(ctx context.Context, outcome *Outcome) error {
+	marker, _, err := znode.ReadMarker(ctx, d.Tree)
+	if err != nil {
+		return err
+	}
+	facts := phases.Facts{Phase: phases.Mirror}
+	if marker == nil {
+		outcome.ClusterID, err = znode.ClusterID(ctx, d.Tree)
+	} else {
+		facts.Phase, outcome.ClusterID = phases.Phase(marker.Phase), marker.ClusterID
+	}
+	if err == nil && facts.Phase == handedOver {
+		err = errors.Join(d.addBrokers(ctx, &facts, marker.ClusterID), d.addClients(ctx, &facts, outcome))
+	}
+	outcome.Phase, outcome.Plan = facts.Phase, phases.NewPlan(phases.Decommission, facts)
+	return err
+}
+
+func (d Decommission) addBrokers(ctx context.Context, facts *phases.Facts, clusterID string) error {
+	problem := func(message, remedy string) {
+		facts.Stock = append(facts.Stock, phases.Problem{Subject: "controllers", Message: message, Remedy: remedy})
+	}
+	switch s := d.Quorum.survey(ctx); {
+	case s.status != nil:
+		problem("the bridge still runs at "+s.address, "let it finish its export, and start the stock controller there")
+		return nil
+	case len(s.stock) == 0:
+		problem("none answers", "start them, or correct --bootstrap-controller")
+		return nil
+	}
+	log, _, err := d.Quorum.readStock(ctx, clusterID)
+	if err != nil {
+		problem(fmt.Sprintf("they do not serve cluster %s: %v", clusterID, err), "wait for their election, or correct --bootstrap-controller")
+		return nil
+	}
+	listings, err := d.Tree.List(ctx, znode.BrokersPath)
+	if err != nil {
+		return err
+	}
+	var running []int32
+	for _, name := range listings[0].Names {
+		if id, ok := znode.ParseID(name); ok {
+			running = append(running, id)
+		}
+	}
+	facts.Brokers = bridgeapi.BrokerFacts(log.Image, running)
+	return nil
+}
+
+func (d Decommission) addClients(ctx context.Context, facts *phases.Facts, outcome *Outcome) error {
+	groups, err := zkclients.OldConsumers(ctx, d.Tree)
+	if err != nil {
+		return err
+	}
+	const ignore = ", or pass --ignore-clients"
+	var clients []phases.Problem
+	for _, host := range d.Census.Others() {
+		clients = append(clients, phases.Problem{
+			Subject: host.Address, Message: fmt.Sprintf("has %d open ZooKeeper sessions", host.Sessions),
+			Remedy: "stop the program if it reads Kafka's znodes" + ignore,
+		})
+	}
+	for _, group := range groups {
+		clients = append(clients, phases.Problem{
+			Subject: strings.TrimSuffix(zkclients.ConsumersPath+"/"+group.Name, "/"), Message: "is a consumer group that lives in ZooKeeper",
+			Remedy: "move it to a current consumer" + ignore,
+		})
+	}
+	outcome.Notes = nil
+	for _, why := range d.Census.Unchecked {
+		outcome.Notes = append(outcome.Notes, "connected clients were not checked: "+why)
+	}
+	if !d.IgnoreClients {
+		facts.Clients = clients
+		return nil
+	}
+	for _, client := range clients {
+		outcome.Notes = append(outcome.Notes, "ignored: "+client.String())
+	}
+	return nil
+}

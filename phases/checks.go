@@ -1,0 +1,115 @@
+package phases
+
+import "fmt"
+
+func takeoverChecks(f Facts) []Check {
+	return []Check{
+		zooKeeperCheck(f),
+		check("unclaimed", "no other migration has touched ZooKeeper", f.OtherClaim),
+		blockersCheck(f),
+		check("brokers", "every broker runs with the migration flag and has registered", eachBroker(f, notFlagged)),
+		costly("access", "every node can command every broker and write to ZooKeeper", f.Probed, f.Access),
+		divergenceCheck(f),
+	}
+}
+
+func rollbackChecks(f Facts) []Check {
+	brokers := check("brokers", "every broker is back in ZooKeeper mode", eachBroker(f, stillKRaft))
+	if len(f.LostClaim) > 0 {
+		// ZooKeeper has moved on without the log, so there is nothing left to write or compare.
+		return []Check{brokers}
+	}
+	return []Check{zooKeeperCheck(f), blockersCheck(f), brokers, divergenceCheck(f)}
+}
+
+func repairChecks(f Facts) []Check {
+	return []Check{zooKeeperCheck(f), claimCheck(f), costly("comparison", "ZooKeeper has been read in full", f.Compared, nil)}
+}
+
+func handoverChecks(f Facts) []Check {
+	return []Check{zooKeeperCheck(f), claimCheck(f), kraftCheck(f), divergenceCheck(f)}
+}
+
+func decommissionChecks(f Facts) []Check {
+	return []Check{
+		check("controllers", "stock controllers run this cluster", f.Stock),
+		kraftCheck(f),
+		check("clients", "nothing else uses Kafka's znodes", f.Clients),
+	}
+}
+
+func zooKeeperCheck(f Facts) Check { return check("zookeeper", "ZooKeeper answers", f.ZooKeeper) }
+
+func claimCheck(f Facts) Check { return check("claim", "the log still owns ZooKeeper", f.LostClaim) }
+
+func blockersCheck(f Facts) Check { return check("znodes", "every znode can be read", f.Blockers) }
+
+func kraftCheck(f Facts) Check {
+	return check("brokers", "no broker is left in ZooKeeper mode", eachBroker(f, notKRaft))
+}
+
+func divergenceCheck(f Facts) Check {
+	return costly("divergence", "ZooKeeper and the log agree", f.Compared, f.Divergence)
+}
+
+// A brokerRule returns what is wrong with a broker and the remedy, or two empty strings.
+type brokerRule func(Broker) (message, remedy string)
+
+func eachBroker(f Facts, rule brokerRule) []Problem {
+	var problems []Problem
+	for _, broker := range f.Brokers {
+		if message, remedy := rule(broker); message != "" {
+			problems = append(problems, Problem{fmt.Sprintf("broker %d", broker.ID), message, remedy})
+		}
+	}
+	return problems
+}
+
+func drainAdvice(b Broker) string {
+	return fmt.Sprintf("if it is gone for good, move its replicas with `migrator drain %d`", b.ID)
+}
+
+func notFlagged(b Broker) (message, remedy string) {
+	switch {
+	case !b.HoldsReplicas && !b.InZooKeeper:
+		return "", ""
+	case b.Trouble != nil:
+		return b.Trouble.Message, b.Trouble.Remedy
+	case !b.InZooKeeper:
+		return "holds replicas and is not running", "start it with the migration flag; " + drainAdvice(b)
+	case b.Mode != ZooKeeper:
+		return "has not registered with the quorum", "restart it with the properties from `migrator config mirror`"
+	case !b.Active:
+		return "has registered but is fenced or silent", "wait if it is starting; otherwise check that it still has the migration flag and can reach the quorum"
+	}
+	return "", ""
+}
+
+func notKRaft(b Broker) (message, remedy string) {
+	const roll = "restart it with the properties from `migrator config kraft`"
+	switch {
+	case b.InZooKeeper || b.Mode == ZooKeeper && !b.Fenced:
+		return "runs in ZooKeeper mode", roll
+	case b.HoldsReplicas && b.Mode != KRaft:
+		return "holds replicas and was stopped in ZooKeeper mode", roll + "; " + drainAdvice(b)
+	}
+	return "", ""
+}
+
+func stillKRaft(b Broker) (message, remedy string) {
+	if b.Mode != KRaft || b.Fenced && !b.HoldsReplicas {
+		return "", ""
+	}
+	if message, remedy = formatted(b); message != "" {
+		return message, remedy
+	}
+	return "is in KRaft mode", "restart it with the properties from `migrator config rollback`"
+}
+
+func formatted(b Broker) (message, remedy string) {
+	if !b.Formatted || b.Mode != KRaft || b.Fenced && !b.HoldsReplicas {
+		return "", ""
+	}
+	return "has disks that were formatted for KRaft, which ZooKeeper mode refuses",
+		"stop it; in each of its meta.properties set version=0 and rename node.id to broker.id; then start it in ZooKeeper mode with the migration flag"
+}
