@@ -40,7 +40,10 @@ func migratedLog(t *testing.T) Directory {
 
 func TestStockKafkaTakesOurDirectory(t *testing.T) {
 	full := migratedLog(t)
-	for _, version := range []string{"3.9.2", "4.4.0"} {
+	for version, dropped := range map[string]string{
+		"3.9.2": "[]",
+		"4.4.0": "[config of topic legacy: message.format.version: only on the left (2.5)]", // which Kafka 4 no longer knows
+	} {
 		for layout, d := range map[string]Directory{"log": full, "snapshot and log": compacted(t, full, 4, 3), "snapshot": compacted(t, full, 5, 5)} {
 			t.Run(version+" "+layout, func(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
@@ -62,7 +65,8 @@ func TestStockKafkaTakesOurDirectory(t *testing.T) {
 				require.Greater(t, theirs.Epoch, d.Epoch)
 				require.NotNil(t, theirs.Image.Topic("late"))
 				lacks := verify.Registrations // the controller has added its own
-				require.Empty(t, verify.Compare(verify.Side{Image: ours.Image}, verify.Side{Image: theirs.Image, Lacks: lacks}, nil))
+				found := verify.Compare(verify.Side{Image: ours.Image}, verify.Side{Image: theirs.Image, Lacks: lacks}, nil)
+				require.Equal(t, dropped, fmt.Sprint(found))
 			})
 		}
 	}

@@ -52,9 +52,12 @@ func lookAtZnodes(view *zkreader.View) *look {
 	l.Store, l.Image, l.Offset = verify.ZooKeeper, view.Image, verify.NoOffset
 	// Under a ZooKeeper controller, /migration is left over from an earlier attempt.
 	if claimed := view.KRaftControllerEpoch >= 0; claimed && view.MigrationOffset >= 0 {
-		l.Offset = view.MigrationOffset + 1 // /migration names the last offset written
+		l.Offset = view.MigrationOffset
+		if apache := view.OwnerPhase == ""; apache {
+			l.Offset++ // it records the last offset written, and the bridge the one after
+			l.looseVersions = true
+		}
 		l.position += fmt.Sprintf(", written back to end offset %d", l.Offset)
-		l.looseVersions = view.OwnerPhase == ""
 	}
 	counts := map[string]int{}
 	for _, finding := range view.Findings {

@@ -1,0 +1,94 @@
+//go:build kafka
+
+package views_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"kraftbridge/internal/zkconn"
+	"kraftbridge/internal/znode"
+	"kraftbridge/testenv"
+	"kraftbridge/zkreader"
+	"kraftbridge/zktree"
+)
+
+// cluster is a real ZooKeeper and two real brokers with the migration flag.
+type cluster struct {
+	env     *testenv.Env
+	brokers []*testenv.Server
+	// controller has its address and its properties, but is not running.
+	controller *testenv.Server
+	tree       *zkconn.Conn
+	admin      *kadm.Client
+
+	zkView, controllerView, brokerView string
+	secret                             string // the flag that gives password.encoder.secret
+}
+
+func startCluster(ctx context.Context, t *testing.T, version string) *cluster {
+	c, kafka := &cluster{env: testenv.ForTest(t)}, testenv.ReleaseForTest(t, version)
+	zk, err := c.env.StartZooKeeper(ctx, kafka, testenv.ZooKeeperOptions{})
+	require.NoError(t, err)
+	connect := zk.Connect() + "/kafka"
+	shared := testenv.Properties{"password.encoder.secret": encoderSecret, "super.users": "User:ANONYMOUS", "zookeeper.connect": connect}
+	c.controller, err = c.env.NewController(kafka, 3000, shared.With(testenv.MigrationController(connect), testenv.Properties{
+		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+	}))
+	require.NoError(t, err)
+	for id := 1; id <= 2; id++ {
+		broker, err := c.env.NewBroker(kafka, id, shared.With(testenv.MigrationBroker(testenv.Voters(c.controller)), testenv.Properties{
+			"inter.broker.protocol.version": version[:3], "authorizer.class.name": "kafka.security.authorizer.AclAuthorizer",
+			"initial.broker.registration.timeout.ms": "600000",
+		}))
+		require.NoError(t, err)
+		c.brokers = append(c.brokers, broker)
+	}
+	require.NoError(t, testenv.StartServers(ctx, c.brokers...))
+
+	c.tree, err = zkconn.Connect(ctx, connect, nil, zerolog.Nop())
+	require.NoError(t, err)
+	t.Cleanup(func() { c.tree.Close() })
+	client, err := kgo.NewClient(kgo.SeedBrokers(c.brokers[0].Addr), kgo.MetadataMinAge(100*time.Millisecond))
+	require.NoError(t, err)
+	c.admin = kadm.NewClient(client)
+	t.Cleanup(c.admin.Close)
+	c.zkView, c.controllerView, c.brokerView = "zk://"+connect, "controller://"+c.controller.Addr, "broker://"+c.brokers[0].Addr
+	c.secret = "--password-secret-file=" + writeFile(t, c.env.Dir, "secret", encoderSecret)
+	return c
+}
+
+// migrateWithApache starts Apache's migration controller and waits for dual-write.
+func migrateWithApache(ctx context.Context, t *testing.T, c *cluster) {
+	id, err := znode.ClusterID(ctx, c.tree)
+	require.NoError(t, err)
+	require.NoError(t, c.controller.Format(ctx, id))
+	require.NoError(t, testenv.StartServers(ctx, c.controller))
+	first := int64(-1)
+	require.NoError(t, testenv.Await(ctx, "write-back", func() error {
+		view, err := zkreader.Read(ctx, c.tree, zkreader.Options{})
+		if err != nil || first > 0 && view.MigrationOffset > first {
+			return err
+		}
+		first = view.MigrationOffset
+		return errors.Join(errors.New("/migration does not advance"), c.controller.Exited())
+	}))
+}
+
+// tamper changes the config of the topic "quiet" in ZooKeeper, behind the controller's back.
+func (c *cluster) tamper(ctx context.Context, t *testing.T) {
+	data := znode.Config{Values: map[string]string{"retention.ms": "1234567"}}.Encode()
+	require.NoError(t, c.tree.Multi(ctx, zktree.Op{Kind: zktree.OpSet, Path: "/config/topics/quiet", Data: data, Version: zktree.AnyVersion}))
+}
+
+func (c *cluster) createQuietTopic(ctx context.Context, t *testing.T) {
+	_, err := c.admin.CreateTopic(ctx, 2, 2, map[string]*string{"retention.ms": new("7654321")}, "quiet")
+	require.NoError(t, err)
+}
