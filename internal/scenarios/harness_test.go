@@ -1,0 +1,129 @@
+//go:build kafka && long
+
+package scenarios
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"kraftbridge/internal/rehearsal"
+	"kraftbridge/testenv"
+)
+
+var (
+	migrator    = flag.String("migrator", "", "absolute path of the binary to test, instead of building it")
+	stepTimeout = flag.Duration("step-timeout", 3*time.Minute, "how long one step of a scenario may take")
+)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	os.Exit(buildAndRun(m))
+}
+
+func buildAndRun(m *testing.M) int {
+	if *migrator != "" {
+		return m.Run()
+	}
+	dir, err := os.MkdirTemp("", "kraftbridge-build-")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(dir)
+	*migrator = filepath.Join(dir, "migrator")
+	if out, err := exec.CommandContext(context.Background(), "go", "build", "-o", *migrator, "kraftbridge/cmd/migrator").CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "build migrator: %v\n%s", err, out)
+		return 1
+	}
+	return m.Run()
+}
+
+// cluster is a lab with a super user's clients, which last as long as it does.
+type cluster struct {
+	*rehearsal.Lab
+	client *kgo.Client
+	admin  *kadm.Client
+}
+
+// open starts ZooKeeper and three brokers, which go from 3.9.2 to 4.4.0 unless opts says otherwise.
+// They end with the test, and their logs are kept if it fails.
+func open(t *testing.T, opts rehearsal.Options) *cluster {
+	t.Helper()
+	if opts.From == nil {
+		opts.From = testenv.ReleaseForTest(t, "3.9.2")
+	}
+	if opts.To == nil {
+		opts.To = testenv.ReleaseForTest(t, "4.4.0")
+	}
+	opts.Migrator = *migrator
+	ctx, cancel := context.WithTimeout(t.Context(), *stepTimeout)
+	defer cancel()
+	lab, err := rehearsal.Open(ctx, testenv.ForTest(t), opts)
+	require.NoError(t, err)
+	client, err := lab.Client()
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		client.Close()
+		if lab.Traffic != nil {
+			lab.Traffic.Stop(ctx) // ctx has ended, so this does not wait
+		}
+	})
+	return &cluster{Lab: lab, client: client, admin: kadm.NewClient(client)}
+}
+
+// stepFunc is a step of a scenario. ctx ends with the step.
+type stepFunc func(ctx context.Context, t *testing.T)
+
+// step runs a subtest that later ones do not depend on. The test ends if a process has crashed.
+func (c *cluster) step(t *testing.T, name string, run stepFunc) bool {
+	t.Helper()
+	passed := t.Run(name, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), *stepTimeout)
+		defer cancel()
+		run(ctx, t)
+	})
+	require.NoError(t, c.Crashed())
+	return passed
+}
+
+// must runs a subtest that later ones depend on.
+func (c *cluster) must(t *testing.T, name string, run stepFunc) {
+	t.Helper()
+	if !c.step(t, name, run) {
+		t.FailNow()
+	}
+}
+
+// mirror starts the bridge and rolls every broker with the migration flag.
+func (c *cluster) mirror(ctx context.Context, t *testing.T) {
+	require.NoError(t, c.StartBridge(ctx))
+	require.NoError(t, c.Roll(ctx, rehearsal.StepMirror, c.Brokers...))
+}
+
+// await fails the test unless check returns nil before ctx ends.
+func (c *cluster) await(ctx context.Context, t *testing.T, what string, check func() error) {
+	t.Helper()
+	require.NoError(t, c.Await(ctx, what, check))
+}
+
+// exitCode is that of the command which returned err, or -1 if it did not exit by itself.
+func exitCode(err error) int {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return exit.ExitCode()
+	}
+	if err != nil {
+		return -1
+	}
+	return 0
+}
