@@ -40,6 +40,26 @@ type Role struct {
 // Replayed says that all entries known to be committed at start have been delivered.
 type Replayed struct{}
 
+// EventsOf puts raft's news in the order in which the core takes them. image is the content of its snapshot, if it has one.
+func EventsOf(e quorum.Event, image *metadata.Image) (events []Event) {
+	if e.Founded != nil {
+		events = append(events, Founded(*e.Founded))
+	}
+	if s := e.Snapshot; s != nil {
+		events = append(events, Restored{Index: s.Index, Term: s.Term, State: s.State, Image: image, Path: s.Path})
+	}
+	for _, entry := range e.Entries {
+		events = append(events, Committed(entry))
+	}
+	if e.Role != nil {
+		events = append(events, Role(*e.Role))
+	}
+	if e.Replayed {
+		events = append(events, Replayed{})
+	}
+	return events
+}
+
 // StockSeen says that a stock controller at a voter's address carries on this log.
 type StockSeen struct{}
 

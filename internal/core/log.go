@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -84,16 +86,30 @@ func (l *Log) boundary(offset int64) bool {
 	return offset < l.Start() || offset == l.End || len(rest) > 0 && rest[0].BaseOffset == offset
 }
 
-// Read returns whole batches from offset, at least one if there is any, and the offset after them.
-func (l *Log) Read(offset int64, maxBytes int) (data []byte, end int64) {
-	end = offset
+// EpochError is why this node does not serve a reader at epoch, or 0.
+func (l *Log) EpochError(epoch int32) int16 {
+	switch {
+	case epoch < l.Epoch:
+		return kerr.FencedLeaderEpoch.Code
+	case epoch > l.Epoch:
+		return kerr.UnknownLeaderEpoch.Code
+	case !l.Serving:
+		return kerr.NotLeaderForPartition.Code
+	}
+	return 0
+}
+
+// Read returns whole batches from offset, at least one if there is any. The high
+// watermark is -1 unless they reach the end: a starting broker takes what it
+// holds for the whole cluster as soon as it hears one, and sets aside every log that this lacks.
+func (l *Log) Read(offset int64, maxBytes int) (data []byte, highWatermark int64) {
 	for _, batch := range batchesFrom(l.batches, offset) {
 		if len(data) > 0 && len(data)+len(batch.Bytes) > maxBytes {
-			break
+			return data, -1
 		}
-		data, end = append(data, batch.Bytes...), batch.End()
+		data = append(data, batch.Bytes...)
 	}
-	return data, end
+	return data, l.End
 }
 
 // OffsetAt returns the end offset of a voter that holds raft's log up to index, or -1 if that is too long ago.

@@ -68,7 +68,7 @@ func (s *Server) awaitNews(ctx context.Context, asked kmsg.FetchRequestTopicPart
 		switch {
 		case log.Leader < 0:
 			patience = min(wait, leaderlessWait)
-		case epochError(log, asked.CurrentLeaderEpoch) != 0, asked.FetchOffset != log.End, asked.HighWatermark < log.End:
+		case log.EpochError(asked.CurrentLeaderEpoch) != 0, asked.FetchOffset != log.End, asked.HighWatermark < log.End:
 			return log
 		}
 		timer := time.NewTimer(patience - time.Since(start))
@@ -87,7 +87,7 @@ func (s *Server) read(log *core.Log, asked kmsg.FetchRequestTopicPartition, maxB
 	partition := kmsg.NewFetchResponseTopicPartition()
 	partition.CurrentLeader.LeaderID, partition.CurrentLeader.LeaderEpoch = log.Leader, log.Epoch
 	partition.HighWatermark, partition.RecordBatches = -1, []byte{}
-	if partition.ErrorCode = epochError(log, asked.CurrentLeaderEpoch); partition.ErrorCode != 0 {
+	if partition.ErrorCode = log.EpochError(asked.CurrentLeaderEpoch); partition.ErrorCode != 0 {
 		return partition, nil
 	}
 	partition.LogStartOffset = log.Start()
@@ -96,29 +96,11 @@ func (s *Server) read(log *core.Log, asked kmsg.FetchRequestTopicPartition, maxB
 		partition.SnapshotID.EndOffset, partition.SnapshotID.Epoch = id.EndOffset, id.Epoch
 		return partition, err
 	}
-	data, end := log.Read(asked.FetchOffset, maxBytes)
-	if len(data) > 0 {
+	data, highWatermark := log.Read(asked.FetchOffset, maxBytes)
+	if partition.HighWatermark = highWatermark; len(data) > 0 {
 		partition.RecordBatches = data
 	}
-	// A starting broker takes what it holds for the whole cluster as soon as it
-	// hears any high watermark, and sets aside every log that this lacks.
-	if end == log.End {
-		partition.HighWatermark = end
-	}
 	return partition, nil
-}
-
-// epochError is why this node does not serve a reader at epoch, or 0.
-func epochError(log *core.Log, epoch int32) int16 {
-	switch {
-	case epoch < log.Epoch:
-		return kerr.FencedLeaderEpoch.Code
-	case epoch > log.Epoch:
-		return kerr.UnknownLeaderEpoch.Code
-	case !log.Serving:
-		return kerr.NotLeaderForPartition.Code
-	}
-	return 0
 }
 
 func (s *Server) otherCluster(id *string) bool { return id != nil && *id != s.cfg.ClusterID }

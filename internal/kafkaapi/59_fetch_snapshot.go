@@ -26,7 +26,7 @@ func (s *Server) fetchSnapshot(_ context.Context, _ authz.Caller, request *kmsg.
 	partition.CurrentLeader.LeaderID, partition.CurrentLeader.LeaderEpoch = log.Leader, log.Epoch
 	partition.SnapshotID.EndOffset, partition.SnapshotID.Epoch = asked.SnapshotID.EndOffset, asked.SnapshotID.Epoch
 	partition.Position = asked.Position
-	if partition.ErrorCode = epochError(log, asked.CurrentLeaderEpoch); partition.ErrorCode == 0 {
+	if partition.ErrorCode = log.EpochError(asked.CurrentLeaderEpoch); partition.ErrorCode == 0 {
 		id := kraftwriter.SnapshotID{EndOffset: asked.SnapshotID.EndOffset, Epoch: asked.SnapshotID.Epoch}
 		partition.Bytes, partition.Size, partition.ErrorCode = s.snapshots.read(id, asked.Position, int64(min(max(request.MaxBytes, 1), maxFetchBytes)))
 	}

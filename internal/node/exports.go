@@ -73,12 +73,12 @@ func (n *node) awaitPeers(ctx context.Context, digest string) error {
 	known := n.exports.merge(bridgeapi.Exports{n.cfg.NodeID: digest})
 	for logged := time.Now(); ; {
 		round := n.swapWithPeers(ctx, known)
-		switch verdict := judgeExports(known, round.up, digest, len(n.cfg.Voters)); {
+		switch verdict := known.Judge(round.up, digest, len(n.cfg.Voters)); {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case verdict == outvoted:
+		case verdict == bridgeapi.Outvoted:
 			return fmt.Errorf("this node's export differs from the majority's (%v); empty %s, format it with kafka-storage, and start a stock controller on it", known, n.cfg.Dir)
-		case verdict == agreed, round.stock && n.stockCarriesOn(ctx):
+		case verdict == bridgeapi.Agreed, round.stock && n.stockCarriesOn(ctx):
 			return nil
 		}
 		if time.Since(logged) > exportsWait {
@@ -108,26 +108,4 @@ func (n *node) swapWithPeers(ctx context.Context, known bridgeapi.Exports) (r ro
 		}
 	}
 	return r
-}
-
-type verdict int8
-
-const (
-	undecided verdict = iota
-	agreed
-	outvoted
-)
-
-// judgeExports decides on what the peers in up have just been told.
-func judgeExports(told bridgeapi.Exports, up []int32, own string, voters int) verdict {
-	votes := map[string]int{}
-	for _, digest := range told {
-		if votes[digest]++; votes[digest] > voters/2 && digest != own {
-			return outvoted
-		}
-	}
-	if votes[own] <= voters/2 || slices.ContainsFunc(up, func(id int32) bool { return told[id] == "" }) {
-		return undecided
-	}
-	return agreed
 }

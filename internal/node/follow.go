@@ -1,11 +1,10 @@
 package node
 
 import (
-	"context"
 	"time"
 
 	"kraftbridge/internal/core"
-	"kraftbridge/verify"
+	"kraftbridge/internal/zkwork"
 	"kraftbridge/zkreader"
 )
 
@@ -26,15 +25,16 @@ func (w *workers) follow() {
 		case <-w.ctx.Done():
 			return
 		case read := <-w.reads:
-			w.read(tail, read)
+			zkwork.Read(w.ctx, tail, read, w.report)
 		case <-tail.Pending():
 			pause := followPause
-			if _, err := w.advance(tail.Next); err != nil {
+			update, err := tail.Next(w.ctx)
+			if w.report(core.Followed{Update: update, Err: err}); err != nil {
 				pause = followRetry
 			}
 			select {
 			case read := <-w.reads:
-				w.read(tail, read)
+				zkwork.Read(w.ctx, tail, read, w.report)
 			case <-time.After(pause):
 			case <-w.ctx.Done():
 			}
@@ -56,27 +56,5 @@ func (w *workers) watch() *zkreader.Tail {
 		if w.report(core.Followed{Err: err}); !sleep(w.ctx, followRetry) {
 			return nil
 		}
-	}
-}
-
-func (w *workers) advance(step func(context.Context) (zkreader.Update, error)) (*zkreader.View, error) {
-	update, err := step(w.ctx)
-	w.report(core.Followed{Update: update, Err: err})
-	return update.View, err
-}
-
-func (w *workers) read(tail *zkreader.Tail, read core.Effect) {
-	compare, compares := read.(core.Compare)
-	step := tail.Drain
-	if compares && compare.Keys == nil {
-		step = tail.Reread
-	}
-	switch view, err := w.advance(step); {
-	case !compares:
-		w.report(core.Drained{Err: err})
-	case err != nil:
-		w.report(core.Compared{Err: err})
-	default:
-		w.report(core.Compared{Differences: verify.AgainstZooKeeper(view.Image, compare.Log, compare.Keys)})
 	}
 }

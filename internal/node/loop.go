@@ -7,6 +7,7 @@ import (
 
 	"kraftbridge/internal/core"
 	"kraftbridge/internal/raftloop"
+	"kraftbridge/metadata"
 )
 
 // publication is the log that readers see, and how they hear of the next.
@@ -45,28 +46,14 @@ func (n *node) loop(ctx context.Context) error {
 	}
 }
 
-func (n *node) stepRaft(e raftloop.Event) error {
-	var events []core.Event
-	if e.Founded != nil {
-		events = append(events, core.Founded(*e.Founded))
-	}
-	if s := e.Snapshot; s != nil {
-		image, err := readSnapshot(s.Path)
-		if err != nil {
+func (n *node) stepRaft(e raftloop.Event) (err error) {
+	var image *metadata.Image
+	if e.Snapshot != nil {
+		if image, err = readSnapshot(e.Snapshot.Path); err != nil {
 			return err
 		}
-		events = append(events, core.Restored{Index: s.Index, Term: s.Term, State: s.State, Image: image, Path: s.Path})
 	}
-	for _, entry := range e.Entries {
-		events = append(events, core.Committed(entry))
-	}
-	if e.Role != nil {
-		events = append(events, core.Role{Term: e.Role.Term, Leader: e.Role.Leader, IsLeader: e.Role.IsLeader})
-	}
-	if e.Replayed {
-		events = append(events, core.Replayed{})
-	}
-	for _, event := range events {
+	for _, event := range core.EventsOf(e, image) {
 		if err := n.core.Step(time.Now(), event); err != nil {
 			return fmt.Errorf("%s: %w", n.cfg.Dir, err)
 		}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"kraftbridge/dualwrite"
 	"kraftbridge/internal/brokerlink"
 	"kraftbridge/internal/core"
+	"kraftbridge/internal/zkwork"
 )
 
 // workers do the I/O of one term as leader.
@@ -18,8 +18,7 @@ type workers struct {
 
 	// reads has room for one Drain and one Compare, the most that core has under way.
 	reads chan core.Effect
-	// writer is used by one task at a time.
-	writer *dualwrite.Writer
+	owner zkwork.Tasks
 
 	link     *brokerlink.Link
 	stopLink context.CancelFunc
@@ -27,6 +26,7 @@ type workers struct {
 
 func (n *node) startWorkers(ctx context.Context, term uint64) *workers {
 	w := &workers{node: n, term: term, reads: make(chan core.Effect, 2)}
+	w.owner = zkwork.Tasks{Options: n.writeOptions(), Dump: w.dump}
 	w.ctx, w.stop = context.WithCancel(ctx)
 	n.tasks.Go(w.follow)
 	return w

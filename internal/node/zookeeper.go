@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"kraftbridge/dualwrite"
 	"kraftbridge/internal/nodeconfig"
 	"kraftbridge/internal/zkconn"
+	"kraftbridge/internal/zkwork"
 	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
 )
@@ -77,28 +77,14 @@ func (n *node) checkZooKeeper(ctx context.Context) error {
 	}
 }
 
-// found names a new log, unless ZooKeeper is already owned: a second log must never lead.
+// found names a new log, unless ZooKeeper is already owned.
 func (n *node) found(ctx context.Context) (logID [16]byte, epochBase int32, err error) {
 	conn, err := n.zooKeeper.session(ctx)
+	if err == nil {
+		err = zkwork.Unclaimed(ctx, conn)
+	}
 	if err != nil {
 		return logID, 0, err
-	}
-	if err := conn.Sync(ctx); err != nil {
-		return logID, 0, err
-	}
-	marker, _, err := znode.ReadMarker(ctx, conn)
-	if err != nil {
-		return logID, 0, err
-	}
-	if marker != nil {
-		return logID, 0, fmt.Errorf("%s says that log %s owns ZooKeeper, in phase %s; start that log's nodes on their own directories", znode.MarkerPath, marker.LogID, marker.Phase)
-	}
-	nodes, err := conn.Get(ctx, znode.ControllerPath)
-	if err != nil {
-		return logID, 0, err
-	}
-	if nodes[0].Err == nil && !nodes[0].Ephemeral {
-		return logID, 0, errors.New(znode.ControllerPath + " is held by a KRaft controller; finish or roll back that migration first")
 	}
 	return metadata.NewUUID(rand.Reader), int32(max(1, time.Now().Unix()-epochOrigin)), nil
 }
