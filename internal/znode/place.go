@@ -69,10 +69,10 @@ func Classify(path string) Place {
 		return Place{Kind: KindIgnored, Path: path}
 	}
 	parent := Classify(path[:cut])
-	switch {
-	case parent.Kind == KindIgnored || parent.Kind == KindStray || parent.Kind == KindMisnamed:
+	switch parent.Kind {
+	case KindIgnored, KindStray, KindMisnamed:
 		return parent
-	case parent.Kind == KindSingle:
+	case KindSingle:
 		return Place{Kind: KindIgnored, Path: path}
 	}
 	return classifyChild(parent, path, path[cut+1:])
