@@ -1,6 +1,7 @@
 package nodeconfig
 
 import (
+	"errors"
 	"math"
 	"net"
 	"slices"
@@ -35,6 +36,9 @@ func (r *reader) nodeID() int32 {
 	return int32(id)
 }
 
+// ErrQuorumSize marks a number of voters that the bridge does not run as.
+var ErrQuorumSize = errors.New("list 1, 3 or 5; 3 survive the loss of one node")
+
 func (r *reader) voters(self int32) []Voter {
 	const key = serverconfig.QuorumVoters
 	if r.need(key, "list every node as ID@HOST:PORT; the bridge does not use controller.quorum.bootstrap.servers") == "" {
@@ -46,7 +50,7 @@ func (r *reader) voters(self int32) []Voter {
 		return nil
 	}
 	if !slices.Contains([]int{1, 3, 5}, len(voters)) {
-		r.fail(key, "lists %d voters: list 1, 3 or 5; 3 survive the loss of one node", len(voters))
+		r.fail(key, "lists %d voters: %w", len(voters), ErrQuorumSize)
 	}
 	if self >= 0 && !slices.ContainsFunc(voters, func(v Voter) bool { return v.ID == self }) {
 		r.fail(key, "does not list this node, %d: add it, or correct node.id", self)

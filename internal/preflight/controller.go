@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/nodeconfig"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/znode"
@@ -36,21 +37,18 @@ func (a *assessment) checkController() {
 
 func (a *assessment) checkControllerFile() {
 	c := a.Controller
-	size := len(c.Voters)
-	wrongSize := size > 0 && !slices.Contains([]int{1, 3, 5}, size)
 	for _, problem := range a.ControllerProblems {
 		var keyed *props.Error
 		if !errors.As(problem, &keyed) {
 			keyed = &props.Error{Key: c.Path}
 		}
-		if !wrongSize || keyed.Key != serverconfig.QuorumVoters {
+		if errors.Is(problem, nodeconfig.ErrQuorumSize) {
+			a.add(quorumSize, keyed.Key, "There are %d voters, and the bridge runs as 1, 3 or 5. An even number survives no more failures than one fewer.", len(c.Voters))
+		} else {
 			a.add(controllerFile, keyed.Key, "%v.", problem)
 		}
 	}
-	switch {
-	case wrongSize:
-		a.add(quorumSize, serverconfig.QuorumVoters, "There are %d voters, and the bridge runs as 1, 3 or 5. An even number survives no more failures than one fewer.", size)
-	case size == 1:
+	if len(c.Voters) == 1 {
 		a.add(singleVoter, serverconfig.QuorumVoters, "With one voter, the cluster has no controller while that node is down, and loses its metadata with that node's disk.")
 	}
 }

@@ -27,32 +27,25 @@ var (
 	quotaRefused        = warning("quota-refused", "Delete the quota, or set a small positive one. It is carried over, but cannot be set again.")
 )
 
-// removedTopicKeys gives each topic setting that Kafka 4 removed, and what to say of it.
-var removedTopicKeys = map[string]string{
-	"message.format.version":              "",
-	"message.downconversion.enable":       "",
-	"message.timestamp.difference.max.ms": " Its successors are message.timestamp.before.max.ms and message.timestamp.after.max.ms.",
-}
-
 func (a *assessment) checkTopicSettings() {
 	image := a.View.Image
-	least, bounded := serverconfig.Minimum("log.segment.bytes", a.To)
 	for resource := range image.ConfigResources() {
 		if resource.Type != metadata.ConfigTopic {
 			continue
 		}
 		path, values := znode.ConfigPath(resource), image.Config(resource)
 		for _, key := range slices.Sorted(maps.Keys(values)) {
-			successors, removed := removedTopicKeys[key]
+			advice, removed := topicconfig.DroppedByKafka4(key)
+			tooLow := topicconfig.RefusedByKafka4(key, values[key])
 			switch err := topicconfig.Check(key, values[key]); {
 			case !topicconfig.Known(key):
 				a.add(settingUnknown, path, "Kafka has no topic setting %.100q.", key)
 			case removed && a.toKafka4():
-				a.add(settingRemoved, path, "Kafka %s no longer has %s.%s", a.To, key, successors)
+				a.add(settingRemoved, path, "Kafka %s no longer has %s: %s.", a.To, key, advice)
 			case err != nil:
 				a.add(settingRefused, path, "Kafka refuses this: %v.", err)
-			case key == "segment.bytes" && bounded && below(values[key], least):
-				a.add(settingRefused, path, "segment.bytes is %s, and a Kafka %s broker cannot open a log with less than %d.", values[key], a.To, least)
+			case tooLow != nil && a.toKafka4():
+				a.add(settingRefused, path, "%v. A broker could not open the topic's logs.", tooLow)
 			}
 		}
 	}

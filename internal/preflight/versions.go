@@ -18,9 +18,9 @@ var (
 	mixedProtocol = blocker("mixed-protocol-versions",
 		"Finish the upgrade that is under way, or set "+nodeconfig.LevelKey+" in the controller's file so that config mirror aligns them.")
 	versionUnfit = blocker("version-unfit", "Choose a later --to, or correct "+nodeconfig.LevelKey+".")
-	jbodTooOld   = blocker("log-dirs-need-3.7", "Upgrade the brokers to Kafka 3.7 or later, protocol version included.")
+	jbodTooOld   = blocker("log-dirs-too-old", "Upgrade the brokers to Kafka 3.7 or later, protocol version included.")
 	jbodHalts    = info("several-log-dirs", "Keep the time with the migration flag on short, and replace failing disks first.")
-	throttleBug  = info("throttle-defect-3.6", "Set throttles before the roll that turns the flag on, or after the takeover.")
+	throttleBug  = info("throttle-defect", "Set throttles before the roll that turns the flag on, or after the takeover.")
 )
 
 // versions is what is known of the brokers' releases. ZooKeeper gives only bounds.

@@ -87,7 +87,7 @@ func (a *assessment) checkZooKeeperUsers() {
 	for _, group := range a.Znodes.OldConsumers {
 		path := zkclients.ConsumersPath + "/" + group.Name
 		if group.Unreadable {
-			a.skip("Old consumers' offsets in %s: the znode's ACL does not let us read it.", path)
+			a.skip("Old consumers' offsets in %s: the znode's ACL does not allow reading.", path)
 			continue
 		}
 		a.add(oldConsumer, path, "The group keeps offsets for %s in ZooKeeper, and has %s connected. They are not carried over.",

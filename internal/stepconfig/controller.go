@@ -11,6 +11,7 @@ import (
 	"kraftbridge/internal/nodeconfig"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
+	"kraftbridge/internal/topicconfig"
 )
 
 // Node describes the bridge node whose file [Controller] makes.
@@ -52,13 +53,16 @@ func (n Node) address() string {
 // The controller listener is secured as the inter-broker listener is, so that
 // brokers keep their principal.
 func Controller(brokerFile *props.Document, n Node) (*Result, error) {
-	broker, written := settings(brokerFile), brokerFile.Unresolved()
+	broker := settings(brokerFile)
 	peers := serverconfig.InterBrokerListener(broker)
 	protocol, err := serverconfig.Protocol(broker, peers)
 	if err := errors.Join(n.Check(), err, n.checkBroker(broker), errors.Join(nodeconfig.Refusals(broker, peers)...)); err != nil {
 		return nil, err
 	}
-	r := &Result{File: props.New("the new file")}
+	upgraded := &Result{File: brokerFile.Clone()} // since a stock controller of that release will start on the result
+	upgrade(upgraded, upgraded.File, n.To)
+	written := upgraded.File.Unresolved()
+	r := &Result{File: props.New("the new file"), Notes: upgraded.Notes}
 	file := r.File
 	file.Comment("A bridge node. At the handover a stock controller inherits this file, less the ZooKeeper keys.")
 	file.Set("process.roles", "controller")
@@ -71,7 +75,7 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	file.Set(serverconfig.ProtocolMap, fmt.Sprintf("%s:%s,%s:%s", n.ListenerName, protocol, peers, protocol))
 	file.Set(serverconfig.MigrationFlag, "true")
 	for _, section := range sections(peers, protocol) {
-		keys := slices.DeleteFunc(brokerFile.Keys(), func(key string) bool { return !section.has(key) })
+		keys := slices.DeleteFunc(upgraded.File.Keys(), func(key string) bool { return !section.has(key) })
 		if len(keys) > 0 {
 			file.Comment("")
 			file.Comment(section.title)
@@ -80,7 +84,6 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 			file.Set(key, written.String(key, ""))
 		}
 	}
-	upgrade(r, file, n.To)
 	n.secure(r, written, peers, protocol)
 	if protocol == "PLAINTEXT" && broker.String(serverconfig.Authorizer, "") != "" {
 		r.notef("The controller listener is plaintext, so brokers and commands reach it as User:ANONYMOUS: that principal must be a super user, or hold ClusterAction and Alter on the cluster.")
@@ -110,15 +113,6 @@ type section struct {
 	has   func(key string) bool
 }
 
-// topicDefaults begin the broker keys that give topics their default settings.
-// The controller validates against them and reports them for a new topic.
-var topicDefaults = []string{
-	"compression.", "message.max.bytes", "log.cleanup.policy", "log.retention.bytes", "log.retention.hours",
-	"log.retention.minutes", "log.retention.ms", "log.local.retention.", "log.roll.", "log.segment.", "log.index.",
-	"log.flush.interval.", "log.preallocate", "log.message.timestamp.", "log.cleaner.delete.retention.ms",
-	"log.cleaner.min.", "log.cleaner.max.compaction.lag.ms",
-}
-
 func sections(peers, protocol string) []section {
 	begins := func(key string, prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
@@ -130,7 +124,7 @@ func sections(peers, protocol string) []section {
 		}},
 		{"Defaults that the controller applies in the brokers' place", func(key string) bool {
 			_, applied := serverconfig.ControllerDefaults[key]
-			return (applied || begins(key, topicDefaults...)) && !begins(key, "delegation.token.")
+			return applied && !begins(key, "delegation.token.") || slices.Contains(topicconfig.BrokerKeys(), key)
 		}},
 		{"Access", func(key string) bool {
 			return begins(key, serverconfig.Authorizer, "super.users", "allow.everyone.if.no.acl.found", "delegation.token.")

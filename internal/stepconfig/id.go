@@ -25,10 +25,8 @@ func (b Broker) id(p *props.Props) (int32, error) {
 		return 0, err
 	case id >= 0 && b.ID >= 0 && id != b.ID:
 		return 0, p.Errorf(key, "is %d, but --broker-id says %d: a broker keeps its id, so leave the flag out", id, b.ID)
-	case id < 0 && b.ID >= 0:
-		id = b.ID
 	case id < 0:
-		if id, err = generatedID(p); err != nil {
+		if id, err = generatedID(p, b.ID); err != nil {
 			return 0, err
 		}
 	}
@@ -40,16 +38,23 @@ func (b Broker) id(p *props.Props) (int32, error) {
 	return id, nil
 }
 
-// generatedID reads the id that ZooKeeper gave the broker at its first start.
-func generatedID(p *props.Props) (int32, error) {
+// generatedID reads the id that ZooKeeper gave the broker at its first start. It
+// falls back on given, unless that is -1.
+func generatedID(p *props.Props, given int32) (int32, error) {
 	for _, dir := range serverconfig.LogDirs(p) {
 		meta, err := props.Load(filepath.Join(dir, "meta.properties"))
 		if err != nil {
 			continue // another directory may have it
 		}
-		if id, err := meta.Int("broker.id", -1, 0, maxID); err != nil || id >= 0 {
+		switch id, err := meta.Int("broker.id", -1, 0, maxID); {
+		case id >= 0 && given >= 0 && int32(id) != given:
+			return 0, meta.Errorf("broker.id", "is %d, but --broker-id says %d: correct the flag, or run this on the other broker's host", id, given)
+		case id >= 0 || err != nil:
 			return int32(id), err
 		}
+	}
+	if given >= 0 {
+		return given, nil
 	}
 	return 0, p.Errorf("broker.id", "the id is generated, and no log directory here has a readable meta.properties with it: "+
 		"run this on the broker's host, or give --broker-id")
