@@ -81,6 +81,9 @@ func (c *Core) otherClaim(view *zkreader.View) []phases.Problem {
 func findings(view *zkreader.View, severity zkreader.Severity) []phases.Problem {
 	var problems []phases.Problem
 	for _, finding := range view.Findings {
+		if finding.Code == zkreader.CodeMissingTopicID {
+			finding.Severity = zkreader.Blocker // the mirror's id is made up, and brokers would set the topic's logs aside
+		}
 		if finding.Severity == severity && len(problems) < shownDifferences {
 			problems = append(problems, phases.Problem{Subject: finding.Path, Message: finding.Message, Remedy: finding.Remedy})
 		}

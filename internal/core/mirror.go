@@ -64,6 +64,7 @@ func (c *Core) followed(e Followed) {
 	}
 	first := m.view == nil
 	m.view = e.Update.View
+	c.checkClaim(m.view)
 	c.leader.verifier.zooKeeperChanged(e.Update.Keys, c.phase())
 	switch {
 	case !c.absorbing():

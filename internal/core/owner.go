@@ -11,6 +11,7 @@ import (
 	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
+	"kraftbridge/zkreader"
 )
 
 const (
@@ -83,8 +84,7 @@ func (c *Core) taskDone(e TaskDone) {
 	case kind == TaskDump:
 		c.failCommands(phases.Takeover, fmt.Errorf("nothing was changed, because the dump failed: %w", e.Err))
 	case errors.Is(e.Err, dualwrite.ErrNotOwner):
-		c.cfg.Log.Error().Err(e.Err).Msg("this log does not own ZooKeeper, and will not act as the controller")
-		o.claimed, o.lost, o.problem = false, e.Err, nil
+		c.loseClaim(e.Err)
 	case kind == TaskPurge:
 		c.cfg.Log.Warn().Err(e.Err).Msg("old notifications could not be removed")
 	default:
@@ -93,6 +93,19 @@ func (c *Core) taskDone(e TaskDone) {
 		}
 		o.problem, o.retryAt = fmt.Errorf("%s: %w", kind, e.Err), c.now.Add(retryDelay)
 	}
+}
+
+// checkClaim notices a broker that has become controller. An idle leader would otherwise learn of it only from its next write.
+func (c *Core) checkClaim(view *zkreader.View) {
+	if o := &c.leader.owner; o.claimed && !c.leader.progress.releasing && view.KRaftControllerEpoch < 0 && view.ControllerEpoch > o.controllerEpoch {
+		c.loseClaim(fmt.Errorf("a broker has become the controller, at controller epoch %d", view.ControllerEpoch))
+	}
+}
+
+func (c *Core) loseClaim(why error) {
+	c.cfg.Log.Error().Err(why).Msg("this log does not own ZooKeeper, and will not act as the controller")
+	o := &c.leader.owner
+	o.claimed, o.lost, o.problem = false, why, nil
 }
 
 func (c *Core) claimed(e TaskDone) {

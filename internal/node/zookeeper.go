@@ -90,5 +90,8 @@ func (n *node) found(ctx context.Context) (logID [16]byte, epochBase int32, err 
 }
 
 func (n *node) writeOptions() dualwrite.Options {
-	return dualwrite.Options{Secrets: n.cfg.EncoderSecrets, SetACL: n.cfg.SetACL, Random: rand.Reader, Now: time.Now}
+	return dualwrite.Options{
+		Secrets: n.cfg.EncoderSecrets, Cipher: n.cfg.Props.String("password.encoder.cipher.algorithm", ""),
+		SetACL: n.cfg.SetACL, Random: rand.Reader, Now: time.Now,
+	}
 }
