@@ -171,7 +171,7 @@ func (c *Core) driveRepair(cmd *command) bool {
 		c.failCommand(cmd, errors.New("nothing was changed, because the differences are no longer those that were shown; run repair again"))
 		return true
 	default:
-		keys := c.leader.verifier.divergentKeys()
+		keys := c.leader.verifier.repairKeys()
 		c.cfg.Log.Info().Str("principal", cmd.Principal).Int("resources", len(keys)).Msg("repairing ZooKeeper from the log")
 		c.write(&metadata.Delta{Before: l.mirror.view.Image, After: b.base(c.ledger.image), Keys: keys}, b.written, func() {
 			cmd.rewritten = true
@@ -186,6 +186,9 @@ func (c *Core) repairDigest() string {
 	digest := sha256.New()
 	for _, key := range c.leader.verifier.divergentKeys().Sorted() {
 		fmt.Fprintln(digest, key, c.leader.verifier.divergent[key])
+	}
+	for _, f := range c.leader.verifier.foreign {
+		fmt.Fprintln(digest, f.Path)
 	}
 	return hex.EncodeToString(digest.Sum(nil))
 }

@@ -43,7 +43,7 @@ func (c *Core) facts(since time.Time) phases.Facts {
 		}}
 	}
 	if view := l.mirror.view; view != nil {
-		f.OtherClaim, f.Blockers = c.otherClaim(view), findings(view, zkreader.Blocker)
+		f.OtherClaim, f.Blockers = c.otherClaim(view), c.findings(view, zkreader.Blocker)
 	}
 	return f
 }
@@ -78,11 +78,15 @@ func (c *Core) otherClaim(view *zkreader.View) []phases.Problem {
 	return nil
 }
 
-func findings(view *zkreader.View, severity zkreader.Severity) []phases.Problem {
+// findings leaves out those that count as divergence, which has its own remedy.
+func (c *Core) findings(view *zkreader.View, severity zkreader.Severity) []phases.Problem {
 	var problems []phases.Problem
 	for _, finding := range view.Findings {
 		if finding.Code == zkreader.CodeMissingTopicID {
 			finding.Severity = zkreader.Blocker // the mirror's id is made up, and brokers would set the topic's logs aside
+		}
+		if _, foreign := foreignZnodeOf(finding); foreign && c.phase() == phases.DualWrite {
+			continue
 		}
 		if finding.Severity == severity && len(problems) < shownDifferences {
 			problems = append(problems, phases.Problem{Subject: finding.Path, Message: finding.Message, Remedy: finding.Remedy})
@@ -92,7 +96,11 @@ func findings(view *zkreader.View, severity zkreader.Severity) []phases.Problem 
 }
 
 // differences returns the first of the divergent differences, and how many there are.
-func (v *verifier) differences() (shown []verify.Difference, count int) {
+func (v *verifier) differences() (shown []bridgeapi.Difference, count int) {
+	count = len(v.foreign)
+	for _, f := range v.foreign[:min(count, shownDifferences)] {
+		shown = append(shown, f.Difference)
+	}
 	for _, differences := range v.divergent {
 		count += len(differences)
 	}
@@ -100,7 +108,9 @@ func (v *verifier) differences() (shown []verify.Difference, count int) {
 		if len(shown) >= shownDifferences {
 			break
 		}
-		shown = append(shown, v.divergent[key]...)
+		for _, d := range v.divergent[key] {
+			shown = append(shown, describe(d))
+		}
 	}
 	return shown, count
 }
@@ -113,7 +123,7 @@ func (c *Core) divergence() []phases.Problem {
 	var problems []phases.Problem
 	shown, count := c.leader.verifier.differences()
 	for _, d := range shown {
-		problems = append(problems, phases.Problem{Subject: znode.PathOf(d.Key), Message: describe(d).String(), Remedy: remedy})
+		problems = append(problems, phases.Problem{Subject: d.Path, Message: d.String(), Remedy: remedy})
 	}
 	if count > len(shown) {
 		problems = append(problems, phases.Problem{

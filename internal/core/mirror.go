@@ -63,6 +63,9 @@ func (c *Core) followed(e Followed) {
 		return
 	}
 	first := m.view == nil
+	if !first && !slices.Equal(m.view.Findings, e.Update.View.Findings) {
+		c.leader.verifier.findingsChanged = true
+	}
 	m.view = e.Update.View
 	c.checkClaim(m.view)
 	c.leader.verifier.zooKeeperChanged(e.Update.Keys, c.phase())

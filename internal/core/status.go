@@ -53,9 +53,7 @@ func (c *Core) leaderStatus(s *bridgeapi.Status) {
 	}
 	shown, count := l.verifier.differences()
 	s.Verifier.Compared, s.Verifier.Divergent = facts.Compared, count
-	for _, d := range shown {
-		s.Verifier.Differences = append(s.Verifier.Differences, describe(d))
-	}
+	s.Verifier.Differences = append(s.Verifier.Differences, shown...)
 	s.Warnings = append(s.Warnings, c.warnings(facts)...)
 	s.Waiting, s.NextCommand = c.next(facts)
 }
@@ -64,7 +62,7 @@ func (c *Core) warnings(facts phases.Facts) []phases.Problem {
 	l := c.leader
 	warnings := slices.Concat(facts.LostClaim, facts.ZooKeeper, facts.Blockers, l.owner.overwritten)
 	if view := l.mirror.view; view != nil && c.transition() == phases.None {
-		warnings = append(warnings, findings(view, zkreader.Warning)...)
+		warnings = append(warnings, c.findings(view, zkreader.Warning)...)
 	}
 	if level := c.ledger.image.Level(); level != 0 && c.cfg.Level != 0 && level != c.cfg.Level {
 		warnings = append(warnings, phases.Problem{

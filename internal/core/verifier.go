@@ -24,6 +24,9 @@ type verifier struct {
 	// fullAt is the start of the last full comparison that ended; wantedAt asks for one that starts no earlier.
 	fullAt, wantedAt time.Time
 	divergent        map[metadata.Key][]verify.Difference
+	foreign          []foreignZnode
+	// findingsChanged asks for a comparison although no key may have changed.
+	findingsChanged bool
 }
 
 type comparison struct {
@@ -75,7 +78,7 @@ func (c *Core) driveVerifier() {
 	next := &comparison{}
 	switch {
 	case v.fullAt.Before(v.wantedAt), c.now.Sub(v.fullAt) >= c.cfg.VerifyInterval:
-	case len(v.suspects) > 0 && c.now.Sub(v.startedAt) >= suspectInterval:
+	case (len(v.suspects) > 0 || v.findingsChanged) && c.now.Sub(v.startedAt) >= suspectInterval:
 		next.keys = v.suspects
 	default:
 		return
@@ -85,7 +88,7 @@ func (c *Core) driveVerifier() {
 	for _, key := range l.mirror.queue {
 		next.moving.Add(key)
 	}
-	v.running, v.startedAt, v.suspects = next, c.now, metadata.Keys{}
+	v.running, v.startedAt, v.suspects, v.findingsChanged = next, c.now, metadata.Keys{}, false
 	c.emit(Compare{Log: c.ledger.image, Keys: next.keys})
 }
 
@@ -97,8 +100,10 @@ func (c *Core) compared(e Compared) {
 	}
 	if e.Err != nil || c.leader.mirror.problem != nil {
 		v.suspects.AddAll(done.keys)
+		v.findingsChanged = true
 		return
 	}
+	c.noteForeignZnodes()
 	if done.keys == nil {
 		v.fullAt = v.startedAt
 	}
@@ -123,6 +128,17 @@ func (v *verifier) divergentKeys() metadata.Keys {
 	keys := make(metadata.Keys, len(v.divergent))
 	for key := range v.divergent {
 		keys.Add(key)
+	}
+	return keys
+}
+
+// repairKeys are the resources that a repair writes anew.
+func (v *verifier) repairKeys() metadata.Keys {
+	keys := v.divergentKeys()
+	for _, f := range v.foreign {
+		if f.key != nil {
+			keys.Add(f.key)
+		}
 	}
 	return keys
 }
