@@ -63,6 +63,10 @@ func (c *call) heartbeat(request *kmsg.BrokerHeartbeatRequest) *kmsg.BrokerHeart
 		c.fence(broker)
 	case !request.WantFence && broker.Fenced && response.IsCaughtUp:
 		c.unfence(broker)
+	case broker.IsMigratingZkBroker && !response.IsCaughtUp:
+		// A ZooKeeper-mode broker counts the batches of its last read as if they were records,
+		// so it reports too low an offset until it has read one more on its own.
+		c.tx.must(&metadata.NoOpRecord{})
 	}
 	if response.ShouldShutdown && !broker.Fenced {
 		c.fence(broker)
@@ -84,10 +88,12 @@ func (c *call) leadsAny(broker int32) bool {
 	return false
 }
 
-// appliedByAll reports whether every broker that stays has applied the record at offset.
+// appliedByAll reports whether every KRaft broker that stays has applied the
+// record at offset. A ZooKeeper-mode broker's offset says nothing of that: it
+// acts on LeaderAndIsr, whose answer the caller awaits.
 func (c *call) appliedByAll(offset int64) bool {
 	for broker := range c.image().Brokers() {
-		if l := c.lease(broker.BrokerID); !broker.Fenced && l.farewell < 0 && l.offset < offset {
+		if l := c.lease(broker.BrokerID); !broker.Fenced && !broker.IsMigratingZkBroker && l.farewell < 0 && l.offset < offset {
 			return false
 		}
 	}
