@@ -98,7 +98,7 @@ func (d delivery) dial(ctx context.Context) error {
 	defer cancel()
 	client, err := d.config.Dial(ctx, net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port))))
 	if err == nil {
-		d.sender.client = client
+		d.client = client
 	}
 	return err
 }

@@ -123,7 +123,7 @@ func testRealBroker(t *testing.T, b realBroker) {
 	}
 	resign := takeOver(7)
 	b.agrees(c)
-	require.Equal(t, 8, b.directories("*-[01]"))
+	require.Equal(t, 8, b.directories("[a-z]*-[01]"))
 
 	c.move("kept", 1)
 	c.move("moved", 2)
@@ -144,7 +144,7 @@ func testRealBroker(t *testing.T, b realBroker) {
 	resign = takeOver(8)
 	b.agrees(c)
 	require.Eventually(t, func() bool { return b.directories("missed-*-stray") == 2 }, testPatience, 10*time.Millisecond)
-	require.Equal(t, 4, b.directories("*-[01]"))
+	require.Equal(t, 4, b.directories("[a-z]*-[01]"))
 
 	resign()
 	defer takeOver(7)()

@@ -96,7 +96,8 @@ func (c *Conn) read(ctx context.Context, op int32, paths []string, store func(in
 	}
 	replies := make(chan reply, min(window, len(paths)))
 	for b.answered < len(paths) {
-		for b.sent < len(paths) && len(b.inFlight) < window {
+		// Topping up in bursts lets many requests share one write.
+		for refill := len(b.inFlight) <= window*3/4; refill && b.sent < len(paths) && len(b.inFlight) < window; {
 			if err := l.send(ctx, request{frame: b.next(), xid: ownXid, replies: replies}); err != nil {
 				return err
 			}
