@@ -30,7 +30,14 @@ func (b *brokers) look(ctx context.Context) (*look, error) {
 		s := &survey{dialer: b.dialer, look: &look{}, builder: metadata.Empty().Edit(), omitted: metadata.Keys{}}
 		err := s.run(ctx, address)
 		if err == nil {
-			s.look.Moved, b.last = movedSince(b.last, s.look.Side), s.look
+			s.look.Moved = movedSince(b.last, s.look.Side)
+			for _, peer := range s.peers { // the config of a broker that is back has yet to be compared
+				key := metadata.ConfigResource{Type: metadata.ConfigBroker, Name: fmt.Sprint(peer.NodeID)}
+				if b.last != nil && b.last.Omits(key) {
+					s.look.Moved.Add(key)
+				}
+			}
+			b.last = s.look
 			return s.look, nil
 		}
 		problems = append(problems, fmt.Errorf("%s: %w", address, err))

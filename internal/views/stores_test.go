@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -96,6 +95,18 @@ func znodesOf(t require.TestingT, image *metadata.Image) *zktree.Memory {
 	return tree
 }
 
+// ciphertexts spares the tests most of the key derivations, which are slow by design.
+var ciphertexts = map[string]string{}
+
+func encrypt(t require.TestingT, password string) string {
+	if ciphertexts[password] == "" {
+		ciphertext, err := znode.NewEncoder(encoderSecret, "").Encrypt(password, rand.Reader)
+		require.NoError(t, err)
+		ciphertexts[password] = ciphertext
+	}
+	return ciphertexts[password]
+}
+
 func configZnodes(t require.TestingT, image *metadata.Image) map[string]map[string]string {
 	configs := map[string]map[string]string{}
 	set := func(path, key, value string, err error) {
@@ -106,12 +117,11 @@ func configZnodes(t require.TestingT, image *metadata.Image) map[string]map[stri
 		configs[path][key] = value
 	}
 	for resource := range image.ConfigResources() {
-		for key, value := range maps.All(image.Config(resource)) {
-			var err error
+		for key, value := range image.Config(resource) {
 			if znode.IsPassword(key) {
-				value, err = znode.NewEncoder(encoderSecret, "").Encrypt(value, rand.Reader)
+				value = encrypt(t, value)
 			}
-			set(znode.ConfigPath(resource), key, value, err)
+			set(znode.ConfigPath(resource), key, value, nil)
 		}
 	}
 	for entity := range image.QuotaEntities() {
