@@ -238,3 +238,20 @@ func BenchmarkFenceBrokerAt200kPartitions(b *testing.B) {
 		b.ReportMetric(float64(tx.NextOffset()-c.offset), "records")
 	}
 }
+
+// A ZooKeeper-mode broker reports the start of its last read plus the number of batches in it.
+func TestAZooKeeperBrokersLowOffsetHoldsNothingUp(t *testing.T) {
+	c := running(t)
+	lagging := func(r *kmsg.BrokerHeartbeatRequest) { r.CurrentMetadataOffset = 1 }
+	c.expect(nil, zkRegistration(5, 0))
+	end := c.offset
+	require.False(t, c.beat(5, lagging).IsCaughtUp)
+	require.Equal(t, end+1, c.offset, "one more batch lets it report the right offset")
+	require.False(t, c.beat(5).IsFenced)
+
+	require.False(t, c.beat(1, wantShutdown).ShouldShutdown)
+	for _, id := range []int32{2, 3, 4} {
+		c.beat(id)
+	}
+	require.True(t, c.beat(1, wantShutdown).ShouldShutdown)
+}
