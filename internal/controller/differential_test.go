@@ -63,7 +63,7 @@ func compareWithStock(t *testing.T, seed uint64, unprivilegedPercent int, settin
 		err := p.step(where, caller, request, twin)
 		if request.Key() == kmsg.BrokerHeartbeat.Int16() && p.bridge.offset > offset {
 			// Stock forgets a broker's offset when its registration changes, until the next heartbeat.
-			p.step(where, caller, request, twin)
+			require.Nil(t, p.step(where, caller, request, twin), where)
 		}
 		outcomes[fmt.Sprint(kmsg.NameForKey(request.Key()), " ", errorName(err))]++
 		if caller != nil && *caller != admin {
@@ -80,6 +80,7 @@ func compareWithStock(t *testing.T, seed uint64, unprivilegedPercent int, settin
 		t.Logf("%5d %s", outcomes[outcome], outcome)
 	}
 	t.Logf("%d requests; %d by principals that are not super users, %d of them denied", *differentialSteps, decisions, denials)
+	require.Greater(t, decisions, *differentialSteps*unprivilegedPercent/200)
 	require.Greater(t, min(denials, decisions-denials), decisions/10, "too one-sided to show much about authorization")
 	for _, v := range slices.Concat(BrokerRequests, AdminRequests) {
 		if key := kmsg.Key(v.Key); key != kmsg.AddRaftVoter && key != kmsg.RemoveRaftVoter {

@@ -104,15 +104,31 @@ func (e elector) assignDirectory(broker int32, directory, topic metadata.UUID, i
 		return nil, kerr.UnknownTopicOrPartition
 	case !slices.Contains(p.Replicas, broker):
 		return nil, kerr.NotLeaderForPartition
-	case p.Directory(broker) == directory:
-		return p, nil
 	}
-	record := metadata.NewPartitionChange(topic, index)
-	record.Directories = e.directories(p, p.Replicas)
-	record.Directories[slices.Index(p.Replicas, broker)] = directory
-	e.tx.must(record)
+	e.tx.must(appendChange(nil, e.relocation(p, broker, directory))...)
 	// A replica that was lost and has been made anew may be the only one that can lead.
 	p = e.image().Partition(topic, index)
 	e.tx.must(e.electLeaderless(slices.Values([]*metadata.Partition{p}))...)
 	return p, nil
+}
+
+// relocation returns the record that moves a replica to directory. Like any
+// change, it also ends a reassignment that is in sync.
+func (e elector) relocation(p *metadata.Partition, broker int32, directory metadata.UUID) *metadata.PartitionChangeRecord {
+	record := e.change(p, unchanged(p, electClean))
+	if p.Directory(broker) == directory {
+		return record
+	}
+	if record == nil {
+		record = metadata.NewPartitionChange(p.Topic.ID, p.Index)
+	}
+	replicas := record.Replicas
+	if replicas == nil {
+		replicas = p.Replicas
+	}
+	record.Directories = e.directories(p, replicas)
+	if i := slices.Index(replicas, broker); i >= 0 {
+		record.Directories[i] = directory
+	}
+	return record
 }

@@ -85,7 +85,7 @@ func (g generator) broker() int32 { return mostly(g, 1+g.Int32N(5), 9) }
 func (g generator) epochOf(broker int32) int64 { return mostly(g, brokerEpoch(g.image, broker), 1<<50) }
 
 func (g generator) topicName() string {
-	return mostly(g, pick(g, testTopics...), "", ".", "no such", "absent", metadataTopic)
+	return mostly(g, pick(g, testTopics...), "", ".", "no such", "seldom", metadataTopic)
 }
 
 // partition returns one that exists, or nil.
@@ -172,7 +172,7 @@ func (g generator) alterPartition() kmsg.Request {
 		request.BrokerID = g.broker()
 		request.BrokerEpoch = g.epochOf(request.BrokerID)
 	case 3:
-		topic.Topic, topic.TopicID = "absent", [16]byte{0: 9}
+		topic.Topic, topic.TopicID = "no such", [16]byte{0: 9}
 	case 4:
 		proposal.Partition = 99
 	case 5, 6:

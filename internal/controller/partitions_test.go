@@ -213,7 +213,7 @@ func TestTakeoverFinishesTheOldControllersWork(t *testing.T) {
 		"dead follower":         {record{Replicas: []int32{1, dead}, ISR: []int32{1, dead}, Leader: 1, LeaderEpoch: 5}, 1, 6, []int32{1}},
 		"whole ISR dead":        {record{Replicas: []int32{dead, 8, 1}, ISR: []int32{dead, 8}, Leader: dead, LeaderEpoch: 5}, -1, 6, []int32{dead, 8}},
 		"leaderless":            {record{Replicas: []int32{1, 2}, ISR: []int32{2}, Leader: -1, LeaderEpoch: 5}, 2, 6, []int32{2}},
-		"never led":             {record{Replicas: []int32{dead, 1, 2}, Leader: -1}, 1, 1, []int32{1, 2}},
+		"never led":             {record{Replicas: []int32{dead, 1, 2}, ISR: []int32{dead, 1, 2}, Leader: -1}, 1, 1, []int32{1, 2}},
 		"finished reassignment": {record{Replicas: []int32{2, 1}, ISR: []int32{1, 2}, AddingReplicas: []int32{2}, RemovingReplicas: []int32{1}, Leader: 1, LeaderEpoch: 5}, 2, 6, []int32{2}},
 	} {
 		for _, keys := range []metadata.Keys{nil, {metadata.TopicKey("t"): {}}, {metadata.PartitionKey{Topic: "t"}: {}, metadata.TopicKey("gone"): {}}} {

@@ -18,9 +18,6 @@ func (c *Controller) Takeover(tx *Txn, keys metadata.Keys) {
 	var records []metadata.Record
 	for p := range partitionsOf(tx.Image(), keys) {
 		t := unchanged(p, electByConfig)
-		if len(p.ISR) == 0 && p.LeaderEpoch <= 0 {
-			t.isr = p.Replicas // it never had a leader, so no replica holds data
-		}
 		t.isr = filter(t.isr, e.active)
 		records = appendChange(records, e.change(p, t))
 	}

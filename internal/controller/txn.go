@@ -95,7 +95,7 @@ func (c *call) keepIfHeld(start savepoint, code *kerr.Error, keys ...metadata.Ke
 	for _, key := range keys {
 		if err := c.config.CanHold(c.image(), key); err != nil {
 			c.tx.rewind(start)
-			return fail(code, "Refused while the metadata is also kept in ZooKeeper: %v", err)
+			return fail(code, "%v", err)
 		}
 	}
 	return nil
