@@ -151,19 +151,7 @@ func newConfigStep(e *env, name, short, whose string, step func(*props.Document)
 				before = props.New(path) // a new file, not an edit of the broker's
 			}
 			out.Diff, out.Notes = stepconfig.Compare(before, made.File), append([]string{}, made.Notes...)
-			if out.Written != "" {
-				if err := privatefile.Write(out.Written, made.File.Bytes()); err != nil {
-					return err
-				}
-			} else if !diff {
-				out.file, out.Properties = made.File, made.File.ASCII()
-			}
-			if !e.json {
-				for _, note := range out.Notes {
-					e.log.Warn().Msg(note)
-				}
-			}
-			return e.print(out)
+			return out.deliver(e, made.File, diff)
 		},
 	}
 	command.Flags().StringVar(&path, "file", "", whose+" properties `FILE`")
@@ -179,15 +167,30 @@ type configResult struct {
 	Notes      []string `json:"notes"`
 	Written    string   `json:"written,omitempty"`
 	Properties string   `json:"properties,omitempty"`
+}
 
-	file *props.Document // nil if only the diff is shown
+func (r configResult) deliver(e *env, file *props.Document, diffOnly bool) error {
+	if !e.json {
+		for _, note := range r.Notes {
+			e.log.Warn().Msg(note)
+		}
+	}
+	switch {
+	case r.Written != "":
+		if err := privatefile.Write(r.Written, file.Bytes()); err != nil {
+			return err
+		}
+	case diffOnly:
+	case e.json:
+		r.Properties = file.ASCII()
+	default:
+		_, err := e.stdout.Write(file.Bytes()) // a file cut short must not pass for a whole one
+		return err
+	}
+	return e.print(r)
 }
 
 func (r configResult) WriteText(w io.Writer) {
-	if r.file != nil {
-		w.Write(r.file.Bytes())
-		return
-	}
 	for _, setting := range r.Set {
 		fmt.Fprintf(w, "set     %s\n", props.Format(setting.Key, setting.Value))
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -70,10 +71,8 @@ func (f *planFlags) run(ctx context.Context, e *env) error {
 	}
 	facts.CommandConfig = f.commandConfig
 	plan := preflight.Assess(facts, waivers)
-	if err := e.print(planResult{plan}); err != nil {
-		return err
-	}
-	if err := f.save(plan); err != nil {
+	// The files come first: a reader such as head may end the process while it prints.
+	if err := errors.Join(f.save(plan), e.print(planResult{plan})); err != nil {
 		return err
 	}
 	if plan.Verdict == preflight.Blocked {

@@ -24,6 +24,11 @@ var (
 		"Delete the marker to keep the topic: the takeover would delete it.")
 )
 
+// partitionName prints as Kafka's tools name a partition.
+type partitionName struct{ *metadata.Partition }
+
+func (p partitionName) String() string { return p.Topic.Name + "-" + strconv.Itoa(int(p.Index)) }
+
 func (a *assessment) checkBrokers() {
 	view := a.View
 	if len(view.Brokers) == 0 {
@@ -41,9 +46,9 @@ func (a *assessment) checkBrokers() {
 		if _, live := view.Brokers[id]; live {
 			continue
 		}
-		var held []metadata.PartitionKey
+		var held []partitionName
 		for partition := range view.Image.PartitionsOn(id) {
-			held = append(held, partition.Key())
+			held = append(held, partitionName{partition})
 		}
 		a.add(absentBroker, znode.BrokerPath(id), "Broker %d is not running, but holds %s: %s. The takeover waits for every such broker.",
 			id, Counted(len(held), "replica"), some(held))
@@ -55,25 +60,25 @@ func (a *assessment) checkPartitions() {
 	image := a.View.Image
 	defaults := image.Config(metadata.ConfigResource{Type: metadata.ConfigBroker})
 	for topic := range image.Topics() {
-		var offline, short, moving, fragile []int32
+		var offline, short, moving, fragile []partitionName
 		needed := a.minISR(topic.Name, defaults)
 		for p := range image.PartitionsOf(topic.ID) {
 			switch {
 			case p.Leader == metadata.NoLeader:
-				offline = append(offline, p.Index)
+				offline = append(offline, partitionName{p})
 			case len(p.ISR) < len(p.Replicas)-len(p.Adding):
-				short = append(short, p.Index)
+				short = append(short, partitionName{p})
 			}
 			if p.Reassigning() {
-				moving = append(moving, p.Index)
+				moving = append(moving, partitionName{p})
 			}
 			if len(p.Replicas) <= needed {
-				fragile = append(fragile, p.Index)
+				fragile = append(fragile, partitionName{p})
 			}
 		}
-		report := func(r *rule, indexes []int32, what string) {
-			if len(indexes) > 0 {
-				a.add(r, znode.TopicPath(topic.Name), "%s %s: %s.", countedVerb(len(indexes), "partition"), what, some(indexes))
+		report := func(r *rule, partitions []partitionName, what string) {
+			if len(partitions) > 0 {
+				a.add(r, znode.TopicPath(topic.Name), "%s %s: %s.", countedVerb(len(partitions), "partition"), what, some(partitions))
 			}
 		}
 		report(offlinePartitions, offline, "without a leader")

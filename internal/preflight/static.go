@@ -91,7 +91,7 @@ func (a *assessment) checkCoverage() {
 		return slices.ContainsFunc(a.Brokers, func(b BrokerSettings) bool { return b.ID == id })
 	})
 	if len(unseen) > 0 && len(a.Silent) == 0 {
-		a.skip("The own settings of the brokers with ids %s: give --bootstrap-server, or a --broker-config for each.", some(unseen))
+		a.skip("The settings of the other brokers (%s): give --bootstrap-server, or a --broker-config for each.", some(unseen))
 	}
 }
 

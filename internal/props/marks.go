@@ -60,7 +60,7 @@ func (m Marked) Remove(key string) {
 }
 
 func (m Marked) announce(key string) string {
-	return m.added + strings.TrimSuffix(Format(key, ""), "=")
+	return trim(m.added + strings.TrimSuffix(Format(key, ""), "="))
 }
 
 // announcement finds the comment which says that this step added a key, or -1.
@@ -74,7 +74,7 @@ func (m Marked) Undo() error {
 	d := m.document
 	announced := map[string]bool{}
 	for _, l := range d.lines {
-		if text := trim(l.raw); !l.setting && strings.HasPrefix(text, m.added) {
+		if text := trim(l.raw); !l.setting && strings.HasPrefix(text, trim(m.added)) {
 			announced[text] = true
 		}
 	}
