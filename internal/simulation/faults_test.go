@@ -1,0 +1,118 @@
+package simulation
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"reflect"
+	"runtime"
+	"slices"
+	"time"
+)
+
+// patience is how long anything may take once the faults have ended.
+const patience = 45 * time.Second
+
+// faults are few in each run, and each ends by itself.
+type faults struct {
+	budget int
+	// end is when the last one so far is over.
+	end       time.Duration
+	slowUntil time.Duration
+	wiped     bool
+	// struck counts the faults by transition and occasion.
+	struck map[string]int
+}
+
+func (w *world) overdue(since time.Duration) bool { return w.now > max(since, w.faults.end)+patience }
+
+// maybeStrike may start a fault within the next few round trips, more often than not on the given machine.
+func (w *world) maybeStrike(occasion string, m *machine, odds int) {
+	if w.faults.budget == 0 || !w.oneIn(odds) {
+		return
+	}
+	w.faults.budget--
+	w.faults.struck[fmt.Sprintf("%s/%s", cmp.Or(string(w.history.place.Transition), string(w.history.place.Phase)), occasion)]++
+	if leader := w.leader(); m == nil && leader != nil {
+		m = leader.machine
+	}
+	if m == nil || w.oneIn(5) {
+		m = pick(&w.clock, w.machines...)
+	}
+	d := w.upTo(pick(&w.clock, 300*ms, 2*time.Second, 6*time.Second, 15*time.Second))
+	fault := pick(&w.clock, crash, crash, crashQuorum, pause, pause, cutFromPeers, cutFromBrokers, isolate,
+		loseSession, loseSession, outage, slowDown, loseDisk, crashBroker, restartBroker, cutBroker)
+	w.after(w.upTo(12*ms), func() { w.strike(fault, m, d) })
+}
+
+// A fault lasts for d. Some concern no machine.
+type fault = func(w *world, m *machine, d time.Duration)
+
+func (w *world) strike(f fault, m *machine, d time.Duration) {
+	w.logf("FAULT %s, node %d, for %v", path.Ext(runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name())[1:], m.nodeID, d.Round(ms))
+	w.faults.end = max(w.faults.end, w.now+d)
+	f(w, m, d)
+}
+
+func (w *world) prolong(until *time.Duration, d time.Duration) { *until = max(*until, w.now+d) }
+
+func crash(w *world, m *machine, d time.Duration) {
+	m.crash()
+	w.after(d, m.start)
+}
+
+func crashQuorum(w *world, _ *machine, d time.Duration) {
+	for _, m := range w.machines {
+		crash(w, m, w.upTo(d/2+1))
+	}
+}
+
+func pause(w *world, m *machine, d time.Duration) {
+	if m.process != nil {
+		w.prolong(&m.process.pausedUntil, d)
+	}
+}
+
+func cutFromPeers(w *world, m *machine, d time.Duration) { w.prolong(&m.peersCutUntil, d) }
+
+func cutFromBrokers(w *world, m *machine, d time.Duration) { w.prolong(&m.brokersCutUntil, d) }
+
+func loseSession(_ *world, m *machine, d time.Duration) {
+	if m.process != nil {
+		m.process.session.disconnect(d)
+	}
+}
+
+func isolate(w *world, m *machine, d time.Duration) {
+	cutFromPeers(w, m, d)
+	cutFromBrokers(w, m, d)
+	loseSession(w, m, d)
+}
+
+func outage(w *world, _ *machine, d time.Duration) {
+	w.prolong(&w.zk.downUntil, d)
+	for _, m := range w.machines {
+		loseSession(w, m, d)
+	}
+}
+
+func slowDown(w *world, _ *machine, d time.Duration) { w.prolong(&w.faults.slowUntil, d) }
+
+// loseDisk strikes once, and spares an export: a majority must keep what it has vouched for.
+func loseDisk(w *world, m *machine, d time.Duration) {
+	if !w.faults.wiped && len(w.machines) > 1 && w.history.end > 0 && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.digest != "" }) {
+		w.faults.wiped = true
+		m.wipe()
+	}
+	crash(w, m, d)
+}
+
+func crashBroker(w *world, _ *machine, d time.Duration) {
+	pick(&w.clock, w.brokers...).stop(zooKeeperSession, d)
+}
+
+func restartBroker(w *world, _ *machine, _ time.Duration) { pick(&w.clock, w.brokers...).restart() }
+
+func cutBroker(w *world, _ *machine, d time.Duration) {
+	w.prolong(&pick(&w.clock, w.brokers...).cutUntil, d)
+}
