@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"io"
+	"net"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -74,6 +75,20 @@ func TestPlanMistakes(t *testing.T) {
 		require.Empty(t, got.stdout)
 	}
 	require.Equal(t, sample, fileText(t, "dump"))
+}
+
+func TestPlanNamesABrokerThatHangsUp(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			conn.Close()
+		}
+	}()
+	got := invoke(t, "plan --dump "+planSample+" --bootstrap-server "+listener.Addr().String())
+	require.Equal(t, exitFailed, got.code)
+	require.Contains(t, got.stderr, "--bootstrap-server: no answer from "+listener.Addr().String())
 }
 
 // The route is only of use if this binary takes its commands.
