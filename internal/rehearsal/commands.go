@@ -146,7 +146,15 @@ func (l *Lab) UpgradeFeatures(ctx context.Context) (level string, err error) {
 	if !l.opts.To.AtLeast(4, 0) {
 		flag = "--metadata"
 	}
-	if _, err := l.Tool(ctx, "features", "upgrade", flag, target); err != nil {
+	// After an election Kafka refuses until each voter has told the new leader what it supports.
+	err = l.Await(ctx, "every stock controller to report to its leader", func() error {
+		_, err := l.Tool(ctx, "features", "upgrade", flag, target)
+		if err != nil && !strings.Contains(err.Error(), "all of the voters") {
+			return testenv.Permanent(err)
+		}
+		return err
+	})
+	if err != nil {
 		return "", err
 	}
 	err = l.Await(ctx, "metadata.version "+target, func() error {
