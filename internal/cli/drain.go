@@ -149,5 +149,5 @@ func (r drainResult) writeNextSteps(w io.Writer) {
 		fmt.Fprintf(w, "Broker %d is not running and holds no replicas; %d were moved.\n", r.Broker, len(r.Moves))
 	}
 	fmt.Fprintf(w, "If it ran in KRaft mode, remove its registration once it is stopped:\n"+
-		"  kafka-cluster.sh unregister --id %d --bootstrap-server A_KRAFT_BROKER\n", r.Broker)
+		"  kafka-cluster.sh unregister --id %d --bootstrap-controller HOST:PORT\n", r.Broker)
 }
