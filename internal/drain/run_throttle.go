@@ -83,7 +83,7 @@ func (r *run) unthrottle(ctx context.Context, c *Cluster, names []string) (inUse
 	if err != nil {
 		return false, err
 	}
-	edits, inUse := current.removeReplicas(topics, c)
+	edits, inUse := current.removeReplicas(topics, c, r.Broker)
 	return inUse, r.admin.Alter(ctx, edits)
 }
 

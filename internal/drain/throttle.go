@@ -123,10 +123,10 @@ func (t Throttles) addReplicas(moves []Move) (edits []Edit) {
 }
 
 // removeReplicas removes the marked entries of partitions that no longer move, and reports whether others stay.
-func (t Throttles) removeReplicas(topics []Resource, c *Cluster) (edits []Edit, inUse bool) {
+func (t Throttles) removeReplicas(topics []Resource, c *Cluster, broker int32) (edits []Edit, inUse bool) {
 	busy := map[string]bool{}
 	for _, p := range c.Partitions {
-		busy[p.Topic] = busy[p.Topic] || p.moving()
+		busy[p.Topic] = busy[p.Topic] || slices.Contains(p.Removing, broker)
 	}
 	for _, topic := range topics {
 		for _, key := range listKeys {
@@ -143,7 +143,7 @@ func (t Throttles) removeReplicas(topics []Resource, c *Cluster) (edits []Edit, 
 			}
 			switch {
 			case len(spent) == 0:
-			case len(spent) == len(entries(t[setting])) && !busy[topic.Name]: // a busy topic may have entries that the broker had yet to show
+			case len(spent) == len(entries(t[setting])) && !busy[topic.Name]: // else it may have newer entries than a broker showed
 				edits = append(edits, Edit{Setting: setting, Op: kmsg.IncrementalAlterConfigOpDelete})
 			default:
 				edits = append(edits, Edit{setting, kmsg.IncrementalAlterConfigOpSubtract, strings.Join(spent, ",")})
