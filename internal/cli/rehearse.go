@@ -10,6 +10,7 @@ import (
 
 	"kraftbridge/internal/rehearsal"
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/secure"
 )
 
 func init() { commands = append(commands, newRehearse) }
@@ -50,7 +51,8 @@ func newRehearse(e *env) *cobra.Command {
 		Short: "Migrate a throwaway Kafka cluster under traffic, and judge the outcome",
 		Long: "Start ZooKeeper and three brokers on loopback, migrate them under traffic with the commands that an\n" +
 			"operator runs, and audit what the clients were told. It touches no other cluster.\n\n" +
-			"It needs Java 17, and Maven unless both releases are unpacked distributions.\n" +
+			"It needs Java 17, and Maven unless both releases are unpacked distributions. --security kerberos\n" +
+			"needs MIT Kerberos's KDC.\n" +
 			"Exit codes: 0 passed, 1 a step failed, 3 every step ran but a check failed.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -60,6 +62,8 @@ func newRehearse(e *env) *cobra.Command {
 	from.addFlags(command, "start from")
 	to.addFlags(command, "end on")
 	command.Flags().StringVar(&plan.Parent, "dir", "", "`directory` in which to make the cluster's own (default: the temporary directory)")
+	command.Flags().StringVar((*string)(&plan.Security), "security", "", "secure the cluster and ZooKeeper with this `set-up`: mtls, scram or kerberos")
+	command.Flags().BoolVar(&plan.Rollback, "rollback", false, "go back to ZooKeeper from dual-write, and then migrate again")
 	command.Flags().BoolVar(&plan.Keep, "keep", false, "keep logs and data after a pass too")
 	return command
 }
@@ -72,6 +76,14 @@ func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, from, to *kafkaC
 	}
 	if err := rehearsal.CheckRoute(first, last); err != nil {
 		return usageError{err}
+	}
+	if err := plan.Security.Check(); err != nil {
+		return usagef("--security: %v", err)
+	}
+	if plan.Security == rehearsal.Kerberos {
+		if err := secure.FindKDC(); err != nil {
+			return err
+		}
 	}
 	if plan.From, err = from.resolve(ctx, e); err != nil {
 		return err

@@ -12,6 +12,7 @@ func TestRehearseRefusesAWrongRouteBeforeItFetches(t *testing.T) {
 	for args, want := range map[string]string{
 		"--from 3.9":                     "the known releases are",
 		"--from 4.4.0":                   "cannot start from Kafka 4.4.0",
+		"--security ssl":                 "want mtls, scram or kerberos",
 		"--to 3.6.2":                     "cannot end on Kafka 3.6.2",
 		"--from 3.9.2 --from-dist kafka": "from-dist",
 	} {

@@ -80,7 +80,7 @@ func (l *Lab) StartNode(n *Node) error {
 	if running(n.Process) {
 		return fmt.Errorf("%s is already running", n.name())
 	}
-	serve := []string{l.opts.Migrator, "serve", "--config", n.ConfigFile, "--"}
+	serve := l.migrator(l.setUp.jvmFlags, "serve", "--config", n.ConfigFile, "--")
 	p, err := l.Env.Start(n.name(), append(serve, l.Env.KafkaCommand(l.opts.To, l.opts.JVMFlags...)...)...)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,6 +28,8 @@ type Broker struct {
 	*testenv.Server
 	SASLAddr, TLSAddr string
 	LogDirs           []string
+
+	printed string // the file of its last step
 }
 
 // newBroker adds a ZooKeeper-mode broker to the lab and does not start it.
@@ -47,7 +50,7 @@ func (l *Lab) newBroker() (*Broker, error) {
 		"log.dirs":          strings.Join(b.LogDirs, ","),
 
 		"listeners":                      fmt.Sprintf("INTERNAL://%s,SASL://%s,TLS://%s", b.Addr, sasl, tls),
-		"listener.security.protocol.map": "INTERNAL:PLAINTEXT,SASL:SASL_PLAINTEXT,TLS:SSL",
+		"listener.security.protocol.map": "INTERNAL:" + l.setUp.protocol + ",SASL:SASL_PLAINTEXT,TLS:SSL",
 		"inter.broker.listener.name":     "INTERNAL",
 
 		"listener.name.sasl.sasl.enabled.mechanisms":        "SCRAM-SHA-256",
@@ -96,7 +99,7 @@ func (l *Lab) Configure(ctx context.Context, b *Broker, step Step) error {
 	if len(l.Nodes) == 0 {
 		return errors.New("a broker's step needs the bridge's configuration: start the bridge first")
 	}
-	file, err := b.WriteConfig()
+	file, err := b.file()
 	if err != nil {
 		return err
 	}
@@ -104,12 +107,21 @@ func (l *Lab) Configure(ctx context.Context, b *Broker, step Step) error {
 	if step == StepKRaft {
 		release, args = l.opts.To, append(args, "--to", l.opts.To.Version)
 	}
-	properties, err := l.config(ctx, fmt.Sprintf("broker-%d.%s.properties", b.ID, step), args...)
+	name := fmt.Sprintf("broker-%d.%s.properties", b.ID, step)
+	properties, err := l.config(ctx, name, args...)
 	if err != nil {
 		return err
 	}
-	b.Release, b.Properties = release, properties
+	b.Release, b.Properties, b.printed = release, properties, l.path(name)
 	return nil
+}
+
+// file is the broker's file as its operator would have it: the steps back need the comments of the steps forward.
+func (b *Broker) file() (string, error) {
+	if kept, err := testenv.ReadProperties(b.printed); err == nil && maps.Equal(kept, b.Properties) {
+		return b.printed, nil
+	}
+	return b.WriteConfig()
 }
 
 // config runs "migrator config", keeps what it printed under name, and returns that.

@@ -20,7 +20,7 @@ const transitionWait = "60s"
 // output are appended to commands.log, except for polls of the status and for properties, which hold secrets.
 func (l *Lab) Migrator(ctx context.Context, args ...string) (string, error) {
 	begun := time.Now()
-	out, err := l.Env.Run(ctx, "migrator "+args[0], append([]string{l.opts.Migrator}, args...)...)
+	out, err := l.Env.Run(ctx, "migrator "+args[0], l.migrator(nil, args...)...)
 	if args[0] == "status" {
 		return out, err
 	}
@@ -46,6 +46,23 @@ func appendFile(path, text string) error {
 // Operate runs a command of migrator against the quorum.
 func (l *Lab) Operate(ctx context.Context, command string, args ...string) (string, error) {
 	return l.Migrator(ctx, append([]string{command, "--bootstrap-controller", l.Controllers(), "--command-config", l.commandConfig()}, args...)...)
+}
+
+// Plan runs "migrator plan" on all that it can read, and keeps its reports in the lab's directory.
+func (l *Lab) Plan(ctx context.Context) error {
+	args := []string{
+		"plan", "--zookeeper", l.Connect(), "--bootstrap-server", strings.Join(l.brokerAddrs(), ","), "--command-config", l.adminConfig(),
+		"--controller-config", l.Nodes[0].ConfigFile, "--to", l.opts.To.Version, "--html", l.path("plan.html"), "--change-record", l.path("plan.md"),
+	}
+	for _, b := range l.Brokers {
+		file, err := b.file()
+		if err != nil {
+			return err
+		}
+		args = append(args, "--broker-config", file)
+	}
+	_, err := l.Migrator(ctx, args...)
+	return err
 }
 
 // Takeover makes the bridge the controller.
@@ -133,7 +150,7 @@ func (l *Lab) RestartController(ctx context.Context, n *Node) error {
 
 // Tool runs one of Kafka's tools, of the target release, with the options that reach the brokers put first.
 func (l *Lab) Tool(ctx context.Context, name string, args ...string) (string, error) {
-	reach := []string{"--bootstrap-server", strings.Join(l.brokerAddrs(), ","), "--command-config", l.commandConfig()}
+	reach := []string{"--bootstrap-server", strings.Join(l.brokerAddrs(), ","), "--command-config", l.adminConfig()}
 	return l.Env.Tool(ctx, l.opts.To, name, append(reach, args...)...)
 }
 

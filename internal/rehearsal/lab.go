@@ -6,6 +6,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -29,12 +30,13 @@ type Options struct {
 	From, To *testenv.Release // of ZooKeeper and ZooKeeper-mode brokers; of KRaft brokers and stock controllers
 	Migrator string           // the binary; the running one if empty
 
+	Security    Security
 	ZooKeeper   testenv.ZooKeeperOptions
 	BridgeNodes int // 3 if zero
 	LogDirs     int // of each broker; 1 if zero
 
-	// Brokers listen on INTERNAL (each other, the traffic and the lab; plaintext as a super user), and on SASL and TLS,
-	// which serve the guarantees. A secured lab maps INTERNAL to another protocol and gives its clients the means.
+	// Brokers listen on INTERNAL (each other, the traffic and the lab; as Security says), and on SASL and TLS, which
+	// serve the guarantees.
 	BrokerProperties     testenv.Properties // override the brokers' first file
 	ControllerProperties testenv.Properties // override what "config controller" derives from it
 	CommandProperties    testenv.Properties // --command-config, of migrator and of Kafka's tools
@@ -53,6 +55,7 @@ type Lab struct {
 	ClusterID string
 
 	opts          Options
+	setUp         setUp
 	encoderSecret string
 	tokenSecret   string
 	keystore      keystore // what the brokers' files name for the TLS listener
@@ -67,14 +70,16 @@ func Open(ctx context.Context, env *testenv.Env, opts Options) (_ *Lab, err erro
 		}
 	}
 	l := &Lab{Env: env, opts: opts, encoderSecret: rand.Text(), tokenSecret: rand.Text()}
-	commandProperties := opts.CommandProperties.With(testenv.Properties{"password.encoder.secret": l.encoderSecret})
-	if err := commandProperties.Write(l.commandConfig()); err != nil {
+	if err := l.secure(ctx); err != nil {
 		return nil, err
 	}
 	if l.keystore, err = newKeystore(l.path("static.p12")); err != nil {
 		return nil, err
 	}
-	if l.ZooKeeper, err = env.StartZooKeeper(ctx, opts.From, opts.ZooKeeper); err != nil {
+	if l.ZooKeeper, err = env.StartZooKeeper(ctx, opts.From, l.opts.ZooKeeper); err != nil {
+		return nil, err
+	}
+	if err := l.storeCredentials(ctx); err != nil {
 		return nil, err
 	}
 	var servers []*testenv.Server
@@ -88,11 +93,16 @@ func Open(ctx context.Context, env *testenv.Env, opts Options) (_ *Lab, err erro
 	if err := testenv.StartServers(ctx, servers...); err != nil {
 		return nil, err
 	}
-	return l, l.AwaitHealthy(ctx)
+	if err := l.AwaitHealthy(ctx); err != nil {
+		return l, err
+	}
+	return l, l.grantOperator(ctx)
 }
 
 // Connect is the cluster's zookeeper.connect.
-func (l *Lab) Connect() string { return l.ZooKeeper.Connect() + chroot }
+func (l *Lab) Connect() string {
+	return cmp.Or(l.setUp.zooKeeperAddress, l.ZooKeeper.Connect()) + chroot
+}
 
 // StartTraffic starts the load and waits until each of its clients works. Its Stop or Audit ends it.
 func (l *Lab) StartTraffic(ctx context.Context) (err error) {
@@ -138,6 +148,8 @@ func (l *Lab) Await(ctx context.Context, what string, check func() error) error 
 
 func (l *Lab) path(name string) string { return filepath.Join(l.Env.Dir, name) }
 
+// commandConfig reaches the controllers, and adminConfig the brokers. Both reach ZooKeeper.
 func (l *Lab) commandConfig() string { return l.path("command.properties") }
+func (l *Lab) adminConfig() string   { return l.path("admin.properties") }
 
 func running(p *testenv.Process) bool { return p != nil && p.Running() }

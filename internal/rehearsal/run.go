@@ -18,6 +18,7 @@ const stepTimeout = 3 * time.Minute
 // Plan is a rehearsal to run.
 type Plan struct {
 	Options
+	Rollback bool      // go back to ZooKeeper from dual-write, and then migrate again
 	Parent   string    // in which the rehearsal makes a directory of its own; the system's temporary one if empty
 	Keep     bool      // keep that directory even after a pass
 	Progress io.Writer // gets a line for each step
@@ -69,12 +70,13 @@ type step struct {
 
 // run is the state that the steps of one rehearsal share.
 type run struct {
-	plan   Plan
-	env    *testenv.Env
-	lab    *Lab
-	seeds  *Seeds
-	result Result
-	begun  []time.Time // of each step in result
+	plan    Plan
+	env     *testenv.Env
+	lab     *Lab
+	seeds   *Seeds
+	changes *Changes
+	result  Result
+	begun   []time.Time // of each step in result
 }
 
 // perform runs steps until one fails.

@@ -10,40 +10,57 @@ import (
 // guaranteeTimeout is how long a guarantee may take to hold on brokers that have been healthy for a while.
 const guaranteeTimeout = 15 * time.Second
 
-// script is the migration. Each leader is killed in the middle of a roll, while the brokers' modes are mixed.
+// script is the migration. Each leader is killed in the middle of a roll, while the brokers' modes are mixed. A secured
+// rehearsal leaves out the steps to which security makes no difference.
 func (r *run) script() []step {
-	from, to := r.plan.From.Version, r.plan.To.Version
-	roll := func(broker int, s Step, what string) step {
-		return step{fmt.Sprintf("roll broker %d %s", broker, what), func(ctx context.Context) error {
-			return r.lab.Roll(ctx, s, r.lab.Brokers[broker-1])
-		}}
+	from, to, secured := r.plan.From.Version, r.plan.To.Version, r.plan.Security != ""
+	roll := func(s Step, what string) (steps []step) {
+		for i := range initialBrokers {
+			steps = append(steps, step{fmt.Sprintf("roll broker %d %s", i+1, what), func(ctx context.Context) error {
+				return r.lab.Roll(ctx, s, r.lab.Brokers[i])
+			}})
+		}
+		return steps
 	}
-	flag := func(broker int) step { return roll(broker, StepMirror, "with the migration flag") }
-	kraft := func(broker int) step { return roll(broker, StepKRaft, "into KRaft mode on "+to) }
-	return []step{
-		{"start ZooKeeper and three " + from + " brokers", r.open},
-		{"seed credentials, ACLs, a quota and a password", r.seed},
-		{"start the traffic", func(ctx context.Context) error { return r.lab.StartTraffic(ctx) }},
-		{"start three bridge nodes", func(ctx context.Context) error { return r.lab.StartBridge(ctx) }},
-		flag(1),
-		{"kill the bridge's leader in mirror", r.killLeader},
-		flag(2),
-		flag(3),
-		{"compare ZooKeeper and the log in mirror", r.verify(PhaseMirror)},
-		{"take over", func(ctx context.Context) error { return r.lab.Takeover(ctx) }},
-		kraft(1),
-		{"kill the bridge's leader in dual-write", r.killLeader},
-		kraft(2),
-		kraft(3),
-		{"compare ZooKeeper and the log in dual-write", r.verify(PhaseDualWrite)},
-		{"hand over to stock " + to + " controllers", r.handover},
-		{"decommission and stop ZooKeeper", r.decommission},
-		{"restart the active stock controller", r.restartController},
-		{"upgrade to " + minorVersion(r.plan.To) + " with Kafka's features tool", r.upgrade},
-		{"restart a broker and create a topic", r.restartBroker},
-		{"try what was made under ZooKeeper", r.tryGuarantees},
-		{"stop the traffic and audit it", r.audit},
+	flag, kraft := roll(StepMirror, "with the migration flag"), roll(StepKRaft, "into KRaft mode on "+to)
+	inMirror := step{"compare ZooKeeper and the log in mirror", r.verify(PhaseMirror)}
+	inDualWrite := step{"compare ZooKeeper and the log in dual-write", r.verify(PhaseDualWrite)}
+
+	var script []step
+	add := func(wanted bool, steps ...step) {
+		if wanted {
+			script = append(script, steps...)
+		}
 	}
+	add(true,
+		step{"start ZooKeeper and three " + from + " brokers", r.open},
+		step{"seed credentials, ACLs, a quota and a password", r.seed},
+		step{"start the traffic", func(ctx context.Context) error { return r.lab.StartTraffic(ctx) }},
+		step{"start three bridge nodes", func(ctx context.Context) error { return r.lab.StartBridge(ctx) }})
+	add(secured, step{"run plan", r.runPlan})
+	add(true, flag[0])
+	add(!secured, step{"kill the bridge's leader in mirror", r.killLeader})
+	add(true, flag[1], flag[2], inMirror, step{"take over", r.takeover}, kraft[0],
+		step{"kill the bridge's leader in dual-write", r.killLeader}, kraft[1], kraft[2])
+	add(secured || r.plan.Rollback, step{"make a topic, a user, an ACL and a token", r.change})
+	add(secured, step{"try users who lack rights, and check the znodes' ACLs", r.checkAccess})
+	add(true, inDualWrite)
+	add(r.plan.Rollback, roll(StepRollback, "back into ZooKeeper mode on "+from)...)
+	add(r.plan.Rollback,
+		step{"roll back", func(ctx context.Context) error { return r.lab.Rollback(ctx) }},
+		step{"change that topic and its ACL under ZooKeeper", func(ctx context.Context) error { return r.changes.Amend(ctx) }},
+		step{inMirror.name, r.verify("mirror, after the rollback")},
+		step{"take over again", r.takeover}, kraft[0], kraft[1], kraft[2],
+		step{inDualWrite.name, r.verify("dual-write, after the rollback")})
+	add(true, step{"hand over to stock " + to + " controllers", r.handover}, step{"decommission and stop ZooKeeper", r.decommission})
+	add(!secured,
+		step{"restart the active stock controller", r.restartController},
+		step{"upgrade to " + minorVersion(r.plan.To) + " with Kafka's features tool", r.upgrade})
+	add(true,
+		step{"restart a broker and create a topic", r.restartBroker},
+		step{"try what was made under ZooKeeper", r.tryGuarantees},
+		step{"stop the traffic and audit it", r.audit})
+	return script
 }
 
 func (r *run) check(checks ...Check) { r.result.Checks = append(r.result.Checks, checks...) }
@@ -56,6 +73,25 @@ func (r *run) open(ctx context.Context) (err error) {
 func (r *run) seed(ctx context.Context) (err error) {
 	r.seeds, err = r.lab.Seed(ctx)
 	return err
+}
+
+func (r *run) runPlan(ctx context.Context) error {
+	r.check(checkOf("plan", "it finds no blocker", r.lab.Plan(ctx)))
+	return context.Cause(ctx)
+}
+
+func (r *run) takeover(ctx context.Context) error { return r.lab.Takeover(ctx) }
+
+func (r *run) change(ctx context.Context) (err error) {
+	r.changes, err = r.lab.Change(ctx)
+	return err
+}
+
+func (r *run) checkAccess(ctx context.Context) error {
+	znodes, err := r.lab.CheckZnodeACLs(ctx, r.changes.Znodes()...)
+	r.check(checkOf("znodes protected", fmt.Sprintf("%d have the brokers' ACLs, and secrets need a login", znodes), err),
+		checkOf("denied by default", "a command and a forwarded request without the right", r.seeds.CheckDenials(ctx)))
+	return context.Cause(ctx)
 }
 
 func (r *run) killLeader(ctx context.Context) error {
@@ -134,6 +170,12 @@ func (r *run) tryGuarantees(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 		r.check(checkOf(g.Name, g.Claim, err))
+	}
+	if r.plan.Rollback {
+		limited, cancel := context.WithTimeout(ctx, guaranteeTimeout)
+		defer cancel()
+		r.check(checkOf("changes across the rollback", "the topic and ACL made in dual-write are as ZooKeeper's controller left them",
+			r.changes.AwaitAmended(limited)))
 	}
 	return nil
 }

@@ -42,14 +42,17 @@ func (l *Lab) Seed(ctx context.Context) (*Seeds, error) {
 	}
 	s := &Seeds{lab: l, password: rand.Text(), keystore: store}
 	err = l.WithAdmin(func(admin *kadm.Client) error {
-		return errors.Join(s.makeCredential(ctx, admin), s.makeACLs(ctx, admin),
+		return errors.Join(createCredential(ctx, admin, s.login()), s.makeACLs(ctx, admin),
 			setQuota(ctx, admin, kadm.AlterClientQuotaOp{Key: quotaKey, Value: quotaRate}), s.setKeystore(ctx, admin, kadm.SetConfig))
 	})
 	if err == nil {
 		err = errors.Join(l.CreateTopic(ctx, openTopic), l.CreateTopic(ctx, secretTopic))
 	}
 	if err == nil {
-		err = l.Await(ctx, "a delegation token", func() error { return s.makeToken(ctx) })
+		err = l.Await(ctx, "a delegation token", func() (err error) {
+			s.token, err = createToken(ctx, l.Brokers[0], s.login())
+			return err
+		})
 	}
 	if err != nil {
 		return nil, err
@@ -62,9 +65,9 @@ func (l *Lab) Seed(ctx context.Context) (*Seeds, error) {
 	return s, nil
 }
 
-func (s *Seeds) makeCredential(ctx context.Context, admin *kadm.Client) error {
+func createCredential(ctx context.Context, admin *kadm.Client, login scram.Auth) error {
 	results, err := admin.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{
-		{User: seedUser, Mechanism: kadm.ScramSha256, Iterations: scramIterations, Password: s.password},
+		{User: login.User, Mechanism: kadm.ScramSha256, Iterations: scramIterations, Password: login.Pass},
 	})
 	return doing("create a SCRAM credential", err, results.Error())
 }
@@ -80,8 +83,12 @@ func denyACL() *kadm.ACLBuilder {
 }
 
 func (s *Seeds) makeACLs(ctx context.Context, admin *kadm.Client) error {
+	return createACLs(ctx, admin, allowACL(), denyACL())
+}
+
+func createACLs(ctx context.Context, admin *kadm.Client, acls ...*kadm.ACLBuilder) error {
 	var errs []error
-	for _, acl := range []*kadm.ACLBuilder{allowACL(), denyACL()} {
+	for _, acl := range acls {
 		results, err := admin.CreateACLs(ctx, acl)
 		errs = append(errs, err)
 		for _, r := range results {
@@ -118,14 +125,13 @@ func (s *Seeds) setKeystore(ctx context.Context, admin *kadm.Client, op kadm.Inc
 	return doing("set a dynamic keystore", errs...)
 }
 
-func (s *Seeds) makeToken(ctx context.Context) error {
-	cl, err := saslClient(s.lab.Brokers[0], s.login())
+func createToken(ctx context.Context, b *Broker, owner scram.Auth) (kadm.DelegationToken, error) {
+	cl, err := saslClient(b, owner)
 	if err != nil {
-		return err
+		return kadm.DelegationToken{}, err
 	}
 	defer cl.Close()
-	s.token, err = kadm.NewClient(cl).CreateDelegationToken(ctx, kadm.CreateDelegationToken{})
-	return err
+	return kadm.NewClient(cl).CreateDelegationToken(ctx, kadm.CreateDelegationToken{})
 }
 
 func (s *Seeds) login() scram.Auth { return scram.Auth{User: seedUser, Pass: s.password} }

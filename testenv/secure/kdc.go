@@ -113,14 +113,32 @@ func (k *KDC) run(ctx context.Context, program string, args ...string) error {
 	return err
 }
 
-func (k *KDC) command(program string, args ...string) ([]string, error) {
+// FindKDC says what to install if [StartKDC] would lack a program, or nil.
+func FindKDC() error {
+	for _, program := range []string{"krb5kdc", "kdb5_util", "kadmin.local"} {
+		if _, err := findProgram(program); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func findProgram(program string) (string, error) {
 	path, err := exec.LookPath(program)
 	if err != nil { // an ordinary user's PATH lacks sbin
 		path, err = exec.LookPath("/usr/sbin/" + program)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s was not found: install MIT Kerberos (Debian, Ubuntu: apt install krb5-kdc krb5-admin-server; "+
+		return "", fmt.Errorf("%s was not found: install MIT Kerberos (Debian, Ubuntu: apt install krb5-kdc krb5-admin-server; "+
 			"Fedora: dnf install krb5-server)", program)
+	}
+	return path, nil
+}
+
+func (k *KDC) command(program string, args ...string) ([]string, error) {
+	path, err := findProgram(program)
+	if err != nil {
+		return nil, err
 	}
 	return append([]string{"env", "KRB5_CONFIG=" + k.Config, "KRB5_KDC_PROFILE=" + filepath.Join(k.dir, "kdc.conf"), path}, args...), nil
 }

@@ -1,0 +1,130 @@
+package rehearsal
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+const (
+	lateUser  = "bob"
+	lateTopic = "made-in-dual-write"
+
+	grownPartitions = 2
+	lateConfigKey   = "retention.ms"
+	lateConfigValue = "123456789"
+)
+
+// Changes is what was made while the bridge was the controller, so its znodes are the bridge's own work.
+type Changes struct {
+	lab   *Lab
+	login scram.Auth
+	token kadm.DelegationToken
+}
+
+// Change makes a topic, a user who may describe it, that user's delegation token and a default for all brokers.
+func (l *Lab) Change(ctx context.Context) (*Changes, error) {
+	c := &Changes{lab: l, login: scram.Auth{User: lateUser, Pass: rand.Text()}}
+	if err := l.CreateTopic(ctx, lateTopic); err != nil {
+		return nil, err
+	}
+	err := l.WithAdmin(func(admin *kadm.Client) error {
+		results, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: "log.cleaner.backoff.ms", Value: new("14000")}})
+		if err == nil {
+			_, err = results.On("", func(r *kadm.AlterConfigsResponse) error { return r.Err })
+		}
+		return errors.Join(doing("set a default for all brokers", err), createCredential(ctx, admin, c.login),
+			createACLs(ctx, admin, kadm.NewACLs().Allow("User:"+lateUser).AllowHosts("*").Operations(kadm.OpDescribe).
+				Topics(lateTopic).ResourcePatternType(kadm.ACLPatternLiteral)))
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := c.awaitAnswer(ctx, nil); err != nil {
+		return nil, err
+	}
+	c.token, err = createToken(ctx, l.Brokers[0], c.login)
+	return c, doing("create a delegation token", err)
+}
+
+// Znodes lists what the bridge had to create for the changes.
+func (c *Changes) Znodes() []string {
+	return []string{
+		"/brokers/topics/" + lateTopic + "/partitions/0/state", "/config/topics/" + lateTopic, "/kafka-acl/Topic/" + lateTopic,
+		"/config/users/" + lateUser, "/config/brokers/<default>", "/delegation_token/tokens/" + c.token.TokenID,
+	}
+}
+
+// Amend requires that the changes are in force, and then alters the topic and its ACL. After a rollback, brokers must
+// write to the bridge's znodes for that.
+func (c *Changes) Amend(ctx context.Context) error {
+	if err := c.awaitAnswer(ctx, nil); err != nil {
+		return err
+	}
+	err := c.lab.WithAdmin(func(admin *kadm.Client) error {
+		grown, growErr := admin.UpdatePartitions(ctx, grownPartitions, lateTopic)
+		altered, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: lateConfigKey, Value: new(lateConfigValue)}}, lateTopic)
+		if err == nil {
+			_, err = altered.On(lateTopic, func(r *kadm.AlterConfigsResponse) error { return r.Err })
+		}
+		return errors.Join(doing("alter topic "+lateTopic, growErr, grown.Error(), err),
+			createACLs(ctx, admin, kadm.NewACLs().Deny("User:"+lateUser).DenyHosts("*").Operations(kadm.OpDescribe).
+				Topics(lateTopic).ResourcePatternType(kadm.ACLPatternLiteral)))
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(c.AwaitAmended(ctx), c.lab.AwaitHealthy(ctx))
+}
+
+// AwaitAmended waits until what [Changes.Amend] did is in force.
+func (c *Changes) AwaitAmended(ctx context.Context) error {
+	if err := c.awaitAnswer(ctx, kerr.TopicAuthorizationFailed); err != nil {
+		return err
+	}
+	return c.lab.Await(ctx, "the altered topic", func() error {
+		return c.lab.WithAdmin(func(admin *kadm.Client) error { return topicIsAmended(ctx, admin) })
+	})
+}
+
+func topicIsAmended(ctx context.Context, admin *kadm.Client) error {
+	topics, err1 := admin.ListTopics(ctx, lateTopic)
+	configs, err2 := admin.DescribeTopicConfigs(ctx, lateTopic)
+	if err := errors.Join(err1, err2); err != nil {
+		return err
+	}
+	if n := len(topics[lateTopic].Partitions); n != grownPartitions {
+		return fmt.Errorf("%s has %d partitions, not %d", lateTopic, n, grownPartitions)
+	}
+	_, err := configs.On(lateTopic, func(r *kadm.ResourceConfig) error {
+		for _, config := range r.Configs {
+			if config.Key == lateConfigKey && config.MaybeValue() == lateConfigValue {
+				return nil
+			}
+		}
+		return fmt.Errorf("%s does not have %s=%s", lateTopic, lateConfigKey, lateConfigValue)
+	})
+	return err
+}
+
+// awaitAnswer waits until every broker takes the user's login, and answers so about the topic.
+func (c *Changes) awaitAnswer(ctx context.Context, want error) error {
+	for _, b := range c.lab.Brokers {
+		err := c.lab.Await(ctx, fmt.Sprintf("broker %d to apply the ACLs of user %s", b.ID, lateUser), func() error {
+			answer, err := describeAs(ctx, b, c.login, lateTopic)
+			if err == nil && !errors.Is(answer, want) {
+				return errors.Join(fmt.Errorf("its answer about %s is not the one awaited", lateTopic), answer)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
