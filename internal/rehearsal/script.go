@@ -190,10 +190,10 @@ func (r *run) audit(ctx context.Context) error {
 	for _, p := range report.Pauses {
 		r.result.Pauses = append(r.result.Pauses, Pause{Client: p.Client, Seconds: seconds(p.Duration), Step: r.stepAt(p.Start)})
 	}
-	strays, err := r.lab.Strays()
+	strays, ofDeleted, err := r.lab.scanStrays()
 	if err != nil {
 		return err
 	}
-	r.check(strayCheck(strays, len(r.lab.Brokers)))
+	r.check(strayCheck(strays, ofDeleted, len(r.lab.Brokers)))
 	return r.lab.Crashed()
 }

@@ -50,12 +50,16 @@ func trafficChecks(report traffic.Report) []Check {
 	}
 }
 
-func strayCheck(strays []string, brokers int) Check {
+func strayCheck(strays []string, ofDeleted, brokers int) Check {
 	var err error
 	if len(strays) > 0 {
 		err = errors.New(strings.Join(strays, ", "))
 	}
-	return checkOf("no stray log directory", fmt.Sprintf("%d brokers scanned", brokers), err)
+	detail := fmt.Sprintf("%d brokers scanned", brokers)
+	if ofDeleted > 0 {
+		detail += fmt.Sprintf("; Kafka set aside %d replicas of topics that were deleted on purpose", ofDeleted)
+	}
+	return checkOf("no stray log directory", detail, err)
 }
 
 // sameRegistrations fails if a broker registered again, as every new process does, or is not live.
