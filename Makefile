@@ -8,7 +8,7 @@ ALL_TAGS = kafka,long,browser
 # Tests that start real servers run one package at a time: one cluster is enough for a small machine.
 real = $(GO) test -p 1 -count=1 -tags $(1) -timeout $(2) $(3)
 
-.PHONY: build rehearse test test-unit test-kafka test-long test-browser lint clean
+.PHONY: build rehearse test test-unit test-kafka test-long test-browser simulate lint clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/migrator ./cmd/migrator
@@ -29,6 +29,10 @@ test-long:
 
 test-browser:
 	$(GO) test -count=1 -tags browser ./internal/report/...
+
+SEEDS ?= 10000
+simulate:
+	$(GO) test -count=1 -cpu 1 -timeout 0 -v -run Seeds ./internal/simulation -seeds $(SEEDS)
 
 lint:
 	$(GO) vet -tags $(ALL_TAGS) ./...

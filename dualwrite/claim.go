@@ -85,6 +85,8 @@ func (s *standing) takeoverEpoch(owner Owner) (int32, error) {
 		return 0, notOwner("the cluster is %s", s.marker.Phase)
 	case s.heldBy(owner):
 		return s.epoch, nil
+	case owner.MaxControllerEpoch > 0 && s.epoch >= owner.MaxControllerEpoch:
+		return 0, cmp.Or(s.checkOrder(owner), fmt.Errorf("a controller of epoch %d has been elected meanwhile", s.epoch))
 	}
 	return s.epoch + 1, s.checkOrder(owner)
 }

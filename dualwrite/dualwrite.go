@@ -33,6 +33,10 @@ type Owner struct {
 	NodeID    int32
 	// Epoch is the log's leader epoch.
 	Epoch int32
+	// MaxControllerEpoch, unless it is 0, is the highest that Takeover may claim. A
+	// release leaves no trace of later leaders, so only this stops one that was
+	// deposed and has slept through a takeover and a rollback.
+	MaxControllerEpoch int32
 	// Controllers are the addresses that the marker gives to whoever finds it.
 	Controllers []string
 }

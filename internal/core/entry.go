@@ -19,6 +19,7 @@ type control struct {
 	Phase      phases.Phase      `json:"phase"`
 	Transition phases.Transition `json:"transition,omitempty"`
 	// ControllerEpoch is the ZooKeeper controller epoch of the latest leader in dual-write.
+	// Before that it is the highest that a takeover may claim.
 	ControllerEpoch int32 `json:"controller_epoch,omitempty"`
 	// ProducerIDLimit bounds the producer ids that ZooKeeper has reserved.
 	ProducerIDLimit int64 `json:"producer_id_limit,omitempty"`

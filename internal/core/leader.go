@@ -30,6 +30,8 @@ type leader struct {
 	proposing  bool
 	proposedAt time.Time
 	tickedAt   time.Time
+	// ledAt is when the LeaderChange was applied.
+	ledAt time.Time
 
 	queue    []queued
 	replies  []pending
@@ -156,7 +158,7 @@ func (c *Core) committed(delta *metadata.Delta, before control) {
 	l := c.leader
 	l.proposing = false
 	if l.controller == nil {
-		l.controller = controller.New(c.cfg.Controller, c.ledger.image, c.now)
+		l.controller, l.ledAt = controller.New(c.cfg.Controller, c.ledger.image, c.now), c.now
 		c.emit(Lead{Term: l.term})
 		return
 	}

@@ -49,7 +49,9 @@ func (c *Core) driveLink() {
 	}
 	written := b.base(c.ledger.image)
 	if k.controllerEpoch == 0 {
-		c.startLink(written)
+		if c.claimTried() {
+			c.startLink(written)
+		}
 		return
 	}
 	upTo := b.written
@@ -67,6 +69,14 @@ func (c *Core) driveLink() {
 	}
 	k.image, k.written = delta.After, written
 	c.emit(Tell{Delta: delta, Offset: k.offset, Written: written})
+}
+
+// claimTried reports whether ZooKeeper has had its time to refuse this leader. A
+// broker may have been controller while the quorum was down, and the log's full
+// state would then cost the brokers every topic that was created since.
+func (c *Core) claimTried() bool {
+	o := &c.leader.owner
+	return o.claimed || o.problem != nil || c.now.Sub(c.leader.ledAt) > c.cfg.ZooKeeperWait
 }
 
 func (c *Core) startLink(written *metadata.Image) {

@@ -19,7 +19,9 @@ type Log struct {
 	// Serving means that this node is that leader. Only then may batches leave it.
 	Serving bool
 	// Complete means that Image holds a whole cluster, its ACLs included.
-	Complete  bool
+	Complete bool
+	// Replayed means that all that the disk knew to be committed has been applied.
+	Replayed  bool
 	End       int64
 	Timestamp int64
 	Image     *metadata.Image
@@ -40,7 +42,7 @@ func (c *Core) Log() *Log {
 		Leader: -1, Epoch: l.epoch(), End: l.End, Timestamp: l.Timestamp, Image: l.image, ShapedAt: l.shapedAt,
 		EpochBase: c.founding.EpochBase, batches: l.batches, epochs: l.Epochs, marks: l.marks,
 	}
-	log.Complete = c.phase() != phases.Starting
+	log.Complete, log.Replayed = c.phase() != phases.Starting, c.replayed
 	// While starting, the log is a partial copy of ZooKeeper, and no one may be sent to read it.
 	current := c.role.Leader == l.Leader && c.epochOf(c.role.Term) == l.epoch()
 	if current && log.Complete && !c.exported {
@@ -59,14 +61,15 @@ func (l *Log) Start() int64 {
 
 // Foreign reports whether a reader that ends at offset, with a last batch of
 // epoch, holds something that this log never issued. A node that is not
-// serving may be behind, so it knows only the epochs before the log's own.
+// serving may be behind, so it knows only the epochs before the log's own. One
+// that serves may have been deposed, so it cannot judge a later epoch.
 func (l *Log) Foreign(offset int64, epoch int32) bool {
 	switch {
 	case offset == 0:
 		return false
 	case offset < 0 || l.EpochBase > 0 && epoch <= l.EpochBase:
 		return true
-	case !l.Serving:
+	case !l.Serving, epoch > l.Epoch:
 		return false
 	}
 	i := slices.IndexFunc(l.epochs, func(e epochStart) bool { return e.Epoch == epoch })

@@ -95,10 +95,14 @@ func (c *Core) taskDone(e TaskDone) {
 	}
 }
 
-// checkClaim notices a broker that has become controller. An idle leader would otherwise learn of it only from its next write.
+// checkClaim notices another controller. An idle leader would otherwise learn of it only from its next write.
 func (c *Core) checkClaim(view *zkreader.View) {
-	if o := &c.leader.owner; o.claimed && !c.leader.progress.releasing && view.KRaftControllerEpoch < 0 && view.ControllerEpoch > o.controllerEpoch {
+	switch o := &c.leader.owner; {
+	case !o.claimed || c.leader.progress.releasing || view.ControllerEpoch <= o.controllerEpoch:
+	case view.KRaftControllerEpoch < 0:
 		c.loseClaim(fmt.Errorf("a broker has become the controller, at controller epoch %d", view.ControllerEpoch))
+	case view.KRaftControllerEpoch != c.ledger.epoch():
+		c.loseClaim(fmt.Errorf("node %d has claimed ZooKeeper, at controller epoch %d", view.Controller, view.ControllerEpoch))
 	}
 }
 

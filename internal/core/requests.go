@@ -110,6 +110,9 @@ func (c *Core) releaseReplies() {
 		switch {
 		case awaited == "":
 			c.emit(Reply{ID: r.ID, Response: r.response})
+		case c.leader.owner.lost != nil && c.ledger.End >= r.end:
+			// It will never reach ZooKeeper, and the rollback would let the reply go.
+			c.refuse(r.Request, kerr.NotController, "the controller no longer owns ZooKeeper")
 		case c.now.After(r.deadline):
 			c.refuse(r.Request, kerr.RequestTimedOut, fmt.Sprintf("the change may yet take effect, but %s", awaited))
 		default:

@@ -108,6 +108,10 @@ func (c *Core) decideTransition(p *proposal) {
 		if l.progress.ready {
 			c.seal(p)
 		}
+	case c.phase() == phases.Mirror && !l.owner.claimed:
+		if view := l.mirror.view; view != nil {
+			p.control.ControllerEpoch = max(p.control.ControllerEpoch, view.ControllerEpoch+1)
+		}
 	case c.phase() == phases.Mirror:
 		if l.progress.ready && l.mirror.lag() == 0 {
 			p.control.Phase, p.control.ControllerEpoch = phases.DualWrite, l.owner.controllerEpoch
@@ -122,14 +126,16 @@ func (c *Core) decideTransition(p *proposal) {
 }
 
 // driveClaim starts the gap in which the cluster has no controller, so it first lets slow work end.
+// The epoch that it may claim is committed first, which a deposed leader cannot do.
 func (c *Core) driveClaim() {
 	l := c.leader
 	switch {
 	case l.owner.claimed:
 		l.progress.step = "catch-up"
 		l.progress.ready = c.drain(&l.progress.drain)
-	case l.owner.lost == nil && l.mirror.view != nil && l.mirror.lag() < proposalRecords && l.verifier.running == nil:
-		c.run(Task{Kind: TaskTakeover}, c.claimed)
+	case l.owner.lost == nil && l.mirror.view != nil && l.mirror.view.ControllerEpoch < c.ledger.Control.ControllerEpoch &&
+		l.mirror.lag() < proposalRecords && l.verifier.running == nil:
+		c.run(Task{Kind: TaskTakeover, ControllerEpoch: c.ledger.Control.ControllerEpoch}, c.claimed)
 		fallthrough
 	default:
 		l.progress.step = "claim"

@@ -72,7 +72,7 @@ func (c *Core) driveVerifier() {
 	l := c.leader
 	v := &l.verifier
 	if v.running != nil || l.mirror.view == nil || l.mirror.problem != nil || c.phase() == phases.Starting ||
-		c.transition() != phases.None || c.ledger.backlog.blind() || l.owner.lost != nil {
+		c.transition() != phases.None || c.ledger.backlog.blind() || l.owner.lost != nil || c.phase() == phases.DualWrite && !l.owner.claimed {
 		return
 	}
 	next := &comparison{}
@@ -95,7 +95,7 @@ func (c *Core) driveVerifier() {
 func (c *Core) compared(e Compared) {
 	v := &c.leader.verifier
 	done := v.running
-	if v.running = nil; done.void {
+	if v.running = nil; done.void || c.leader.owner.lost != nil {
 		return
 	}
 	if e.Err != nil || c.leader.mirror.problem != nil {

@@ -78,7 +78,7 @@ func (n *node) watchQuorum(ctx context.Context) error {
 		if n.raft.Status().Leader >= 0 || !n.stockCarriesOn(ctx) {
 			continue
 		}
-		if log, _ := n.Log(); log.EpochBase == 0 {
+		if log, _ := n.Log(); log.End == 0 && (log.Replayed || n.raft.Status().Waiting != "") {
 			return fmt.Errorf("stock controllers run cluster %s, and %s holds no log; format it with kafka-storage and start a stock controller on it", n.clusterID, n.cfg.Dir)
 		}
 		n.post(ctx, core.StockSeen{})

@@ -16,6 +16,11 @@ const patience = 45 * time.Second
 // faults are few in each run, and each ends by itself.
 type faults struct {
 	budget int
+	// A run dwells on one occasion and one fault, so that rare pairs come up.
+	focus     string
+	favourite fault
+	// traps let a script act once, on an occasion.
+	traps map[string]func(*machine)
 	// end is when the last one so far is over.
 	end       time.Duration
 	slowUntil time.Duration
@@ -28,6 +33,13 @@ func (w *world) overdue(since time.Duration) bool { return w.now > max(since, w.
 
 // maybeStrike may start a fault within the next few round trips, more often than not on the given machine.
 func (w *world) maybeStrike(occasion string, m *machine, odds int) {
+	if trap := w.faults.traps[occasion]; trap != nil {
+		delete(w.faults.traps, occasion)
+		trap(m)
+	}
+	if occasion == w.faults.focus {
+		odds = max(odds/8, 2)
+	}
 	if w.faults.budget == 0 || !w.oneIn(odds) {
 		return
 	}
@@ -40,9 +52,26 @@ func (w *world) maybeStrike(occasion string, m *machine, odds int) {
 		m = pick(&w.clock, w.machines...)
 	}
 	d := w.upTo(pick(&w.clock, 300*ms, 2*time.Second, 6*time.Second, 15*time.Second))
-	fault := pick(&w.clock, crash, crash, crashQuorum, pause, pause, cutFromPeers, cutFromBrokers, isolate,
-		loseSession, loseSession, outage, slowDown, loseDisk, crashBroker, restartBroker, cutBroker)
+	fault := w.faults.favourite
+	if w.oneIn(2) {
+		fault = w.anyFault()
+	}
 	w.after(w.upTo(12*ms), func() { w.strike(fault, m, d) })
+	// Changes in flight, and a second fault during the first, are where the trouble is.
+	w.after(w.upTo(8*ms), w.administer)
+	w.after(w.upTo(d+1), func() { w.maybeStrike("another fault", nil, 3) })
+}
+
+func (w *world) anyFault() fault {
+	return pick(&w.clock, crash, crash, crashQuorum, pause, pauseAndCut, pauseAndCut, cutFromPeers, cutFromBrokers, isolate,
+		loseSession, loseSession, outage, slowDown, loseDisk, crashBroker, restartBroker, cutBroker)
+}
+
+func (w *world) newFaults(budget int) faults {
+	return faults{
+		budget: budget, favourite: w.anyFault(), struck: map[string]int{}, traps: map[string]func(*machine){},
+		focus: pick(&w.clock, "claim", "claim", "claim again", "drain", "announce", "write-back", "write-back", "tidy", "release", "mark", "propose", "snapshot", "export"),
+	}
 }
 
 // A fault lasts for d. Some concern no machine.
@@ -71,6 +100,12 @@ func pause(w *world, m *machine, d time.Duration) {
 	if m.process != nil {
 		w.prolong(&m.process.pausedUntil, d)
 	}
+}
+
+// pauseAndCut lets a node act for a moment before it hears what it has missed.
+func pauseAndCut(w *world, m *machine, d time.Duration) {
+	pause(w, m, d)
+	cutFromPeers(w, m, d+time.Second)
 }
 
 func cutFromPeers(w *world, m *machine, d time.Duration) { w.prolong(&m.peersCutUntil, d) }

@@ -84,7 +84,7 @@ func (p *process) watchQuorum() {
 	if !p.seesStock() || p.raft.Status().Leader >= 0 {
 		return
 	}
-	if p.log.End == 0 {
+	if p.log.End == 0 && (p.log.Replayed || p.raft.Status().Waiting != "") {
 		p.becomeStock() // the node ends, and tells the operator to format its directory
 		return
 	}

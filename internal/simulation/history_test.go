@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
+	"strings"
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/core"
@@ -175,9 +176,9 @@ func (w *world) checkPromises(rule string, image *metadata.Image) {
 	}
 }
 
-// checkAcknowledged runs as the bridge's reply leaves. After the seal nobody reads ZooKeeper.
+// checkAcknowledged runs as the bridge's reply leaves. After the seal nobody reads ZooKeeper, and a planted marker hides its topic there.
 func (w *world) checkAcknowledged(p promise) {
-	if !w.clients.doomed[p.topic] && (!p.holds(w.history.image) || !w.history.sealed() && !p.holds(w.readZooKeeper())) {
+	if !w.clients.doomed[p.topic] && (!p.holds(w.history.image) || !w.history.sealed() && !w.zk.has(znode.DeletionPath(fixedTopic)) && !p.holds(w.readZooKeeper())) {
 		w.failf(bothStores, "a change is acknowledged before it is in both stores: %s", p.what)
 	}
 }
@@ -187,7 +188,8 @@ func (w *world) checkStatus(p *process, status *bridgeapi.Status) {
 		return
 	}
 	for _, d := range status.Verifier.Differences {
-		if !slices.Contains(w.audit.planted, d.Path) {
+		hidden := slices.Contains(w.audit.planted, znode.DeletionPath(fixedTopic)) && strings.Contains(d.Path, "/topics/"+fixedTopic)
+		if !hidden && !slices.Contains(w.audit.planted, d.Path) {
 			w.failf(honestVerifier, "node %d reports divergence that nobody planted: %s", p.nodeID, d)
 		}
 	}

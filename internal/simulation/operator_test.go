@@ -117,6 +117,10 @@ func (w *world) awaitMirror() {
 func (w *world) rollback() {
 	w.rollAll(flagged)
 	w.transit(phases.Rollback)
+	w.awaitElection()
+}
+
+func (w *world) awaitElection() {
 	w.await(progress, func() string { return unless(w.ruler.active(w), "no broker becomes controller") })
 }
 
@@ -132,19 +136,19 @@ func (w *world) handover() {
 // plant is another program's write, which the verifier must find and a repair must undo.
 func (w *world) plant() {
 	w.await(progress, func() string { return unless(w.zk.up(), "ZooKeeper is down") })
-	path := pick(&w.clock, roguePath, znode.StatePath(fixedTopic, 0))
-	data := w.zk.node(path).Data // a state's version alone makes it differ
-	if path == roguePath {
-		data = configData("producer_byte_rate", w.unique())
-	} else if data == nil {
-		return
+	path := pick(&w.clock, roguePath, znode.StatePath(fixedTopic, 0), znode.DeletionPath(fixedTopic), znode.ElectionPath)
+	data := configData("producer_byte_rate", w.unique())
+	state := path == znode.StatePath(fixedTopic, 0)
+	if state {
+		data = w.zk.node(path).Data // its version alone makes it differ
 	}
 	w.logf("OPERATOR plants %s", path)
 	w.zk.Set(path, data)
 	w.audit.planted = append(w.audit.planted, path)
 	stamp := w.zk.node(path).Mzxid
+	// The write-back may overwrite it first, or the log may come to the same state.
 	stands := func() bool {
-		return w.zk.node(path).Mzxid == stamp && slices.ContainsFunc(w.differences(), about(path))
+		return w.zk.node(path).Mzxid == stamp && (!state || slices.ContainsFunc(w.differences(), about(path)))
 	}
 	w.await(honestVerifier, func() string {
 		w.sleep(3 * poll)

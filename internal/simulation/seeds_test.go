@@ -30,7 +30,7 @@ var steps = []string{
 }
 
 func randomSetup(w *world) setup {
-	return setup{voters: pick(&w.clock, 1, 1, 3, 3, 3, 3, 3, 3, 3, 5), flagged: !w.oneIn(6), blind: w.oneIn(20), faults: w.random.IntN(8)}
+	return setup{voters: pick(&w.clock, 1, 1, 3, 3, 3, 3, 3, 3, 3, 5), flagged: !w.oneIn(6), blind: w.oneIn(20), faults: w.random.IntN(10)}
 }
 
 func runSeed(t *testing.T, seed uint64, traced bool) *world {

@@ -96,7 +96,7 @@ func (w *world) run(s setup, script func(*world)) {
 	w.logf("%+v", s)
 	w.snapshotBytes = pick(&w.clock, int64(1<<10), 4<<10, 16<<10)
 	w.history, w.audit, w.clients = newHistory(), newAudit(), newClients()
-	w.faults = faults{budget: s.faults, struck: map[string]int{}}
+	w.faults = w.newFaults(s.faults)
 	w.zk = newEnsemble(w, s.blind)
 	for id := range int32(3) {
 		w.brokers = append(w.brokers, newBroker(w, id+1, s.flagged))
@@ -124,8 +124,8 @@ func (w *world) pulse() {
 	w.after(tick, w.pulse)
 	time.Sleep(tick) // the bubble's own timers
 	synctest.Wait()
-	w.maybeStrike("time", nil, 80)
-	if w.oneIn(3) {
+	w.maybeStrike("time", nil, 50)
+	if w.oneIn(2) {
 		w.after(w.upTo(tick), w.administer)
 	}
 }

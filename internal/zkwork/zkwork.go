@@ -31,6 +31,7 @@ func (t *Tasks) Run(ctx context.Context, session zktree.Session, task core.Task)
 		done.Path, done.Err = t.Dump(session)
 		return done
 	case core.TaskTakeover:
+		task.Owner.MaxControllerEpoch = task.ControllerEpoch
 		t.writer, done.Err = dualwrite.Takeover(ctx, session, task.Owner, t.Options)
 	case core.TaskResume:
 		t.writer, done.Err = dualwrite.Resume(ctx, session, task.Owner, task.ControllerEpoch, t.Options)
@@ -68,7 +69,13 @@ func Read(ctx context.Context, tail *zkreader.Tail, read core.Effect, report fun
 	case err != nil:
 		report(core.Compared{Err: err})
 	default:
-		report(core.Compared{Differences: verify.AgainstZooKeeper(update.View.Image, compare.Log, compare.Keys)})
+		differences := verify.AgainstZooKeeper(update.View.Image, compare.Log, compare.Keys)
+		if len(differences) > 0 {
+			// They may be the writes of a later leader, whose claim came in the middle of the reading.
+			update, err = tail.Drain(ctx)
+			report(core.Followed{Update: update, Err: err})
+		}
+		report(core.Compared{Differences: differences, Err: err})
 	}
 }
 

@@ -1,0 +1,125 @@
+package simulation
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"kraftbridge/internal/znode"
+	"kraftbridge/phases"
+)
+
+// scriptSeeds varies the timing under each script.
+const scriptSeeds = 6
+
+// play runs a script from mirror, with no faults but its own. The rules are checked as in any run.
+func play(t *testing.T, script func(*world)) {
+	for seed := range uint64(scriptSeeds) {
+		w := simulate(t, seed, testing.Verbose(), func(*world) setup { return setup{voters: 3, flagged: true} }, func(w *world) {
+			w.awaitMirror()
+			script(w)
+		})
+		if w.failure != "" && w.trace != nil {
+			t.Log("\n" + w.trace.String())
+		}
+		require.Empty(t, w.failure, "seed %d", seed)
+	}
+}
+
+// freeze pauses a node for long enough to miss all that a script does before thaw, which waits for the end.
+func (w *world) freeze(m *machine) (thaw func()) {
+	const long = 30 * time.Second
+	w.strike(pauseAndCut, m, long)
+	end := w.now + long
+	return func() { w.sleep(end - w.now + 2*time.Second) }
+}
+
+func (w *world) awaitOtherLeader(old *machine) {
+	w.await(progress, func() string { return unless(w.leader() != nil && w.leader().machine != old, "no other leader") })
+}
+
+// change has a broker make a change, and waits until it is acknowledged.
+func (w *world) change(name string, of func(string) change) {
+	promised := len(w.clients.promises)
+	w.await(progress, func() string {
+		if !w.clients.busy[name] && len(w.clients.promises) == promised {
+			w.submit(w.brokers[0], name, of(name))
+		}
+		return unless(len(w.clients.promises) > promised, "a change is not acknowledged")
+	})
+}
+
+func TestALeaderThatWakesAfterARollbackDoesNotClaimZooKeeper(t *testing.T) {
+	play(t, func(w *world) {
+		var thaw func()
+		w.faults.traps["claim"] = func(m *machine) { thaw = w.freeze(m) }
+		w.transit(phases.Takeover)
+		w.rollback()
+		thaw()
+		w.settle()
+	})
+}
+
+func TestADeposedLeaderReportsNoDivergence(t *testing.T) {
+	play(t, func(w *world) {
+		w.transit(phases.Takeover)
+		w.settle()
+		old := w.leader().machine
+		thaw := w.freeze(old)
+		w.awaitOtherLeader(old)
+		w.change(fixedTopic, w.setRetention)
+		thaw()
+	})
+}
+
+func TestAQuorumThatReturnsToABrokersClusterCommandsNobody(t *testing.T) {
+	play(t, func(w *world) {
+		w.clients.quiet = true
+		w.transit(phases.Takeover)
+		w.settle()
+		w.clients.quiet = true
+		for _, m := range w.machines {
+			m.crash()
+		}
+		w.sleep(time.Second)
+		w.zk.Remove(znode.ControllerPath) // Apache's way back
+		w.awaitElection()
+		w.change("c", w.createTopic)
+		for _, m := range w.machines {
+			m.start()
+		}
+		w.rollback()
+		w.settle()
+	})
+}
+
+func TestAChangeThatMissedALostClaimIsNotAcknowledged(t *testing.T) {
+	play(t, func(w *world) {
+		w.clients.quiet = true
+		w.transit(phases.Takeover)
+		w.settle()
+		w.clients.quiet = true
+		w.sleep(2 * time.Second)
+		w.faults.traps["write-back"] = func(*machine) {
+			w.zk.Remove(znode.ControllerPath)
+			w.ruler.elect(w)
+		}
+		w.submit(w.brokers[0], fixedTopic, w.setRetention(fixedTopic))
+		w.awaitElection()
+		w.rollback()
+		w.settle()
+	})
+}
+
+func TestADeposedLeaderTakesNoLaterEpochForAnotherLog(t *testing.T) {
+	play(t, func(w *world) {
+		w.transit(phases.Takeover)
+		old := w.leader()
+		w.freeze(old.machine)
+		w.awaitOtherLeader(old.machine)
+		b := w.brokers[0]
+		w.await(progress, func() string { return unless(b.copy.lastEpoch > old.log.Epoch, "the broker does not follow") })
+		old.serveFetch(b) // its first act on waking
+	})
+}
