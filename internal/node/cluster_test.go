@@ -36,7 +36,7 @@ const (
 // cluster is bridge nodes, run in this process through the command line, on a
 // real ZooKeeper that holds a Kafka cluster with no broker.
 type cluster struct {
-	t         *testing.T
+	t         testing.TB
 	env       *testenv.Env
 	zooKeeper *testenv.ZooKeeper
 	tree      *zkconn.Conn
@@ -71,7 +71,7 @@ func (b *syncBuffer) String() string {
 	return b.buffer.String()
 }
 
-func newCluster(t *testing.T, size int, extra testenv.Properties) *cluster {
+func newCluster(t testing.TB, size int, extra testenv.Properties) *cluster {
 	c := &cluster{t: t, env: testenv.ForTest(t), zooKeeper: testenv.ZooKeeperForTest(t)}
 	var err error
 	c.tree, err = zkconn.Connect(t.Context(), c.zooKeeper.Connect(), nil, zerolog.Nop())
