@@ -27,7 +27,7 @@ func repairChecks(f Facts) []Check {
 }
 
 func handoverChecks(f Facts) []Check {
-	return []Check{zooKeeperCheck(f), claimCheck(f), kraftCheck(f), divergenceCheck(f)}
+	return []Check{zooKeeperCheck(f), claimCheck(f), kraftCheck(f), strandingCheck(f), divergenceCheck(f)}
 }
 
 func decommissionChecks(f Facts) []Check {
@@ -46,6 +46,10 @@ func blockersCheck(f Facts) Check { return check("znodes", "every znode can be r
 
 func kraftCheck(f Facts) Check {
 	return check("brokers", "no broker is left in ZooKeeper mode", eachBroker(f, notKRaft))
+}
+
+func strandingCheck(f Facts) Check {
+	return check("security", "stock controllers can use the nodes' security settings", f.Stranding)
 }
 
 func divergenceCheck(f Facts) Check {

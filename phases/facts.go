@@ -56,6 +56,9 @@ type Facts struct {
 	Probed bool
 	Access []Problem
 
+	// Stranding is what would keep the stock controllers from forming a quorum.
+	Stranding []Problem
+
 	// Stock is why the stock controllers are not seen to run this cluster.
 	Stock []Problem
 	// Clients are the programs that still use ZooKeeper.

@@ -42,6 +42,7 @@ func TestEachFactBlocksTheTransitionsThatItEndangers(t *testing.T) {
 		"znodes":      {func(f *Facts) { f.Blockers = problem }, []Transition{Takeover, Rollback}},
 		"divergence":  {func(f *Facts) { f.Divergence = problem }, []Transition{Takeover, Rollback, Handover}},
 		"access":      {func(f *Facts) { f.Access = problem }, []Transition{Takeover}},
+		"security":    {func(f *Facts) { f.Stranding = problem }, []Transition{Handover}},
 		"controllers": {func(f *Facts) { f.Stock = problem }, []Transition{Decommission}},
 		"clients":     {func(f *Facts) { f.Clients = problem }, []Transition{Decommission}},
 		"phase":       {func(f *Facts) { f.Marked = true }, []Transition{Rollback}},

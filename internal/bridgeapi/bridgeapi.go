@@ -30,6 +30,15 @@ const (
 	OpExports Op = "exports"
 )
 
+// Rights gives the right on the cluster that each operation needs. A node serves no other operation.
+var Rights = map[Op]metadata.Operation{
+	OpStatus:  metadata.OpDescribe,
+	OpPlan:    metadata.OpAlter,
+	OpBegin:   metadata.OpAlter,
+	OpProbe:   metadata.OpClusterAction,
+	OpExports: metadata.OpClusterAction,
+}
+
 // Request is one call.
 type Request struct {
 	Op         Op                `json:"op"`

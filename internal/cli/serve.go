@@ -47,6 +47,7 @@ argument.`,
 					return fmt.Errorf("stock Kafka's command, after --, cannot be run: %w", err)
 				}
 			}
+			cfg.StockCommand = stock
 			properties, err := node.Run(command.Context(), cfg, e.log)
 			switch {
 			case err != nil || properties == "":

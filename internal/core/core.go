@@ -46,8 +46,10 @@ type Config struct {
 	ZooKeeperWait time.Duration
 	// AdoptGrace is how long a takeover keeps adopting after the last broker has answered.
 	AdoptGrace time.Duration
-	Random     io.Reader
-	Log        zerolog.Logger
+	// Stranding is what in this node's settings forbids a handover.
+	Stranding []phases.Problem
+	Random    io.Reader
+	Log       zerolog.Logger
 }
 
 // Core is the state of one node.

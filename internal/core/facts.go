@@ -25,7 +25,7 @@ const (
 func (c *Core) facts(since time.Time) phases.Facts {
 	l := c.leader
 	f := phases.Facts{
-		Phase: c.phase(), Underway: c.transition(), Brokers: c.brokerFacts(), Marked: c.marked(),
+		Phase: c.phase(), Underway: c.transition(), Brokers: c.brokerFacts(), Marked: c.marked(), Stranding: c.cfg.Stranding,
 		Compared: !l.verifier.fullAt.IsZero() && !l.verifier.fullAt.Before(since), Divergence: c.divergence(),
 	}
 	if f.Probed = !l.probe.at.IsZero() && !l.probe.at.Before(since); f.Probed {

@@ -2,19 +2,21 @@ package kafkaapi
 
 import (
 	"fmt"
+	"strings"
 
 	"kraftbridge/internal/authz"
 	"kraftbridge/metadata"
 )
 
 // allowed reports whether caller may do op on the cluster. Until the ACLs have
-// been copied only super users may: a missing ACL could otherwise let anyone in.
+// been copied, and after a start replayed, only super users may: a missing or revoked
+// ACL could otherwise let anyone in.
 func (s *Server) allowed(caller authz.Caller, op metadata.Operation) bool {
 	if op == open || op == perResource || !s.cfg.Policy.Enabled() {
 		return true
 	}
 	log, _ := s.backend.Log()
-	if !log.Complete {
+	if !log.Complete || !log.Replayed {
 		return s.cfg.Policy.SuperUser(caller)
 	}
 	return s.cfg.Policy.Allowed(log.Image, caller, op, metadata.ResourceCluster, authz.ClusterName)
@@ -25,7 +27,7 @@ func (s *Server) authorize(caller authz.Caller, op metadata.Operation, what stri
 	if s.allowed(caller, op) {
 		return ""
 	}
-	s.Denied(caller, what)
+	s.Denied(caller, fmt.Sprintf("%s, which needs %s on the cluster", strings.TrimSpace(what), op))
 	return fmt.Sprintf("%s, from %s, needs %s on the cluster; grant it with an ACL, or list the principal in the controllers' super.users, "+
 		"which alone counts until they have copied the ACLs", caller.Principal, caller.Host, op)
 }

@@ -12,17 +12,7 @@ import (
 	"kraftbridge/internal/authz"
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/wire"
-	"kraftbridge/metadata"
 )
-
-// operatorAccess is the right on the cluster that each operation needs.
-var operatorAccess = map[bridgeapi.Op]metadata.Operation{
-	bridgeapi.OpStatus:  metadata.OpDescribe,
-	bridgeapi.OpPlan:    metadata.OpAlter,
-	bridgeapi.OpBegin:   metadata.OpAlter,
-	bridgeapi.OpProbe:   metadata.OpClusterAction,
-	bridgeapi.OpExports: metadata.OpClusterAction,
-}
 
 // peer carries raft's traffic.
 func (s *Server) peer(ctx context.Context, _ authz.Caller, request *wire.RawRequest) (answer, error) {
@@ -52,7 +42,7 @@ func (s *Server) operation(ctx context.Context, caller authz.Caller, body []byte
 	if err := json.Unmarshal(body, &request); err != nil {
 		return bridgeapi.Response{}, bridgeapi.Errorf(kerr.InvalidRequest, "the call is not valid JSON: %v", err)
 	}
-	access, known := operatorAccess[request.Op]
+	access, known := bridgeapi.Rights[request.Op]
 	if !known {
 		return bridgeapi.Response{}, bridgeapi.Errorf(kerr.InvalidRequest, "this node has no operation %.40q; use a command of the node's release", request.Op)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -102,9 +103,15 @@ type call struct {
 // errUnsupported is wrapped by the error for a key or version that is not in the table.
 var errUnsupported = errors.New("this controller does not serve it")
 
-// sizeLimit keeps a caller who will be refused from making the node read much.
+// sizeLimit keeps a caller who will be refused from making the node read much. A request that is authorized only once
+// it has been decoded, to many times its size, may be large only from an administrator or a broker.
 func (s *Server) sizeLimit(caller authz.Caller, key int16) int {
-	if r, known := table[key]; known && s.allowed(caller, r.access) {
+	r, known := table[key]
+	needs := []metadata.Operation{r.access}
+	if r.access == perResource {
+		needs = []metadata.Operation{metadata.OpAlter, metadata.OpClusterAction}
+	}
+	if known && slices.ContainsFunc(needs, func(op metadata.Operation) bool { return s.allowed(caller, op) }) {
 		return r.limit
 	}
 	return smallRequest

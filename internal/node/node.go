@@ -25,6 +25,7 @@ import (
 	"kraftbridge/internal/raftloop"
 	"kraftbridge/internal/transport"
 	"kraftbridge/metadata"
+	"kraftbridge/phases"
 )
 
 // inboxSize only has to absorb bursts: every sender can wait.
@@ -178,6 +179,11 @@ func (n *node) coreConfig(decisions controller.Config) core.Config {
 	}
 	for _, voter := range n.cfg.Voters {
 		cfg.Addresses = append(cfg.Addresses, voter.Address)
+	}
+	for _, strand := range n.cfg.Strands(os.Getenv) {
+		problem := phases.Problem{Subject: fmt.Sprintf("node %d", n.cfg.NodeID), Message: strand.Key + ": " + strand.Message, Remedy: strand.Remedy}
+		n.log.Warn().Str("remedy", problem.Remedy).Msg("to be mended before the handover: " + problem.Message)
+		cfg.Stranding = append(cfg.Stranding, problem)
 	}
 	return cfg
 }

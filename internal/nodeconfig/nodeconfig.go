@@ -40,6 +40,9 @@ type Config struct {
 	ZooKeeperWait  time.Duration  // bridge.zookeeper.wait.ms
 	AdoptGrace     time.Duration  // bridge.takeover.grace.ms
 
+	// StockCommand is what the node becomes after the handover, if anything. It is not in the file.
+	StockCommand []string
+
 	document *props.Document
 }
 

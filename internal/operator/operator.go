@@ -42,7 +42,7 @@ func (s survey) leads() bool {
 }
 
 func (s survey) silence() error {
-	return fmt.Errorf("no controller answers; check --bootstrap-controller, and that the nodes are running:\n%w", errors.Join(s.errs...))
+	return fmt.Errorf("no controller answers; check --bootstrap-controller, --command-config, and that the nodes are running:\n%w", errors.Join(s.errs...))
 }
 
 // survey asks every address at once. It learns the other voters from the

@@ -27,6 +27,8 @@ const (
 	defaults    = "/config/brokers/<default>"
 	voters      = "controller.quorum.voters"
 	protocol    = "inter.broker.protocol.version"
+
+	saslControllers = "listener.security.protocol.map=CONTROLLER:SASL_SSL,PLAINTEXT:PLAINTEXT\n"
 )
 
 func at(path, data string) scene { return scene{znodes: map[string]string{path: data}} }
@@ -154,6 +156,8 @@ var triggers = []struct {
 	{"controller-security-differs", "delegation.token.secret.key", scene{controller: "delegation.token.secret.key=other"}},
 	{"controller-security-differs", "zookeeper.connect", scene{broker: "zookeeper.connect=z/kafka"}},
 	{"controller-security-differs", "zookeeper.set.acl", scene{broker: "zookeeper.set.acl=true"}},
+	{"scram-between-controllers", "sasl.mechanism.controller.protocol", scene{controller: saslControllers + "sasl.mechanism.controller.protocol=SCRAM-SHA-512"}},
+	{"file-unknown-to-stock", "bridge.jaas.file", scene{controller: saslControllers + "bridge.jaas.file=/etc/kafka/jaas.conf"}},
 	{"anonymous-brokers-denied", "controller.listener.names", scene{controller: "super.users=User:admin"}},
 
 	{"conversion-failed", "/", scene{facts: unwritable}},

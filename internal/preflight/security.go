@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/authz"
+	"kraftbridge/internal/nodeconfig"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/metadata"
@@ -14,6 +15,9 @@ var (
 	guardDiffers    = blocker("controller-security-differs", "Copy the key from a broker's file to the controller's. config controller does so.")
 	anonymousDenied = blocker("anonymous-brokers-denied",
 		"Secure the controller listener so that brokers log in as a super user, or allow User:ANONYMOUS ClusterAction on the cluster.")
+	scramBetween = blocker("scram-between-controllers", "Use PLAIN over TLS, mutual TLS or Kerberos on the controller listener. config controller does so.")
+	bridgeOnly   = warning("file-unknown-to-stock",
+		"Name the file with its Java option in KAFKA_OPTS, for the nodes and their stock controllers. The handover refuses without it.")
 )
 
 func (a *assessment) checkSecurity() {
@@ -42,6 +46,14 @@ func (a *assessment) checkSecurity() {
 	protocol, _ := serverconfig.Protocol(c.Props, c.ListenerName)
 	if policy, err := authz.FromProps(c.Props); err == nil && protocol == "PLAINTEXT" && !a.anonymousAllowed(policy) {
 		a.add(anonymousDenied, serverconfig.ControllerListeners, "The controller listener is plaintext, so brokers reach it as User:ANONYMOUS, who lacks ClusterAction.")
+	}
+	// The nodes' environment is not this command's, so a Java option may be there already.
+	for _, strand := range c.Strands(func(string) string { return "" }) {
+		kind := bridgeOnly
+		if strand.Key == nodeconfig.MechanismKey {
+			kind = scramBetween
+		}
+		a.add(kind, strand.Key, "The bridge can use this key, but %s.", strand.Message)
 	}
 }
 
