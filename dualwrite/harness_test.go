@@ -30,7 +30,7 @@ type tester interface {
 
 // sample loads the znodes of a real three-broker cluster.
 func sample(t tester, release string) *zktree.Memory {
-	file, err := os.Open("../zkreader/testdata/znodes-" + release + ".jsonl")
+	file, err := os.Open("../testdata/znodes-" + release + ".jsonl")
 	require.NoError(t, err)
 	defer file.Close()
 	tree, _, err := zktree.ReadDump(file)

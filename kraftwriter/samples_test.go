@@ -15,8 +15,8 @@ import (
 // The samples were written by Apache Kafka: by 3.9.2 while it migrated a
 // cluster, and by 4.4.0 for a cluster that never knew ZooKeeper.
 const (
-	sample392         = "testdata/controller-3.9.2"
-	sample440         = "testdata/controller-4.4.0"
+	sample392         = "../testdata/controller-3.9.2"
+	sample440         = "../testdata/controller-4.4.0"
 	firstSegment      = "/__cluster_metadata-0/00000000000000000000.log"
 	sample440Snapshot = sample440 + "/__cluster_metadata-0/00000000000000000112-0000000001.checkpoint"
 )

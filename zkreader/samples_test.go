@@ -17,7 +17,7 @@ var labOptions = Options{Secrets: []string{"a-newer-secret", "lab-encoder-secret
 
 // sample loads the znodes of a real three-broker cluster.
 func sample(t require.TestingT, release string) *zktree.Memory {
-	file, err := os.Open("testdata/znodes-" + release + ".jsonl")
+	file, err := os.Open("../testdata/znodes-" + release + ".jsonl")
 	require.NoError(t, err)
 	defer file.Close()
 	tree, _, err := zktree.ReadDump(file)
@@ -57,7 +57,7 @@ func held(image *metadata.Image) (records []metadata.Record) {
 }
 
 func TestConvertsAsApacheDoes(t *testing.T) {
-	apache, err := kraftwriter.ReadDirectory("../kraftwriter/testdata/controller-3.9.2")
+	apache, err := kraftwriter.ReadDirectory("../testdata/controller-3.9.2")
 	require.NoError(t, err)
 	view := read(t, sample(t, "3.9.2"))
 	require.Equal(t, apache.ClusterID, view.ClusterID)

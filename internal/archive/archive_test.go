@@ -22,7 +22,7 @@ var brokersOnly = zktree.ACL{Scheme: "sasl", ID: "kafka", Perms: 31}
 
 // sample is a real cluster's tree in dual-write, with additions that need several multis.
 func sample(t *testing.T) *zktree.Memory {
-	file, err := os.Open("testdata/znodes-3.9.2-dual-write.jsonl")
+	file, err := os.Open("../../testdata/znodes-3.9.2-dual-write.jsonl")
 	require.NoError(t, err)
 	defer file.Close()
 	m, _, err := zktree.ReadDump(file)

@@ -49,7 +49,7 @@ func testDumpAndRestore(t *testing.T, address string) {
 		require.NoError(t, err)
 		return lines
 	}
-	sample, err := os.ReadFile("../archive/testdata/znodes-3.9.2-dual-write.jsonl")
+	sample, err := os.ReadFile("../../testdata/znodes-3.9.2-dual-write.jsonl")
 	require.NoError(t, err)
 	sample = append(sample, `{"path":"/config/topics/busy","data":"{}","version":2500,"acl":[{"scheme":"ip","id":"127.0.0.1","perms":31}]}`...)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "sample"), sample, 0o600))

@@ -65,7 +65,7 @@ func TestPlanAgainstZooKeeper(t *testing.T) {
 			require.Equal(t, exitFailed, empty.code)
 			require.Contains(t, empty.stderr, "no Kafka cluster")
 
-			sample := "../../zkreader/testdata/znodes-" + version + ".jsonl"
+			sample := "../../testdata/znodes-" + version + ".jsonl"
 			plantReadOnly(t, zk, sample)
 			for _, chroot := range []string{"", "/kafak"} {
 				wrong := invoke(t, "plan --zookeeper "+zk.Connect()+chroot)

@@ -14,7 +14,7 @@ import (
 	"kraftbridge/internal/preflight"
 )
 
-const planSample = "../../zkreader/testdata/znodes-3.9.2.jsonl"
+const planSample = "../../testdata/znodes-3.9.2.jsonl"
 
 // planned runs plan with JSON output.
 func planned(t *testing.T, flags string, code int) preflight.Plan {

@@ -85,7 +85,7 @@ func (s scene) dump(t *testing.T) string {
 	if s.sample == "" {
 		s.sample = "3.9.2"
 	}
-	sample, err := os.Open("../../zkreader/testdata/znodes-" + s.sample + ".jsonl")
+	sample, err := os.Open("../../testdata/znodes-" + s.sample + ".jsonl")
 	require.NoError(t, err)
 	defer sample.Close()
 	tree, _, err := zktree.ReadDump(sample)
