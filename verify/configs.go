@@ -15,6 +15,8 @@ const Withheld = "<redacted>"
 var (
 	// password matches the configs that Kafka encrypts in ZooKeeper and never shows to clients.
 	password = regexp.MustCompile(`(sasl\.jaas\.config|ssl\.(key\.password|keystore\.(password|key|certificate\.chain)|truststore\.(password|certificates)))$`)
+	// retired matches [RetiredConfigs], as topics and as brokers name them.
+	retired = regexp.MustCompile(`^(log\.)?message\.(format\.version|downconversion\.enable|timestamp\.difference\.max\.ms)$`)
 	// maybeSecret errs on the side of masking, for the configs of plugins.
 	maybeSecret = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|jaas|token|auth|key$`)
 )
@@ -42,7 +44,7 @@ func (c *comparison) configFields(config, other map[string]string) fields {
 	for name, text := range config {
 		v := value{text: text, secret: password.MatchString(name) || maybeSecret.MatchString(name)}
 		switch {
-		case !c.shared.has(Passwords) && password.MatchString(name):
+		case !c.shared.has(Passwords) && password.MatchString(name), !c.shared.has(RetiredConfigs) && retired.MatchString(name):
 			continue
 		case !c.shared.has(SecretValues) && (text == Withheld || other[name] == Withheld):
 			v = value{secret: true}

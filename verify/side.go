@@ -38,7 +38,8 @@ const (
 	ACLs
 	Tokens
 	ProducerIDs
-	allAspects = 1<<iota - 1
+	RetiredConfigs // the configs of message formats and timestamps that Kafka 4 no longer has
+	allAspects     = 1<<iota - 1
 )
 
 var aspectNames = []string{
@@ -46,6 +47,7 @@ var aspectNames = []string{
 	"reassignments", "log directories", "eligible leader replicas", "topic configs", "broker configs",
 	"client-metrics and group configs", "password configs", "values of secret configs", "quotas", "SCRAM credentials", "SCRAM salts and keys",
 	"ACLs", "delegation tokens", "producer ids",
+	"message.format.version, message.downconversion.enable and message.timestamp.difference.max.ms",
 }
 
 // Names lists the aspects in words.

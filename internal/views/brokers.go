@@ -55,6 +55,7 @@ type survey struct {
 	builder *metadata.Builder
 	omitted metadata.Keys
 	peers   []kmsg.MetadataResponseBroker
+	kafka4  bool
 }
 
 func (s *survey) run(ctx context.Context, address string) (err error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/topicconfig"
 	"kraftbridge/internal/wire"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
@@ -27,6 +28,9 @@ func (s *survey) topicConfigs(ctx context.Context) error {
 		if err := s.describeConfigs(ctx, s.client, metadata.ConfigTopic, chunk...); err != nil {
 			return err
 		}
+	}
+	if s.kafka4 {
+		s.look.lacks(verify.RetiredConfigs, droppedByKafka4)
 	}
 	if len(s.omitted) > 0 {
 		s.look.gaps = append(s.look.gaps, Gap{What: []string{fmt.Sprintf("configs of %d topics", len(s.omitted))}, Reason: "it refuses to describe them"})
@@ -81,11 +85,20 @@ func (s *survey) describeConfigs(ctx context.Context, client *wire.Client, kind 
 		if described.ErrorCode != 0 && described.ErrorCode != kerr.UnknownTopicOrPartition.Code {
 			s.omitted.Add(resource)
 		}
+		if kind == metadata.ConfigTopic && len(described.Configs) > 0 && !slices.ContainsFunc(described.Configs, onlyBeforeKafka4) {
+			s.kafka4 = true
+		}
 		if err := s.builder.Replay(configRecords(resource, described.Configs)...); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// onlyBeforeKafka4 tells the releases apart: a broker shows a value, if only the default, for each key that it knows.
+func onlyBeforeKafka4(config kmsg.DescribeConfigsResponseResourceConfig) bool {
+	_, dropped := topicconfig.DroppedByKafka4(config.Name)
+	return dropped && config.Value != nil
 }
 
 // configRecords keeps what is set on the resource itself. Only the synonyms say

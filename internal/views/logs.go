@@ -16,6 +16,9 @@ import (
 func lookAtLog(log *kraftwriter.Log) *look {
 	l := &look{clusterID: log.ClusterID, position: fmt.Sprintf("end offset %d, epoch %d", log.EndOffset, log.Epoch)}
 	l.Store, l.Image, l.Offset = verify.Log, log.Image, log.EndOffset
+	if runsKafka4(log.Image) {
+		l.lacks(verify.RetiredConfigs, droppedByKafka4)
+	}
 	if log.TornBytes > 0 {
 		l.notes = append(l.notes, fmt.Sprintf("its last %d bytes are an unfinished write, and were passed over", log.TornBytes))
 	}
@@ -23,6 +26,20 @@ func lookAtLog(log *kraftwriter.Log) *look {
 		l.notes = append(l.notes, "its controller has not copied ZooKeeper yet")
 	}
 	return l
+}
+
+const droppedByKafka4 = "Kafka 4 no longer has them"
+
+// runsKafka4 reports whether a controller of Kafka 4 has had the log.
+func runsKafka4(image *metadata.Image) bool {
+	for controller := range image.Controllers() {
+		for _, feature := range controller.Features {
+			if feature.Name == metadata.FeatureMetadataVersion && metadata.Level(feature.Max) > metadata.LevelLastWithZK {
+				return true
+			}
+		}
+	}
+	return image.Level() > metadata.LevelLastWithZK
 }
 
 // quorum is the committed log of running controllers.

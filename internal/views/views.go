@@ -110,6 +110,20 @@ func open(ctx context.Context, spec Spec, access Access) (source, error) {
 	return &brokers{dialer: dialer, addresses: spec.addresses}, nil
 }
 
+// Read takes one look at a view.
+func Read(ctx context.Context, spec Spec, access Access) (verify.Side, error) {
+	source, err := open(ctx, spec, access)
+	if err != nil {
+		return verify.Side{}, err
+	}
+	defer source.close()
+	l, err := source.look(ctx)
+	if err != nil {
+		return verify.Side{}, err
+	}
+	return l.Side, nil
+}
+
 // movedSince finds what changed in a view that can only be read whole.
 func movedSince(last *look, now verify.Side) metadata.Keys {
 	moved := metadata.Keys{}
