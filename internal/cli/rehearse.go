@@ -46,6 +46,7 @@ func (c *kafkaChoice) resolve(ctx context.Context, e *env) (*testenv.Release, er
 func newRehearse(e *env) *cobra.Command {
 	from, to := &kafkaChoice{flag: "from", version: "3.9.2"}, &kafkaChoice{flag: "to", version: "4.4.0"}
 	var plan rehearsal.Plan
+	var dump string
 	command := &cobra.Command{
 		Use:   "rehearse",
 		Short: "Migrate a throwaway Kafka cluster under traffic, and judge the outcome",
@@ -56,7 +57,7 @@ func newRehearse(e *env) *cobra.Command {
 			"Exit codes: 0 passed, 1 a step failed, 3 every step ran but a check failed.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return rehearse(command.Context(), e, plan, from, to)
+			return rehearse(command.Context(), e, plan, dump, from, to)
 		},
 	}
 	from.addFlags(command, "start from")
@@ -64,11 +65,12 @@ func newRehearse(e *env) *cobra.Command {
 	command.Flags().StringVar(&plan.Parent, "dir", "", "`directory` in which to make the cluster's own (default: the temporary directory)")
 	command.Flags().StringVar((*string)(&plan.Security), "security", "", "secure the cluster and ZooKeeper with this `set-up`: mtls, scram or kerberos")
 	command.Flags().BoolVar(&plan.Rollback, "rollback", false, "go back to ZooKeeper from dual-write, and then migrate again")
+	command.Flags().StringVar(&dump, "dump", "", "start with the topics, ACLs, quotas and credentials in this dump `file`, scaled down")
 	command.Flags().BoolVar(&plan.Keep, "keep", false, "keep logs and data after a pass too")
 	return command
 }
 
-func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, from, to *kafkaChoice) (err error) {
+func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, from, to *kafkaChoice) (err error) {
 	first, errFrom := from.identify()
 	last, errTo := to.identify()
 	if err := errors.Join(errFrom, errTo); err != nil {
@@ -82,6 +84,11 @@ func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, from, to *kafkaC
 	}
 	if plan.Security == rehearsal.Kerberos {
 		if err := secure.FindKDC(); err != nil {
+			return err
+		}
+	}
+	if dump != "" {
+		if plan.Model, err = rehearsal.LoadModel(ctx, dump); err != nil {
 			return err
 		}
 	}

@@ -23,3 +23,10 @@ func TestRehearseRefusesAWrongRouteBeforeItFetches(t *testing.T) {
 		require.Empty(t, stdout.String())
 	}
 }
+
+func TestRehearseReadsItsDumpBeforeItFetches(t *testing.T) {
+	t.Setenv("PATH", "")
+	result := invoke(t, "rehearse --dump rehearse.go")
+	require.Equal(t, exitFailed, result.code)
+	require.Contains(t, result.stderr, "rehearse.go: ")
+}

@@ -30,6 +30,8 @@ type Options struct {
 	From, To *testenv.Release // of ZooKeeper and ZooKeeper-mode brokers; of KRaft brokers and stock controllers
 	Migrator string           // the binary; the running one if empty
 
+	Model *Model // a user's metadata, which the cluster starts with; may be nil
+
 	Security    Security
 	ZooKeeper   testenv.ZooKeeperOptions
 	BridgeNodes int // 3 if zero
@@ -82,6 +84,9 @@ func Open(ctx context.Context, env *testenv.Env, opts Options) (_ *Lab, err erro
 	if err := l.storeCredentials(ctx); err != nil {
 		return nil, err
 	}
+	if err := l.plantModel(ctx); err != nil {
+		return nil, err
+	}
 	var servers []*testenv.Server
 	for range initialBrokers {
 		b, err := l.newBroker()
@@ -106,7 +111,7 @@ func (l *Lab) Connect() string {
 
 // StartTraffic starts the load and waits until each of its clients works. Its Stop or Audit ends it.
 func (l *Lab) StartTraffic(ctx context.Context) (err error) {
-	l.Traffic, err = traffic.Start(ctx, traffic.Config{Brokers: l.brokerAddrs(), Options: l.opts.ClientOptions})
+	l.Traffic, err = traffic.Start(ctx, traffic.Config{Brokers: l.brokerAddrs(), Prefix: trafficPrefix, Options: l.opts.ClientOptions})
 	return err
 }
 

@@ -16,6 +16,7 @@ type Result struct {
 	Passed  bool          `json:"passed"`          // every step ran and every check passed
 	Error   string        `json:"error,omitempty"` // why the steps ended early
 	Seconds float64       `json:"seconds"`
+	Scaled  []string      `json:"scaled,omitempty"` // what was left out of a dump, or changed
 	Steps   []StepResult  `json:"steps"`
 	Checks  []Check       `json:"checks"` // only those that were reached
 	Load    *traffic.Load `json:"load,omitempty"`

@@ -53,6 +53,14 @@ func Run(ctx context.Context, plan Plan) (*Result, error) {
 	}
 	fmt.Fprintf(plan.Progress, "Rehearsing Kafka %s to %s in %s\n\n", plan.From.Version, plan.To.Version, env.Dir)
 	r := &run{plan: plan, env: env, result: Result{From: plan.From.Version, To: plan.To.Version, Checks: []Check{}, Pauses: []Pause{}}}
+	if plan.Model != nil {
+		r.result.Scaled = plan.Model.Scaled
+		fmt.Fprintf(plan.Progress, "From the dump: %s\n", plan.Model)
+		for _, line := range plan.Model.Scaled {
+			fmt.Fprintf(plan.Progress, "  %s\n", line)
+		}
+		fmt.Fprintln(plan.Progress)
+	}
 	err = r.perform(ctx, r.script())
 	r.close()
 

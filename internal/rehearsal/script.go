@@ -32,8 +32,9 @@ func (r *run) script() []step {
 			script = append(script, steps...)
 		}
 	}
+	add(true, step{"start ZooKeeper and three " + from + " brokers", r.open})
+	add(r.plan.Model != nil, step{"see the dump's metadata on the brokers", r.modelLoaded})
 	add(true,
-		step{"start ZooKeeper and three " + from + " brokers", r.open},
 		step{"seed credentials, ACLs, a quota and a password", r.seed},
 		step{"start the traffic", func(ctx context.Context) error { return r.lab.StartTraffic(ctx) }},
 		step{"start three bridge nodes", func(ctx context.Context) error { return r.lab.StartBridge(ctx) }})
@@ -56,8 +57,9 @@ func (r *run) script() []step {
 	add(!secured,
 		step{"restart the active stock controller", r.restartController},
 		step{"upgrade to " + minorVersion(r.plan.To) + " with Kafka's features tool", r.upgrade})
+	add(true, step{"restart a broker and create a topic", r.restartBroker})
+	add(r.plan.Model != nil, step{"look for the dump's metadata", r.modelKept})
 	add(true,
-		step{"restart a broker and create a topic", r.restartBroker},
 		step{"try what was made under ZooKeeper", r.tryGuarantees},
 		step{"stop the traffic and audit it", r.audit})
 	return script
@@ -158,7 +160,7 @@ func (r *run) restartBroker(ctx context.Context) error {
 	if err := r.lab.RestartBroker(ctx, r.lab.Brokers[0]); err != nil {
 		return err
 	}
-	return r.lab.CreateTopic(ctx, "after-migration")
+	return r.lab.CreateTopic(ctx, finalTopic)
 }
 
 func (r *run) tryGuarantees(ctx context.Context) error {
