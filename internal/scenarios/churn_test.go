@@ -53,13 +53,14 @@ func (c *cluster) startChurn(ctx context.Context, t *testing.T) *churn {
 	client, err := c.Client()
 	require.NoError(t, err)
 	looping, cancel := context.WithCancel(ctx)
+	brokers := c.runningBrokers()
 	var running sync.WaitGroup
 	ch := &churn{cluster: c, loops: []*changeLoop{c.topicLoop(), c.configLoop(), c.aclLoop()}, stop: func() { cancel(); running.Wait() }}
 	t.Cleanup(func() { ch.stop(); client.Close() })
 	for _, l := range ch.loops {
 		running.Go(func() {
 			for n := 0; looping.Err() == nil; n++ {
-				if l.change(ctx, client.Broker(1+n%len(c.Brokers)), n) == nil {
+				if l.change(ctx, client.Broker(brokers[n%len(brokers)].ID), n) == nil {
 					l.mu.Lock()
 					l.acked = append(l.acked, n)
 					l.mu.Unlock()

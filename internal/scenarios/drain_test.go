@@ -35,7 +35,7 @@ const (
 )
 
 var (
-	drainedAssignment = [][]int32{{1, spareBroker}, {2, spareBroker}, {3, spareBroker}, {spareBroker}}
+	drainedAssignment = [][]int32{{1, spareBroker}, {2, spareBroker}, {3, spareBroker}, {spareBroker, 1}}
 	drainedRecords    = payload{label: drainedTopic, count: 80, size: 100 << 10}
 )
 
@@ -76,7 +76,7 @@ func (c *cluster) drainBeforeTakeover(ctx context.Context, t *testing.T) {
 	b, err := c.AddBroker(ctx)
 	require.NoError(t, err)
 	id, records := int32(b.ID), payload{label: "left", count: 10}
-	assignment := [][]int32{{id, 1}, {2, id, 3}}
+	assignment := [][]int32{{id, 1}, {2, id}}
 	c.createAssigned(ctx, t, "left", nil, assignment...)
 	c.createAssigned(ctx, t, "lost", nil, []int32{id})
 	c.fill(ctx, t, "left", len(assignment), records)
@@ -117,7 +117,7 @@ func (c *cluster) drainRefused(ctx context.Context, t *testing.T) {
 	c.createAssigned(ctx, t, "everywhere", nil, []int32{1, 2, 3, spareBroker})
 	require.Contains(t, c.drain(ctx, t, spareBroker, 3), "everywhere-0: has 4 replicas")
 	c.deleteTopic(ctx, t, "everywhere")
-	require.Contains(t, c.drain(ctx, t, spareBroker, 0, "--dry-run"), "drained-3: [5] -> [")
+	require.Contains(t, c.drain(ctx, t, spareBroker, 0, "--dry-run"), "drained-3: [5 1] -> [")
 	c.awaitReplicas(ctx, t, drainedTopic, drainedAssignment...)
 }
 
@@ -152,7 +152,7 @@ func (c *cluster) drainResumed(ctx context.Context, t *testing.T) {
 }
 
 func (c *cluster) drainDead(ctx context.Context, t *testing.T) {
-	assignment, records := [][]int32{{spareBroker, 1}, {3, spareBroker, 2}}, payload{label: "orphaned", count: 10}
+	assignment, records := [][]int32{{spareBroker, 1}, {3, spareBroker}}, payload{label: "orphaned", count: 10}
 	c.createAssigned(ctx, t, "orphaned", nil, assignment...)
 	c.fill(ctx, t, "orphaned", len(assignment), records)
 	require.NoError(t, c.broker(spareBroker).Stop(ctx))

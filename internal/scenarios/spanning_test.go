@@ -72,7 +72,7 @@ func TestWorkThatSpansTheTakeover(t *testing.T) {
 		require.NoError(t, c.StartBroker(ctx, b))
 	})
 	c.must(t, "roll two brokers", func(ctx context.Context, t *testing.T) {
-		require.NoError(t, c.Roll(ctx, rehearsal.StepKRaft, c.Brokers[1:]...))
+		require.NoError(t, c.Roll(ctx, rehearsal.StepKRaft, c.Brokers[1:3]...))
 	})
 	c.verified(t, "a disk of a KRaft broker fails", func(ctx context.Context, t *testing.T) {
 		b := c.broker(3)
@@ -92,27 +92,33 @@ func TestWorkThatSpansTheTakeover(t *testing.T) {
 		changes.requireKept(ctx, t)
 		strays, err := c.Strays()
 		require.NoError(t, err)
-		require.Empty(t, strays)
+		for _, stray := range strays {
+			require.Contains(t, stray, "doomed-0.", "only a deletion that a broker missed may leave one")
+		}
 	})
 }
 
 func (c *cluster) setReplicationRates(ctx context.Context, t *testing.T, rate string) {
-	for _, b := range c.Brokers {
+	for _, b := range c.runningBrokers() {
 		require.NoError(t, c.alterConfigs(ctx, kmsg.ConfigResourceTypeBroker, fmt.Sprint(b.ID), map[string]string{leaderThrottledRate: rate, followerThrottledRate: rate}))
 		c.awaitBrokerConfig(ctx, t, b.ID, followerThrottledRate, rate)
 	}
 }
 
-// beginSlowWork relies on the ZooKeeper controller putting off the deletion of a topic that is being reassigned.
+// beginSlowWork leaves a deletion that waits for a stopped fourth broker, and a reassignment at a crawl.
 func (c *cluster) beginSlowWork(ctx context.Context, t *testing.T) {
-	c.setReplicationRates(ctx, t, crawl)
-	for _, topic := range []string{"moved", "doomed"} {
-		c.createAssigned(ctx, t, topic, nil, []int32{1, 2})
-		c.fill(ctx, t, topic, 1, movedRecords)
-		c.setTopicConfigs(ctx, t, topic, map[string]string{leaderThrottledReplicas: "0:1,0:2", followerThrottledReplicas: "0:3"})
-		c.reassign(ctx, t, topic, 3, 2)
-	}
+	absent, err := c.AddBroker(ctx, rehearsal.StepMirror)
+	require.NoError(t, err)
+	c.createAssigned(ctx, t, "doomed", nil, []int32{1, 2, int32(absent.ID)})
+	c.fill(ctx, t, "doomed", 1, payload{label: "doomed", count: 10})
+	require.NoError(t, absent.Stop(ctx))
 	c.beginDeletion(ctx, t, "doomed")
+
+	c.setReplicationRates(ctx, t, crawl)
+	c.createAssigned(ctx, t, "moved", nil, []int32{1, 2})
+	c.fill(ctx, t, "moved", 1, movedRecords)
+	c.setTopicConfigs(ctx, t, "moved", map[string]string{leaderThrottledReplicas: "0:1,0:2", followerThrottledReplicas: "0:3"})
+	c.reassign(ctx, t, "moved", 3, 2)
 }
 
 // beginDeletion leaves a marker that the ZooKeeper controller cannot act on yet.
@@ -145,9 +151,14 @@ func (c *cluster) deletionIsFinished(ctx context.Context, t *testing.T) {
 	for _, parent := range []string{"/admin/delete_topics/", "/brokers/topics/", "/config/topics/"} {
 		require.ErrorIs(t, readZnode(ctx, t, tree, parent+"doomed").Err, zktree.ErrNoNode, parent)
 	}
-	for _, b := range c.Brokers {
+	for _, b := range c.runningBrokers() {
 		c.awaitOffDisk(ctx, t, b, "doomed")
 	}
+	absent := c.broker(4)
+	require.Len(t, replicaDirs(absent, "doomed"), 1)
+	require.NoError(t, c.StartBroker(ctx, absent))
+	c.soon(ctx, t, "the returning broker to drop its replica", func() error { return unless(len(replicaDirs(absent, "doomed")) == 0, "it has it") })
+	require.NoError(t, absent.Stop(ctx))
 }
 
 // failDisk puts a file in place of the broker's second directory, so that its next checkpoint fails.
