@@ -87,6 +87,9 @@ func (q *Quorum) ask(ctx context.Context, addresses []string) (s survey) {
 		})
 	}
 	calls.Wait()
+	if s.leads() && s.status.Phase != handedOver {
+		s.stock = nil // no node has left this quorum, so those are another cluster's
+	}
 	return s
 }
 

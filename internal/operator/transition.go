@@ -168,13 +168,17 @@ func (q *Quorum) follow(ctx context.Context, outcome *Outcome, begin bridgeapi.R
 			if _, err := q.command(ctx, outcome, begin); err != nil {
 				return fmt.Errorf("the handover has begun, but its end was not seen; `migrator status --zookeeper ...` says where it stands: %w", err)
 			}
+			if !outcome.Ready() {
+				return fmt.Errorf("the handover was given up, and the phase is %s; `migrator status` says why", outcome.Phase)
+			}
 			outcome.Phase = handedOver
 			continue
 		case status == nil:
 			show("no node answers")
 		case !s.leads() || status.Transition == begin.Transition:
 			show(status.Waiting...)
-		case status.Phase != begin.Transition.Target():
+		// A takeover that loses its claim late is given up in the phase that it leads to.
+		case status.Phase != begin.Transition.Target(), strings.HasPrefix(status.Failure, string(begin.Transition)+":"):
 			return fmt.Errorf("the %s was given up, and the phase is %s: %s", begin.Transition, status.Phase, status.Failure)
 		case begin.Transition == phases.Rollback && status.ZooKeeperController < 0:
 			show("waiting for a broker to become controller")

@@ -1,0 +1,111 @@
+package operator
+
+import (
+	"context"
+	"encoding/json"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/transport"
+	"kraftbridge/internal/wire"
+	"kraftbridge/phases"
+)
+
+type script func(bridgeapi.Request) bridgeapi.Response
+
+// simulated returns the address of a node that follows a script, or with none, of a stock controller.
+func simulated(t *testing.T, answer script) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go converse(conn, answer)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func converse(conn net.Conn, answer script) {
+	defer conn.Close()
+	served := wire.KeyOperator
+	if answer == nil {
+		served = int16(kmsg.FetchSnapshot)
+	}
+	for {
+		header, body, err := wire.ReadRequest(conn, func(int16) int { return 1 << 20 })
+		if err != nil {
+			return
+		}
+		var response kmsg.Response = &kmsg.ApiVersionsResponse{Version: header.Version, ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: served}}}
+		if request := (bridgeapi.Request{}); header.Key == wire.KeyOperator && json.Unmarshal(body, &request) == nil {
+			body, _ = json.Marshal(answer(request))
+			response = &wire.RawResponse{APIKey: header.Key, Body: body}
+		}
+		if wire.WriteFrame(conn, wire.AppendResponse(nil, header.CorrelationID, response)) != nil {
+			return
+		}
+	}
+}
+
+// leaderSays is a leader's answer, with a plan that passes unless there are problems.
+func leaderSays(phase phases.Phase, problems ...phases.Problem) bridgeapi.Response {
+	status, plan := bridgeapi.NewStatus(phase, "cluster"), &phases.Plan{}
+	status.NodeID, status.LeaderID = 1, 1
+	if len(problems) > 0 {
+		plan.Checks = []phases.Check{{Result: phases.Failed, Problems: problems}}
+	}
+	return bridgeapi.Response{Status: status, Plan: plan}
+}
+
+func run(t *testing.T, transition phases.Transition, addresses ...string) (*Outcome, error) {
+	dialer, err := transport.CommandDialer(props.FromMap("none", nil))
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	quorum := &Quorum{Dialer: dialer, Addresses: addresses}
+	return quorum.Run(ctx, transition, Options{Checked: func(*Outcome) error { return nil }, Progress: func(string) {}})
+}
+
+// untilBegun answers with before up to and including the first begin, and with after from then on.
+func untilBegun(before, after bridgeapi.Response) script {
+	var begun atomic.Bool
+	return func(request bridgeapi.Request) bridgeapi.Response {
+		if begun.Load() {
+			return after
+		}
+		begun.Store(request.Op == bridgeapi.OpBegin)
+		return before
+	}
+}
+
+func TestATakeoverThatLosesItsClaimWhileAdoptingFails(t *testing.T) {
+	after := leaderSays(phases.DualWrite)
+	after.Status.Failure = "takeover: a broker has become the controller"
+	_, err := run(t, phases.Takeover, simulated(t, untilBegun(leaderSays(phases.Mirror), after)))
+	require.ErrorContains(t, err, "a broker has become the controller")
+}
+
+func TestAHandoverThatALaterLeaderRefusesFails(t *testing.T) {
+	after := leaderSays(phases.DualWrite, phases.Problem{Message: "a broker is the controller"})
+	_, err := run(t, phases.Handover, simulated(t, untilBegun(leaderSays(phases.DualWrite), after)))
+	require.ErrorContains(t, err, "the handover was given up")
+}
+
+func TestAnotherClustersStockControllerIsNoSignOfAHandover(t *testing.T) {
+	leader := simulated(t, func(bridgeapi.Request) bridgeapi.Response {
+		time.Sleep(100 * time.Millisecond) // the leader's answer would cut the other call short
+		return leaderSays(phases.DualWrite, phases.Problem{Message: "runs in ZooKeeper mode"})
+	})
+	outcome, err := run(t, phases.Handover, simulated(t, nil), leader)
+	require.NoError(t, err)
+	require.True(t, outcome.Refused)
+	require.Equal(t, phases.DualWrite, outcome.Phase)
+}
