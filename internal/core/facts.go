@@ -36,7 +36,10 @@ func (c *Core) facts(since time.Time) phases.Facts {
 	} else if l.mirror.view == nil {
 		f.ZooKeeper = []phases.Problem{{Subject: "ZooKeeper", Message: "the leader is still reading it", Remedy: "wait"}}
 	}
-	if l.owner.lost != nil && !f.Marked {
+	if l.owner.lost != nil && f.Marked {
+		// Only the seal is left, and no comparison runs without the claim.
+		f.Compared, f.Divergence = true, nil
+	} else if l.owner.lost != nil {
 		f.LostClaim = []phases.Problem{{
 			Subject: znode.ControllerPath, Message: l.owner.lost.Error(),
 			Remedy: "the quorum has stopped acting as the controller; run `migrator rollback`",

@@ -52,7 +52,7 @@ type ledger struct {
 	// batches reach back to the snapshot before the last. Readers share the array, so it is only appended to.
 	batches []kraftwriter.Batch
 	marks   []mark
-	// shapedAt is the end of the last entry that changed more than leaders, ISRs and registrations.
+	// shapedAt is the end of the last entry that changed an assignment, a leader epoch or a setting.
 	shapedAt int64
 
 	snapshot      kraftwriter.SnapshotID
@@ -144,13 +144,14 @@ func (l *ledger) append(data []byte, epoch int32) (*metadata.Delta, error) {
 }
 
 // reshapes reports whether a broker that starts on the Image before d could lose data by it.
+// One that leads under an old leader epoch forgets the later ones, and then truncates to it.
 func reshapes(d *metadata.Delta) bool {
 	for key := range d.Keys {
 		switch key := key.(type) {
 		case metadata.BrokerKey, metadata.ProducerIDsKey:
 		case metadata.PartitionKey:
 			before, after := d.Before.PartitionByKey(key), d.After.PartitionByKey(key)
-			if before == nil || after == nil || !before.SameAssignment(after) {
+			if before == nil || after == nil || !before.SameAssignment(after) || before.LeaderEpoch != after.LeaderEpoch {
 				return true
 			}
 		default:

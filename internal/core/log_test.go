@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"kraftbridge/kraftwriter"
+	"kraftbridge/metadata"
 )
 
 // servedLog has epoch 1001 up to offset 20, and 1003 from there to 30. Batches are kept from offset 10.
@@ -78,5 +79,15 @@ func TestOnlyAReadThatReachesTheEndHasAHighWatermark(t *testing.T) {
 func TestARaftIndexIsToldAsAnOffset(t *testing.T) {
 	for index, want := range map[uint64]int64{3: -1, 4: 20, 6: 20, 7: 30, 9: 30} {
 		assert.Equal(t, want, servedLog().OffsetAt(index), index)
+	}
+}
+
+func TestAnImageWithAnOldLeaderEpochIsNotABrokersFirst(t *testing.T) {
+	for leader, want := range map[int32]bool{1: true, metadata.NewPartitionChange(metadata.UUID{}, 0).Leader: false} {
+		change := metadata.NewPartitionChange(metadata.UUID{1}, 0)
+		change.Leader = leader
+		builder := withTopic(t, 1, 1).Edit()
+		assert.NoError(t, builder.Replay(change))
+		assert.Equal(t, want, reshapes(builder.Delta()), leader)
 	}
 }
