@@ -49,6 +49,7 @@ func (c *call) heartbeat(request *kmsg.BrokerHeartbeatRequest) *kmsg.BrokerHeart
 		return refuseHeartbeat(request, f)
 	}
 	l := c.lease(broker.BrokerID)
+	moved := request.CurrentMetadataOffset != l.offset
 	l.renewed, l.heartbeat, l.offset = c.tx.now, c.tx.now, request.CurrentMetadataOffset
 	// A broker epoch is the offset of the record that registered it.
 	response := &kmsg.BrokerHeartbeatResponse{IsCaughtUp: l.offset >= broker.BrokerEpoch}
@@ -63,9 +64,10 @@ func (c *call) heartbeat(request *kmsg.BrokerHeartbeatRequest) *kmsg.BrokerHeart
 		c.fence(broker)
 	case !request.WantFence && broker.Fenced && response.IsCaughtUp:
 		c.unfence(broker)
-	case broker.IsMigratingZkBroker && !response.IsCaughtUp:
+	case broker.IsMigratingZkBroker && !response.IsCaughtUp && moved:
 		// A ZooKeeper-mode broker counts the batches of its last read as if they were records,
-		// so it reports too low an offset until it has read one more on its own.
+		// so it reports too low an offset until it has read one more on its own. One that cannot
+		// read at all asks every 10 ms for ever, so each offset earns a single record.
 		c.tx.must(&metadata.NoOpRecord{})
 	}
 	if response.ShouldShutdown && !broker.Fenced {

@@ -60,6 +60,9 @@ func (e elector) alterISR(request *kmsg.AlterPartitionRequest, p *metadata.Parti
 	}
 	isr, eligible := e.proposedISR(request.Version, proposal)
 	if err := checkProposal(request.BrokerID, p, proposal, isr); err != nil {
+		if err == kerr.InvalidUpdateVersion {
+			e.resync(p)
+		}
 		return nil, err
 	}
 	if !eligible {
@@ -72,6 +75,16 @@ func (e elector) alterISR(request *kmsg.AlterPartitionRequest, p *metadata.Parti
 		return nil, deposed
 	}
 	return p, nil
+}
+
+// resync frees a leader that missed the reply to its own change, and proposes no other
+// until it is told the result. Before 3.6.2 it ignores that unless the leader epoch rises.
+func (e elector) resync(p *metadata.Partition) {
+	if e.brokers[p.Leader].IsMigratingZkBroker && e.image().Level() <= metadata.LevelTokens {
+		record := metadata.NewPartitionChange(p.Topic.ID, p.Index)
+		record.Leader = p.Leader
+		e.tx.must(record)
+	}
 }
 
 // proposedISR lists the members, and says whether each is active under the broker epoch that the leader saw.
