@@ -9,7 +9,7 @@
 //	go test ./internal/simulation                      # a quick share
 //	make simulate                                      # 10,000 seeds
 //	go test ./internal/simulation -run Seeds -seed 42  # one seed, with its trace
-//	go test ./internal/simulation -tags long -run Planted
+//	go test ./internal/simulation -tags long -run Planted -timeout 1h
 //
 // A seed reproduces a run only on the same code, so each fault that was found
 // has a scripted test in found_test.go.

@@ -64,7 +64,7 @@ func (w *world) maybeStrike(occasion string, m *machine, odds int) {
 
 func (w *world) anyFault() fault {
 	return pick(&w.clock, crash, crash, crashQuorum, pause, pauseAndCut, pauseAndCut, cutFromPeers, cutFromBrokers, isolate,
-		loseSession, loseSession, outage, slowDown, loseDisk, crashBroker, restartBroker, cutBroker)
+		loseSession, loseSession, outage, outageAndCrash, slowDown, loseDisk, crashBroker, restartBroker, cutBroker)
 }
 
 func (w *world) newFaults(budget int) faults {
@@ -129,6 +129,12 @@ func outage(w *world, _ *machine, d time.Duration) {
 	for _, m := range w.machines {
 		loseSession(w, m, d)
 	}
+}
+
+// outageAndCrash leaves the next leader a backlog that it may know only from a snapshot.
+func outageAndCrash(w *world, m *machine, d time.Duration) {
+	outage(w, m, d)
+	w.after(d*2/3, func() { crashQuorum(w, m, d/2) })
 }
 
 func slowDown(w *world, _ *machine, d time.Duration) { w.prolong(&w.faults.slowUntil, d) }

@@ -57,6 +57,7 @@ func TestALeaderThatWakesAfterARollbackDoesNotClaimZooKeeper(t *testing.T) {
 		w.transit(phases.Takeover)
 		w.rollback()
 		thaw()
+		w.transit(phases.Takeover)
 		w.settle()
 	})
 }
@@ -91,6 +92,8 @@ func TestAQuorumThatReturnsToABrokersClusterCommandsNobody(t *testing.T) {
 		}
 		w.rollback()
 		w.settle()
+		w.transit(phases.Takeover)
+		w.settle()
 	})
 }
 
@@ -108,6 +111,8 @@ func TestAChangeThatMissedALostClaimIsNotAcknowledged(t *testing.T) {
 		w.submit(w.brokers[0], fixedTopic, w.setRetention(fixedTopic))
 		w.awaitElection()
 		w.rollback()
+		w.settle()
+		w.transit(phases.Takeover)
 		w.settle()
 	})
 }

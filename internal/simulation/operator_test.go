@@ -75,6 +75,9 @@ func (w *world) begin(t phases.Transition) string {
 		w.sleep(poll)
 		return fmt.Sprint(planned.Plan.Problems())
 	}
+	for range 3 { // so that it begins with changes in flight
+		w.after(w.upTo(6*ms), w.administer)
+	}
 	return unless(w.command(bridgeapi.Request{Op: bridgeapi.OpBegin, Transition: t, Changes: planned.Changes}).Begun, string(t)+" did not begin")
 }
 
