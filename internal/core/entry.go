@@ -18,6 +18,8 @@ type control struct {
 	// Phase HandedOver is the seal.
 	Phase      phases.Phase      `json:"phase"`
 	Transition phases.Transition `json:"transition,omitempty"`
+	// Failure is why the last transition was given up.
+	Failure string `json:"failure,omitempty"`
 	// ControllerEpoch is the ZooKeeper controller epoch of the latest leader in dual-write.
 	// Before that it is the highest that a takeover may claim.
 	ControllerEpoch int32 `json:"controller_epoch,omitempty"`
@@ -30,7 +32,7 @@ type control struct {
 func (c control) samePlace(o control) bool { return c.Phase == o.Phase && c.Transition == o.Transition }
 
 func (c control) equal(o control) bool {
-	return c.samePlace(o) && c.ControllerEpoch == o.ControllerEpoch &&
+	return c.samePlace(o) && c.Failure == o.Failure && c.ControllerEpoch == o.ControllerEpoch &&
 		c.ProducerIDLimit == o.ProducerIDLimit && slices.Equal(c.Formatted, o.Formatted)
 }
 

@@ -59,11 +59,15 @@ func (c *Core) brokerFacts() []phases.Broker {
 	brokers := bridgeapi.BrokerFacts(c.ledger.image, running)
 	for i := range brokers {
 		b := &brokers[i]
-		heard, ok := c.leader.controller.LastHeartbeat(b.ID)
-		b.Active = b.Active && ok && c.now.Sub(heard) <= heartbeatFreshness
+		b.Active = b.Active && c.heardLately(b.ID)
 		b.Formatted, b.Trouble = slices.Contains(c.ledger.Control.Formatted, b.ID), c.troubleOf(b.ID)
 	}
 	return brokers
+}
+
+func (c *Core) heardLately(broker int32) bool {
+	heard, ok := c.leader.controller.LastHeartbeat(broker)
+	return ok && c.now.Sub(heard) <= heartbeatFreshness
 }
 
 func (c *Core) otherClaim(view *zkreader.View) []phases.Problem {

@@ -37,8 +37,6 @@ type leader struct {
 	replies  []pending
 	commands []*command
 	troubles map[int32]trouble
-	// failure is why the last transition was given up.
-	failure string
 
 	mirror   mirror
 	owner    owner

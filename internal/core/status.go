@@ -41,7 +41,7 @@ func (c *Core) leaderStatus(s *bridgeapi.Status) {
 	l := c.leader
 	facts := c.facts(time.Time{})
 	s.Describe(facts, c.ledger.image)
-	s.LeaderID, s.Step, s.Failure, s.Lag = c.cfg.NodeID, l.progress.step, l.failure, int64(l.mirror.lag())
+	s.LeaderID, s.Step, s.Failure, s.Lag = c.cfg.NodeID, l.progress.step, c.ledger.Control.Failure, int64(l.mirror.lag())
 	if c.phase() == phases.DualWrite {
 		s.Lag = c.ledger.End - c.ledger.backlog.written
 		if s.Rollback.Open && c.zooKeeperBehind() && l.owner.lost == nil {
@@ -72,6 +72,15 @@ func (c *Core) warnings(facts phases.Facts) []phases.Problem {
 	for _, id := range slices.Sorted(maps.Keys(l.troubles)) {
 		if problem := c.troubleOf(id); problem != nil {
 			warnings = append(warnings, *problem)
+		}
+	}
+	for _, broker := range facts.Brokers {
+		// Nobody sends it any metadata, so it serves nothing, and its own log does not say why.
+		if c.phase() == phases.DualWrite && broker.InZooKeeper && !c.heardLately(broker.ID) && broker.Fenced && broker.Trouble == nil {
+			warnings = append(warnings, phases.Problem{
+				Subject: fmt.Sprintf("broker %d", broker.ID), Message: "has a znode in ZooKeeper but sends the controller no heartbeat",
+				Remedy: "unless it is starting or has just stopped, restart it with the properties from `migrator config mirror`",
+			})
 		}
 	}
 	for broker := range c.ledger.image.Brokers() {

@@ -102,7 +102,7 @@ func (c *Core) decideTransition(p *proposal) {
 			c.record(p, &metadata.ZkMigrationStateRecord{State: metadata.MigrationPre})
 		}
 	case l.owner.lost != nil && !l.progress.frozen:
-		l.failure = string(c.transition()) + ": " + l.owner.lost.Error()
+		p.control.Failure = string(c.transition()) + ": " + l.owner.lost.Error()
 		p.control.Transition = phases.None
 	case c.transition() == phases.Handover:
 		if l.progress.ready {

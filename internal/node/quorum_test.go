@@ -158,3 +158,17 @@ func TestTheOneWayStepNeedsThisClustersID(t *testing.T) {
 	assert.Equal(t, 2, code)
 	assert.True(t, c.await(settled(phases.DualWrite)).Rollback.Open)
 }
+
+func TestABrokerThatLacksTheFlagInDualWriteIsNamed(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	c.start(c.nodes...)
+	c.await(settled(phases.Mirror))
+	c.must("takeover")
+	c.create("/brokers/ids/7", `{"version":4,"endpoints":["PLAINTEXT://127.0.0.1:1"]}`)
+	warning := c.await(func(s *bridgeapi.Status) bool { return len(s.Warnings) > 0 }).Warnings[0]
+	assert.Equal(t, "broker 7", warning.Subject)
+	assert.Contains(t, warning.Remedy, "config mirror")
+	code, output := c.run("handover", "--confirm", clusterID)
+	assert.Equal(t, 3, code)
+	assert.Contains(t, output, "broker 7: runs in ZooKeeper mode")
+}

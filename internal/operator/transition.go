@@ -104,8 +104,11 @@ func (q *Quorum) command(ctx context.Context, outcome *Outcome, request bridgeap
 		var err error
 		switch {
 		case len(s.stock) > 0:
+			if !seen { // no bridge has answered, so these may be Apache's own migration
+				_, err = q.Status(ctx, nil)
+			}
 			outcome.Phase, outcome.Plan = handedOver, phases.NewPlan(request.Transition, phases.Facts{Phase: handedOver})
-			return bridgeapi.Response{}, nil
+			return bridgeapi.Response{}, err
 		case s.status == nil && !seen:
 			return bridgeapi.Response{}, s.silence()
 		case s.status == nil:
