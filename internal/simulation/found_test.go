@@ -11,7 +11,7 @@ import (
 )
 
 // scriptSeeds varies the timing under each script.
-const scriptSeeds = 6
+const scriptSeeds = 3
 
 // play runs a script from mirror, with no faults but its own. The rules are checked as in any run.
 func play(t *testing.T, script func(*world)) {

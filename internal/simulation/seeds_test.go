@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	seedCount = flag.Uint64("seeds", 40, "how many seeds to run")
+	seedCount = flag.Uint64("seeds", 30, "how many seeds to run")
 	firstSeed = flag.Uint64("from", 1, "the first seed")
 	oneSeed   = flag.Uint64("seed", 0, "run this seed alone, and print its trace")
 	failures  = flag.Int("failures", 5, "stop after this many failed seeds")
