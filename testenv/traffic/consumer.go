@@ -147,9 +147,10 @@ func (t *Traffic) readOffsets(ctx context.Context, admin *kadm.Client, group str
 	return readings, nil
 }
 
-// fetchOffsets takes a group that the coordinator does not know for one with no offsets.
+// fetchOffsets takes a group that the coordinator does not know for one with no offsets. It asks for stable
+// offsets, as consumers do: otherwise a new Kafka 4 coordinator answers as of its high watermark, which may lag.
 func fetchOffsets(ctx context.Context, admin *kadm.Client, group string) (kadm.OffsetResponses, error) {
-	offsets, err := admin.FetchOffsets(ctx, group)
+	offsets, err := admin.FetchOffsets(kadm.RequireStable(ctx), group)
 	switch {
 	case errors.Is(err, kerr.GroupIDNotFound):
 		return nil, nil
