@@ -58,14 +58,14 @@ func sameTopic(log, zk *metadata.Image, name string) bool {
 func topicRecords(log, zk *metadata.Image, name string) (records []metadata.Record) {
 	have, want := log.Topic(name), zk.Topic(name)
 	if have != nil && !containsTopic(zk, log, have) {
-		records, have = append(records, &metadata.RemoveTopicRecord{TopicID: have.ID}), nil
+		records, have = log.TopicRemoval(have), nil
 	}
 	if want == nil {
 		return records
 	}
 	if have == nil {
 		if holder := log.TopicByID(want.ID); holder != nil && holder.Name != name {
-			records = append(records, &metadata.RemoveTopicRecord{TopicID: holder.ID})
+			records = append(records, log.TopicRemoval(holder)...)
 		}
 		if records = append(records, &metadata.TopicRecord{Name: name, TopicID: want.ID}); len(records) > 1 {
 			log = metadata.Empty() // what the log held under this name or id has just been removed

@@ -78,7 +78,7 @@ func (c *call) deleteTopics(request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 		if twice[ref] {
 			f = fail(kerr.InvalidRequest, "The topic is given both by name and by id.")
 		} else {
-			c.tx.must(&metadata.RemoveTopicRecord{TopicID: ref.id})
+			c.tx.must(c.image().TopicRemoval(c.image().TopicByID(ref.id))...)
 		}
 		response.Topics = append(response.Topics, ref.result(f))
 	}
