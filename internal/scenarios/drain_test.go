@@ -96,10 +96,7 @@ func (c *cluster) drainBeforeTakeover(ctx context.Context, t *testing.T) {
 	require.Contains(t, c.drain(ctx, t, b.ID, 0), "is not running and holds no replicas")
 }
 
-func (c *cluster) addBrokerToDrain(ctx context.Context, t *testing.T) {
-	b, err := c.AddBroker(ctx, rehearsal.StepMirror, rehearsal.StepKRaft)
-	require.NoError(t, err)
-	require.Equal(t, spareBroker, b.ID)
+func (c *cluster) loadSpareBroker(ctx context.Context, t *testing.T) {
 	c.createAssigned(ctx, t, drainedTopic, map[string]string{leaderThrottledReplicas: othersThrottle}, drainedAssignment...)
 	c.fill(ctx, t, drainedTopic, len(drainedAssignment), drainedRecords)
 	require.NoError(t, c.alterConfigs(ctx, kmsg.ConfigResourceTypeBroker, "2", map[string]string{leaderThrottledRate: "70000000"}))

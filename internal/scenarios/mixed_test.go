@@ -62,8 +62,13 @@ func TestLivingOnTheBridge(t *testing.T) {
 	c.verified(t, "tiered topics are read, created and altered", c.tieredTopics)
 	c.verified(t, "a topic is recreated while a ZooKeeper-mode replica is down", c.recreateWithout(first[1]))
 	c.verified(t, "a topic is recreated while a KRaft replica is down", c.recreateWithout(first[2]))
-	properties[pluginPathKey] = newPlugin // the lab makes a new broker's file from these
-	c.verified(t, "a broker is added", c.addBrokerToDrain)
+	c.must(t, "a broker joins in ZooKeeper mode and is rolled", func(ctx context.Context, t *testing.T) {
+		b, err := c.AddBroker(ctx, rehearsal.StepMirror)
+		require.NoError(t, err)
+		require.Equal(t, spareBroker, b.ID)
+		c.loadSpareBroker(ctx, t)
+		rollToKRaft(ctx, t, b)
+	})
 	c.verified(t, "a drain is refused", c.drainRefused)
 	c.verified(t, "a drain is interrupted and cancelled", c.drainCancelled)
 	c.verified(t, "a drain is resumed", c.drainResumed)

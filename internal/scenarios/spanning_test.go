@@ -83,6 +83,13 @@ func TestWorkThatSpansTheTakeover(t *testing.T) {
 		require.NoError(t, c.RestartBroker(ctx, b))
 		require.Len(t, replicaDirs(b, spreadTopic), spreadPartitions)
 	})
+	c.verified(t, "a new KRaft broker joins and takes a replica", func(ctx context.Context, t *testing.T) {
+		b, err := c.AddBroker(ctx, rehearsal.StepMirror, rehearsal.StepKRaft)
+		require.NoError(t, err)
+		c.reassign(ctx, t, "moved", int32(b.ID))
+		c.awaitReplicas(ctx, t, "moved", []int32{int32(b.ID)})
+		c.requireRecords(ctx, t, "moved", 1, movedRecords)
+	})
 	c.must(t, "hand over", func(ctx context.Context, t *testing.T) {
 		require.NoError(t, c.Roll(ctx, rehearsal.StepKRaft, c.Brokers[0]))
 		require.NoError(t, c.Handover(ctx))

@@ -135,7 +135,7 @@ func (c *cluster) tokensTool(ctx context.Context, t *testing.T) {
 	})
 	require.Contains(t, created, tokens[0].TokenID)
 	c.awaitAnswer(ctx, t, tokenLogin(tokens[0]), "absent", kerr.TopicAuthorizationFailed)
-	require.Contains(t, run("--describe"), tokens[0].TokenID)
+	require.Contains(t, run("--describe --owner-principal User:erin"), tokens[0].TokenID)
 	hmac := " --hmac " + base64.StdEncoding.EncodeToString(tokens[0].HMAC)
 	run("--renew --renew-time-period 3600000" + hmac)
 	require.NoError(t, c.Verify(ctx))
