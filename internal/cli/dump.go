@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/archive"
+	"kraftbridge/internal/zkconn"
 	"kraftbridge/zktree"
 )
 
@@ -36,7 +37,8 @@ func newDump(e *env) *cobra.Command {
 			defer tree.Close()
 			info, err := archive.Save(command.Context(), tree, file, redact)
 			if err != nil {
-				return err
+				security, _ := where.props() // connecting has read it once
+				return zkconn.SuggestChroot(command.Context(), err, where.zookeeper, security, e.log)
 			}
 			if err := e.print(dumpResult{file, info}); err != nil || len(info.Unreadable) == 0 {
 				return err

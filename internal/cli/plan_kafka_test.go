@@ -4,9 +4,14 @@ package cli
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"os"
+	"path/filepath"
 	"testing"
+	"time"
 
+	zkclient "github.com/go-zookeeper/zk"
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
@@ -40,22 +45,27 @@ func plantReadOnly(t *testing.T, zk *testenv.ZooKeeper, sample string) {
 	tree.Set("/consumers/billing/offsets/orders/0", []byte("17"))
 	top, err := tree.List(t.Context(), "/")
 	require.NoError(t, err)
-	const read, create = 1, 4
+	paths := []string{"/", "/kafka"}
 	for _, name := range top[0].Names {
 		if name == "zookeeper" {
 			continue
 		}
 		require.NoError(t, zktree.Walk(t.Context(), tree, []string{"/" + name}, func(node zktree.Node) error {
-			acl := zktree.ACL{Scheme: "world", ID: "anyone", Perms: read}
-			if node.Children > 0 {
-				acl.Perms |= create // or its children could not be planted
-			}
-			return conn.Multi(t.Context(), zktree.Op{Kind: zktree.OpCreate, Path: node.Path, Data: node.Data, ACL: []zktree.ACL{acl}})
+			paths = append(paths, "/kafka"+node.Path)
+			return conn.Multi(t.Context(), zktree.Op{Kind: zktree.OpCreate, Path: node.Path, Data: node.Data})
 		}))
 	}
+	owner, _, err := zkclient.Connect([]string{zk.Connect()}, time.Minute, zkclient.WithLogger(log.New(io.Discard, "", 0)))
+	require.NoError(t, err)
+	defer owner.Close()
+	for _, path := range paths {
+		_, err := owner.SetACL(path, zkclient.WorldACL(zkclient.PermRead), zktree.AnyVersion)
+		require.NoError(t, err, path)
+	}
+	require.ErrorIs(t, conn.Multi(t.Context(), zktree.Op{Kind: zktree.OpCreate, Path: "/brokers/x"}), zktree.ErrNoAuth)
 }
 
-func TestPlanAgainstZooKeeper(t *testing.T) {
+func TestPlanAndDumpWithReadRightsOnly(t *testing.T) {
 	for version, whitelist := range map[string]string{"2.5.1": "*", "3.9.2": "srvr"} {
 		t.Run(version, func(t *testing.T) {
 			options := testenv.ZooKeeperOptions{Settings: testenv.Properties{"4lw.commands.whitelist": whitelist}}
@@ -67,14 +77,19 @@ func TestPlanAgainstZooKeeper(t *testing.T) {
 
 			sample := "../../testdata/znodes-" + version + ".jsonl"
 			plantReadOnly(t, zk, sample)
-			for _, chroot := range []string{"", "/kafak"} {
-				wrong := invoke(t, "plan --zookeeper "+zk.Connect()+chroot)
-				require.Equal(t, exitFailed, wrong.code)
-				require.Contains(t, wrong.stderr, "/kafka")
-			}
+			dump := filepath.Join(t.TempDir(), "dump")
 
 			plan := planned(t, "--zookeeper "+zk.Connect()+"/kafka", exitOK)
 			require.Equal(t, planned(t, "--dump "+sample, exitOK).Inventory, plan.Inventory)
+			for _, command := range []string{"plan --zookeeper ", "dump --file " + dump + " --zookeeper ", "verify dump:" + sample + " zk://"} {
+				for _, chroot := range []string{"", "/kafak"} {
+					wrong := invoke(t, command+zk.Connect()+chroot)
+					require.Equal(t, exitFailed, wrong.code)
+					require.Contains(t, wrong.stderr, "a cluster is under /kafka")
+				}
+			}
+			invoke(t, "dump --file "+dump+" --zookeeper "+zk.Connect()+"/kafka").ok(t)
+			require.Equal(t, plan.Inventory, planned(t, "--dump "+dump, exitOK).Inventory)
 			require.Equal(t, []string{"/consumers/billing"}, findingAt(plan, "old-consumer"))
 			require.NotEmpty(t, findingAt(plan, "secured-znodes"))
 			if whitelist == "*" {

@@ -48,7 +48,12 @@ Exits 0 if the views agree, and 3 on differences or on znodes that cannot be
 converted. --watch runs until interrupted, and exits 3 if it ever found any.`,
 		Example: `  migrator verify zk://zk1:2181/kafka controller://c1:9093,c2:9093,c3:9093 --watch
   migrator verify dump:before.dump dir:/var/lib/kafka/metadata`,
-		Args: cobra.ExactArgs(2),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return usagef("want two views, such as zk://zk1:2181/kafka controller://controller1:9093, and got %d", len(args))
+			}
+			return nil
+		},
 		RunE: func(command *cobra.Command, args []string) error { return flags.run(command.Context(), e, args) },
 	}
 	flags.addCommandConfig(command)

@@ -75,7 +75,11 @@ func (t terminal) differences(p *preflight.Plan) {
 			t.wrap("  ", "... and %s more; --output json lists all.", preflight.Number(len(p.Differences)-i))
 			break
 		}
-		t.wrap(fmt.Sprintf("  %-10s ", d.Kind), "%s %s", d.Resource, d.Field)
+		subject := strings.TrimSpace(d.Resource + " " + d.Field)
+		if d.Right != "" {
+			subject += ": KRaft gets " + d.Right
+		}
+		t.wrap(fmt.Sprintf("  %-10s ", d.Kind), "%s", subject)
 	}
 }
 

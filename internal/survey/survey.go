@@ -3,11 +3,9 @@ package survey
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -18,7 +16,6 @@ import (
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/zkclients"
 	"kraftbridge/internal/zkconn"
-	"kraftbridge/internal/znode"
 	"kraftbridge/zkreader"
 	"kraftbridge/zktree"
 )
@@ -127,32 +124,10 @@ func (s Sources) readZooKeeper(ctx context.Context, facts *preflight.Facts) erro
 	}
 	defer conn.Close()
 	facts.Source, facts.ReadAt, facts.Census = "zk://"+s.ZooKeeper, time.Now().UTC().Truncate(time.Second), &census
-	err = s.readTree(ctx, conn, facts)
-	if errors.Is(err, zkreader.ErrNoCluster) {
-		err = s.lookAbove(ctx, err)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", facts.Source, err)
+	if err := s.readTree(ctx, conn, facts); err != nil {
+		return fmt.Errorf("%s: %w", facts.Source, zkconn.SuggestChroot(ctx, err, s.ZooKeeper, s.Security, s.Log))
 	}
 	return nil
-}
-
-// lookAbove improves on missing, the error of a wrong chroot, by looking for
-// clusters from the root of the same servers.
-func (s Sources) lookAbove(ctx context.Context, missing error) error {
-	servers, chroot, _ := strings.Cut(s.ZooKeeper, "/")
-	if chroot == "" {
-		return missing
-	}
-	root, err := zkconn.Connect(ctx, servers, s.Security, s.Log)
-	if err != nil {
-		return missing
-	}
-	defer root.Close()
-	if _, err = znode.ClusterID(ctx, root); err == nil {
-		return fmt.Errorf("%w: a cluster is at the root, so leave the chroot out", zkreader.ErrNoCluster)
-	}
-	return fmt.Errorf("no cluster is under this chroot; at %s without it: %w", servers, err)
 }
 
 func (s Sources) readTree(ctx context.Context, tree zktree.Reader, facts *preflight.Facts) (err error) {

@@ -42,7 +42,7 @@ func (b *brokers) look(ctx context.Context) (*look, error) {
 		}
 		problems = append(problems, fmt.Errorf("%s: %w", address, err))
 	}
-	return nil, errors.Join(problems...)
+	return nil, fmt.Errorf("%w; check that it is a broker's listener, and the security keys in --command-config", errors.Join(problems...))
 }
 
 func (*brokers) close() {}

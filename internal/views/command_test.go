@@ -70,6 +70,19 @@ func TestARedactedDumpIsComparedOnTheRest(t *testing.T) {
 	require.Len(t, report(b.ctx, t, 3, dump, dirView(t, b.dir, image)).Differences, 1)
 }
 
+func TestConfigsThatKafka4DroppedAreNotCompared(t *testing.T) {
+	b, after := newBench(t), clusters.Example(1)
+	before := metadatatest.Apply(after, setConfig(metadata.ConfigTopic, "subject", "message.format.version", new("2.5"))).After
+	dump := dumpView(t, b.dir, znodesOf(t, before), zktree.DumpOptions{})
+	require.Len(t, report(b.ctx, t, 3, dump, dirView(t, b.dir, after), b.secret).Differences, 1, "Kafka 3 keeps it")
+
+	// A handover leaves the level as it was, so only the controllers tell.
+	after = metadatatest.Apply(after, &metadata.RegisterControllerRecord{
+		ControllerID: 3000, Features: []metadata.Feature{{Name: metadata.FeatureMetadataVersion, Min: 7, Max: 33}},
+	}).After
+	require.Contains(t, fmt.Sprint(notCompared(report(b.ctx, t, 0, dump, dirView(t, b.dir, after), b.secret))), "message.format.version")
+}
+
 func TestTextIsBoundedAndInert(t *testing.T) {
 	b, image := newBench(t), clusters.Example(1)
 	records := []metadata.Record{setConfig(metadata.ConfigTopic, "subject", "a\x1b[2J\nb", new(strings.Repeat("v", 9000)))}
@@ -95,7 +108,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		want string
 		args []string
 	}{
-		{2, "accepts 2 arg", []string{sampleLog}},
+		{2, "want two views", []string{sampleLog}},
 		{2, "is not a view", []string{"localhost:2181", sampleLog}},
 		{2, "is not a view", []string{"dir:", sampleLog}},
 		{2, "want broker://HOST:PORT", []string{sampleLog, "broker://localhost"}},

@@ -16,6 +16,9 @@ type zooKeeper struct {
 	conn *zkconn.Conn
 	tail *zkreader.Tail
 	stop context.CancelFunc
+
+	connect string
+	access  Access
 }
 
 func openZooKeeper(ctx context.Context, connect string, access Access) (source, error) {
@@ -23,7 +26,7 @@ func openZooKeeper(ctx context.Context, connect string, access Access) (source, 
 	if err != nil {
 		return nil, err
 	}
-	z := &zooKeeper{conn: conn}
+	z := &zooKeeper{conn: conn, connect: connect, access: access}
 	ctx, z.stop = context.WithCancel(ctx)
 	if z.tail, err = zkreader.Follow(ctx, conn, zkreader.Options{Secrets: access.Secrets}); err != nil {
 		z.close()
@@ -35,7 +38,7 @@ func openZooKeeper(ctx context.Context, connect string, access Access) (source, 
 func (z *zooKeeper) look(ctx context.Context) (*look, error) {
 	update, err := z.tail.Drain(ctx)
 	if err != nil {
-		return nil, err
+		return nil, zkconn.SuggestChroot(ctx, err, z.connect, z.access.Props, z.access.Log)
 	}
 	l := lookAtZnodes(update.View)
 	l.Moved = update.Keys

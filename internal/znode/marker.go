@@ -96,14 +96,14 @@ func ClusterID(ctx context.Context, tree zktree.Reader) (string, error) {
 // NoCluster returns ErrNoCluster with the remedy, naming the clusters one level down.
 func NoCluster(ctx context.Context, tree zktree.Reader) error {
 	remedy := "use the brokers' zookeeper.connect, with its chroot"
-	if found := chroots(ctx, tree); len(found) > 0 {
+	if found := Chroots(ctx, tree); len(found) > 0 {
 		remedy = "a cluster is under " + strings.Join(found, " and under ") + ", so add that to the address"
 	}
 	return fmt.Errorf("%w: %s does not exist; %s", ErrNoCluster, ClusterIDPath, remedy)
 }
 
-// chroots only feeds a hint, so a failure finds none.
-func chroots(ctx context.Context, tree zktree.Reader) (found []string) {
+// Chroots names the clusters one level down. It only feeds a hint, so a failure finds none.
+func Chroots(ctx context.Context, tree zktree.Reader) (found []string) {
 	top, err := tree.List(ctx, "/")
 	if err != nil {
 		return nil

@@ -1,0 +1,34 @@
+package zkconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/znode"
+)
+
+// SuggestChroot improves on a [znode.ErrNoCluster] by looking for clusters from
+// the root of the same servers. It returns any other error as it is.
+func SuggestChroot(ctx context.Context, missing error, connect string, p *props.Props, log zerolog.Logger) error {
+	servers, chroot, _ := strings.Cut(connect, "/")
+	if chroot == "" || !errors.Is(missing, znode.ErrNoCluster) {
+		return missing
+	}
+	root, err := Connect(ctx, servers, p, log)
+	if err != nil {
+		return missing
+	}
+	defer root.Close()
+	if _, err := znode.ClusterID(ctx, root); err == nil {
+		return fmt.Errorf("%w; a cluster is at the root, so leave the chroot out", znode.ErrNoCluster)
+	}
+	if found := znode.Chroots(ctx, root); len(found) > 0 {
+		return fmt.Errorf("%w; a cluster is under %s, so use that as the chroot", znode.ErrNoCluster, strings.Join(found, " and under "))
+	}
+	return missing
+}
