@@ -18,7 +18,7 @@ var (
 	// retired matches [RetiredConfigs], as topics and as brokers name them.
 	retired = regexp.MustCompile(`^(log\.)?message\.(format\.version|downconversion\.enable|timestamp\.difference\.max\.ms)$`)
 	// maybeSecret errs on the side of masking, for the configs of plugins.
-	maybeSecret = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|jaas|token|auth|key$`)
+	maybeSecret = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|jaas|token|auth|user\.info|(private|access|api)\.?key|key$`)
 )
 
 func (c *comparison) config(resource metadata.ConfigResource) {

@@ -107,7 +107,8 @@ func TestKeysBoundTheComparison(t *testing.T) {
 }
 
 func TestSecretsAreComparedButNeverShown(t *testing.T) {
-	names := []string{"ssl.key.password", "listener.name.a.plain.sasl.jaas.config", "ssl.keystore.key", "rsm.config.aws.secret.access.key", "plugin.api.Token"}
+	names := []string{"ssl.key.password", "listener.name.a.plain.sasl.jaas.config", "ssl.keystore.key", "rsm.config.aws.secret.access.key", "plugin.api.Token",
+		"plugin.private.key.pem", "registry.user.info"}
 	holding := func(secret string) *metadata.Image {
 		image := with(base, &metadata.UserScramCredentialRecord{Name: "app", Mechanism: metadata.ScramSHA256, StoredKey: []byte(secret)})
 		for _, name := range names {

@@ -225,6 +225,20 @@ func TestRemoveTouchesOnlyKafkaAndCanBeRepeated(t *testing.T) {
 	}
 }
 
+func TestZnodesBelowKafkasLeavesAreAnotherPrograms(t *testing.T) {
+	m := stopped(t)
+	m.Set("/feature/flags/beta", []byte("hunter2"))
+	m.Set("/migration/schema", []byte("hunter2"))
+	redacted, err := os.ReadFile(save(t, m, true))
+	require.NoError(t, err)
+	require.NotContains(t, string(redacted), "hunter2")
+
+	removal, err := Remove(t.Context(), m, save(t, m, false))
+	require.NoError(t, err)
+	require.Equal(t, []string{"/feature/flags", "/migration/schema"}, removal.Kept)
+	require.Contains(t, contents(t, m), "/feature/flags/beta")
+}
+
 func TestRemoveRefusesWhatIsNotSaved(t *testing.T) {
 	for _, node := range []zktree.Node{
 		{Path: "/brokers/topics/new"},

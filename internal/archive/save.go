@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"kraftbridge/internal/znode"
@@ -68,7 +69,13 @@ func redactNode(node zktree.Node) zktree.Node {
 }
 
 // foreign reports whether a znode lies among Kafka's without being one of them.
-func foreign(path string) bool { return znode.Classify(path).Kind == znode.KindStray }
+func foreign(path string) bool {
+	below := func(leaf string) bool { return strings.HasPrefix(path, leaf+"/") }
+	return znode.Classify(path).Kind == znode.KindStray || slices.ContainsFunc(leaves, below)
+}
+
+// leaves have no children of Kafka's, and names that another program may have chosen too.
+var leaves = append([]string{"/feature"}, znode.Singles...)
 
 func writeFile(ctx context.Context, tree zktree.Reader, path string, options zktree.DumpOptions) (info zktree.DumpInfo, err error) {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")

@@ -151,7 +151,7 @@ func (p *Props) Errorf(key, format string, args ...any) error {
 const Masked = "[hidden]"
 
 var secretWords = []string{
-	"password", "passwd", "secret", "jaas.config", "token.master.key", "keystore.key", "private.key", "privatekey",
+	"password", "passwd", "passphrase", "secret", "jaas.config", "token.master.key", "keystore.key", "private.key", "privatekey",
 	"certificate.chain", "truststore.certificates", "credential", "access.key", "api.key", "user.info",
 }
 

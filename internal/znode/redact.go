@@ -3,6 +3,7 @@ package znode
 import (
 	"strings"
 
+	"kraftbridge/internal/props"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
 )
@@ -39,12 +40,12 @@ func Redact(node zktree.Node) zktree.Node {
 // secretKey also covers the keys of plugins, which Kafka stores in the clear.
 func secretKey(key string) bool {
 	lower := strings.ToLower(key)
-	for _, word := range []string{"scram-sha", "password", "secret", "credential", "access.key", "api.key", "private.key"} {
+	for _, word := range []string{"scram-sha", "password", "jaas"} {
 		if strings.Contains(lower, word) {
 			return true
 		}
 	}
-	return IsPassword(key) || strings.HasSuffix(lower, "token")
+	return IsPassword(key) || props.IsSecret(key) || strings.HasSuffix(lower, "token") || strings.HasSuffix(lower, "key")
 }
 
 func redactValue(text string) string {

@@ -93,6 +93,7 @@ func TestRedact(t *testing.T) {
 		"/config/users/a":   `{"config":{"SCRAM-SHA-256":"salt=hunter2A,stored_key=hunter2A,server_key=hunter2A,iterations=4096"}}`,
 		"/config/users/b":   `{"config":{"SCRAM-SHA-256":"hunter2`,
 		"/config/brokers/1": `{"config":{"ssl.keystore.key":"hunter2","plugin.Secret":"hunter2"},"note":"hunter2"}`,
+		"/config/brokers/2": `{"config":{"r.basic.auth.user.info":"hunter2","r.passwd":"hunter2","r.passphrase":"hunter2","r.apiKey":"hunter2","azure.account.key":"hunter2"}}`,
 		"/config/topics/t":  `{"config":{"sink.password":"hunter2"}}`,
 	} {
 		require.NotContains(t, string(Redact(zktree.Node{Path: path, Data: []byte(data)}).Data), "hunter2", path)
