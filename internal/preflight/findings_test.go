@@ -57,12 +57,8 @@ func census(c zkclients.Census) scene {
 	return scene{facts: func(f *preflight.Facts) { f.Census = &c }}
 }
 
-// unwritable plants what the reader would have refused, since no input is known to fail the round trip.
-func unwritable(f *preflight.Facts) {
-	builder, long := f.View.Image.Edit(), strings.Repeat("1", 40000)
-	_ = builder.Replay(&metadata.ConfigRecord{ResourceType: metadata.ConfigBroker, Name: "x", Value: &long})
-	f.View.Image = builder.Freeze()
-}
+// unwritable is a credential that fits no batch. A ZooKeeper with a raised jute.maxbuffer holds it.
+var unwritable = setting("/config/users/big", "SCRAM-SHA-256", "salt="+strings.Repeat("YWFh", 3<<20)+",stored_key=YQ==,server_key=YQ==,iterations=4096")
 
 var triggers = []struct {
 	code, path string
@@ -160,7 +156,7 @@ var triggers = []struct {
 	{"file-unknown-to-stock", "bridge.jaas.file", scene{controller: saslControllers + "bridge.jaas.file=/etc/kafka/jaas.conf"}},
 	{"anonymous-brokers-denied", "controller.listener.names", scene{controller: "super.users=User:admin"}},
 
-	{"conversion-failed", "/", scene{facts: unwritable}},
+	{"conversion-failed", "/", unwritable},
 	{"unused-waiver", "waivers:1", scene{waivers: "absent-broker"}},
 }
 
