@@ -26,6 +26,8 @@ type backlog struct {
 	steps   []step
 	// pinned is the end of the write under way, which stays the end of a step.
 	pinned int64
+	// restored is the snapshot's Image. ZooKeeper holds all of it but some leaders and ISRs.
+	restored *metadata.Image
 }
 
 func (b *backlog) empty() bool { return len(b.steps) == 0 }
@@ -59,16 +61,18 @@ func (b *backlog) add(s step) {
 // advance notes that ZooKeeper holds the log up to offset.
 func (b *backlog) advance(offset int64) {
 	b.written = max(b.written, offset)
-	_, b.steps = splitSteps(b.steps, b.written)
+	if _, b.steps = splitSteps(b.steps, b.written); !b.blind() {
+		b.restored = nil
+	}
 }
 
-// base returns the newest Image that is wholly in ZooKeeper, or nil if unknown.
+// base returns the newest Image that is wholly in ZooKeeper or, while blind, whose replicas are.
 func (b *backlog) base(current *metadata.Image) *metadata.Image {
 	switch {
 	case b.empty():
 		return current
 	case b.blind():
-		return nil
+		return b.restored
 	}
 	return b.steps[0].delta.Before
 }

@@ -63,12 +63,13 @@ func TestAMergedStepStaysUntilAllOfItIsWritten(t *testing.T) {
 	assert.True(t, b.empty())
 }
 
-func TestWhatZooKeeperHoldsIsUnknownBehindASnapshot(t *testing.T) {
+func TestASnapshotStandsInForTheStepsThatItCovers(t *testing.T) {
 	steps, b := topicSteps(t, 3), &backlog{steps: []step{{end: 2}}}
+	b.restored = steps[1].delta.After
 	b.add(steps[1])
 	b.add(steps[2])
 	assert.Len(t, b.steps, 2, "the snapshot covers the first")
-	assert.Nil(t, b.base(steps[2].delta.After))
+	assert.Same(t, b.restored, b.base(steps[2].delta.After))
 	b.advance(2)
 	assert.Same(t, steps[2].delta.Before, b.base(steps[2].delta.After))
 }

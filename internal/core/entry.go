@@ -45,6 +45,7 @@ type header struct {
 	// Written is the offset up to which ZooKeeper holds the log.
 	Written int64 `json:"written,omitempty"`
 	// Snapshot has every node take one after this entry, so that all export the same files.
+	// It does not count if the entry itself has a topic or a setting that ZooKeeper lacks.
 	Snapshot bool `json:"snapshot,omitempty"`
 }
 

@@ -49,7 +49,7 @@ func TestAnEntryOfFormat1IsReadAndWrittenAsItWas(t *testing.T) {
 	l := newLedger()
 	result, err := applyTo(l, data, sampleEpoch)
 	require.NoError(t, err)
-	assert.True(t, result.snapshot)
+	assert.False(t, result.snapshot, "ZooKeeper lacks the topic")
 	assert.Equal(t, metadata.LevelLastWithZK, l.image.Level())
 	assert.NotNil(t, l.image.Topic("orders"))
 	assert.Equal(t, sampleCheckpoint, string(l.takeSnapshot("").State))

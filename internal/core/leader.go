@@ -145,8 +145,10 @@ func (c *Core) commit(p *proposal) {
 func (c *Core) propose(next control, batches []byte, written int64) {
 	h := header{Base: c.ledger.End, Leader: c.cfg.NodeID, Control: next, Written: written}
 	// A partial copy is not worth a snapshot, and the seal must leave the last one in place.
-	h.Snapshot = len(batches) > 0 && c.ledger.sinceSnapshot+int64(len(batches)) >= c.cfg.SnapshotBytes &&
+	h.Snapshot = (len(batches) > 0 || c.ledger.End > c.ledger.snapshot.EndOffset) && c.ledger.sinceSnapshot+int64(len(batches)) >= c.cfg.SnapshotBytes &&
 		next.Phase != phases.Starting && next.Phase != phases.HandedOver
+	// A leader that starts from a snapshot announces its replicas, so ZooKeeper must have them.
+	h.Snapshot = h.Snapshot && c.ledger.shapedAt <= written
 	c.leader.proposing, c.leader.proposedAt = true, c.now
 	c.emit(Propose{Term: c.leader.term, Data: encodeEntry(h, batches)})
 }

@@ -104,7 +104,7 @@ func (l *ledger) apply(entry quorum.Entry, epoch int32, now time.Time) (*applied
 	l.sinceSnapshot += int64(len(entry.Data))
 	l.marks = append(l.marks[max(0, len(l.marks)-keptMarks):], mark{entry.Index, l.End})
 	if reshapes(delta) {
-		l.shapedAt = l.End
+		l.shapedAt, h.Snapshot = l.End, h.Snapshot && l.End <= l.Written
 	}
 	if l.Control.Phase == phases.DualWrite {
 		l.backlog.add(step{end: l.End, delta: delta, at: now})
@@ -187,7 +187,7 @@ func (l *ledger) restore(e Restored, now time.Time) error {
 	}
 	l.snapshot = kraftwriter.SnapshotID{EndOffset: l.End, Epoch: l.epoch()}
 	if l.Control.Phase == phases.DualWrite && l.Written < l.End {
-		l.backlog = backlog{written: l.Written, steps: []step{{end: l.End, at: now}}}
+		l.backlog = backlog{written: l.Written, steps: []step{{end: l.End, at: now}}, restored: e.Image}
 	}
 	return nil
 }

@@ -63,9 +63,12 @@ func (m *machine) ask(event func(id uint64) core.Event, finish func(core.Effect)
 		w.after(w.latency(), func() { finish(nil) })
 		return
 	}
-	id := w.unique()
-	p.calls = append(p.calls, call{id, w.now, finish})
-	p.after(w.latency(), func() { p.step(event(id)) })
+	id, arrived := w.unique(), false
+	p.calls = append(p.calls, call{id, w.now, finish, &arrived})
+	p.after(w.latency(), func() {
+		arrived = true
+		p.step(event(id))
+	})
 }
 
 func (p *process) finish(id uint64, reply core.Effect) {

@@ -128,3 +128,23 @@ func TestADeposedLeaderTakesNoLaterEpochForAnotherLog(t *testing.T) {
 		old.serveFetch(b) // its first act on waking
 	})
 }
+
+func TestAReplicaIsNotAnnouncedFromASnapshotThatZooKeeperLacks(t *testing.T) {
+	play(t, func(w *world) {
+		w.transit(phases.Takeover)
+		w.snapshotBytes = 1
+		w.strike(crashQuorum, w.machines[0], time.Second)
+		w.sleep(5 * time.Second)
+		w.settle()
+		w.clients.quiet = true
+		w.sleep(2 * time.Second)
+		w.faults.traps["write-back"] = func(m *machine) { w.strike(outage, m, 25*time.Second) }
+		w.submit(w.brokers[0], "c", w.createTopic("c"))
+		w.await(progress, func() string { return unless(w.history.image.Topic("c") != nil, "the topic is not committed") })
+		// A partition that has changed looks like one that brokers know.
+		w.prolong(&w.broker(w.history.image.Partition(w.topicID("c", false), 0).Leader).cutUntil, 4*time.Second)
+		w.sleep(8 * time.Second)
+		w.strike(crashQuorum, w.machines[0], time.Second)
+		w.settle()
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -66,6 +67,8 @@ type call struct {
 	id     uint64
 	at     time.Duration
 	finish func(core.Effect)
+	// arrived is set once the core has it.
+	arrived *bool
 }
 
 func (m *machine) wipe() {
@@ -178,6 +181,9 @@ func (p *process) pump() {
 		p.log = p.core.Log()
 		for _, effect := range effects {
 			p.perform(effect)
+		}
+		if p.workers == nil && slices.ContainsFunc(p.calls, func(c call) bool { return *c.arrived }) {
+			p.w.failf(oneReply, "node %d does not lead, and still owes a reply", p.nodeID)
 		}
 	}
 }
