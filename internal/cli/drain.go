@@ -96,7 +96,7 @@ type drainResult struct{ *drain.Result }
 func (r drainResult) WriteText(w io.Writer) {
 	if r.DryRun {
 		for _, m := range r.Moves {
-			fmt.Fprintf(w, "%s: %v -> %v\n", printable(m.ID.String()), m.From, m.To)
+			fmt.Fprintf(w, "%s: %v -> %v\n", printable(m.String()), m.From, m.To)
 		}
 	}
 	r.writeProblems(w)
@@ -129,7 +129,7 @@ func (r drainResult) writeProblems(w io.Writer) {
 		if partitions[cause] == nil {
 			causes = append(causes, cause)
 		}
-		partitions[cause] = append(partitions[cause], printable(p.ID.String()))
+		partitions[cause] = append(partitions[cause], printable(p.String()))
 	}
 	for _, cause := range causes {
 		names := partitions[cause]

@@ -18,7 +18,7 @@ import (
 func (s *Server) peer(ctx context.Context, _ authz.Caller, request *wire.RawRequest) (answer, error) {
 	body, err := s.backend.Peer(ctx, request.Body)
 	if err != nil {
-		return answer{response: refuseRaw(request, kerr.InvalidRequest, err.Error())}, nil //nolint:nilerr // the peer is told
+		return answer{response: refuseRaw(request, kerr.InvalidRequest, err.Error())}, nil
 	}
 	return answer{response: &wire.RawResponse{APIKey: request.APIKey, Body: body}}, nil
 }

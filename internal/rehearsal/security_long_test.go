@@ -85,7 +85,7 @@ func secretsOf(t *testing.T, r *run) []string {
 	}))
 	require.GreaterOrEqual(t, len(binary), 2+2*3+initialBrokers, "two tokens, two credentials, and each broker's password")
 	for _, value := range binary {
-		secrets = append(secrets, string(value), base64.RawStdEncoding.EncodeToString(value), fmt.Sprintf("%x", value), fmt.Sprint(value))
+		secrets = append(secrets, string(value), base64.RawStdEncoding.EncodeToString(value), fmt.Sprintf("%x", value), fmt.Sprintf("%d", value))
 	}
 	return secrets
 }

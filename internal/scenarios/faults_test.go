@@ -142,7 +142,19 @@ func (c faulty) rollBackInPlace(ctx context.Context, t *testing.T) {
 }
 
 func (c faulty) loseZooKeeper(ctx context.Context, t *testing.T) {
+	// A ZooKeeper-mode broker that is making a log reads its config, and under any controller hangs until it can.
+	release := c.Traffic.HoldCreations()
+	defer release()
+	require.NoError(t, c.CreateTopic(ctx, "every-broker-has-this"))
 	c.ZooKeeper.Kill()
+	c.await(ctx, t, "the bridge to notice", func() error {
+		out, err := c.Operate(ctx, "status")
+		if err == nil && !strings.Contains(out, "the connection to ZooKeeper was lost") {
+			return errors.New(out)
+		}
+		return err
+	})
+	release()
 	back := time.After(zooKeeperOutage)
 	c.Brokers[0].Kill()
 	require.NoError(t, c.AwaitHealthy(ctx), "every partition gets a live leader")

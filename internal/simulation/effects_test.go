@@ -123,7 +123,7 @@ func (k *workers) deliver() {
 	for _, outcome := range outcomes {
 		k.p.step(core.Result{Term: k.term, Outcome: outcome})
 		if compared, is := outcome.(core.Compared); is && len(compared.Differences) > 0 {
-			k.p.machine.ask(statusCommand, func(core.Effect) {}) // every status is checked
+			k.p.ask(statusCommand, func(core.Effect) {}) // every status is checked
 		}
 	}
 }

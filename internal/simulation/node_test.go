@@ -128,7 +128,7 @@ func (w *world) writeOptions() dualwrite.Options {
 	return dualwrite.Options{Random: w.source, Now: w.time}
 }
 
-func (p *process) alive() bool { return p.machine.process == p }
+func (p *process) alive() bool { return p.process == p }
 
 func (p *process) paused() bool { return p.w.now < p.pausedUntil }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -30,9 +31,11 @@ func (t *Traffic) churn(ctx context.Context) error {
 
 	// An attempt with no clear answer may have worked, so "exists" and "does not exist" settle a request too.
 	for n := 0; t.pace(ctx, churnInterval); n++ {
+		t.creating.Lock()
 		err := t.admin.retry(ctx, "the creation of "+name(n), func() error {
 			return unless(createTopic(ctx, admin, name(n), 1), kerr.TopicAlreadyExists)
 		})
+		t.creating.Unlock()
 		if err != nil {
 			return err
 		}
@@ -52,6 +55,12 @@ func (t *Traffic) churn(ctx context.Context) error {
 		set(old, topicDeleted)
 	}
 	return nil
+}
+
+// HoldCreations returns once no topic is being created. None is until release is called.
+func (t *Traffic) HoldCreations() (release func()) {
+	t.creating.Lock()
+	return sync.OnceFunc(t.creating.Unlock)
 }
 
 func createTopic(ctx context.Context, admin *kadm.Client, topic string, partitions int32) error {

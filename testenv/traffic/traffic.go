@@ -46,6 +46,9 @@ type Traffic struct {
 
 	producer, transactor, consumer, admin meter
 
+	// creating is held while a topic is being created.
+	creating sync.Mutex
+
 	mu      sync.Mutex
 	history history
 }
