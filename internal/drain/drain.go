@@ -66,6 +66,10 @@ func Run(ctx context.Context, admin Admin, o Options) (*Result, error) {
 	if err := r.beginThrottle(ctx, c, plan); err != nil {
 		return nil, err
 	}
+	// An earlier run's moves may end before the first poll, and would then go uncounted.
+	if err := r.track(ctx, c, plan.Moving); err != nil {
+		return nil, err
+	}
 	r.queue = plan.Moves
 	if err := r.repeat(ctx, r.step); err != nil {
 		return nil, fmt.Errorf("%w\nMoves that have started carry on, with their throttles. Run the command again to resume, or with --cancel", err)

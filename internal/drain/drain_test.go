@@ -94,6 +94,19 @@ func TestAResumedDrainKeepsTheThrottleAndThenRemovesIt(t *testing.T) {
 	})
 }
 
+func TestAResumedDrainCountsTheMovesThatEndAtOnce(t *testing.T) {
+	try(t, func(t *testing.T, tr *trial) {
+		tr.interrupt(t)
+		readings := 0
+		tr.beforeRead = func() error {
+			readings++
+			tr.frozen = readings == 1
+			return nil
+		}
+		require.Len(t, tr.requireDrained(t).Moves, 6)
+	})
+}
+
 func TestCancelTouchesOnlyTheDrainsMoves(t *testing.T) {
 	try(t, func(t *testing.T, tr *trial) {
 		tr.interrupt(t)

@@ -85,10 +85,14 @@ func TestLivingOnTheBridge(t *testing.T) {
 
 func (c *cluster) eachBrokerForwards(ctx context.Context, t *testing.T) {
 	tree := c.session(ctx, t)
+	// A request to one broker is not retried, and the shared client's connections date from before the rolls.
+	client, err := c.Client()
+	require.NoError(t, err)
+	defer client.Close()
 	for _, b := range c.runningBrokers() {
 		topic, request := fmt.Sprintf("through.%d", b.ID), kmsg.NewPtrCreateTopicsRequest()
 		request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: topic, NumPartitions: 1, ReplicationFactor: 3}}
-		response, err := request.RequestWith(ctx, c.client.Broker(b.ID))
+		response, err := request.RequestWith(ctx, client.Broker(b.ID))
 		require.NoError(t, err)
 		require.NoError(t, kerr.ErrorForCode(response.Topics[0].ErrorCode), topic)
 		require.NoError(t, readZnode(ctx, t, tree, "/brokers/topics/"+topic).Err, "an acknowledged change is in ZooKeeper")
