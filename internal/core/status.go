@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/znode"
 	"kraftbridge/phases"
 	"kraftbridge/zkreader"
 )
@@ -63,6 +64,13 @@ func (c *Core) warnings(facts phases.Facts) []phases.Problem {
 	warnings := slices.Concat(facts.LostClaim, facts.ZooKeeper, facts.Blockers, l.owner.overwritten)
 	if view := l.mirror.view; view != nil && c.transition() == phases.None {
 		warnings = append(warnings, c.findings(view, zkreader.Warning)...)
+	}
+	// A rollback after a lost claim has no fence under which to remove them.
+	if view := l.mirror.view; view != nil && view.Owner == c.founding.LogID && c.phase() == phases.Mirror && c.transition() == phases.None {
+		warnings = append(warnings, phases.Problem{
+			Subject: znode.MarkerPath, Message: "and " + znode.MigrationPath + " are left from a claim that was lost",
+			Remedy: "another takeover reuses them; to leave the migration instead, delete both",
+		})
 	}
 	if level := c.ledger.image.Level(); level != 0 && c.cfg.Level != 0 && level != c.cfg.Level {
 		warnings = append(warnings, phases.Problem{

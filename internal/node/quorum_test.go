@@ -172,3 +172,24 @@ func TestABrokerThatLacksTheFlagInDualWriteIsNamed(t *testing.T) {
 	assert.Equal(t, 3, code)
 	assert.Contains(t, output, "broker 7: runs in ZooKeeper mode")
 }
+
+func TestALostClaimEndsTheControllerAndIsRolledBack(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	c.start(c.nodes...)
+	c.await(settled(phases.Mirror))
+	c.must("takeover")
+	client := c.dial(c.leader(phases.DualWrite))
+
+	// What a broker does when it finds /controller gone.
+	require.NoError(t, c.tree.Multi(t.Context(),
+		zktree.Op{Kind: zktree.OpDelete, Path: "/controller", Version: zktree.AnyVersion},
+		zktree.Op{Kind: zktree.OpCreate, Path: "/controller", Data: []byte(`{"version":2,"brokerid":1,"timestamp":"1","kraftControllerEpoch":-1}`)},
+		zktree.Op{Kind: zktree.OpSet, Path: "/controller_epoch", Data: []byte("5"), Version: zktree.AnyVersion}))
+	before := c.znodes()
+	c.await(func(s *bridgeapi.Status) bool { return s.NextCommand == "migrator rollback" })
+	assert.Equal(t, kerr.NotController.Code, c.setQuota(client, "refused", 1))
+	assert.Contains(t, c.must("rollback"), "broker 1 is the controller")
+	assert.Equal(t, before, c.znodes())
+	assert.Equal(t, "/kraftbridge", c.await(settled(phases.Mirror)).Warnings[0].Subject)
+	c.must("takeover", "--wait", "30s")
+}
