@@ -2,6 +2,7 @@ package bridgeapi
 
 import (
 	"slices"
+	"strings"
 
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -57,8 +58,11 @@ func (s *Status) Describe(facts phases.Facts, image *metadata.Image) {
 
 // Sentence puts a problem and its remedy on one line.
 func Sentence(problem phases.Problem) string {
-	if problem.Remedy == "" {
+	switch {
+	case problem.Remedy == "":
 		return problem.String()
+	case strings.HasSuffix(problem.Message, "."):
+		return problem.String() + " " + problem.Remedy
 	}
 	return problem.String() + "; " + problem.Remedy
 }

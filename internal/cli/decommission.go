@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/operator"
@@ -39,7 +37,7 @@ An interrupted run is finished by running it again with the same archive.`,
 			}
 			defer conn.Close()
 			d.Tree = conn
-			return f.run(ctx, e, func(ctx context.Context, o operator.Options) (*operator.Outcome, error) { return d.Run(ctx, o) })
+			return f.run(ctx, e, d.Run)
 		},
 	}
 	f.add(command, true)

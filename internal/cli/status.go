@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -85,7 +86,9 @@ func (s statusResult) WriteText(w io.Writer) {
 	row("Given up", s.Failure)
 	var warnings []string
 	for _, warning := range s.Warnings {
-		warnings = append(warnings, bridgeapi.Sentence(warning))
+		if line := bridgeapi.Sentence(warning); !slices.Contains(s.Waiting, line) {
+			warnings = append(warnings, line)
+		}
 	}
 	row("Warnings", warnings...)
 	row("Waiting", s.Waiting...)
@@ -129,7 +132,7 @@ func (s statusResult) storeLines() []string {
 	case s.NodeID < 0 || s.NodeID != s.LeaderID || s.Phase == phases.Starting:
 		return nil
 	case v.Divergent > 0:
-		lines := []string{fmt.Sprintf("DIVERGED in %d places, lag %d", v.Divergent, s.Lag)}
+		lines := []string{fmt.Sprintf("DIVERGED; differences: %d, lag %d", v.Divergent, s.Lag)}
 		for _, difference := range v.Differences {
 			lines = append(lines, difference.Path+": "+difference.String())
 		}

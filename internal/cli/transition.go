@@ -125,11 +125,11 @@ func writePlan(w io.Writer, o *operator.Outcome) {
 		fmt.Fprintln(w, "Checks")
 	}
 	for _, check := range o.Checks {
-		fmt.Fprintf(w, "  %-8s%s\n", resultLabels[check.Result], check.Summary)
+		fmt.Fprintf(w, "  %-9s%s\n", resultLabels[check.Result], check.Summary)
 		for _, problem := range check.Problems {
-			fmt.Fprintf(w, "          - %s\n", printable(problem.String()))
+			fmt.Fprintf(w, "           - %s\n", printable(problem.String()))
 			if problem.Remedy != "" {
-				fmt.Fprintf(w, "            %s\n", printable(problem.Remedy))
+				fmt.Fprintf(w, "             %s\n", printable(problem.Remedy))
 			}
 		}
 	}
