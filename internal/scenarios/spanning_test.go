@@ -68,6 +68,10 @@ func TestWorkThatSpansTheTakeover(t *testing.T) {
 		b.Kill() // tells the lab that this end was expected
 		require.NoError(t, c.AwaitHealthy(ctx))
 		writeMore(ctx, t, "halted")
+		tree := c.session(ctx, t)
+		c.await(ctx, t, "its old session to expire, before which Kafka does not start", func() error {
+			return unless(readZnode(ctx, t, tree, "/brokers/ids/2").Err != nil, "its znode is still there")
+		})
 		require.NoError(t, os.Remove(b.LogDirs[1])) // the broker makes it anew, as on an empty disk
 		require.NoError(t, c.StartBroker(ctx, b))
 	})
