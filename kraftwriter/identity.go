@@ -13,6 +13,7 @@ import (
 
 	"github.com/magiconair/properties"
 
+	"kraftbridge/internal/privatefile"
 	"kraftbridge/metadata"
 )
 
@@ -41,7 +42,7 @@ func WriteMetaProperties(dir string, d Directory) error {
 	want := identity{cluster: d.ClusterID, node: strconv.Itoa(int(d.NodeID))}
 	switch found, err := readIdentity(dir); {
 	case err == nil && found == want:
-		return syncDir(dir)
+		return privatefile.SyncDir(dir)
 	case err == nil:
 		return fmt.Errorf("%s: %w, for node %s of cluster %s", dir, ErrFormatted, found.node, found.cluster)
 	case !errors.Is(err, fs.ErrNotExist):
@@ -62,7 +63,7 @@ func WriteMetaProperties(dir string, d Directory) error {
 	if err := os.Rename(temporary, filepath.Join(dir, metaFile)); err != nil {
 		return err
 	}
-	return syncDir(dir)
+	return privatefile.SyncDir(dir)
 }
 
 func (d Directory) metaProperties() ([]byte, error) {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"kraftbridge/internal/privatefile"
 	"kraftbridge/metadata"
 )
 
@@ -66,7 +67,7 @@ func WriteLog(dir string, d Directory) (digest string, err error) {
 	if err := writeFile(filepath.Join(logDir, quorumStateFile), strings.NewReader(quorumState(max(d.Epoch, end.Epoch), d.Voters))); err != nil {
 		return "", err
 	}
-	return digest, errors.Join(syncDir(logDir), syncDir(dir))
+	return digest, errors.Join(privatefile.SyncDir(logDir), privatefile.SyncDir(dir))
 }
 
 // end checks that the snapshot and the batches make one log, and returns where it ends.
@@ -183,12 +184,4 @@ func writeFile(path string, content io.Reader) error {
 	w := bufio.NewWriterSize(struct{ io.Writer }{file}, 1<<20)
 	_, err = w.ReadFrom(content)
 	return errors.Join(err, w.Flush(), file.Sync(), file.Close())
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"kraftbridge/internal/privatefile"
 	"kraftbridge/internal/znode"
 	"kraftbridge/zktree"
 )
@@ -108,9 +109,5 @@ func publish(temporary, path string) error {
 	if err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return privatefile.SyncDir(filepath.Dir(path))
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"kraftbridge/internal/core"
+	"kraftbridge/internal/privatefile"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 )
@@ -18,7 +19,7 @@ func (n *node) takeSnapshot(e core.Snapshot) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err == nil {
 		buffer := bufio.NewWriter(file)
-		err = errors.Join(kraftwriter.WriteSnapshot(buffer, e.ID, e.Timestamp, e.Image), buffer.Flush(), file.Sync(), file.Close(), syncDir(n.cfg.Dir))
+		err = errors.Join(kraftwriter.WriteSnapshot(buffer, e.ID, e.Timestamp, e.Image), buffer.Flush(), file.Sync(), file.Close(), privatefile.SyncDir(n.cfg.Dir))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write a snapshot: %w; check the disk and its free space, then start the node again", err)
@@ -26,14 +27,6 @@ func (n *node) takeSnapshot(e core.Snapshot) error {
 	n.raft.Compact(e.Index, e.State, path)
 	n.log.Debug().Int64("offset", e.ID.EndOffset).Msg("wrote a snapshot")
 	return nil
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 func readSnapshot(path string) (*metadata.Image, error) {

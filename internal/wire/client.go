@@ -103,12 +103,28 @@ func (c *Client) learnVersions(ctx context.Context) error {
 	return nil
 }
 
-func (c *Client) do(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+// bodiless gives a request's header alone.
+type bodiless struct{ kmsg.Request }
+
+func (bodiless) AppendTo(dst []byte) []byte { return dst }
+
+// DoEncoded is Do for a body that is already encoded, in parts; kind gives only
+// the key and version. The parts are not copied, so many clients can share a large one.
+func (c *Client) DoEncoded(ctx context.Context, kind kmsg.Request, body ...[]byte) (kmsg.Response, error) {
+	if err := c.takeTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer func() { <-c.turn }()
+	return c.do(ctx, bodiless{kind}, body...)
+}
+
+// do sends request, followed by rest in the same frame.
+func (c *Client) do(ctx context.Context, request kmsg.Request, rest ...[]byte) (kmsg.Response, error) {
 	if c.failed != nil {
 		return nil, c.failed
 	}
 	stop := context.AfterFunc(ctx, func() { c.conn.Close() })
-	response, err := c.exchange(request)
+	response, err := c.exchange(request, rest)
 	if !stop() {
 		err = ctx.Err()
 	}
@@ -120,9 +136,17 @@ func (c *Client) do(ctx context.Context, request kmsg.Request) (kmsg.Response, e
 	return response, nil
 }
 
-func (c *Client) exchange(request kmsg.Request) (kmsg.Response, error) {
+func (c *Client) exchange(request kmsg.Request, rest [][]byte) (kmsg.Response, error) {
 	c.correlationID++
-	if _, err := c.conn.Write(c.formatter.AppendRequest(nil, request, c.correlationID)); err != nil {
+	start := c.formatter.AppendRequest(nil, request, c.correlationID)
+	size, parts := binary.BigEndian.Uint32(start), net.Buffers{start}
+	for _, part := range rest {
+		if len(part) > 0 {
+			size, parts = size+uint32(len(part)), append(parts, part)
+		}
+	}
+	binary.BigEndian.PutUint32(start, size)
+	if _, err := parts.WriteTo(c.conn); err != nil {
 		return nil, err
 	}
 	frame, err := ReadFrame(c.conn, MaxResponseBytes)
