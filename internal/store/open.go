@@ -13,6 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"kraftbridge/internal/privatefile"
 	"kraftbridge/internal/quorum"
 )
 
@@ -158,11 +159,7 @@ func inUse(path string) error {
 
 // SyncDir makes the names in a directory durable.
 func SyncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err == nil {
-		err = errors.Join(f.Sync(), f.Close())
-	}
-	if err != nil {
+	if err := privatefile.SyncDir(dir); err != nil {
 		return WriteFailed(dir, err)
 	}
 	return nil
