@@ -23,7 +23,7 @@ const module = "kraftbridge/"
 var layers = [][]string{
 	{"metadata", "zktree"},
 	{"kraftwriter", "verify", "phases", "znode", "quorum", "props", "privatefile", "serverconfig", "topicconfig", "wire", "transport", "authz", "metadatatest"},
-	{"zkreader", "dualwrite", "controller", "brokerlink", "zkconn", "zkclients", "archive", "store", "raftloop", "nodeconfig", "stepconfig", "logclient", "bridgeapi", "bridgeclient"},
+	{"zkreader", "dualwrite", "controller", "brokerlink", "zkconn", "zkclients", "archive", "store", "raftloop", "nodeconfig", "stepconfig", "logclient", "bridgeapi", "bridgeclient", "logdirs"},
 	{"core", "zkwork", "kafkaapi"},
 	{"node", "simulation", "operator", "drain", "views", "preflight", "survey", "report", "rehearsal", "scenarios", "cli"},
 	{"cmd"},

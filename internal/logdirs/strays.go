@@ -1,0 +1,46 @@
+package logdirs
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"kraftbridge/metadata"
+	"kraftbridge/phases"
+)
+
+// Strays names each replica that a start in KRaft mode, as broker and with
+// image as its metadata, would set aside or delete. Directories that are
+// already named -delete or -stray are left out.
+func Strays(inventory *Inventory, broker int32, image *metadata.Image) (problems []phases.Problem) {
+	for _, dir := range inventory.Dirs {
+		for i := range dir.Replicas {
+			if r := &dir.Replicas[i]; r.Loaded() {
+				if message, remedy := whyStray(r, broker, image); message != "" {
+					problems = append(problems, phases.Problem{Subject: filepath.Join(dir.Path, r.Name), Message: message, Remedy: remedy})
+				}
+			}
+		}
+	}
+	return problems
+}
+
+func whyStray(r *Replica, broker int32, image *metadata.Image) (message, remedy string) {
+	const moveAway = "Move the directory out of the log directory, and delete it once you are sure that nothing needs it."
+	p := image.PartitionByKey(r.Key())
+	switch {
+	case p == nil:
+		return "the cluster has no such partition, so a KRaft broker would set this log aside", moveAway
+	case !slices.Contains(p.Replicas, broker):
+		return fmt.Sprintf("the partition's replicas are %v, so broker %d would set this log aside in KRaft mode", p.Replicas, broker), moveAway
+	case r.TopicID == p.Topic.ID:
+		return "", ""
+	case r.TopicID != metadata.UUID{}:
+		return fmt.Sprintf("its topic id is %s and the cluster's is %s, so a KRaft broker would set this log aside and start the replica empty", r.TopicID, p.Topic.ID),
+			"It is probably left from an earlier topic of the same name. " + moveAway
+	case r.Damage != "":
+		return "its topic id is unknown: " + r.Damage, "Make the directory readable, or repair the file from another replica of the topic."
+	}
+	return fmt.Sprintf("it has no topic id in %s, so a KRaft broker would set this log aside and start the replica empty", TopicIDFile),
+		"Start the broker once more in ZooKeeper mode, with inter.broker.protocol.version 2.8 or later, and stop it when it is in sync: it then writes the file."
+}
