@@ -28,6 +28,8 @@ const (
 	OpProbe Op = "probe"
 	// OpExports swaps what two nodes know of the exports of a handover.
 	OpExports Op = "exports"
+	// OpLease asks one node for the right to drive the migration.
+	OpLease Op = "lease"
 )
 
 // Rights gives the right on the cluster that each operation needs. A node serves no other operation.
@@ -37,6 +39,7 @@ var Rights = map[Op]metadata.Operation{
 	OpBegin:   metadata.OpAlter,
 	OpProbe:   metadata.OpClusterAction,
 	OpExports: metadata.OpClusterAction,
+	OpLease:   metadata.OpAlter,
 }
 
 // Request is one call.
@@ -48,6 +51,8 @@ type Request struct {
 	// Changes identifies the differences that the operator agreed to repair.
 	Changes string  `json:"changes,omitempty"`
 	Exports Exports `json:"exports,omitempty"`
+
+	Lease *LeaseRequest `json:"lease,omitempty"`
 }
 
 // Exports maps a node id to the digest of the log that it has exported.
@@ -65,6 +70,7 @@ type Response struct {
 	Changes  string           `json:"changes,omitempty"`
 	Problems []phases.Problem `json:"problems,omitempty"`
 	Exports  Exports          `json:"exports,omitempty"`
+	Lease    *Lease           `json:"lease,omitempty"`
 }
 
 // Status is where a migration stands.

@@ -79,6 +79,7 @@ var accessRows = []accessRow{
 	{alter, false, false, fixed(&kmsg.DescribeClusterRequest{Version: 1, EndpointType: 2})},
 	{describe, false, false, operation(bridgeapi.OpStatus, "")},
 	{alter, false, false, operation(bridgeapi.OpPlan, phases.Rollback)},
+	{alter, false, false, operation(bridgeapi.OpLease, "")},
 	{clusterAction, false, false, operation(bridgeapi.OpProbe, "")},
 	{clusterAction, false, false, operation(bridgeapi.OpExports, "")},
 

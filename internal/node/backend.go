@@ -77,6 +77,8 @@ func (n *node) Operate(ctx context.Context, caller authz.Caller, request bridgea
 		return bridgeapi.Response{Problems: n.probe(ctx)}, nil
 	case bridgeapi.OpExports:
 		return n.swapExports(request)
+	case bridgeapi.OpLease:
+		return n.askLease(request)
 	}
 	answer, err := ask[core.Answer](ctx, n, func(id uint64) core.Event {
 		return core.Command{ID: id, Principal: caller.Principal, Request: request}

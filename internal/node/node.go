@@ -13,6 +13,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -49,6 +50,7 @@ type node struct {
 	published atomic.Pointer[publication]
 	calls     calls
 	exports   exports
+	lease     lease
 
 	// These belong to the state loop.
 	workers *workers
@@ -156,7 +158,9 @@ func (n *node) open(ctx context.Context) error {
 	if err := os.MkdirAll(n.cfg.Dir, 0o700); err != nil {
 		return fmt.Errorf("cannot create the metadata log directory: %w", err)
 	}
-	n.clusterID = id
+	if n.clusterID = id; stored {
+		n.lease.restarted(time.Now())
+	}
 	n.raft, err = raftloop.Open(raftloop.Config{
 		Dir: n.cfg.Dir, ClusterID: id, NodeID: n.cfg.NodeID, Voters: n.voterIDs(), Call: n.peers.call, Found: n.found, Log: n.log,
 	})
