@@ -27,6 +27,7 @@ type Env struct {
 	Dir string // absolute; each process logs to NAME.log here
 
 	javaPath string
+	noted    sync.Map // the releases whose classes are being noted
 
 	// The watchdog leads the process group that every child joins, and kills that group when lifeline closes. The
 	// kernel closes it however this program ends, so no signal handler is needed and SIGKILL is covered too.
@@ -45,7 +46,7 @@ func New(dir string) (*Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newEnv(dir, java)
+	return newEnv(dir, java.path)
 }
 
 func newEnv(dir, java string) (*Env, error) {
@@ -87,6 +88,7 @@ func (e *Env) Close() {
 	for _, port := range e.ports {
 		port.Close()
 	}
+	e.keepClassLists()
 }
 
 // FreeAddr returns a loopback HOST:PORT that no Env, in any process, hands out again until this one is closed.

@@ -19,32 +19,35 @@ const (
 
 var javaVersion = regexp.MustCompile(`version "(\d+)[^"]*"`)
 
+// javaProgram is the JVM, and what it prints for -version.
+type javaProgram struct{ path, version string }
+
 var findJava = sync.OnceValues(lookForJava)
 
 // lookForJava follows Kafka's own scripts: JAVA_HOME, or else the PATH.
-func lookForJava() (string, error) {
+func lookForJava() (javaProgram, error) {
 	name := "java"
 	if home := os.Getenv("JAVA_HOME"); home != "" {
 		name = filepath.Join(home, "bin", "java")
 	}
 	java, err := exec.LookPath(name)
 	if err != nil {
-		return "", fmt.Errorf("%s was not found, and Kafka needs Java %d or later: %s", name, minJava, javaHint)
+		return javaProgram{}, fmt.Errorf("%s was not found, and Kafka needs Java %d or later: %s", name, minJava, javaHint)
 	}
 	out, _ := exec.Command(java, "-version").CombinedOutput() // judged by what it prints
 	m := javaVersion.FindSubmatch(out)
 	if m == nil {
-		return "", fmt.Errorf("%s does not run, and Kafka needs Java %d or later: %s", java, minJava, javaHint)
+		return javaProgram{}, fmt.Errorf("%s does not run, and Kafka needs Java %d or later: %s", java, minJava, javaHint)
 	}
 	if major, _ := strconv.Atoi(string(m[1])); major < minJava {
-		return "", fmt.Errorf("%s is %s, and Kafka needs Java %d or later: %s", java, m[0], minJava, javaHint)
+		return javaProgram{}, fmt.Errorf("%s is %s, and Kafka needs Java %d or later: %s", java, m[0], minJava, javaHint)
 	}
-	return java, nil
+	return javaProgram{java, string(out)}, nil
 }
 
 // Several JVMs share a few cores and live for minutes, so start-up time matters and peak speed does not.
 var fastStart = []string{
-	"-Xms64m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
+	"-Xms128m", "-Xmx768m", "-XX:MetaspaceSize=128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
 	"-Djava.net.preferIPv4Stack=true", "-Dlog4j2.disable.jmx=true", "-Dzookeeper.jmx.log4j.disable=true",
 }
 
@@ -92,7 +95,7 @@ func (e *Env) java(r *Release, logging logProfile, flags []string, class string,
 	}
 	// Native codecs unpack themselves here, and a killed JVM leaves them behind.
 	argv = append(argv, "-Djava.io.tmpdir="+e.Dir)
-	argv = append(argv, flags...)
+	argv = append(append(argv, e.classFlags(r)...), flags...)
 	argv = append(argv, "-cp", filepath.Join(r.libs, "*"), class)
 	return append(argv, args...)
 }

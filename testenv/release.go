@@ -29,7 +29,8 @@ const progressInterval = 5 * time.Second
 type Release struct {
 	Version string // such as "3.9.2"
 
-	libs string // the directory of its jars
+	libs    string // the directory of its jars
+	archive string // of its classes, which may not exist yet; empty for a distribution
 }
 
 // AtLeast reports whether the release is major.minor or later.
@@ -56,7 +57,8 @@ func Resolve(ctx context.Context, version string, progress io.Writer) (*Release,
 		return nil, fmt.Errorf("no locked jars for Kafka %q: choose one of %s, or use an unpacked distribution",
 			version, strings.Join(Versions(), ", "))
 	}
-	if _, err := findJava(); err != nil {
+	java, err := findJava()
+	if err != nil {
 		return nil, err
 	}
 	cache, err := cacheDir("kafka")
@@ -72,6 +74,7 @@ func Resolve(ctx context.Context, version string, progress io.Writer) (*Release,
 	if err := checkJars(version, r.libs); err != nil {
 		return nil, fmt.Errorf("%w: remove %s to fetch it again", err, r.libs)
 	}
+	r.archiveClasses(ctx, java)
 	return r, nil
 }
 
