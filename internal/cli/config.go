@@ -26,16 +26,18 @@ func newConfig(e *env) *cobra.Command {
 			"line endings are kept. Repeating a step changes nothing.",
 		Args: cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, _ []string) error {
-			return usagef("want a step: controller, mirror, kraft, stock, rollback or zookeeper")
+			return usagef("want a step: controller, upgrade, mirror, kraft, stock, rollback, zookeeper or cutover")
 		},
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}, // a mistyped step is the error, not its flags
 	}
 	command.AddCommand(
 		newControllerStep(e),
+		newBrokerStep(e, "upgrade", "An old broker's file for Kafka 3.9 binaries, on the old protocol", stepconfig.Upgrade),
 		newBrokerStep(e, "mirror", "A broker's file with the migration flag on", stepconfig.Mirror),
 		newBrokerStep(e, "kraft", "A broker's file for KRaft mode on the --to release", stepconfig.KRaft),
 		newBrokerStep(e, "rollback", "A KRaft-mode broker's file back in ZooKeeper mode, with the flag on", stepconfig.Rollback),
 		newBrokerStep(e, "zookeeper", "A broker's file with the migration flag off again", stepconfig.ZooKeeper),
+		newBrokerStep(e, "cutover", "A ZooKeeper-mode broker's file straight to KRaft mode, for migrator cutover", stepconfig.Cutover),
 		newStockStep(e),
 	)
 	return command
@@ -68,23 +70,30 @@ func newBrokerStep(e *env, name, short string, step func(stepconfig.Broker) (*st
 		switch {
 		case broker.ID < -1:
 			return nil, usagef("--broker-id %d: want 0 or more", broker.ID)
-		case name == "zookeeper":
+		case name == "zookeeper", name == "upgrade":
 			return step(broker)
 		case controllerFile == "":
-			return nil, usagef("--controller-config is required: give any bridge node's file")
+			return nil, usagef("--controller-config is required: give any bridge node's or controller's file")
 		}
 		document, err := props.Read(controllerFile)
 		if err != nil {
 			return nil, err
 		}
+		inspect := nodeconfig.Inspect
+		if name == "cutover" {
+			inspect = nodeconfig.InspectQuorum
+		}
 		var problems []error
-		if broker.Controller, problems = nodeconfig.Inspect(document); len(problems) > 0 {
+		if broker.Controller, problems = inspect(document); len(problems) > 0 {
 			return nil, errors.Join(problems...)
 		}
 		return step(broker)
 	})
 	to.add(command)
-	command.Flags().StringVar(&controllerFile, "controller-config", "", "any bridge node's properties `FILE`")
+	if name == "upgrade" || name == "cutover" {
+		command.Flags().Var(originFlag{&broker.From}, "from", "Kafka `RELEASE` that the broker runs now, such as 2.8")
+	}
+	command.Flags().StringVar(&controllerFile, "controller-config", "", "any bridge node's or controller's properties `FILE`")
 	command.Flags().Int32Var(&broker.ID, "broker-id", -1, "the broker's `ID`, if it is generated and its meta.properties is not on this host")
 	return command
 }
@@ -95,7 +104,7 @@ func newControllerStep(e *env) *cobra.Command {
 		voters []string
 		node   stepconfig.Node
 	)
-	command := newConfigStep(e, "controller", "A bridge node's file, from a broker's", "a ZooKeeper-mode broker's",
+	command := newConfigStep(e, "controller", "A bridge node's file, or with --route cutover a stock controller's, from a broker's", "a ZooKeeper-mode broker's",
 		func(file *props.Document) (_ *stepconfig.Result, err error) {
 			if node.Voters, err = serverconfig.ParseVoters(voters); err != nil {
 				return nil, usagef("--voters: %w", err)
@@ -107,6 +116,7 @@ func newControllerStep(e *env) *cobra.Command {
 			return stepconfig.Controller(file, node)
 		})
 	to.add(command)
+	(*cutoverFlag)(&node.Cutover).add(command)
 	command.Flags().Int32Var(&node.ID, "node-id", 0, "this node's `ID`, which no broker may have")
 	command.Flags().StringSliceVar(&voters, "voters", nil, "all 1, 3 or 5 nodes: `ID@HOST:PORT[,...]`")
 	command.Flags().StringVar(&node.Dir, "dir", "", "this node's metadata `DIRECTORY`")

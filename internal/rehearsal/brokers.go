@@ -17,6 +17,7 @@ type Step string
 
 // The steps, forward and back.
 const (
+	StepUpgrade   Step = "upgrade"   // ZooKeeper mode on later binaries, with the old protocol
 	StepMirror    Step = "mirror"    // ZooKeeper mode with the migration flag
 	StepKRaft     Step = "kraft"     // KRaft mode, on the target release
 	StepRollback  Step = "rollback"  // from KRaft mode back to ZooKeeper mode with the flag
@@ -59,17 +60,16 @@ func (l *Lab) newBroker() (*Broker, error) {
 		keystoreLocationKey:                                 l.keystore.path,
 		keystorePasswordKey:                                 l.keystore.password,
 
-		"authorizer.class.name":       "kafka.security.authorizer.AclAuthorizer",
-		"super.users":                 "User:ANONYMOUS",
-		"password.encoder.secret":     l.encoderSecret,
-		"delegation.token.secret.key": l.tokenSecret,
+		"authorizer.class.name":   "kafka.security.authorizer.AclAuthorizer",
+		"super.users":             "User:ANONYMOUS",
+		"password.encoder.secret": l.encoderSecret,
 
 		"auto.create.topics.enable":                "false",
 		"default.replication.factor":               "3",
 		"offsets.topic.replication.factor":         "3",
 		"transaction.state.log.replication.factor": "3",
 		"transaction.state.log.min.isr":            "2",
-	}, l.opts.BrokerProperties)
+	}, l.eraProperties(), l.opts.BrokerProperties)
 	l.Brokers = append(l.Brokers, b)
 	return b, nil
 }
@@ -96,14 +96,20 @@ func (l *Lab) AddBroker(ctx context.Context, steps ...Step) (*Broker, error) {
 // Configure gives a broker the file that "migrator config" prints for a step, and the release that goes with it.
 // Both take effect at its next start.
 func (l *Lab) Configure(ctx context.Context, b *Broker, step Step) error {
-	if len(l.Nodes) == 0 {
-		return errors.New("a broker's step needs the bridge's configuration: start the bridge first")
-	}
-	file, err := b.file()
-	if err != nil {
+	file, errFile := b.file()
+	release, errRelease := l.opts.flaggedRelease()
+	if err := errors.Join(errFile, errRelease); err != nil {
 		return err
 	}
-	release, args := l.opts.From, []string{string(step), "--file", file, "--controller-config", l.Nodes[0].ConfigFile}
+	args := []string{string(step), "--file", file}
+	switch {
+	case step == StepUpgrade:
+		args = append(args, "--from", l.opts.From.Version)
+	case len(l.Nodes) == 0:
+		return errors.New("a broker's step needs the bridge's configuration: start the bridge first")
+	default:
+		args = append(args, "--controller-config", l.Nodes[0].ConfigFile)
+	}
 	if step == StepKRaft {
 		release, args = l.opts.To, append(args, "--to", l.opts.To.Version)
 	}
@@ -145,7 +151,7 @@ func (l *Lab) Roll(ctx context.Context, step Step, brokers ...*Broker) error {
 		if err := l.RestartBroker(ctx, b); err != nil {
 			return err
 		}
-		if step == StepZooKeeper {
+		if b.mode() == ModeUnflagged {
 			continue
 		}
 		if _, err := l.AwaitStatus(ctx, BrokerIn(b.ID, b.mode())); err != nil {

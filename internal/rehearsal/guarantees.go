@@ -20,6 +20,8 @@ import (
 // burstBytes is well over what the quota allows in Kafka's window of eleven seconds.
 const burstBytes = 32 * quotaRate
 
+var errNoQuota = fmt.Errorf("user %s does not have %s=%d", seedUser, quotaKey, quotaRate)
+
 // Guarantee is something that was made under ZooKeeper and must keep working.
 type Guarantee struct {
 	Name  string
@@ -117,7 +119,13 @@ func (s *Seeds) keystoreHolds(ctx context.Context, b *Broker) error {
 }
 
 func (s *Seeds) quotaHolds(ctx context.Context) error {
-	if err := s.lab.WithAdmin(func(admin *kadm.Client) error { return quotaIsSet(ctx, admin) }); err != nil {
+	err := s.lab.WithAdmin(func(admin *kadm.Client) error {
+		if s.lab.usersNeedZooKeeper() {
+			return s.quotaIsInZooKeeper(ctx)
+		}
+		return quotaIsSet(ctx, admin)
+	})
+	if err != nil {
 		return err
 	}
 	return s.burstIsThrottled(ctx)
@@ -137,7 +145,7 @@ func quotaIsSet(ctx context.Context, admin *kadm.Client) error {
 			}
 		}
 	}
-	return fmt.Errorf("user %s does not have %s=%d", seedUser, quotaKey, quotaRate)
+	return errNoQuota
 }
 
 func (s *Seeds) burstIsThrottled(ctx context.Context) error {

@@ -28,6 +28,8 @@ const (
 // Options describes a lab.
 type Options struct {
 	From, To *testenv.Release // of ZooKeeper and ZooKeeper-mode brokers; of KRaft brokers and stock controllers
+	Via      *testenv.Release // of ZooKeeper-mode brokers from StepUpgrade on; needed only if NeedsUpgrade
+	Protocol string           // inter.broker.protocol.version of the first file; that of From if empty
 	Migrator string           // the binary; the running one if empty
 
 	Model *Model // a user's metadata, which the cluster starts with; may be nil

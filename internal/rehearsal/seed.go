@@ -42,8 +42,7 @@ func (l *Lab) Seed(ctx context.Context) (*Seeds, error) {
 	}
 	s := &Seeds{lab: l, password: rand.Text(), keystore: store}
 	err = l.WithAdmin(func(admin *kadm.Client) error {
-		return errors.Join(createCredential(ctx, admin, s.login()), s.makeACLs(ctx, admin),
-			setQuota(ctx, admin, kadm.AlterClientQuotaOp{Key: quotaKey, Value: quotaRate}), s.setKeystore(ctx, admin, kadm.SetConfig))
+		return errors.Join(s.makeUser(ctx, admin), s.makeACLs(ctx, admin), s.setKeystore(ctx, admin, kadm.SetConfig))
 	})
 	if err == nil {
 		err = errors.Join(l.CreateTopic(ctx, openTopic), l.CreateTopic(ctx, secretTopic))
@@ -63,6 +62,13 @@ func (l *Lab) Seed(ctx context.Context) (*Seeds, error) {
 		}
 	}
 	return s, nil
+}
+
+func (s *Seeds) makeUser(ctx context.Context, admin *kadm.Client) error {
+	if s.lab.usersNeedZooKeeper() {
+		return s.makeUserInZooKeeper(ctx)
+	}
+	return errors.Join(createCredential(ctx, admin, s.login()), setQuota(ctx, admin, kadm.AlterClientQuotaOp{Key: quotaKey, Value: quotaRate}))
 }
 
 func createCredential(ctx context.Context, admin *kadm.Client, login scram.Auth) error {

@@ -15,13 +15,16 @@ type Release int
 
 // Releases at which something changes for a migration.
 const (
-	Kafka28 Release = 208 // topic ids
-	Kafka30 Release = 300
-	Kafka36 Release = 306 // the oldest that migrates
-	Kafka37 Release = 307 // several log directories
-	Kafka39 Release = 309 // the last with ZooKeeper
-	Kafka40 Release = 400
-	Kafka44 Release = 404
+	Kafka011 Release = 11  // message format v2
+	Kafka20  Release = 200 // the oldest with a route
+	Kafka28  Release = 208 // topic ids
+	Kafka30  Release = 300
+	Kafka34  Release = 304
+	Kafka36  Release = 306 // the oldest that migrates
+	Kafka37  Release = 307 // several log directories
+	Kafka39  Release = 309 // the last with ZooKeeper
+	Kafka40  Release = 400
+	Kafka44  Release = 404
 )
 
 // DefaultTarget is the release that a migration ends on unless told otherwise.
@@ -45,6 +48,15 @@ func ParseTarget(text string) (Release, error) {
 	r, err := ParseRelease(text)
 	if err != nil || r < Kafka36 || r > Kafka39 && r < Kafka40 || r > Kafka44 {
 		return 0, fmt.Errorf("%.40q is not a release that a migration can end on: want 3.6 to 3.9, or 4.0 to 4.4", text)
+	}
+	return r, nil
+}
+
+// ParseOrigin reads the release that ZooKeeper-mode brokers run.
+func ParseOrigin(text string) (Release, error) {
+	r, err := ParseRelease(text)
+	if err != nil || r < Kafka20 || r > Kafka28 && r < Kafka30 || r > Kafka39 {
+		return 0, fmt.Errorf("%.40q is not a release that a migration can start from: want 2.0 to 2.8, or 3.0 to 3.9", text)
 	}
 	return r, nil
 }

@@ -15,14 +15,17 @@ import (
 
 // The steps whose edits are marked in the file.
 const (
-	markMirror = "mirror"
-	markKRaft  = "kraft"
+	markUpgrade = "upgrade"
+	markCutover = "cutover"
+	markMirror  = "mirror"
+	markKRaft   = "kraft"
 )
 
 // Broker is what a broker's steps work from.
 type Broker struct {
 	File       *props.Document
-	Controller *nodeconfig.Config // any node's; [ZooKeeper] does without
+	Controller *nodeconfig.Config   // any node's; [Upgrade] and [ZooKeeper] do without
+	From       serverconfig.Release // of the binaries before [Upgrade] or [Cutover]; zero if not given
 	To         serverconfig.Release
 	// ID is the broker's id, or -1 to take it from File or, where ZooKeeper
 	// generated it, from meta.properties.
@@ -30,6 +33,10 @@ type Broker struct {
 }
 
 func inKRaftMode(p *props.Props) bool { return len(p.List("process.roles")) > 0 }
+
+func flagged(p *props.Props) bool {
+	return strings.EqualFold(p.String(serverconfig.MigrationFlag, ""), "true")
+}
 
 func (b Broker) start() (*Result, error) {
 	p := settings(b.File)
@@ -89,7 +96,7 @@ func (b Broker) checkListeners(p *props.Props) error {
 	if has(c.ListenerName) {
 		return p.Errorf("listeners", "%s is also the controller listener of %s, which Kafka refuses: rename it there", c.ListenerName, c.Path)
 	}
-	if !inKRaftMode(p) && !has(c.BrokerListener) {
+	if !inKRaftMode(p) && c.BrokerListener != "" && !has(c.BrokerListener) {
 		return p.Errorf("listeners", "has no %s, on which the controller would call this broker: set inter.broker.listener.name in %s as the brokers do", c.BrokerListener, c.Path)
 	}
 	return nil
@@ -122,6 +129,10 @@ func (b Broker) pinProtocol(r *Result, p *props.Props) error {
 	case want != have:
 		r.File.Set(key, versionName(want))
 		r.notef("%s is now %s. The broker must already run that release or a later one, and the version cannot be lowered again.", key, versionName(want))
+		if pinned && release < serverconfig.Kafka36 {
+			r.notef("Every broker must run Kafka %s before the first one starts on this file. From that start on, none can return to its old binaries.", versionName(want))
+			noteMessageFormat(r, p)
+		}
 	}
 	return nil
 }
@@ -146,10 +157,14 @@ func KRaft(b Broker) (*Result, error) {
 			return nil, err
 		}
 	}
-	p, edit := settings(r.File), r.File.Marked(markKRaft)
+	return r, b.enterKRaft(r, r.File.Marked(markKRaft))
+}
+
+func (b Broker) enterKRaft(r *Result, edit editor) error {
+	p := settings(r.File)
 	id, err := b.id(p)
 	if err := errors.Join(err, b.checkListeners(p)); err != nil {
-		return nil, err
+		return err
 	}
 	for _, key := range r.File.Keys() {
 		if serverconfig.ZooKeeperOnly(key) || key == "broker.id" {
@@ -164,11 +179,9 @@ func KRaft(b Broker) (*Result, error) {
 	}
 	upgrade(r, edit, b.To)
 	if b.To >= serverconfig.Kafka40 {
-		for _, plugin := range serverconfig.Plugins(p) {
-			r.notef("%s names a class that does not come with Kafka: it must be built for Kafka %s.", plugin.Key, b.To)
-		}
+		notePlugins(r, p, b.To)
 	}
-	return r, b.joinQuorum(r, edit)
+	return b.joinQuorum(r, edit)
 }
 
 // Rollback returns a broker to ZooKeeper mode, with the migration flag on.
@@ -190,20 +203,25 @@ func Rollback(b Broker) (*Result, error) {
 	return r, b.mirror(r)
 }
 
-// ZooKeeper turns the migration flag off again, whoever turned it on.
+// ZooKeeper turns the migration flag off again, whoever turned it on. It also undoes [Cutover].
 func ZooKeeper(b Broker) (*Result, error) {
 	r, err := b.start()
 	if err != nil {
 		return nil, err
 	}
+	if err := r.File.Marked(markCutover).Undo(); err != nil {
+		return nil, err
+	}
 	if p := settings(r.File); inKRaftMode(p) {
 		return nil, p.Errorf("process.roles", "the broker is in KRaft mode: run the rollback step first, and this one after migrator rollback")
+	}
+	if inKRaftMode(settings(b.File)) {
+		r.notef("This is the file from before the cutover. Use it only if no broker has started in KRaft mode, and after the cutover is undone.")
 	}
 	if err := r.File.Marked(markMirror).Undo(); err != nil {
 		return nil, err
 	}
-	p := settings(r.File)
-	if strings.EqualFold(p.String(serverconfig.MigrationFlag, ""), "true") {
+	if flagged(settings(r.File)) {
 		r.File.Remove(serverconfig.MigrationFlag)
 	}
 	r.File.Remove(serverconfig.ControllerListeners) // Kafka refuses it without the flag

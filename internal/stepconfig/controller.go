@@ -21,6 +21,7 @@ type Node struct {
 	Dir          string
 	ListenerName string
 	To           serverconfig.Release // of the stock controller that will inherit the file
+	Cutover      bool                 // no bridge runs: the file is the stock controller's from the start
 }
 
 var listenerName = regexp.MustCompile(`^[A-Z0-9_-]+$`)
@@ -56,7 +57,7 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	broker := settings(brokerFile)
 	peers := serverconfig.InterBrokerListener(broker)
 	protocol, err := serverconfig.Protocol(broker, peers)
-	if err := errors.Join(n.Check(), err, n.checkBroker(broker), errors.Join(nodeconfig.Refusals(broker, peers)...)); err != nil {
+	if err := errors.Join(n.Check(), err, n.checkBroker(broker), n.checkRoute(broker, peers)); err != nil {
 		return nil, err
 	}
 	upgraded := &Result{File: brokerFile.Clone()} // since a stock controller of that release will start on the result
@@ -64,7 +65,11 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	written := upgraded.File.Unresolved()
 	r := &Result{File: props.New("the new file"), Notes: upgraded.Notes}
 	file := r.File
-	file.Comment("A bridge node. At the handover a stock controller inherits this file, less the ZooKeeper keys.")
+	if n.Cutover {
+		file.Comment("A stock controller. Do not format its directory: migrator cutover writes it.")
+	} else {
+		file.Comment("A bridge node. At the handover a stock controller inherits this file, less the ZooKeeper keys.")
+	}
 	file.Set("process.roles", "controller")
 	file.Set("node.id", strconv.Itoa(int(n.ID)))
 	file.Set(serverconfig.QuorumVoters, serverconfig.FormatVoters(n.Voters))
@@ -73,8 +78,10 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	file.Set(serverconfig.ControllerListeners, n.ListenerName)
 	file.Set("inter.broker.listener.name", peers)
 	file.Set(serverconfig.ProtocolMap, fmt.Sprintf("%s:%s,%s:%s", n.ListenerName, protocol, peers, protocol))
-	file.Set(serverconfig.MigrationFlag, "true")
-	for _, section := range sections(peers, protocol) {
+	if !n.Cutover {
+		file.Set(serverconfig.MigrationFlag, "true")
+	}
+	for _, section := range n.sections(broker, peers, protocol) {
 		keys := slices.DeleteFunc(upgraded.File.Keys(), func(key string) bool { return !section.has(key) })
 		if len(keys) > 0 {
 			file.Comment("")
@@ -88,8 +95,20 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	if protocol == "PLAINTEXT" && broker.String(serverconfig.Authorizer, "") != "" {
 		r.notef("The controller listener is plaintext, so brokers and commands reach it as User:ANONYMOUS: that principal must be a super user, or hold ClusterAction and Alter on the cluster.")
 	}
-	_, problems := nodeconfig.Inspect(file)
+	inspect := nodeconfig.Inspect
+	if n.Cutover {
+		inspect = nodeconfig.InspectQuorum
+	}
+	_, problems := inspect(file)
 	return r, errors.Join(problems...)
+}
+
+// checkRoute refuses Java plugins only for the bridge, since a stock controller runs them.
+func (n Node) checkRoute(broker *props.Props, peers string) error {
+	if n.Cutover {
+		return checkCutover(broker)
+	}
+	return errors.Join(nodeconfig.Refusals(broker, peers)...)
 }
 
 func (n Node) checkBroker(p *props.Props) error {
@@ -113,14 +132,14 @@ type section struct {
 	has   func(key string) bool
 }
 
-func sections(peers, protocol string) []section {
+func (n Node) sections(broker *props.Props, peers, protocol string) []section {
 	begins := func(key string, prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	}
 	return []section{
 		{"Config providers", func(key string) bool { return begins(key, "config.providers") }},
 		{"ZooKeeper", func(key string) bool {
-			return begins(key, "zookeeper.", "password.encoder.") && !begins(key, "zookeeper.metadata.migration.")
+			return !n.Cutover && begins(key, "zookeeper.", "password.encoder.") && !begins(key, "zookeeper.metadata.migration.")
 		}},
 		{"Defaults that the controller applies in the brokers' place", func(key string) bool {
 			_, applied := serverconfig.ControllerDefaults[key]
@@ -128,6 +147,11 @@ func sections(peers, protocol string) []section {
 		}},
 		{"Access", func(key string) bool {
 			return begins(key, serverconfig.Authorizer, "super.users", "allow.everyone.if.no.acl.found", "delegation.token.")
+		}},
+		{"Plugins, which must be on the controller's class path too", func(key string) bool {
+			return n.Cutover && slices.ContainsFunc(serverconfig.Plugins(broker), func(p serverconfig.Plugin) bool {
+				return p.Key == key && (p.Kind == serverconfig.PolicyPlugin || key == "principal.builder.class")
+			})
 		}},
 		{"How the controller calls ZooKeeper-mode brokers", func(key string) bool {
 			rest, own := strings.CutPrefix(key, serverconfig.ListenerPrefix(peers))

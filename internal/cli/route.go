@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/serverconfig"
+)
+
+// cutoverFlag is --route, which is true for the cutover.
+type cutoverFlag bool
+
+func (f *cutoverFlag) add(command *cobra.Command) {
+	command.Flags().Var(f, "route", "`ROUTE` to KRaft: live, in rolls, or cutover, in one stop")
+}
+
+func (f *cutoverFlag) Type() string { return "route" }
+
+func (f *cutoverFlag) String() string {
+	if *f {
+		return "cutover"
+	}
+	return "live"
+}
+
+func (f *cutoverFlag) Set(text string) error {
+	if text != "live" && text != "cutover" {
+		return errors.New("want live or cutover")
+	}
+	*f = text == "cutover"
+	return nil
+}
+
+// originFlag is --from. It is zero unless given.
+type originFlag struct{ release *serverconfig.Release }
+
+func (f originFlag) Type() string { return "release" }
+
+func (f originFlag) String() string {
+	if *f.release == 0 {
+		return ""
+	}
+	return f.release.String()
+}
+
+func (f originFlag) Set(text string) (err error) {
+	*f.release, err = serverconfig.ParseOrigin(text)
+	return err
+}

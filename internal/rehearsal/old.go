@@ -1,0 +1,72 @@
+package rehearsal
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"kraftbridge/internal/serverconfig"
+	"kraftbridge/testenv"
+)
+
+// LastZooKeeperRelease is the usual [Options.Via].
+const LastZooKeeperRelease = "3.9.2"
+
+// NeedsUpgrade reports whether the brokers must be rolled onto later binaries before they can take the migration flag.
+func (o Options) NeedsUpgrade() bool {
+	pinned, err := serverconfig.ParseRelease(o.Protocol)
+	return !o.From.AtLeast(3, 6) || err == nil && pinned < serverconfig.Kafka36 && !o.From.AtLeast(3, 9)
+}
+
+// flaggedRelease is what ZooKeeper-mode brokers run once they have left their first file.
+func (o Options) flaggedRelease() (*testenv.Release, error) {
+	switch {
+	case !o.NeedsUpgrade():
+		return o.From, nil
+	case o.Via == nil:
+		return nil, fmt.Errorf("brokers on Kafka %s need later binaries first: set Options.Via", o.From.Version)
+	}
+	return o.Via, nil
+}
+
+// eraProperties are the keys of a first file that depend on its release.
+func (l *Lab) eraProperties() testenv.Properties {
+	p := testenv.Properties{"delegation.token.secret.key": l.tokenSecret}
+	if !l.opts.From.AtLeast(2, 8) {
+		p = testenv.Properties{"delegation.token.master.key": l.tokenSecret}
+	}
+	if l.opts.Protocol != "" {
+		p[serverconfig.ProtocolVersion] = l.opts.Protocol
+	}
+	return p
+}
+
+// usersNeedZooKeeper reports whether some broker is too old to take credentials and quotas through the admin API.
+func (l *Lab) usersNeedZooKeeper() bool {
+	for _, b := range l.Brokers {
+		if !b.Release.AtLeast(2, 7) {
+			return true
+		}
+	}
+	return false
+}
+
+// configureUser runs "kafka-configs --zookeeper" of the first release on the seeded user.
+func (l *Lab) configureUser(ctx context.Context, args ...string) (string, error) {
+	return l.Env.Tool(ctx, l.opts.From, "configs",
+		append([]string{"--zookeeper", l.Connect(), "--entity-type", "users", "--entity-name", seedUser}, args...)...)
+}
+
+func (s *Seeds) makeUserInZooKeeper(ctx context.Context) error {
+	_, err := s.lab.configureUser(ctx, "--alter", "--add-config",
+		fmt.Sprintf("SCRAM-SHA-256=[iterations=%d,password=%s],%s=%d", scramIterations, s.password, quotaKey, quotaRate))
+	return doing("create a SCRAM credential and a quota", err)
+}
+
+func (s *Seeds) quotaIsInZooKeeper(ctx context.Context) error {
+	out, err := s.lab.configureUser(ctx, "--describe")
+	if err == nil && !strings.Contains(out, fmt.Sprintf("%s=%d", quotaKey, quotaRate)) {
+		return errNoQuota
+	}
+	return err
+}

@@ -1,0 +1,72 @@
+package stepconfig
+
+import (
+	"errors"
+	"math"
+	"strconv"
+
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
+)
+
+// Cutover takes the file of a ZooKeeper-mode broker, on Kafka 2 or 3, straight to
+// KRaft mode on release b.To. [ZooKeeper] undoes it.
+func Cutover(b Broker) (*Result, error) {
+	r, err := b.start()
+	if err != nil {
+		return nil, err
+	}
+	p, edit := settings(r.File), r.File.Marked(markCutover)
+	if err := checkCutover(p); err != nil {
+		return nil, err
+	}
+	if !inKRaftMode(p) {
+		if protocol, _ := serverconfig.ParseRelease(p.String(serverconfig.ProtocolVersion, "")); protocol < serverconfig.Kafka30 {
+			b.leaveKafka2(r, edit)
+		}
+		b.keepDefaults(r, edit)
+		noteMessageFormat(r, p)
+	}
+	if err := b.enterKRaft(r, edit); err != nil {
+		return nil, err
+	}
+	r.notef("Start the broker on this file only after migrator cutover has prepared its log directories: otherwise it sets its logs aside and starts empty.")
+	return r, nil
+}
+
+// checkCutover refuses the settings under which something would be left behind.
+func checkCutover(p *props.Props) error {
+	var problems []error
+	if serverconfig.ACLsElsewhere(p) {
+		problems = append(problems, p.Errorf(serverconfig.AuthorizerZooKeeper,
+			"ACLs kept apart from zookeeper.connect would be left behind: add them to the main ZooKeeper, and remove the key"))
+	}
+	if !inKRaftMode(p) && flagged(p) {
+		problems = append(problems, p.Errorf(serverconfig.MigrationFlag,
+			"the broker is on the live route: go on with config kraft, or leave that route with config zookeeper first"))
+	}
+	return errors.Join(problems...)
+}
+
+// keepDefaults writes out the old default where the new one would fail a client that works today.
+func (b Broker) keepDefaults(r *Result, edit editor) {
+	const future, producers = "log.message.timestamp.after.max.ms", "producer.id.expiration.ms"
+	w := r.File.Unresolved()
+	if b.To >= serverconfig.Kafka40 && !w.Has(future) && !w.Has("log.message.timestamp.difference.max.ms") {
+		edit.Set(future, strconv.FormatInt(math.MaxInt64, 10))
+		r.notef("%s keeps its old default. Without it Kafka 4 refuses records stamped over an hour ahead.", future)
+	}
+	// Until 3.4 one key timed both, with a default of a week.
+	if b.From < serverconfig.Kafka34 && !w.Has(producers) {
+		edit.Set(producers, w.String("transactional.id.expiration.ms", "604800000"))
+		r.notef("%s keeps the time for which Kafka 3.3 and older remember an idle producer. Its default is now one day.", producers)
+	}
+}
+
+// noteMessageFormat warns of a format older than v2, which no broker writes from protocol 3.0 on.
+func noteMessageFormat(r *Result, p *props.Props) {
+	if format, err := serverconfig.ParseRelease(p.String(messageFormat, "")); err == nil && format < serverconfig.Kafka011 {
+		r.notef("%s=%s no longer applies: new records are written in format v2, and old ones stay readable. Kafka 4 serves no client older than 2.1.",
+			messageFormat, p.String(messageFormat, ""))
+	}
+}
