@@ -1,0 +1,119 @@
+package roll
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"kraftbridge/internal/privatefile"
+	"kraftbridge/metadata"
+	"kraftbridge/phases"
+)
+
+const (
+	baselineVersion = 1
+	// maxBaselineSize is room for 200,000 partitions with names of the greatest length.
+	maxBaselineSize = 128 << 20
+)
+
+// Baseline is what was true of a broker before it was stopped.
+type Baseline struct {
+	Version   int    `json:"version"`
+	ClusterID string `json:"cluster_id"`
+	Broker    int32  `json:"broker"`
+	Host      string `json:"host"`
+	Ends      []End  `json:"ends"`
+	// Lost keeps a failed comparison, which new records would soon hide.
+	Lost []phases.Problem `json:"lost,omitempty"`
+}
+
+// End is a partition's high watermark.
+type End struct {
+	Topic     string        `json:"topic"`
+	TopicID   metadata.UUID `json:"topic_id"`
+	Partition int32         `json:"partition"`
+	Offset    int64         `json:"offset"`
+}
+
+type place struct {
+	topic string
+	index int32
+}
+
+func (p place) String() string { return fmt.Sprintf("%s-%d", p.topic, p.index) }
+
+// ReadBaseline reads what [Baseline.Write] wrote.
+func ReadBaseline(path string) (*Baseline, error) {
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxBaselineSize) {
+		return nil, fmt.Errorf("%s is not a roll's file of offsets", path)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	b, err := parseBaseline(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a roll's file of offsets: %w", path, err)
+	}
+	return b, nil
+}
+
+func parseBaseline(data []byte) (*Baseline, error) {
+	var b Baseline
+	switch err := json.Unmarshal(data, &b); {
+	case err != nil:
+		return nil, err
+	case b.Version != baselineVersion:
+		return nil, fmt.Errorf("its version is %d, and this migrator reads %d", b.Version, baselineVersion)
+	case b.Broker < 0:
+		return nil, fmt.Errorf("it names broker %d", b.Broker)
+	}
+	return &b, nil
+}
+
+// Write replaces path, whole or not at all.
+func (b *Baseline) Write(path string) error {
+	data, err := json.Marshal(b)
+	if err != nil {
+		return err
+	}
+	return privatefile.Write(path, append(data, '\n'))
+}
+
+func (b *Baseline) record(partitions []partition, offsets map[place]int64) {
+	for _, p := range partitions {
+		if offset, read := offsets[place{p.topic, p.index}]; read {
+			b.Ends = append(b.Ends, End{p.topic, p.topicID, p.index, offset})
+		}
+	}
+}
+
+// surviving returns the baseline's partitions that the view still has, and their former ends. A topic with another id
+// has been deleted and made again.
+func (b *Baseline) surviving(v *view) (partitions []partition, former []int64) {
+	ends := make(map[place]End, len(b.Ends))
+	for _, end := range b.Ends {
+		ends[place{end.Topic, end.Partition}] = end
+	}
+	var none metadata.UUID
+	for _, p := range v.partitions {
+		if end, had := ends[place{p.topic, p.index}]; had && (end.TopicID == p.topicID || end.TopicID == none || p.topicID == none) {
+			partitions, former = append(partitions, p), append(former, end.Offset)
+		}
+	}
+	return partitions, former
+}
+
+// shrunk names the partitions that end lower than they did.
+func shrunk(partitions []partition, former []int64, now map[place]int64) ([]phases.Problem, error) {
+	var f findings
+	for i, p := range partitions {
+		switch offset, read := now[place{p.topic, p.index}]; {
+		case !read:
+			return nil, fmt.Errorf("broker %d does not know %s, which it leads", p.leader, p)
+		case offset < former[i]:
+			f.addf(p, "ended at offset %d before the restart, and now at %d", former[i], offset)
+		}
+	}
+	return f.list(), nil
+}

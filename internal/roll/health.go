@@ -1,0 +1,125 @@
+package roll
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"kraftbridge/phases"
+)
+
+// shownPartitions bounds the partitions that one check names.
+const shownPartitions = 20
+
+// findings collects problems of partitions, up to the bound.
+type findings struct {
+	problems []phases.Problem
+	more     int
+}
+
+func (f *findings) addf(subject fmt.Stringer, format string, args ...any) {
+	if len(f.problems) == shownPartitions {
+		f.more++
+		return
+	}
+	f.problems = append(f.problems, phases.Problem{Subject: "partition " + subject.String(), Message: fmt.Sprintf(format, args...)})
+}
+
+func (f *findings) list() []phases.Problem {
+	if f.more == 0 {
+		return f.problems
+	}
+	return append(f.problems, phases.Problem{Subject: "partitions", Message: fmt.Sprintf("%d more", f.more)})
+}
+
+// absentees names the brokers, other than except, that are down or silent.
+func absentees(s *sight, except int32) (problems []phases.Problem) {
+	for _, b := range s.brokers {
+		switch {
+		case b.ID == except:
+		case !b.listed:
+			problems = append(problems, brokerProblem(b.ID, "is not running, or is fenced", fmt.Sprintf(
+				"see its log; `roll --stopped %d=HOST` has the hook start it, and `migrator drain %[1]d` moves its replicas if it is gone for good", b.ID)))
+		case !b.answers():
+			problems = append(problems, brokerProblem(b.ID, fmt.Sprintf("does not answer: %v", b.silence), ""))
+		case s.own != nil && s.own.addresses[b.ID] == "":
+			problems = append(problems, brokerProblem(b.ID, "is not yet known to "+s.own.source, ""))
+		}
+	}
+	return problems
+}
+
+// short names the partitions that have no leader, or whose ISR lacks a replica other than except.
+func short(s *sight, except int32) []phases.Problem {
+	var f findings
+	for _, v := range s.views() {
+		for _, p := range v.partitions {
+			switch {
+			case p.leader < 0:
+				f.addf(p, "has no leader")
+			case slices.ContainsFunc(p.replicas, func(id int32) bool { return id != except && !slices.Contains(p.isr, id) }):
+				f.addf(p, "has ISR %v of replicas %v", p.isr, p.replicas)
+			}
+		}
+		if len(f.problems) > 0 {
+			break
+		}
+	}
+	return f.list()
+}
+
+// minISRs maps a topic to its min.insync.replicas. It lacks a topic that has just been deleted.
+type minISRs map[string]int
+
+// exposed names the partitions that would take no acks=all writes without the subject, although they could.
+func (m minISRs) exposed(s *sight, subject int32) []phases.Problem {
+	var f findings
+	for _, p := range s.partitions {
+		if least := m[p.topic]; slices.Contains(p.isr, subject) && len(p.isr) <= least && len(p.replicas) > least {
+			f.addf(p, "without broker %d its ISR %v would be below min.insync.replicas=%d", subject, p.isr, least)
+		}
+	}
+	return f.list()
+}
+
+// hopeless names every topic that cannot spare one of the brokers even with full ISRs, and is not exempt.
+func (m minISRs) hopeless(s *sight, brokers []int32, exempt []string) (problems []phases.Problem) {
+	replicas := map[string]int{}
+	for _, p := range s.partitions {
+		if len(p.replicas) <= m[p.topic] && p.on(brokers) {
+			replicas[p.topic] = len(p.replicas)
+		}
+	}
+	for _, topic := range slices.Sorted(maps.Keys(replicas)) {
+		if slices.ContainsFunc(exempt, func(pattern string) bool { is, _ := path.Match(strings.TrimSpace(pattern), topic); return is }) {
+			continue
+		}
+		message := fmt.Sprintf("has %d replicas and min.insync.replicas=%d, so it refuses acks=all writes during a restart", replicas[topic], m[topic])
+		if replicas[topic] == 1 {
+			message = "has one replica, so it is offline during a restart"
+		}
+		problems = append(problems, phases.Problem{Subject: "topic " + topic, Message: message, Remedy: "add a replica, or accept that by exempting the topic (--exempt)"})
+	}
+	return problems
+}
+
+func (p partition) on(brokers []int32) bool {
+	return slices.ContainsFunc(p.replicas, func(id int32) bool { return slices.Contains(brokers, id) })
+}
+
+// held lists the partitions with a replica on any of the brokers.
+func (v *view) held(brokers ...int32) (held []partition) {
+	for _, p := range v.partitions {
+		if p.on(brokers) {
+			held = append(held, p)
+		}
+	}
+	return held
+}
+
+// displaced lists the partitions that prefer a broker as their leader and have another.
+func (v *view) displaced(id int32) []partition {
+	return slices.DeleteFunc(v.held(id), func(p partition) bool { return p.replicas[0] != id || p.leader == id })
+}

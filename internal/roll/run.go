@@ -1,0 +1,274 @@
+package roll
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"kraftbridge/phases"
+)
+
+// Run takes every broker to the step, and may be run again after any end. It returns a result with every error but one
+// from before it reached the cluster; the error of a refusal or a halt is a [*Trouble]. progress may be nil.
+func Run(ctx context.Context, c Cluster, o Options, progress func(Event)) (*Result, error) {
+	g, disconnect, err := c.connect(o, progress)
+	if err != nil {
+		return nil, err
+	}
+	defer disconnect()
+	var controllers []string
+	if c.Quorum != nil {
+		controllers = slices.Clone(c.Quorum.Addresses)
+	}
+	return g.roll(ctx, controllers)
+}
+
+// roller is one roll.
+type roller struct {
+	*gates
+	state  state
+	hook   hook
+	result *Result
+	inHand *Baseline // what the journal holds
+	acted  bool
+}
+
+func (g *gates) roll(ctx context.Context, controllers []string) (*Result, error) {
+	argv, err := findHook(g.options.Hook)
+	if err != nil {
+		return nil, err
+	}
+	s, err := g.reach(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &roller{gates: g, result: &Result{
+		Step: g.step, ClusterID: s.clusterID, Restarts: []Restart{}, Remaining: ids(g.pending(s)), Problems: []phases.Problem{},
+	}}
+	if r.state, err = openState(g.options.StateDir, s.clusterID); err != nil {
+		return nil, err
+	}
+	r.hook = hook{argv: argv, controllers: controllers, log: r.state.hookLog()}
+	if err = r.alone(ctx, r.loop); err != nil {
+		r.result.Outcome, r.result.Reason = Refused, err.Error()
+		if r.acted {
+			r.result.Outcome = Halted
+		}
+		if trouble, ok := errors.AsType[*Trouble](err); ok {
+			r.result.Reason, r.result.Problems = trouble.Reason, trouble.Problems
+		}
+	}
+	return r.result, err
+}
+
+// alone does the work once no other roll of this cluster runs, and no hook that a dead one left behind.
+func (r *roller) alone(ctx context.Context, work func(context.Context) error) error {
+	lock, err := tryLock(r.state.rollLock())
+	if err != nil {
+		return err
+	}
+	if lock == nil {
+		return &Trouble{"another roll of this cluster is running", []phases.Problem{{Subject: lockSubject(r.state.rollLock()), Message: "is held", Remedy: "let that roll end, or stop it"}}}
+	}
+	defer lock.Close()
+	defer syscall.Flock(int(lock.Fd()), syscall.LOCK_UN) //nolint:errcheck // closing unlocks too, but not while a fork shares it
+	err = r.await(ctx, -1, "the hook of an earlier roll to end", r.options.Timeout, func() (_ []phases.Problem, err error) {
+		if r.hook.lock, err = tryLock(r.state.hookLock()); r.hook.lock != nil || err != nil {
+			return nil, err
+		}
+		return []phases.Problem{{Subject: lockSubject(r.state.hookLock()), Message: "is held", Remedy: "see " + r.hook.log}}, nil
+	})
+	if err != nil {
+		return err
+	}
+	defer r.hook.lock.Close() // never unlocked: a hook that still runs keeps it
+	return work(ctx)
+}
+
+func lockSubject(path string) string { return "the lock " + path }
+
+func (r *roller) loop(ctx context.Context) (err error) {
+	if r.inHand, err = r.state.inHand(); err != nil {
+		return fmt.Errorf("%w; see that every broker runs, and delete the file", err)
+	}
+	if r.inHand != nil {
+		if err := r.resume(ctx); err != nil {
+			return err
+		}
+	}
+	for {
+		next, err := r.next(ctx)
+		if err != nil {
+			return err
+		}
+		if next == nil {
+			r.result.Outcome = Done
+			return nil
+		}
+		if r.result.Reason == "" {
+			err = r.restart(ctx, next.ID, cmp.Or(next.Host, r.options.Stopped[next.ID]))
+		}
+		if err != nil || r.result.Reason != "" {
+			r.result.Outcome = Stopped
+			return err
+		}
+	}
+}
+
+// resume sees through the broker that an earlier roll left in hand, whatever that roll's step was. No limit or pause
+// holds it back if it is down.
+func (r *roller) resume(ctx context.Context) error {
+	id := r.inHand.Broker
+	s, _, err := r.survey(ctx, id)
+	if err != nil {
+		return err
+	}
+	r.sayf(Warning, id, "an earlier roll did not finish with it, as %s records", r.state.journal())
+	switch b := s.broker(id); {
+	case r.reached(b) || len(r.inHand.Lost) > 0:
+		return r.finish(ctx, time.Now())
+	case b.answers():
+		return r.finishUntouched(ctx)
+	}
+	return r.restart(ctx, id, cmp.Or(r.options.Stopped[id], r.inHand.Host))
+}
+
+// finishUntouched forgets a broker that runs as it did, once its offsets show no loss. It takes its turn again.
+func (r *roller) finishUntouched(ctx context.Context) error {
+	_, err := r.compare(ctx, r.inHand, func() (*sight, []phases.Problem, error) {
+		s, err := r.look(ctx, r.inHand.Broker)
+		return s, nil, err
+	})
+	return r.release(err)
+}
+
+// next returns the broker whose turn it is, or nil if none is left. If the roll is to stop, it sets the result's reason.
+func (r *roller) next(ctx context.Context) (next *Broker, err error) {
+	resumeAt := time.Now()
+	if len(r.result.Restarts) > 0 {
+		resumeAt = resumeAt.Add(r.options.Pause)
+	}
+	for {
+		if next, err = r.first(ctx); next == nil || err != nil {
+			return nil, err
+		}
+		if waited, err := r.pause(ctx, resumeAt); !waited || err != nil {
+			return next, err
+		}
+	}
+}
+
+// first waits for any broker that is down and is not this roll's to start.
+func (r *roller) first(ctx context.Context) (first *Broker, err error) {
+	err = r.await(ctx, -1, "every broker to run", r.options.Timeout, func() ([]phases.Problem, error) {
+		s, err := r.look(ctx, -1)
+		if err != nil {
+			return nil, err
+		}
+		if problems, err := r.fit(s); problems != nil || err != nil {
+			return problems, err
+		}
+		pending := r.pending(s)
+		if r.result.Remaining = ids(pending); len(pending) == 0 {
+			first = nil
+			return nil, nil
+		}
+		if _, err := r.spareable(ctx, s, r.result.Remaining); err != nil {
+			return nil, err
+		}
+		if first = &pending[0]; !first.answers() && r.options.Stopped[first.ID] == "" {
+			return absentees(s, -1), nil
+		}
+		return nil, nil
+	})
+	return first, err
+}
+
+// due reports whether the roll is to stop before another broker, and gives the result the reason.
+func (r *roller) due() bool {
+	switch o := r.options; {
+	case o.Limit > 0 && len(r.result.Restarts) >= o.Limit:
+		r.result.Reason = "the limit of brokers is reached"
+	case !o.Until.IsZero() && !time.Now().Before(o.Until):
+		r.result.Reason = "it is past " + o.Until.Format(time.RFC3339)
+	}
+	return r.result.Reason != ""
+}
+
+func (r *roller) pause(ctx context.Context, until time.Time) (waited bool, err error) {
+	for said := ""; !r.due(); waited = true {
+		why := "until " + until.Format(time.TimeOnly)
+		if _, err := os.Lstat(r.options.PauseFile); r.options.PauseFile != "" && !errors.Is(err, fs.ErrNotExist) {
+			why = "while " + r.options.PauseFile + " exists"
+		} else if !time.Now().Before(until) {
+			return waited, nil
+		}
+		if why != said {
+			said = why
+			r.sayf(Waiting, -1, "paused %s", why)
+		}
+		if err := sleep(ctx, pollInterval); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// restart takes one broker through both gates. The journal is written before the hook starts.
+func (r *roller) restart(ctx context.Context, id int32, host string) error {
+	s, baseline, err := r.before(ctx, id)
+	if err != nil {
+		return err
+	}
+	if r.inHand != nil {
+		baseline.Ends = r.inHand.Ends
+	} else if waited, err := r.pause(ctx, time.Time{}); waited || err != nil || r.due() {
+		return err // the gate was slow to open, and what it saw is now old
+	}
+	r.warnOfUnseen(ctx, s, s.broker(id))
+	baseline.Host = host
+	if err := baseline.Write(r.state.journal()); err != nil {
+		return err
+	}
+	begun := time.Now()
+	r.inHand, r.acted = baseline, true
+	r.sayf(Restarting, id, "running the hook for step %s on %s", r.step, host)
+	if err := r.hook.run(ctx, r.goal, baseline, r.options.Timeout); err != nil {
+		return err
+	}
+	return r.finish(ctx, begun)
+}
+
+func (r *roller) finish(ctx context.Context, begun time.Time) error {
+	id := r.inHand.Broker
+	r.acted = true
+	compared, err := r.after(ctx, r.inHand)
+	if err := r.release(err); err != nil {
+		return err
+	}
+	seconds := math.Round(time.Since(begun).Seconds()*10) / 10
+	r.result.Restarts = append(r.result.Restarts, Restart{id, seconds, compared})
+	r.result.Remaining = slices.DeleteFunc(r.result.Remaining, func(other int32) bool { return other == id })
+	r.sayf(Passed, id, "is at step %s after %.1f s; no offset fell in %d partitions", r.step, seconds, compared)
+	return nil
+}
+
+// release empties the journal if the broker in hand has passed, and keeps a loss in it.
+func (r *roller) release(verdict error) error {
+	if trouble, ok := errors.AsType[*Trouble](verdict); ok && len(r.inHand.Lost) > 0 {
+		trouble.Problems = append(trouble.Problems, clusterProblem("no roll goes on from here", "to accept the loss, delete "+r.state.journal())...)
+		return errors.Join(trouble, r.inHand.Write(r.state.journal()))
+	}
+	if verdict != nil {
+		return verdict
+	}
+	r.inHand = nil
+	return os.Remove(r.state.journal())
+}

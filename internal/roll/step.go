@@ -1,0 +1,155 @@
+package roll
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/serverconfig"
+	"kraftbridge/phases"
+)
+
+// Step is a broker's step, as "migrator config" names it.
+type Step string
+
+// The steps, forward and back.
+const (
+	Upgrade   Step = "upgrade"   // the last binaries with ZooKeeper, on the old protocol
+	Mirror    Step = "mirror"    // the migration flag on
+	KRaft     Step = "kraft"     // KRaft mode
+	Rollback  Step = "rollback"  // ZooKeeper mode again, with the flag
+	ZooKeeper Step = "zookeeper" // the flag off
+)
+
+// ParseStep reads a step's name.
+func ParseStep(text string) (Step, error) {
+	step := Step(strings.ToLower(strings.TrimSpace(text)))
+	if _, known := stepRules[step]; !known {
+		return "", fmt.Errorf("%.40q is not a step: want upgrade, mirror, kraft, rollback or zookeeper", text)
+	}
+	return step, nil
+}
+
+var stepRules = map[Step]struct {
+	mode   phases.Mode
+	phases []phases.Phase
+	remedy string // in an earlier or later phase
+}{
+	Upgrade: {},
+	Mirror:  {phases.ZooKeeper, []phases.Phase{phases.Mirror}, "`migrator status` says what comes next"},
+	KRaft: {
+		phases.KRaft, []phases.Phase{phases.DualWrite, phases.HandedOver, phases.Decommissioned},
+		"run `migrator takeover` first: until then no controller serves a KRaft broker",
+	},
+	Rollback:  {phases.ZooKeeper, []phases.Phase{phases.DualWrite}, "from mirror the step back is zookeeper; after the handover there is none"},
+	ZooKeeper: {phases.Unflagged, []phases.Phase{phases.Mirror}, "from dual-write, first `migrator roll rollback` and `migrator rollback`; after the handover there is no way back"},
+}
+
+// NeedsQuorum reports whether the step depends on the phase.
+func (s Step) NeedsQuorum() bool { return s != Upgrade }
+
+// goal is where every broker is to end.
+type goal struct {
+	step Step
+	to   serverconfig.Release
+}
+
+func (g goal) reached(b Broker) bool {
+	if g.step == Upgrade {
+		return b.Mode == phases.KRaft || b.answers() && b.release >= min(g.to, serverconfig.Kafka39)
+	}
+	return b.Mode == stepRules[g.step].mode
+}
+
+// pending lists the brokers that are not at the step: those that are down, then by id, then ZooKeeper's controller,
+// so that it moves only once. Under a KRaft controller, brokers name one of themselves at random.
+func (g goal) pending(s *sight) []Broker {
+	rank := func(b Broker) int {
+		switch {
+		case !b.answers():
+			return 0
+		case b.ID == s.controller && g.step != KRaft && g.step != Rollback:
+			return 2
+		}
+		return 1
+	}
+	pending := slices.DeleteFunc(slices.Clone(s.brokers), g.reached)
+	slices.SortStableFunc(pending, func(a, b Broker) int { return cmp.Compare(rank(a), rank(b)) })
+	return pending
+}
+
+// undecided is why the phase cannot be told just now.
+func (g goal) undecided(s *sight) []phases.Problem {
+	switch status := s.status; {
+	case !g.step.NeedsQuorum():
+		return nil
+	case status == nil:
+		return clusterProblem(s.statusErr.Error(), "")
+	case status.Transition != phases.None:
+		return clusterProblem(fmt.Sprintf("%s is under way", status.Transition), "")
+	case status.LeaderID < 0 || status.Phase == phases.Starting || status.NodeID >= 0 && status.NodeID != status.LeaderID:
+		return clusterProblem("the quorum is not serving: "+strings.Join(status.Waiting, "; "), "")
+	}
+	return nil
+}
+
+// wrong is why the step must not be taken on this cluster, however long one waits.
+func (g goal) wrong(s *sight) (problems []phases.Problem) {
+	if rule := stepRules[g.step]; g.step.NeedsQuorum() {
+		switch status := s.status; {
+		case status.ClusterID != "" && status.ClusterID != s.clusterID:
+			return clusterProblem(fmt.Sprintf("the brokers belong to %.40q, and the controllers to %.40q", s.clusterID, status.ClusterID), "give both for the same cluster")
+		case !slices.Contains(rule.phases, status.Phase):
+			return clusterProblem(fmt.Sprintf("the phase is %s, and %s is a step of %s", status.Phase, g.step, rule.phases[0]), rule.remedy)
+		case g.step == Rollback && !status.Rollback.Open:
+			return clusterProblem(status.Rollback.Reason, "")
+		case g.step == KRaft && lostClaim(status):
+			return clusterProblem("the bridge no longer owns ZooKeeper", "see `migrator status`")
+		}
+	}
+	unfinished := len(g.pending(s)) > 0
+	for _, b := range s.brokers {
+		switch {
+		case !b.answers() || !unfinished:
+		case g.step == Upgrade && b.Mode != phases.Unflagged:
+			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe(), "upgrade comes before the migration flag"))
+		case g.step == Mirror && b.release != 0 && b.release < serverconfig.Kafka36:
+			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe()+", which cannot migrate", "run `migrator roll upgrade` first"))
+		}
+	}
+	return problems
+}
+
+func lostClaim(status *bridgeapi.Status) bool {
+	return status.Transition == phases.None && status.NextCommand == "migrator "+string(phases.Rollback)
+}
+
+// diverged holds back a KRaft start, which sets aside every log that the metadata lacks.
+func (g goal) diverged(s *sight) []phases.Problem {
+	if g.step != KRaft || s.status.Verifier.Divergent == 0 {
+		return nil
+	}
+	return clusterProblem("ZooKeeper and the log differ", "see `migrator status`")
+}
+
+// unregistered is why the quorum does not yet count a broker as being at the step.
+func (g goal) unregistered(s *sight, id int32) []phases.Problem {
+	if g.step == Upgrade || g.step == ZooKeeper {
+		return nil
+	}
+	if problems := g.undecided(s); problems != nil {
+		return problems
+	}
+	if lostClaim(s.status) || slices.ContainsFunc(s.status.Brokers, func(b bridgeapi.Broker) bool {
+		return b.ID == id && b.Mode == stepRules[g.step].mode && !b.Fenced
+	}) {
+		return nil
+	}
+	problem := brokerProblem(id, "is not registered and unfenced with the quorum", "")
+	if i := slices.IndexFunc(s.status.Warnings, func(w phases.Problem) bool { return w.Subject == problem.Subject }); i >= 0 {
+		problem = s.status.Warnings[i]
+	}
+	return []phases.Problem{problem}
+}
