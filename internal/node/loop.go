@@ -38,6 +38,7 @@ func (n *node) loop(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		n.observe()
 		effects := n.core.Advance(time.Now())
 		n.publish()
 		for _, effect := range effects {

@@ -51,6 +51,7 @@ type node struct {
 	calls     calls
 	exports   exports
 	lease     lease
+	observer  observer
 
 	// These belong to the state loop.
 	workers *workers
@@ -92,6 +93,10 @@ func (n *node) run(ctx context.Context) error {
 		return err
 	}
 	defer listener.Close()
+	if err := n.observer.listen(n.cfg); err != nil {
+		return err
+	}
+	defer n.observer.close()
 	defer n.zooKeeper.close()
 	if err := n.open(ctx); err != nil {
 		return err
@@ -103,6 +108,7 @@ func (n *node) run(ctx context.Context) error {
 	n.core = core.New(n.coreConfig(decisions))
 	n.log.Info().Int32("node", n.cfg.NodeID).Str("cluster", n.clusterID).Stringer("listener", listener.Addr()).Str("dir", n.cfg.Dir).Msg("serving")
 
+	n.startMonitor(ctx)
 	n.start(func() error { return n.raft.Run(ctx) })
 	n.tasks.Go(func() { server.Serve(ctx, listener) })
 	n.start(func() error { return n.loop(ctx) })

@@ -40,6 +40,9 @@ type Config struct {
 	ZooKeeperWait  time.Duration  // bridge.zookeeper.wait.ms
 	AdoptGrace     time.Duration  // bridge.takeover.grace.ms
 
+	// HTTPAddress is bridge.http.listener, or empty.
+	HTTPAddress string
+
 	// StockCommand is what the node becomes after the handover, if anything. It is not in the file.
 	StockCommand []string
 
@@ -52,6 +55,7 @@ const LevelKey = "bridge.metadata.version"
 // bridgeKeys holds every bridge.* key; any other is a mistake.
 var bridgeKeys = []string{
 	"bridge.handshake.timeout.ms",
+	HTTPKey,
 	"bridge.jaas.file",
 	"bridge.krb5.file",
 	LevelKey,
@@ -138,6 +142,7 @@ func check(document *props.Document, p *props.Props) (*Config, []error) {
 	c.VerifyInterval = r.duration("bridge.verify.interval.ms", 10*time.Minute, 1)
 	c.ZooKeeperWait = r.duration("bridge.zookeeper.wait.ms", 2*time.Second, 0)
 	c.AdoptGrace = r.duration("bridge.takeover.grace.ms", 2*time.Second, 0)
+	c.HTTPAddress = r.httpAddress(c.ListenAddress)
 	r.defaults()
 	for _, key := range p.Keys() {
 		if strings.HasPrefix(strings.ToLower(key), "bridge.") && !slices.Contains(bridgeKeys, key) {
