@@ -117,3 +117,21 @@ func shrunk(partitions []partition, former []int64, now map[place]int64) ([]phas
 	}
 	return f.list(), nil
 }
+
+// Save is Write for a loop that may be run again. It keeps a file that records a loss, and the earlier offsets of a
+// broker that is now down and can give none.
+func (b *Baseline) Save(path string) error {
+	switch earlier, err := ReadBaseline(path); {
+	case err != nil || earlier.ClusterID != b.ClusterID:
+	case len(earlier.Lost) > 0:
+		return lost(earlier).kept(path)
+	case earlier.Broker == b.Broker && len(b.Ends) == 0:
+		return nil
+	}
+	return b.Write(path)
+}
+
+func (t *Trouble) kept(path string) *Trouble {
+	t.Problems = append(t.Problems, clusterProblem("no roll goes on from here", "to accept the loss, delete "+path)...)
+	return t
+}

@@ -16,12 +16,7 @@ import (
 type conns struct {
 	dialer *transport.Dialer
 	mu     sync.Mutex
-	idle   map[string]*conn
-}
-
-type conn struct {
-	*wire.Client
-	newest map[int16]int16
+	idle   map[string]*wire.Client
 }
 
 // ask sends a request in its own version, or the broker's newest if that is older.
@@ -32,8 +27,8 @@ func (c *conns) ask(ctx context.Context, address string, request kmsg.Request) (
 		if err != nil {
 			return nil, err
 		}
-		request.SetVersion(min(version, link.newest[request.Key()]))
-		response, err := link.Do(ctx, request)
+		request.SetVersion(version)
+		response, err := link.Negotiate(ctx, request)
 		if err == nil {
 			c.put(address, link)
 			return response, nil
@@ -45,7 +40,7 @@ func (c *conns) ask(ctx context.Context, address string, request kmsg.Request) (
 	}
 }
 
-func (c *conns) take(ctx context.Context, address string) (link *conn, reused bool, err error) {
+func (c *conns) take(ctx context.Context, address string) (link *wire.Client, reused bool, err error) {
 	c.mu.Lock()
 	link = c.idle[address]
 	delete(c.idle, address)
@@ -53,27 +48,11 @@ func (c *conns) take(ctx context.Context, address string) (link *conn, reused bo
 	if link != nil {
 		return link, true, nil
 	}
-	client, err := c.dialer.Dial(ctx, address)
-	if err != nil {
-		return nil, false, err
-	}
-	response, err := client.Do(ctx, kmsg.NewPtrApiVersionsRequest())
-	if err != nil {
-		client.Close()
-		return nil, false, fmt.Errorf("%s: %w", address, err)
-	}
-	link = &conn{client, map[int16]int16{}}
-	for _, api := range response.(*kmsg.ApiVersionsResponse).ApiKeys {
-		link.newest[api.ApiKey] = api.MaxVersion
-	}
-	if _, isBroker := link.newest[int16(kmsg.ListOffsets)]; !isBroker {
-		client.Close()
-		return nil, false, fmt.Errorf("%s: a controller answers there, not a broker", address)
-	}
-	return link, false, nil
+	link, err = c.dialer.Dial(ctx, address)
+	return link, false, err
 }
 
-func (c *conns) put(address string, link *conn) {
+func (c *conns) put(address string, link *wire.Client) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if other := c.idle[address]; other != nil {

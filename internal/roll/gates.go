@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/wire"
 	"kraftbridge/phases"
 )
 
@@ -53,7 +54,7 @@ func (c Cluster) connect(o Options, progress func(Event)) (g *gates, disconnect 
 	if g.step.NeedsQuorum() && c.Quorum == nil {
 		return nil, nil, fmt.Errorf("step %s depends on the phase: give the controllers' addresses", g.step)
 	}
-	links := &conns{dialer: c.Dialer, idle: map[string]*conn{}}
+	links := &conns{dialer: c.Dialer, idle: map[string]*wire.Client{}}
 	g.kafka = links.ask
 	g.status = func(ctx context.Context) (*bridgeapi.Status, error) { return c.Quorum.Status(ctx, nil) }
 	return g, links.close, nil

@@ -263,8 +263,7 @@ func (r *roller) finish(ctx context.Context, begun time.Time) error {
 // release empties the journal if the broker in hand has passed, and keeps a loss in it.
 func (r *roller) release(verdict error) error {
 	if trouble, ok := errors.AsType[*Trouble](verdict); ok && len(r.inHand.Lost) > 0 {
-		trouble.Problems = append(trouble.Problems, clusterProblem("no roll goes on from here", "to accept the loss, delete "+r.state.journal())...)
-		return errors.Join(trouble, r.inHand.Write(r.state.journal()))
+		return errors.Join(trouble.kept(r.state.journal()), r.inHand.Write(r.state.journal()))
 	}
 	if verdict != nil {
 		return verdict

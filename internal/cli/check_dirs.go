@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/logclient"
+	"kraftbridge/internal/logdirs"
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/roll"
+	"kraftbridge/internal/serverconfig"
+)
+
+func init() { commands = append(commands, newCheckDirs) }
+
+func newCheckDirs(e *env) *cobra.Command {
+	var (
+		c      connection
+		file   string
+		strict bool
+	)
+	command := &cobra.Command{
+		Use:   "check-dirs --file FILE --bootstrap-controller HOST:PORT[,...]",
+		Short: "Name each replica on this host that a start in KRaft mode would set aside",
+		Long: `Name each replica on this host that a start in KRaft mode would set aside.
+
+Run it on the broker's host, after the stop and before its first KRaft start.
+It compares the log directories with the quorum's metadata, and changes nothing.
+
+Exits with 3 if the broker would lose a replica that it is assigned.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			report, err := checkDirs(command.Context(), &c, file)
+			if err != nil {
+				return err
+			}
+			if strict {
+				report.Problems, report.Leftovers = append(report.Problems, report.Leftovers...), report.Leftovers[:0]
+			}
+			if err := e.print(dirsResult{report}); err != nil || len(report.Problems) == 0 {
+				return err
+			}
+			return errFound
+		},
+	}
+	c.addBootstrapController(command, true)
+	command.Flags().StringVar(&file, "file", "", "the broker's properties `FILE`, from before or after the kraft step")
+	command.Flags().BoolVar(&strict, "strict", false, "exit with 3 also for logs that the cluster has deleted or moved away")
+	_ = command.MarkFlagRequired("file") // fails only for a flag that does not exist
+	return command
+}
+
+func checkDirs(ctx context.Context, c *connection, file string) (report roll.DirsReport, err error) {
+	document, err := props.Read(file)
+	if err != nil {
+		return report, err
+	}
+	p, _ := document.ResolveSome() // a secret that is out of reach here does not matter
+	inventory, err := logdirs.Inspect(serverconfig.LogDirs(p))
+	if err != nil {
+		return report, err
+	}
+	broker, clusterID, err := dirsOwner(p, inventory)
+	if err != nil {
+		return report, err
+	}
+	dialer, err := c.dialer()
+	if err != nil {
+		return report, err
+	}
+	follower := logclient.Follow(dialer, c.controllers)
+	defer follower.Close()
+	follower.Expect(clusterID)
+	log, _, err := follower.CatchUp(ctx)
+	if err != nil {
+		return report, fmt.Errorf("read the metadata of cluster %s: %w", printable(clusterID), err)
+	}
+	return roll.CheckDirs(inventory, broker, log.Image), nil
+}
+
+// dirsOwner takes a generated id from the directories. Their cluster id keeps another cluster's metadata from making
+// every log look like a leftover.
+func dirsOwner(p *props.Props, inventory *logdirs.Inventory) (broker int32, clusterID string, err error) {
+	key := "broker.id"
+	if p.Has("node.id") {
+		key = "node.id"
+	}
+	id, err := p.Int(key, -1, -1, math.MaxInt32)
+	if err != nil {
+		return 0, "", err
+	}
+	broker = int32(id)
+	for _, dir := range inventory.Dirs {
+		switch meta := dir.Meta; {
+		case meta == nil || meta.ClusterID == "":
+		case clusterID != "" && meta.ClusterID != clusterID:
+			return 0, "", fmt.Errorf("%s belongs to cluster %.40q, and the directories before it to %.40q", dir.Path, meta.ClusterID, clusterID)
+		case broker < 0:
+			broker, clusterID = meta.Broker, meta.ClusterID
+		default:
+			clusterID = meta.ClusterID
+		}
+	}
+	if clusterID == "" || broker < 0 {
+		return 0, "", p.Errorf("log.dirs", "no broker has run in %v: run this on the broker's host, with its own file and its disks mounted", serverconfig.LogDirs(p))
+	}
+	return broker, clusterID, nil
+}
+
+type dirsResult struct{ roll.DirsReport }
+
+func (r dirsResult) WriteText(w io.Writer) {
+	if len(r.Leftovers) > 0 {
+		fmt.Fprintln(w, "The cluster has deleted these logs or moved them away, so they do not stand in the way:")
+	}
+	for _, p := range r.Leftovers {
+		fmt.Fprintf(w, "  %s\n", printable(p.String()))
+	}
+	if len(r.Problems) == 0 {
+		fmt.Fprintf(w, "Broker %d would keep all its %d replicas in KRaft mode.\n", r.Broker, r.Replicas)
+		return
+	}
+	fmt.Fprintf(w, "Do not start broker %d in KRaft mode:\n", r.Broker)
+	writeProblemList(w, r.Problems)
+}
