@@ -48,7 +48,11 @@ func openState(dir, clusterID string) (s state, err error) {
 			return s, err
 		}
 	}
-	return state{filepath.Join(dir, "roll-"+url.PathEscape(clusterID))}, os.MkdirAll(dir, 0o700)
+	return stateIn(dir, clusterID), os.MkdirAll(dir, 0o700)
+}
+
+func stateIn(dir, clusterID string) state {
+	return state{filepath.Join(dir, "roll-"+url.PathEscape(clusterID))}
 }
 
 func (s state) journal() string  { return s.prefix + ".json" }

@@ -1,0 +1,106 @@
+package migration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/preflight"
+	"kraftbridge/internal/serverconfig"
+	"kraftbridge/internal/survey"
+	"kraftbridge/internal/views"
+	"kraftbridge/internal/zkconn"
+	"kraftbridge/phases"
+	"kraftbridge/zkreader"
+)
+
+// absentBroker is the code of plan's finding on a broker that holds replicas and is not running.
+const absentBroker = "absent-broker"
+
+// plan refuses on a blocker, and learns what the brokers run.
+func (r *run) plan(ctx context.Context) error {
+	var facts *preflight.Facts
+	sources := survey.Sources{ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, ControllerFile: r.file.ControllerConfig, Security: r.keys, Log: r.log}
+	// A broker that an interrupted roll has just restarted is registered before it answers.
+	err := r.await(ctx, func() (_ string, err error) {
+		if facts, err = survey.Gather(ctx, sources, r.file.To); err != nil {
+			return "", err
+		}
+		return strings.Join(facts.Silent, "; "), r.sameCluster(facts.View.ClusterID)
+	})
+	if err != nil {
+		return err
+	}
+	r.facts.Versions = nil
+	for _, broker := range facts.Brokers {
+		protocol, _ := serverconfig.ParseRelease(broker.String(serverconfig.ProtocolVersion, ""))
+		r.facts.Versions = append(r.facts.Versions, Version{Binaries: broker.Release, Protocol: protocol})
+	}
+	plan := preflight.Assess(facts, r.waivers)
+	summary := fmt.Sprintf("no blocker in %s; %s, which `migrator plan` shows, and %d waived",
+		plan.From, preflight.Counted(plan.Count(zkreader.Warning), "warning"), len(plan.Waived))
+	return r.judge(Entry{Step: Plan, Levels: protocolLevels(r.facts.Versions)}, "blockers", summary, blockersOf(plan.Findings, r.facts.InHand))
+}
+
+// blockersOf lets one stopped broker pass if a roll has one in hand, since the roll starts that first.
+func blockersOf(findings []preflight.Finding, inHand bool) (blockers []phases.Problem) {
+	others := slices.DeleteFunc(slices.Clone(findings), func(f preflight.Finding) bool { return f.Code == absentBroker })
+	if inHand && len(others) == len(findings)-1 {
+		findings = others
+	}
+	for _, f := range findings {
+		if f.Severity == zkreader.Blocker {
+			blockers = append(blockers, phases.Problem{Subject: f.Code + " " + f.Path, Message: f.Message, Remedy: f.Remedy})
+		}
+	}
+	return blockers
+}
+
+// topicIDs waits for the ids that ZooKeeper's controller assigns once the protocol version is 2.8 or later.
+func (r *run) topicIDs(ctx context.Context) error {
+	return r.withZooKeeper(ctx, func(conn *zkconn.Conn) error {
+		return r.awaitCheck(ctx, TopicIDs, "topic-ids", "every topic has an id", func() (problems []phases.Problem, _ error) {
+			view, err := zkreader.Read(ctx, conn, zkreader.Options{})
+			if err != nil {
+				return nil, err
+			}
+			for _, f := range view.Findings {
+				if f.Code == zkreader.CodeMissingTopicID {
+					problems = append(problems, phases.Problem{Subject: f.Path, Message: "has no topic id", Remedy: f.Remedy})
+				}
+			}
+			return problems, nil
+		})
+	})
+}
+
+// verify is "migrator verify" on ZooKeeper and the log.
+func (r *run) verify(ctx context.Context, step Step) error {
+	left, leftErr := views.Parse("zk://" + r.file.ZooKeeper)
+	right, rightErr := views.Parse("controller://" + strings.Join(r.quorum.Addresses, ","))
+	if err := errors.Join(leftErr, rightErr); err != nil {
+		return err
+	}
+	access := views.Access{Props: r.quorumKeys, Secrets: nodeconfig.EncoderSecrets(r.quorumKeys), Log: r.log}
+	comparison, err := views.Open(ctx, left, right, access, views.DefaultSettle)
+	if err != nil {
+		return err
+	}
+	defer comparison.Close()
+	diff, err := comparison.Once(ctx)
+	if err != nil {
+		return err
+	}
+	var problems []phases.Problem
+	for _, difference := range diff.Differences {
+		problems = append(problems, phases.Problem{Subject: string(difference.Kind), Message: difference.String()})
+	}
+	for _, blocker := range diff.Blockers {
+		problems = append(problems, phases.Problem{Subject: blocker.Path, Message: blocker.Message, Remedy: blocker.Remedy})
+	}
+	summary := fmt.Sprintf("ZooKeeper and the log agree on %s", preflight.Counted(diff.Left.Partitions, "partition"))
+	return r.judge(Entry{Step: step, Diff: diff}, "differences", summary, problems)
+}

@@ -1,0 +1,63 @@
+package migration
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"kraftbridge/internal/logclient"
+	"kraftbridge/internal/preflight"
+	"kraftbridge/internal/serverconfig"
+	"kraftbridge/metadata"
+	"kraftbridge/phases"
+)
+
+const levelsTimeout = 2 * time.Minute
+
+// Levels maps each feature to its level. Under ZooKeeper there is only the brokers' protocol version.
+type Levels map[string]string
+
+func protocolLevels(versions []Version) Levels {
+	var protocols []serverconfig.Release
+	for _, v := range versions {
+		protocols = append(protocols, v.Protocol)
+	}
+	slices.Sort(protocols)
+	return Levels{serverconfig.ProtocolVersion: join(slices.Compact(protocols))}
+}
+
+// recordLevels notes the features that the log has finalized, if there is a log yet.
+func (r *run) recordLevels(ctx context.Context) error {
+	if r.facts.Phase == phases.Starting {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, levelsTimeout)
+	defer cancel()
+	log, err := logclient.Read(ctx, r.quorum.Dialer, r.quorum.Addresses)
+	if err != nil {
+		return fmt.Errorf("read the feature levels: %w", err)
+	}
+	levels := Levels{}
+	for name, level := range log.Image.Features() {
+		levels[name] = strconv.Itoa(int(level))
+	}
+	levels[metadata.FeatureMetadataVersion] = log.Image.Level().String()
+	return r.record(Entry{Levels: levels})
+}
+
+// featureUpgrade is the command that raises the features to the target release, or nothing if they are there.
+func featureUpgrade(levels Levels, file *File) string {
+	if at, err := serverconfig.ParseRelease(levels[metadata.FeatureMetadataVersion]); err == nil && at >= file.To {
+		return ""
+	}
+	command, flag := "kafka-features.sh --bootstrap-server "+preflight.Quote(file.Servers[0]), "--release-version"
+	if file.CommandConfig != "" {
+		command += " --command-config " + preflight.Quote(file.CommandConfig)
+	}
+	if file.To < serverconfig.Kafka40 {
+		flag = "--metadata"
+	}
+	return printable(fmt.Sprintf("%s upgrade %s %s", command, flag, file.To))
+}

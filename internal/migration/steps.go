@@ -1,0 +1,114 @@
+package migration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"kraftbridge/internal/operator"
+	"kraftbridge/internal/zkclients"
+	"kraftbridge/internal/zkconn"
+	"kraftbridge/phases"
+)
+
+// transitionTimeout bounds watching a transition that has begun. The quorum carries it on regardless.
+const transitionTimeout = 30 * time.Minute
+
+// do does one step. leased also ends when the lease is lost.
+func (r *run) do(ctx, leased context.Context, step Step) error {
+	switch step {
+	case Plan:
+		return r.plan(leased)
+	case RollUpgrade, RollMirror, RollKRaft:
+		return r.roll(leased, step)
+	case TopicIDs:
+		return r.topicIDs(leased)
+	case VerifyMirror, VerifyDualWrite:
+		return r.verify(leased, step)
+	case Takeover, Handover:
+		return r.transition(ctx, leased, step)
+	}
+	return r.decommission(ctx)
+}
+
+// transition needs the lease only to begin: the handover ends the nodes that grant it.
+func (r *run) transition(ctx, leased context.Context, step Step) error {
+	if r.facts.Underway == phases.None {
+		if err := r.awaitHealth(leased, step); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.file.Wait+transitionTimeout)
+	defer cancel()
+	outcome, err := r.quorum.Run(ctx, phases.Transition(step), operator.Options{
+		Wait: r.file.Wait, Progress: func(line string) { r.say(step, line) },
+		Checked: func(o *operator.Outcome) error {
+			if err := context.Cause(leased); err != nil && !o.Underway && !o.Done {
+				return err
+			}
+			return r.recordChecks(step, o)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	return r.recordOutcome(step, outcome)
+}
+
+// decommission takes a new census for each try, since the nodes' own sessions may linger for a moment.
+func (r *run) decommission(ctx context.Context) error {
+	var outcome *operator.Outcome
+	err := r.await(ctx, func() (obstacle string, err error) {
+		d := operator.Decommission{Quorum: r.quorum, Archive: r.path(ArchiveName), IgnoreClients: r.file.IgnoreClients}
+		if d.Census, err = zkclients.Connected(ctx, r.file.ZooKeeper, r.keys); err != nil {
+			return "", err
+		}
+		err = r.withZooKeeper(ctx, func(conn *zkconn.Conn) (err error) {
+			d.Tree = conn
+			outcome, err = d.Run(ctx, operator.Options{
+				Progress: func(line string) { r.say(Decommission, line) },
+				Checked: func(o *operator.Outcome) error {
+					if err := r.sameCluster(o.ClusterID); err != nil || o.Refused {
+						return err
+					}
+					return r.recordChecks(Decommission, o)
+				},
+			})
+			return err
+		})
+		if err != nil || !outcome.Refused {
+			return "", err
+		}
+		return outcome.Problems()[0].String(), nil
+	})
+	if errors.Is(err, errWaited) {
+		err = r.recordChecks(Decommission, outcome)
+	}
+	if err != nil {
+		return err
+	}
+	return r.recordOutcome(Decommission, outcome)
+}
+
+// recordChecks comes before the transition begins, so that the journal names who began one that it never saw end.
+func (r *run) recordChecks(step Step, o *operator.Outcome) error {
+	if err := r.record(Entry{Step: step, Checks: o.Checks}); err != nil || o.Refused || o.Underway || o.Done {
+		return err
+	}
+	return r.record(Entry{Step: step, Text: "begun"})
+}
+
+func (r *run) recordOutcome(step Step, o *operator.Outcome) error {
+	if o.Refused {
+		return refuse(o.Problems())
+	}
+	text := fmt.Sprintf("done; the phase is %s", o.Phase)
+	if o.Dump != "" {
+		text += ", and ZooKeeper as it was is in " + o.Dump
+	}
+	for _, note := range o.Notes {
+		text += "; " + note
+	}
+	return r.record(Entry{Step: step, Text: text})
+}
