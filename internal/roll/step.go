@@ -38,7 +38,8 @@ var stepRules = map[Step]struct {
 	remedy string // in an earlier or later phase
 }{
 	Upgrade: {},
-	Mirror:  {phases.ZooKeeper, []phases.Phase{phases.Mirror}, "`migrator status` says what comes next"},
+	// On an old protocol version the nodes stay in starting until this roll has raised the first broker's.
+	Mirror: {phases.ZooKeeper, []phases.Phase{phases.Mirror, phases.Starting}, "`migrator status` says what comes next"},
 	KRaft: {
 		phases.KRaft, []phases.Phase{phases.DualWrite, phases.HandedOver, phases.Decommissioned},
 		"run `migrator takeover` first: until then no controller serves a KRaft broker",
@@ -89,7 +90,7 @@ func (g goal) undecided(s *sight) []phases.Problem {
 		return clusterProblem(s.statusErr.Error(), "")
 	case status.Transition != phases.None:
 		return clusterProblem(fmt.Sprintf("%s is under way", status.Transition), "")
-	case status.LeaderID < 0 || status.Phase == phases.Starting || status.NodeID >= 0 && status.NodeID != status.LeaderID:
+	case status.LeaderID < 0 || status.Phase == phases.Starting && g.step != Mirror || status.NodeID >= 0 && status.NodeID != status.LeaderID:
 		return clusterProblem("the quorum is not serving: "+strings.Join(status.Waiting, "; "), "")
 	}
 	return nil
