@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +21,8 @@ func init() { commands = append(commands, newStatus) }
 
 func newStatus(e *env) *cobra.Command {
 	var c connection
+	var watch bool
+	var interval time.Duration
 	command := &cobra.Command{
 		Use:   "status --bootstrap-controller HOST:PORT[,...]",
 		Short: "Show the phase, what is awaited, and the next command",
@@ -26,26 +30,24 @@ func newStatus(e *env) *cobra.Command {
 
 After the handover the answer comes from the stock controllers. Add --zookeeper
 to tell handed-over from decommissioned, or to get the phase while no controller
-is running.`,
+is running.
+
+--watch redraws a terminal, and elsewhere prints each change; with --output json,
+one object to a line. It carries on while no controller answers.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			ctx := command.Context()
+			if command.Flags().Changed("interval") && (!watch || interval < leastWatchInterval) {
+				return usagef("--interval %s: want --watch, and a duration of %s or more", interval, leastWatchInterval)
+			}
 			quorum, err := c.quorum()
 			if err != nil {
 				return err
 			}
-			status, err := quorum.Status(ctx, nil)
-			// A running bridge knows better than ZooKeeper, which may be away.
-			if c.zookeeper != "" && (err != nil || status.NodeID < 0) {
-				var tree zktree.Reader
-				if conn, err := c.connectZooKeeper(ctx, e.log); err != nil {
-					e.log.Warn().Err(err).Msg("the marker in ZooKeeper cannot be read")
-				} else {
-					defer conn.Close()
-					tree = conn
-				}
-				status, err = quorum.Status(ctx, tree)
+			read := func(ctx context.Context) (*bridgeapi.Status, error) { return c.status(ctx, e, quorum) }
+			if watch {
+				return (&statusWatch{env: e, read: read, screen: e.screen}).run(command.Context(), interval)
 			}
+			status, err := read(command.Context())
 			if err != nil {
 				return err
 			}
@@ -54,7 +56,25 @@ is running.`,
 	}
 	c.addBootstrapController(command, true)
 	c.addZooKeeper(command, false)
+	command.Flags().BoolVar(&watch, "watch", false, "keep showing the status until interrupted")
+	command.Flags().DurationVar(&interval, "interval", defaultWatchInterval, "how long --watch waits between two looks")
 	return command
+}
+
+func (c *connection) status(ctx context.Context, e *env, quorum *operator.Quorum) (*bridgeapi.Status, error) {
+	status, err := quorum.Status(ctx, nil)
+	// A running bridge knows better than ZooKeeper, which may be away.
+	if c.zookeeper == "" || err == nil && status.NodeID >= 0 {
+		return status, err
+	}
+	var tree zktree.Reader
+	if conn, err := c.connectZooKeeper(ctx, e.log); err != nil {
+		e.log.Warn().Err(err).Msg("the marker in ZooKeeper cannot be read")
+	} else {
+		defer conn.Close()
+		tree = conn
+	}
+	return quorum.Status(ctx, tree)
 }
 
 func (c *connection) quorum() (*operator.Quorum, error) {
