@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [kafka, long, browser]
+  build-tags: [kafka, long, browser, promtool]
   timeout: 15m
 linters:
   default: standard

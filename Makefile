@@ -3,7 +3,7 @@
 
 GO ?= go
 GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-ALL_TAGS = kafka,long,browser
+ALL_TAGS = kafka,long,browser,promtool
 
 # Tests that start real servers run one package at a time: one cluster is enough for a small machine.
 real = $(GO) test -p 1 -count=1 -tags $(1) -timeout $(2) $(3)
@@ -28,7 +28,7 @@ test-long:
 	$(call real,kafka$(comma)long,3h,./...)
 
 test-browser:
-	$(GO) test -count=1 -tags browser ./internal/report/...
+	$(GO) test -count=1 -p 1 -tags browser,promtool ./internal/report/... ./internal/monitor/...
 
 SEEDS ?= 10000
 simulate:

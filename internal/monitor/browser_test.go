@@ -111,7 +111,7 @@ func TestBrowserFollowsAMigration(t *testing.T) {
 	s.ZooKeeperController, s.Waiting = 2, []string{"broker 3: runs without the migration flag"}
 	b.report(s)
 	b.sees("[aria-current] b, #next", "^mirror Not ready yet for migrator takeover broker 3: runs without")
-	b.sees("#tiles", "Controller broker 2 .* Stores agree .* Lag 0 changes not in the log")
+	b.sees("#tiles", "Controller broker 2 .* Stores agree .* Lag 0 changes not in the log .* Rollback open roll the flag off")
 	b.sees("#broker-count, #brokers", "^2 of 3 have the migration flag .*controller broker 2 ZooKeeper mode, flagged broker 3 ZooKeeper mode, no flag$")
 	b.sees("#contact, #warnings, #differences", "^$")
 	b.shoot("mirror")
@@ -125,7 +125,7 @@ func TestBrowserFollowsAMigration(t *testing.T) {
 	s.Waiting = []string{"broker 3: runs in ZooKeeper mode"}
 	b.set(func(f *fake) { f.vitals.Log.Image = imageOf(t, inSync, behind, leadless) })
 	b.report(s)
-	b.sees("#tiles", "Controller node 3000 .* diverged 250 differences Lag 1,200 records not in ZooKeeper Partitions 1 offline of 3; 1 under-replicated")
+	b.sees("#tiles", "Controller node 3000 .* diverged 250 differences Lag 1,200 records not in ZooKeeper Partitions 1 offline of 3; 1 under-replicated Rollback open after migrator repair")
 	b.sees("#differences", "the first 1 of 250.* /config/topics/orders config of topic orders, retention.ms 1000 nothing$")
 	b.sees("#warning-list, #brokers, #voters", "^broker 3: connection refused; start it .*KRaft mode fenced broker 2 .* down node 3002")
 	b.shoot("trouble")
@@ -135,6 +135,16 @@ func TestBrowserFollowsAMigration(t *testing.T) {
 	b.report(s)
 	b.sees("#next, #tiles", "no leader Controller unknown .* Stores unknown .* Lag unknown")
 	b.shoot("leaderless")
+
+	s = statusOf(phases.DualWrite, zk)
+	s.NextCommand = "migrator rollback"
+	b.report(s)
+	b.sees("#next.bad, #tiles", "^The claim on ZooKeeper is lost. Run: migrator rollback Controller none .* Stores unknown")
+
+	s = statusOf(phases.Mirror, zk)
+	s.Warnings = []phases.Problem{{Subject: "ZooKeeper", Message: "connection refused"}}
+	b.report(s)
+	b.sees("#tiles", "Stores unknown ZooKeeper is not read Lag unknown")
 
 	b.set(func(f *fake) {
 		f.vitals.Log.Image = imageOf(t, slices.Repeat([]metadata.PartitionRecord{inSync}, 1200)...)
@@ -149,7 +159,7 @@ func TestBrowserFollowsAMigration(t *testing.T) {
 	b.sees(".target b, #next-title", "^handed-over Under way")
 	assert.Equal(t, "migrator handover", b.eval("getSelection()"), "a selection survives the polls")
 	b.stop()
-	b.sees("#contact", "Lost contact with node 3000.* the handover closes this port")
+	b.sees("#contact", "Lost contact with node 3000.* The handover closes this port")
 	b.shoot("handover")
 }
 

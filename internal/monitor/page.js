@@ -6,8 +6,8 @@ const phases = [
   ["starting", "copying ZooKeeper"],
   ["mirror", "a broker is the controller"],
   ["dual-write", "the bridge is the controller"],
-  ["handed-over", "stock controllers; no way back"],
-  ["decommissioned", "ZooKeeper is emptied"],
+  ["handed-over", "stock Kafka; no way back"],
+  ["decommissioned", "Kafka's znodes are removed"],
 ];
 const targets = { takeover: "dual-write", rollback: "mirror", handover: "handed-over" };
 const modes = {
@@ -24,6 +24,8 @@ const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 const text = (value) => String(value).replace(/[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd");
 const sentence = (p) => `${p.subject}: ${p.message}` + (p.remedy ? (p.message.endsWith(".") ? " " : "; ") + p.remedy : "");
 const fromLeader = (s) => s.leader_id >= 0 && s.node_id === s.leader_id;
+const claimLost = (s) => !s.transition && s.next_command === "migrator rollback";
+const zooKeeperAway = (s) => s.warnings.some((w) => w.subject === "ZooKeeper");
 
 function element(tag, className, ...children) {
   const e = document.createElement(tag);
@@ -51,6 +53,7 @@ function showPhases(s) {
 function showNext(s) {
   let [tone, title] = ["good", "Ready. Next:"];
   if (s.transition) [tone, title] = ["note", "Under way:"];
+  else if (claimLost(s)) [tone, title] = ["bad", "The claim on ZooKeeper is lost. Run:"];
   else if (!s.next_command) [tone, title] = [s.leader_id < 0 && s.phase !== "handed-over" ? "bad" : "note", "Waiting"];
   else if (s.waiting.length) [tone, title] = ["warn", "Not ready yet for"];
   $("next").className = "panel " + tone;
@@ -60,36 +63,42 @@ function showNext(s) {
 }
 
 const unknown = ["", "unknown", "only the leader knows"];
+const unread = ["warn", "unknown", "ZooKeeper is not read"];
 
 function controllerTile(s) {
   if (!fromLeader(s)) return unknown;
   if (s.zookeeper_controller >= 0) return [s.phase === "dual-write" ? "warn" : "", `broker ${s.zookeeper_controller}`, "elected in ZooKeeper"];
-  if (s.phase === "dual-write") return ["", `node ${s.leader_id}`, "the bridge's leader"];
-  return s.phase === "mirror" ? ["bad", "none", "no broker is elected"] : ["", "unknown", "not read yet"];
+  if (s.phase === "dual-write" && !claimLost(s)) return ["", `node ${s.leader_id}`, "the bridge's leader"];
+  return s.phase === "starting" || zooKeeperAway(s) ? unread : ["bad", "none", "no broker is elected"];
 }
 
 function storesTile(s) {
   if (!fromLeader(s)) return unknown;
   if (s.verifier.divergent > 0) return ["bad", "diverged", counted(s.verifier.divergent, "difference")];
-  if (s.warnings.some((w) => w.subject === "ZooKeeper")) return ["warn", "unknown", "ZooKeeper is not read"];
-  return s.verifier.compared ? ["good", "agree", "ZooKeeper and the log"] : ["", "unknown", "not yet compared"];
+  if (zooKeeperAway(s)) return unread;
+  return s.verifier.compared && !claimLost(s) ? ["good", "agree", "ZooKeeper and the log"] : ["", "unknown", "not compared"];
 }
 
 function lagTile(s) {
   if (!fromLeader(s)) return unknown;
+  if (s.phase !== "dual-write" && zooKeeperAway(s)) return unread;
   return [s.lag > 0 ? "warn" : "good", number(s.lag), s.phase === "dual-write" ? "records not in ZooKeeper" : "changes not in the log"];
 }
 
-function partitionsTile({ partitions: p }) {
+function partitionsTile({ partitions: p, leader_id }) {
   if (!p) return ["", "unknown", "not copied yet"];
+  if (leader_id < 0) return ["", number(p.total), "their state is unknown"];
   const behind = `${number(p.under_replicated)} under-replicated`;
   if (p.offline > 0) return ["bad", `${number(p.offline)} offline`, `of ${number(p.total)}; ${behind}`];
   if (p.under_replicated > 0) return ["warn", `${number(p.under_replicated)} behind`, `under-replicated, of ${number(p.total)}`];
   return ["good", number(p.total), "all in sync"];
 }
 
-function rollbackTile({ rollback }) {
-  return [rollback.open ? "good" : "", rollback.open ? "open" : "closed", rollback.reason || (rollback.open ? "migrator rollback" : "")];
+function rollbackTile({ rollback, phase, verifier, leader_id }) {
+  if (!rollback.open) return ["", "closed", rollback.reason];
+  if (phase !== "dual-write") return ["good", "open", "roll the flag off"];
+  const obstacle = rollback.reason || (verifier.divergent > 0 && "after migrator repair") || (leader_id < 0 && "once there is a leader");
+  return obstacle ? ["warn", "open", obstacle] : ["good", "open", "migrator rollback"];
 }
 
 function showTiles(s) {
@@ -108,7 +117,7 @@ function showProblems(s) {
 
   const { divergent, differences } = s.verifier;
   $("differences").hidden = !divergent;
-  fill("difference-count", divergent > differences.length ? `the first ${differences.length} of ${number(divergent)}; migrator verify lists them all` : "");
+  fill("difference-count", divergent > differences.length ? `the first ${differences.length} of ${number(divergent)}; “migrator verify” lists them all` : "");
   fill("difference-rows", ...differences.map((d) => element("tr", "",
     ...[d.path, d.resource + (d.field ? ", " + d.field : ""), d.zookeeper || "nothing", d.log || "nothing"].map((cell) => element("td", "", cell)))));
 }
@@ -162,8 +171,8 @@ function showLoss() {
   if (!last) return showContact("bad", "No contact", "The node has given no status yet.", "Still trying.");
   const closing = last.transition === "handover" || last.phase === "handed-over";
   let advice = "Still trying; another node's page may work.";
-  if (closing) advice = "That is expected: the handover closes this port. Follow it with migrator status.";
-  else if (last.next_command === "migrator handover" && !last.waiting.length) advice += " If the handover has run, this port is closed for good: use migrator status.";
+  if (closing) advice = "The handover closes this port; “migrator status” carries on.";
+  else if (last.next_command === "migrator handover" && !last.waiting.length) advice += " If the handover has run, this port is closed for good: use “migrator status”.";
   showContact(closing ? "note" : "bad", "No contact", `Lost contact with node ${last.served_by}.`, `What you see is from ${lastAt.toLocaleTimeString()}. ${advice}`);
 }
 
