@@ -88,9 +88,12 @@ func (c *Core) otherClaim(view *zkreader.View) []phases.Problem {
 // findings leaves out those that count as divergence, which has its own remedy.
 func (c *Core) findings(view *zkreader.View, severity zkreader.Severity) []phases.Problem {
 	var problems []phases.Problem
+	if severity == zkreader.Blocker {
+		problems = missingTopicIDs(view)
+	}
 	for _, finding := range view.Findings {
 		if finding.Code == zkreader.CodeMissingTopicID {
-			finding.Severity = zkreader.Blocker // the mirror's id is made up, and brokers would set the topic's logs aside
+			continue
 		}
 		if _, foreign := foreignZnodeOf(finding); foreign && c.phase() == phases.DualWrite {
 			continue
@@ -100,6 +103,28 @@ func (c *Core) findings(view *zkreader.View, severity zkreader.Severity) []phase
 		}
 	}
 	return problems
+}
+
+// missingTopicIDs blocks a takeover: the mirror's ids are made up, and brokers would set those topics' logs aside.
+// It is one problem, since below protocol 2.8 every topic has it.
+func missingTopicIDs(view *zkreader.View) []phases.Problem {
+	var paths []string
+	for _, finding := range view.Findings {
+		if finding.Code == zkreader.CodeMissingTopicID {
+			paths = append(paths, finding.Path)
+		}
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	message := "has no topic id"
+	if len(paths) > 1 {
+		message = fmt.Sprintf("and %d more have no topic id", len(paths)-1)
+	}
+	return []phases.Problem{{
+		Subject: paths[0], Message: message,
+		Remedy: "finish `migrator roll mirror`: a broker at protocol 2.8 or later assigns the ids when it becomes the controller",
+	}}
 }
 
 // differences returns the first of the divergent differences, and how many there are.

@@ -4,10 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/bridgeapi"
-	"kraftbridge/metadata"
 )
 
 func TestANodeLeavesOnlyWhenNoPeerNeedsIt(t *testing.T) {
@@ -29,17 +27,4 @@ func TestANodeLeavesOnlyWhenNoPeerNeedsIt(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, c.told.Judge(c.up, "a", c.voters), name)
 	}
-}
-
-func TestTheLogStartsAtTheVersionThatAllBrokersHave(t *testing.T) {
-	level, err := agreedLevel(map[int32]string{1: "3.6-IV2", 2: "3.6"})
-	require.NoError(t, err)
-	assert.Equal(t, metadata.Level(14), level)
-
-	_, err = agreedLevel(map[int32]string{1: "3.9-IV0", 2: "3.6-IV2"})
-	assert.ErrorContains(t, err, "broker 1 has 3.9-IV0, broker 2 has 3.6-IV2")
-	_, err = agreedLevel(map[int32]string{1: "2.8-IV1"})
-	assert.ErrorContains(t, err, "3.6 or later")
-	_, err = agreedLevel(nil)
-	assert.ErrorContains(t, err, "no broker is running")
 }

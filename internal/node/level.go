@@ -16,22 +16,27 @@ import (
 
 	"kraftbridge/internal/core"
 	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/wire"
 	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
 )
 
-const (
-	brokerTimeout = 5 * time.Second
-	protocolKey   = "inter.broker.protocol.version"
-)
+const brokerTimeout = 5 * time.Second
 
-// findLevel returns the brokers' protocol version once all agree. A
-// ZooKeeper-mode broker registers only with a log of exactly that version.
+// brokerVersion is what a ZooKeeper-mode broker says of itself.
+type brokerVersion struct {
+	protocol string
+	binaries serverconfig.Release // zero if it does not tell
+	flagged  bool
+}
+
+// findLevel returns the metadata version of the log to come. A ZooKeeper-mode
+// broker registers only with a log of exactly its protocol version.
 func (n *node) findLevel(ctx context.Context, brokers map[int32]zkreader.Broker) core.LevelFound {
-	versions := map[int32]string{}
+	versions := map[int32]brokerVersion{}
 	for _, id := range slices.Sorted(maps.Keys(brokers)) {
-		version, err := n.protocolVersion(ctx, id, brokers[id].Endpoints)
+		version, err := n.askVersion(ctx, id, brokers[id].Endpoints)
 		if err != nil {
 			return core.LevelFound{Err: fmt.Errorf("broker %d cannot be asked for it: %w; or set %s", id, err, nodeconfig.LevelKey)}
 		}
@@ -41,47 +46,102 @@ func (n *node) findLevel(ctx context.Context, brokers map[int32]zkreader.Broker)
 	return core.LevelFound{Level: level, Err: err}
 }
 
-func agreedLevel(versions map[int32]string) (metadata.Level, error) {
+// agreedLevel is the version that all brokers have. Those below 3.6 are raised
+// in the roll that sets the flag, so the first flagged broker decides for them:
+// it can then register, and show that the rest will, before the next one stops.
+func agreedLevel(versions map[int32]brokerVersion) (metadata.Level, error) {
 	if len(versions) == 0 {
 		return 0, errors.New("no broker is running; start them, or set " + nodeconfig.LevelKey)
 	}
 	var levels []metadata.Level
 	var claims []string
+	var old []int32
+	flagged := false
 	for _, id := range slices.Sorted(maps.Keys(versions)) {
-		level, _ := metadata.ParseLevel(versions[id]) // 0 for a protocol before 3.0
-		levels, claims = append(levels, level), append(claims, fmt.Sprintf("broker %d has %s", id, versions[id]))
+		v := versions[id]
+		claims = append(claims, fmt.Sprintf("broker %d has %s", id, v.protocol))
+		if level, _ := metadata.ParseLevel(v.protocol); level >= metadata.LevelTokens { // 0 for a protocol before 3.0
+			levels, flagged = append(levels, level), flagged || v.flagged
+		} else {
+			old = append(old, id)
+		}
 	}
-	if slices.Min(levels) != slices.Max(levels) || levels[0] < metadata.LevelTokens {
-		return 0, fmt.Errorf("every broker needs the same %s, 3.6 or later, but %s", protocolKey, strings.Join(claims, ", "))
+	switch {
+	case len(levels) > 0 && slices.Min(levels) != slices.Max(levels):
+		return 0, fmt.Errorf("every broker needs the same %s, 3.6 or later, but %s", serverconfig.ProtocolVersion, strings.Join(claims, ", "))
+	case len(old) > 0 && !flagged:
+		return 0, awaitedRoll(versions, old)
 	}
 	return levels[0], nil
 }
 
-func (n *node) protocolVersion(ctx context.Context, id int32, endpoints []metadata.Endpoint) (string, error) {
+// awaitedRoll names the next roll of the brokers whose protocol is too old.
+func awaitedRoll(versions map[int32]brokerVersion, old []int32) error {
+	behind := slices.DeleteFunc(slices.Clone(old), func(id int32) bool {
+		return versions[id].binaries == 0 || versions[id].binaries >= serverconfig.Kafka39
+	})
+	if len(behind) > 0 {
+		return fmt.Errorf("%s runs Kafka %s at protocol %s; first move the brokers to Kafka 3.9 with `migrator roll upgrade`, which can be undone",
+			firstOf(behind), versions[behind[0]].binaries, versions[behind[0]].protocol)
+	}
+	return fmt.Errorf("%s is at protocol %s; the copy starts once `migrator roll mirror` has raised the first broker, which ends the way back to older binaries",
+		firstOf(old), versions[old[0]].protocol)
+}
+
+func firstOf(brokers []int32) string {
+	if len(brokers) == 1 {
+		return fmt.Sprintf("broker %d", brokers[0])
+	}
+	return fmt.Sprintf("broker %d (and %d more)", brokers[0], len(brokers)-1)
+}
+
+func (n *node) askVersion(ctx context.Context, id int32, endpoints []metadata.Endpoint) (brokerVersion, error) {
 	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
 	defer cancel()
 	conn, err := n.dialBroker(ctx, endpoints)
 	if err != nil {
-		return "", err
+		return brokerVersion{}, err
 	}
 	defer conn.Close()
-	reply, err := conn.Negotiate(ctx, &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: strconv.Itoa(int(id)), ConfigNames: []string{protocolKey},
+	reply, err := conn.Negotiate(ctx, &kmsg.DescribeConfigsRequest{IncludeSynonyms: true, Resources: []kmsg.DescribeConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: strconv.Itoa(int(id)),
+		ConfigNames: []string{serverconfig.ProtocolVersion, serverconfig.MigrationFlag},
 	}}})
 	if err != nil {
-		return "", err
+		return brokerVersion{}, err
 	}
-	for _, resource := range reply.(*kmsg.DescribeConfigsResponse).Resources {
+	return readVersion(reply.(*kmsg.DescribeConfigsResponse))
+}
+
+func readVersion(reply *kmsg.DescribeConfigsResponse) (v brokerVersion, err error) {
+	for _, resource := range reply.Resources {
 		if err := kerr.ErrorForCode(resource.ErrorCode); err != nil {
-			return "", fmt.Errorf("DescribeConfigs: %w", err)
+			return v, fmt.Errorf("DescribeConfigs: %w", err)
 		}
 		for _, config := range resource.Configs {
-			if config.Name == protocolKey && config.Value != nil {
-				return *config.Value, nil
+			switch {
+			case config.Value == nil:
+			case config.Name == serverconfig.MigrationFlag:
+				v.flagged = strings.EqualFold(*config.Value, "true")
+			case config.Name == serverconfig.ProtocolVersion:
+				v.protocol, v.binaries = *config.Value, newestProtocol(config.ConfigSynonyms)
 			}
 		}
 	}
-	return "", errors.New("it does not tell its " + protocolKey)
+	if v.protocol == "" {
+		return v, errors.New("it does not tell its " + serverconfig.ProtocolVersion)
+	}
+	return v, nil
+}
+
+// newestProtocol reads the key's default, which is the release of the binaries.
+func newestProtocol(synonyms []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym) (release serverconfig.Release) {
+	for _, synonym := range synonyms {
+		if synonym.Source == kmsg.ConfigSourceDefaultConfig && synonym.Value != nil {
+			release, _ = serverconfig.ParseRelease(*synonym.Value)
+		}
+	}
+	return release
 }
 
 func (n *node) dialBroker(ctx context.Context, endpoints []metadata.Endpoint) (*wire.Client, error) {

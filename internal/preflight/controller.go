@@ -122,6 +122,6 @@ func (a *assessment) checkDefaults() {
 		if !a.Controller.Props.Has(key) {
 			value = "Kafka's default, " + serverconfig.ControllerDefaults[key]
 		}
-		a.add(defaultDiffers, key, "After the takeover the controller's value applies, which is %s. It is otherwise in %s.", value, where)
+		a.add(defaultDiffers, key, "In KRaft mode the controller's value applies, which is %s. It is otherwise in %s.", value, where)
 	})
 }

@@ -101,7 +101,7 @@ var gaps = map[string]struct {
 	zkreader.CodeUnknownKey:       {verify.Missing, ""},
 	zkreader.CodeUnknownZnode:     {verify.Missing, ""},
 	oldConsumer.code:              {verify.Missing, ""},
-	zkreader.CodeMissingTopicID:   {verify.Different, "the id that the brokers assign before the takeover"},
+	zkreader.CodeMissingTopicID:   {verify.Different, "an id that is assigned on the way"},
 	zkreader.CodeMissingState:     {verify.Different, "no leader, and every replica in the ISR"},
 }
 

@@ -15,6 +15,8 @@ type Facts struct {
 	Source string    // where the znodes came from
 	ReadAt time.Time // when; zero if a dump does not say
 	To     serverconfig.Release
+	// Cutover asks about the route with one stop, in place of the live one.
+	Cutover bool
 
 	View   *zkreader.View
 	Znodes Znodes

@@ -156,6 +156,8 @@ var triggers = []struct {
 	{"file-unknown-to-stock", "bridge.jaas.file", scene{controller: saslControllers + "bridge.jaas.file=/etc/kafka/jaas.conf"}},
 	{"anonymous-brokers-denied", "controller.listener.names", scene{controller: "super.users=User:admin"}},
 
+	{"tiered-topic", "/brokers/topics/orders", scene{cutover: true, znodes: setting(orders, "remote.storage.enable", "true").znodes}},
+
 	{"conversion-failed", "/", unwritable},
 	{"unused-waiver", "waivers:1", scene{waivers: "absent-broker"}},
 }

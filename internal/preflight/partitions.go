@@ -50,7 +50,7 @@ func (a *assessment) checkBrokers() {
 		for partition := range view.Image.PartitionsOn(id) {
 			held = append(held, partitionName{partition})
 		}
-		a.add(absentBroker, znode.BrokerPath(id), "Broker %d is not running, but holds %s: %s. The takeover waits for every such broker.",
+		a.add(absentBroker, znode.BrokerPath(id), "Broker %d is not running, but holds %s: %s. The migration needs every such broker.",
 			id, Counted(len(held), "replica"), some(held))
 	}
 }

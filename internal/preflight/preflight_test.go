@@ -48,7 +48,7 @@ type scene struct {
 	tree               func(*zktree.Memory)
 	broker, controller string // lines to add
 	second             string // lines of a second broker's file
-	noFiles            bool
+	noFiles, cutover   bool
 	to                 serverconfig.Release
 	waivers            string
 	facts              func(*preflight.Facts) // for what only a running cluster can say
@@ -61,7 +61,7 @@ func (s scene) plan(t *testing.T) *preflight.Plan {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 		return filepath.Join(dir, name)
 	}
-	sources := survey.Sources{Dump: write("dump", s.dump(t))}
+	sources := survey.Sources{Dump: write("dump", s.dump(t)), Cutover: s.cutover}
 	if !s.noFiles {
 		sources.BrokerFiles, sources.ControllerFile = []string{write("broker", brokerFile+s.broker)}, write("controller", controllerFile+s.controller)
 	}

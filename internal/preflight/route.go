@@ -12,10 +12,19 @@ import (
 
 // Route is the way from here to the target release.
 type Route struct {
+	Name     string `json:"name"`     // [LiveRoute] or [CutoverRoute]
 	Rolls    int    `json:"rolls"`    // restarts of each broker
 	Restarts int    `json:"restarts"` // of all brokers
 	Steps    []Step `json:"steps"`
+	// Alternative describes the other route.
+	Alternative string `json:"alternative"`
 }
+
+// The routes.
+const (
+	LiveRoute    = "live"
+	CutoverRoute = "cutover"
+)
 
 // Step is one thing to do. In its commands, words in capitals are the operator's to fill in.
 type Step struct {
@@ -26,12 +35,19 @@ type Step struct {
 	Rollback string   `json:"rollback"`
 	Roll     bool     `json:"roll"`
 	OneWay   bool     `json:"one_way"` // rollback ends here
+	// EndsDowngrade marks the step after whose start no broker can run its present binaries or protocol version.
+	EndsDowngrade bool `json:"ends_downgrade"`
 }
 
-const oneAtATime = "Restart it, and wait for full ISRs before the next."
+func oneAtATime(step string) string {
+	return "Restart it, and wait for full ISRs before the next; migrator roll " + step + " does all that through a hook of yours."
+}
 
 func (a *assessment) route() Route {
-	var route Route
+	if a.Cutover {
+		return a.cutoverRoute()
+	}
+	route := Route{Name: LiveRoute, Alternative: a.cutoverOffer()}
 	if a.versions.needsBinaries(a.To) {
 		route.Steps = append(route.Steps, a.binariesStep())
 	}
@@ -48,22 +64,26 @@ func (a *assessment) route() Route {
 func (a *assessment) binariesStep() Step {
 	release := min(a.To, serverconfig.Kafka39)
 	return Step{
-		Title: fmt.Sprintf("Roll the brokers onto Kafka %s", release), Roll: true, Commands: []string{},
-		Action: fmt.Sprintf("On each broker, pin inter.broker.protocol.version to the version that it uses now, and install Kafka %s. "+
-			"%s Skip this roll if all brokers run %s already.", release, oneAtATime, release),
+		Title: fmt.Sprintf("Roll the brokers onto Kafka %s", release), Roll: true,
+		Action: fmt.Sprintf("On each broker, install Kafka %s. Its new file keeps the protocol version and the message format as they are. "+
+			"%s Skip this roll if all brokers run %s already.", release, oneAtATime("upgrade"), release),
+		Commands: []string{fmt.Sprintf("migrator config upgrade --file server.properties --from %s --write server.properties", a.words().from)},
 		Check:    "Every broker runs the new release, and no partition is under-replicated.",
-		Rollback: "Roll the old release back in.",
+		Rollback: "Roll the old release back in, on the same file.",
 	}
 }
 
 // words holds the parts of the route's commands, each quoted for a shell.
 type words struct {
-	to, cluster, zookeeper, voters, firstVoter, controllers, controllerFile string
-	hasFile                                                                 bool
+	from, to, cluster, zookeeper, voters, firstVoter, controllers, controllerFile, commandConfig string
+	hasFile                                                                                      bool
 }
 
 func (a *assessment) words() words {
 	w := words{to: a.To.String(), cluster: quote(a.View.ClusterID), controllerFile: "controller.properties"}
+	if w.from = "PRESENT_RELEASE"; len(a.versions.binaries) > 0 {
+		w.from = a.versions.binaries[0].String()
+	}
 	voters, zookeeper := a.exampleVoters(), a.ZooKeeper
 	if c := a.Controller; c != nil && len(c.Voters) > 0 {
 		voters, zookeeper, w.controllerFile, w.hasFile = c.Voters, cmp.Or(zookeeper, c.ZooKeeper), quote(c.Path), true
@@ -74,10 +94,10 @@ func (a *assessment) words() words {
 	}
 	w.zookeeper = quote(cmp.Or(zookeeper, "ZOOKEEPER"))
 	w.voters, w.firstVoter = quote(serverconfig.FormatVoters(voters)), fmt.Sprint(voters[0].ID)
-	w.controllers = "--bootstrap-controller " + quote(strings.Join(addresses, ","))
 	if a.CommandConfig != "" {
-		w.controllers += " --command-config " + quote(a.CommandConfig)
+		w.commandConfig = " --command-config " + quote(a.CommandConfig)
 	}
+	w.controllers = "--bootstrap-controller " + quote(strings.Join(addresses, ",")) + w.commandConfig
 	return w
 }
 
@@ -106,28 +126,36 @@ func (w words) config(step string) string {
 	return fmt.Sprintf("migrator config %s --file server.properties --controller-config %s --to %s --write server.properties", step, w.controllerFile, w.to)
 }
 
+func (w words) makeController() string {
+	return fmt.Sprintf("migrator config controller --file server.properties --node-id %s --voters %s --dir METADATA_DIR --to %s --write %s",
+		w.firstVoter, w.voters, w.to, w.controllerFile)
+}
+
 func (w words) steps(raisesProtocol bool) []Step {
 	status := "migrator status " + w.controllers
 	start := []string{fmt.Sprintf("migrator serve --config %s -- KAFKA_HOME/bin/kafka-server-start.sh", w.controllerFile)}
 	if !w.hasFile {
-		start = slices.Insert(start, 0, fmt.Sprintf("migrator config controller --file server.properties --node-id %s --voters %s --dir METADATA_DIR --to %s --write %s",
-			w.firstVoter, w.voters, w.to, w.controllerFile))
+		start = slices.Insert(start, 0, w.makeController())
 	}
 	flagOff := "Roll the brokers again with the file from migrator config zookeeper."
+	flagOn, started := "On each broker. ", "The phase is mirror, or starting until the brokers agree on a protocol version."
+	mirrored := "status shows phase mirror, every broker in mode zookeeper, no difference, and nothing awaited."
 	if raisesProtocol {
+		flagOn, started = "On each broker. The new file also raises the protocol version. ", "The phase is starting until the next roll begins."
+		mirrored += " A topic that still has no id would be awaited."
 		flagOff += " The protocol version stays raised, so the old binaries are no longer an option."
 	}
 	return []Step{{
 		Title:    "Start the bridge",
 		Action:   fmt.Sprintf("On each controller host, with its own node id. KAFKA_HOME holds Kafka %s, which takes the node's place at the handover.", w.to),
 		Commands: append(start, status),
-		Check:    "status shows a leader. The phase is mirror, or starting until the brokers agree on a protocol version.",
+		Check:    "status shows a leader. " + started,
 		Rollback: "Stop the nodes. Nothing has been written to ZooKeeper.",
 	}, {
-		Title: "Roll the brokers with the migration flag", Roll: true,
-		Action:   "On each broker. " + oneAtATime,
+		Title: "Roll the brokers with the migration flag", Roll: true, EndsDowngrade: raisesProtocol,
+		Action:   flagOn + oneAtATime("mirror"),
 		Commands: []string{w.config("mirror"), status},
-		Check:    "status shows phase mirror, every broker in mode zookeeper, no difference, and nothing awaited.",
+		Check:    mirrored,
 		Rollback: flagOff,
 	}, {
 		Title:    "Take over",
@@ -137,7 +165,7 @@ func (w words) steps(raisesProtocol bool) []Step {
 		Rollback: "migrator rollback makes a broker the controller again.",
 	}, {
 		Title: "Roll the brokers into KRaft mode, on Kafka " + w.to, Roll: true,
-		Action:   fmt.Sprintf("On each broker, install Kafka %s and keep the old release at hand. %s", w.to, oneAtATime),
+		Action:   fmt.Sprintf("On each broker, install Kafka %s and keep the old release at hand. %s", w.to, oneAtATime("kraft")),
 		Commands: []string{w.config("kraft"), status},
 		Check:    "status shows every broker in mode kraft, and no difference. Stay here as long as you like.",
 		Rollback: "Roll the brokers back onto their Kafka 3 release with the file from migrator config rollback, then run migrator rollback.",

@@ -28,11 +28,9 @@ func (a *assessment) checkSecurity() {
 		}
 		return "some"
 	})
-	a.differing(found, "zookeeper.set.acl", func(p *props.Props) string { return strings.ToLower(p.String("zookeeper.set.acl", "false")) })
-	a.differing(found, "zookeeper.connect", func(p *props.Props) string {
-		_, chroot, _ := strings.Cut(p.String("zookeeper.connect", ""), "/")
-		return strings.TrimRight(chroot, "/")
-	})
+	if !a.Cutover {
+		a.checkZooKeeperKeys(found)
+	}
 	a.checkFileOnlySecurity(found)
 	found.each(func(key, where string) { a.add(guardDiffers, key, "The controller's file disagrees with %s.", where) })
 
@@ -55,6 +53,14 @@ func (a *assessment) checkSecurity() {
 		}
 		a.add(kind, strand.Key, "The bridge can use this key, but %s.", strand.Message)
 	}
+}
+
+func (a *assessment) checkZooKeeperKeys(found places) {
+	a.differing(found, "zookeeper.set.acl", func(p *props.Props) string { return strings.ToLower(p.String("zookeeper.set.acl", "false")) })
+	a.differing(found, "zookeeper.connect", func(p *props.Props) string {
+		_, chroot, _ := strings.Cut(p.String("zookeeper.connect", ""), "/")
+		return strings.TrimRight(chroot, "/")
+	})
 }
 
 // anonymousAllowed gives an ACL for particular hosts the benefit of the doubt.

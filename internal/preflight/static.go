@@ -12,13 +12,13 @@ import (
 )
 
 var (
-	fileKeyRemoved = info("file-key-removed", "None: config kraft removes it, and sets its successor if it has one.")
-	fileKeyRaised  = warning("file-key-raised", "Choose a value that the release accepts, or let config kraft raise it to the least.")
+	fileKeyRemoved = info("file-key-removed", "None: config removes it, and sets its successor if it has one.")
+	fileKeyRaised  = warning("file-key-raised", "Choose a value that the release accepts, or let config raise it to the least.")
 	fileKeyLost    = warning("file-key-lost",
-		"Before the roll to Kafka 3, replace it with listeners and advertised.listeners, or with default quotas.")
+		"config upgrade and config cutover turn hosts and ports into listeners. Replace a quota key yourself first, with a default quota for clients.")
 	generatedID = warning("generated-broker-id",
 		"Run config on each broker's own host, where it reads the id from meta.properties, or give it --broker-id.")
-	authorizerReplaced = info("authorizer-replaced", "None, unless it is SimpleAclAuthorizer: change that to "+serverconfig.AclAuthorizer+" for the roll to Kafka 3.")
+	authorizerReplaced = info("authorizer-replaced", "None. On the way through Kafka 3, config upgrade turns SimpleAclAuthorizer into AclAuthorizer.")
 	customAuthorizer   = blocker("custom-authorizer",
 		"Use "+serverconfig.StandardAuthorizer+" on the controllers if Kafka's ACLs suffice until the handover, or migrate with Apache's controller.")
 	customPolicy = blocker("custom-policy",
@@ -137,7 +137,7 @@ func (a *assessment) checkPlugins() {
 	}
 	custom.each(func(key, where string) { a.checkPlugin(key, kinds[key], where) })
 	replaced.each(func(key, where string) {
-		a.add(authorizerReplaced, key, "config kraft replaces the ZooKeeper authorizer in %s with StandardAuthorizer, which enforces the same ACLs.", where)
+		a.add(authorizerReplaced, key, "config replaces the ZooKeeper authorizer in %s with StandardAuthorizer, which enforces the same ACLs.", where)
 	})
 	apart.each(func(key, where string) {
 		a.add(separateACLStore, key, "The ACLs are in another ZooKeeper or chroot, says %s, and would be left behind.", where)

@@ -89,9 +89,10 @@ func (v versions) describe() string {
 }
 
 // level is the metadata version at which the cluster will migrate, as config
-// mirror chooses it. If the brokers' is unknown, it is the highest that the target allows.
+// mirror chooses it. For a cutover, or if the brokers' is unknown, it is the highest that the target allows.
 func (a *assessment) level() metadata.Level {
 	switch {
+	case a.Cutover:
 	case a.Controller != nil && a.Controller.Level != 0:
 		return a.Controller.Level
 	case len(a.versions.protocols) > 0 && !a.versions.low():
@@ -102,6 +103,9 @@ func (a *assessment) level() metadata.Level {
 
 func (a *assessment) checkVersions() {
 	const key = serverconfig.ProtocolVersion
+	if a.Cutover {
+		return // no broker runs on the way, so their versions do not matter
+	}
 	v, level := a.versions, a.level()
 	pinned := a.Controller != nil && a.Controller.Level != 0
 	switch {

@@ -37,7 +37,7 @@ func (l *Lab) StartBridge(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := l.AwaitStatus(ctx, InPhase(PhaseMirror), HasLeader)
+	_, err := l.AwaitStatus(ctx, InPhase(l.firstPhase()), HasLeader)
 	return err
 }
 

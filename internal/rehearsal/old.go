@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -12,10 +13,21 @@ import (
 // LastZooKeeperRelease is the usual [Options.Via].
 const LastZooKeeperRelease = "3.9.2"
 
+// oldProtocol reports whether the brokers start on a protocol version that the roll with the flag must raise.
+func (o Options) oldProtocol() bool {
+	protocol, _ := serverconfig.ParseRelease(cmp.Or(o.Protocol, o.From.Version))
+	return protocol < serverconfig.Kafka36
+}
+
 // NeedsUpgrade reports whether the brokers must be rolled onto later binaries before they can take the migration flag.
-func (o Options) NeedsUpgrade() bool {
-	pinned, err := serverconfig.ParseRelease(o.Protocol)
-	return !o.From.AtLeast(3, 6) || err == nil && pinned < serverconfig.Kafka36 && !o.From.AtLeast(3, 9)
+func (o Options) NeedsUpgrade() bool { return o.oldProtocol() && !o.From.AtLeast(3, 9) }
+
+// firstPhase is where a new bridge waits for the roll with the flag.
+func (l *Lab) firstPhase() string {
+	if l.opts.oldProtocol() {
+		return "starting"
+	}
+	return PhaseMirror
 }
 
 // flaggedRelease is what ZooKeeper-mode brokers run once they have left their first file.

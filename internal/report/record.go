@@ -37,6 +37,9 @@ func ChangeRecord(p *preflight.Plan) []byte {
 	m.line("- **Holds:** %s", holdings(p.Inventory))
 	m.line("- **Impact:** %s", restarts(p.Route))
 	for i, step := range p.Route.Steps {
+		if step.EndsDowngrade {
+			m.line("- **Downgrade to the present release ends:** at step %s, %s", fmt.Sprint(i+1), step.Title)
+		}
 		if step.OneWay {
 			m.line("- **Rollback ends:** at step %s, %s", fmt.Sprint(i+1), step.Title)
 		}

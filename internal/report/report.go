@@ -122,6 +122,9 @@ func conversion(p *preflight.Plan) string {
 }
 
 func restarts(r preflight.Route) string {
+	if r.Name == preflight.CutoverRoute {
+		return fmt.Sprintf("one stop of the whole cluster, %s in all", preflight.Counted(r.Restarts, "broker restart"))
+	}
 	return fmt.Sprintf("%s, %s in all", preflight.Counted(r.Rolls, "rolling restart"), preflight.Counted(r.Restarts, "broker restart"))
 }
 

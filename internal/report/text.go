@@ -27,6 +27,9 @@ func Text(w io.Writer, p *preflight.Plan) {
 	t.differences(p)
 	t.heading("Route: " + restarts(p.Route))
 	for i, step := range p.Route.Steps {
+		if step.EndsDowngrade {
+			t.wrap("  -- ", "The way back to the present Kafka release ends here.")
+		}
 		if step.OneWay {
 			t.wrap("  -- ", "Rollback ends here.")
 		}
@@ -35,6 +38,8 @@ func Text(w io.Writer, p *preflight.Plan) {
 			fmt.Fprintf(w, "       %s\n", visible(command))
 		}
 	}
+	t.blank()
+	t.wrap("  ", "%s", p.Route.Alternative)
 }
 
 type terminal struct{ io.Writer }

@@ -193,6 +193,9 @@ func Rollback(b Broker) (*Result, error) {
 	if err := r.File.Marked(markKRaft).Undo(); err != nil {
 		return nil, err
 	}
+	if p := settings(r.File); inKRaftMode(p) && cutOver(r.File) {
+		return nil, p.Errorf("process.roles", "was set by config cutover, and that route has no rollback: until the first KRaft start, config zookeeper gives the old file")
+	}
 	if p := settings(r.File); inKRaftMode(p) || !p.Has("zookeeper.connect") {
 		return nil, fmt.Errorf("%s: the \"#kraftbridge kraft\" comments, which hold the ZooKeeper-mode settings, are gone: "+
 			"run this step on a copy of the file from before the kraft step", p.Source())

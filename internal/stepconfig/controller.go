@@ -95,6 +95,9 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	if protocol == "PLAINTEXT" && broker.String(serverconfig.Authorizer, "") != "" {
 		r.notef("The controller listener is plaintext, so brokers and commands reach it as User:ANONYMOUS: that principal must be a super user, or hold ClusterAction and Alter on the cluster.")
 	}
+	if pinned, err := serverconfig.ParseRelease(broker.String(serverconfig.ProtocolVersion, "")); err == nil && pinned < serverconfig.Kafka36 && !n.Cutover {
+		r.notef("The brokers are at protocol %s, so the nodes stay in phase starting until the first one restarts with the file from config mirror.", pinned)
+	}
 	inspect := nodeconfig.Inspect
 	if n.Cutover {
 		inspect = nodeconfig.InspectQuorum
@@ -106,7 +109,7 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 // checkRoute refuses Java plugins only for the bridge, since a stock controller runs them.
 func (n Node) checkRoute(broker *props.Props, peers string) error {
 	if n.Cutover {
-		return checkCutover(broker)
+		return checkCutover(broker, n.To)
 	}
 	return errors.Join(nodeconfig.Refusals(broker, peers)...)
 }

@@ -2,6 +2,7 @@ package stepconfig
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 
@@ -17,7 +18,7 @@ func Cutover(b Broker) (*Result, error) {
 		return nil, err
 	}
 	p, edit := settings(r.File), r.File.Marked(markCutover)
-	if err := checkCutover(p); err != nil {
+	if err := checkCutover(p, b.To); err != nil {
 		return nil, err
 	}
 	if !inKRaftMode(p) {
@@ -34,9 +35,18 @@ func Cutover(b Broker) (*Result, error) {
 	return r, nil
 }
 
-// checkCutover refuses the settings under which something would be left behind.
-func checkCutover(p *props.Props) error {
+// cutOver reports whether [Cutover] put a file in KRaft mode.
+func cutOver(file *props.Document) bool {
+	before := file.Clone()
+	return before.Marked(markCutover).Undo() == nil && !inKRaftMode(settings(before))
+}
+
+// checkCutover refuses what the route cannot do, or would leave behind.
+func checkCutover(p *props.Props, to serverconfig.Release) error {
 	var problems []error
+	if to < serverconfig.Kafka40 {
+		problems = append(problems, fmt.Errorf("a cutover ends on Kafka 4, not on %s: choose a later --to", to))
+	}
 	if serverconfig.ACLsElsewhere(p) {
 		problems = append(problems, p.Errorf(serverconfig.AuthorizerZooKeeper,
 			"ACLs kept apart from zookeeper.connect would be left behind: add them to the main ZooKeeper, and remove the key"))
@@ -52,7 +62,7 @@ func checkCutover(p *props.Props) error {
 func (b Broker) keepDefaults(r *Result, edit editor) {
 	const future, producers = "log.message.timestamp.after.max.ms", "producer.id.expiration.ms"
 	w := r.File.Unresolved()
-	if b.To >= serverconfig.Kafka40 && !w.Has(future) && !w.Has("log.message.timestamp.difference.max.ms") {
+	if !w.Has(future) && !w.Has("log.message.timestamp.difference.max.ms") {
 		edit.Set(future, strconv.FormatInt(math.MaxInt64, 10))
 		r.notef("%s keeps its old default. Without it Kafka 4 refuses records stamped over an hour ahead.", future)
 	}

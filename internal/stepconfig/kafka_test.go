@@ -32,7 +32,14 @@ func requireAccepted(t *testing.T, version string) {
 	controller, err := Controller(b.File, n)
 	require.NoError(t, err)
 	files := map[string]*props.Document{"kraft": after(t, b, KRaft).File, "stock": nodeconfig.Stock(controller.File)}
-	if to < serverconfig.Kafka40 {
+	if to >= serverconfig.Kafka40 {
+		cutover := cutoverBroker(t, kafka2)
+		n.Cutover = true
+		stock, err := Controller(cutover.File, n)
+		require.NoError(t, err)
+		files["cutover"], files["cutover-controller"] = after(t, cutover, Cutover).File, stock.File
+	} else {
+		files["upgrade"] = after(t, oldBroker(t, kafka2, 205), Upgrade).File
 		mirror := after(t, b, Mirror)
 		files["mirror"], files["zookeeper"], files["controller"] = mirror.File, after(t, mirror, ZooKeeper).File, controller.File
 	}

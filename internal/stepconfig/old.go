@@ -42,7 +42,9 @@ func Upgrade(b Broker) (*Result, error) {
 		r.notef("%s is now AclAuthorizer, which reads the same ACLs. Kafka 2.3 and older need the line that was commented out.", serverconfig.Authorizer)
 	}
 	notePlugins(r, p, min(b.To, serverconfig.Kafka39))
-	r.notef("The protocol stays at %s, so this broker can return to its old binaries. That ends with config mirror, which raises it.", protocol)
+	if protocol < serverconfig.Kafka36 {
+		r.notef("The protocol stays at %s, so this broker can return to its old binaries. That ends with config mirror, which raises it.", protocol)
+	}
 	return r, nil
 }
 

@@ -26,6 +26,7 @@ type Sources struct {
 	Servers         []string
 	BrokerFiles     []string
 	ControllerFile  string
+	Cutover         bool         // the route has no bridge, so ControllerFile is a stock controller's
 	Security        *props.Props // Kafka's and ZooKeeper's client keys; may be nil
 	Log             zerolog.Logger
 }
@@ -33,7 +34,7 @@ type Sources struct {
 // Gather reads every source. The files come first, so that a mistake in one
 // shows before the cluster is read.
 func Gather(ctx context.Context, s Sources, to serverconfig.Release) (*preflight.Facts, error) {
-	facts := &preflight.Facts{To: to, ZooKeeper: s.ZooKeeper}
+	facts := &preflight.Facts{To: to, Cutover: s.Cutover, ZooKeeper: s.ZooKeeper}
 	if err := s.readFiles(facts); err != nil {
 		return nil, err
 	}
@@ -72,15 +73,20 @@ func (s Sources) readFiles(facts *preflight.Facts) error {
 	if err != nil {
 		return err
 	}
-	facts.Controller, facts.ControllerProblems = nodeconfig.Inspect(document)
+	inspect := nodeconfig.Inspect
+	if s.Cutover {
+		inspect = nodeconfig.InspectQuorum
+	}
+	facts.Controller, facts.ControllerProblems = inspect(document)
 	return nil
 }
 
 // secrets returns the encoder secrets to try, and whether a password that they
-// do not open is really lost. With a controller's file only its secrets count,
+// do not open is really lost. With a bridge node's file only its secrets count,
 // since the bridge will have no others.
 func (s Sources) secrets(facts *preflight.Facts) (secrets []string, conclusive bool) {
-	if facts.Controller != nil {
+	bridged := facts.Controller != nil && !s.Cutover
+	if bridged {
 		secrets = facts.Controller.EncoderSecrets
 	} else {
 		secrets = nodeconfig.EncoderSecrets(s.Security)
@@ -93,7 +99,7 @@ func (s Sources) secrets(facts *preflight.Facts) (secrets []string, conclusive b
 			return secrets, false
 		}
 	}
-	return secrets, len(secrets) > 0 || facts.Controller != nil
+	return secrets, len(secrets) > 0 || bridged
 }
 
 func (s Sources) readDump(ctx context.Context, facts *preflight.Facts) error {

@@ -1,0 +1,168 @@
+package stepconfig
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/serverconfig"
+)
+
+const kafka2 = `# since 2019
+broker.id=1
+zookeeper.connect=z:2181
+host.name=127.0.0.1
+port=9192
+advertised.host.name=localhost
+authorizer.class.name=kafka.security.auth.SimpleAclAuthorizer
+super.users=User:ANONYMOUS
+delegation.token.master.key=key
+quota.producer.default=1000
+log.message.timestamp.difference.max.ms=60000
+`
+
+func oldBroker(t *testing.T, text string, from serverconfig.Release) Broker {
+	b := brokerOf(t, text, kafka2, "")
+	b.From = from
+	return b
+}
+
+// cutoverBroker pairs a file with the stock controller's that is made from it.
+func cutoverBroker(t *testing.T, text string) Broker {
+	stock := node
+	stock.Cutover = true
+	made, err := Controller(parsed(t, text), stock)
+	require.NoError(t, err)
+	controller, problems := nodeconfig.InspectQuorum(made.File)
+	require.Empty(t, problems)
+	return Broker{File: parsed(t, text), Controller: controller, To: serverconfig.Kafka44, ID: -1}
+}
+
+func notesOf(t *testing.T, b Broker, step func(Broker) (*Result, error)) string {
+	r, err := step(b)
+	require.NoError(t, err)
+	return strings.Join(r.Notes, "\n")
+}
+
+func TestThreeRollsFromKafka2(t *testing.T) {
+	b := oldBroker(t, kafka2, 205)
+	require.Regexp(t, `(?s)producer_byte_rate=1000.*can return to its old binaries`, notesOf(t, b, Upgrade))
+	b = after(t, b, Upgrade)
+	requireSettings(t, b.File, map[string]string{
+		serverconfig.ProtocolVersion: "2.5", messageFormat: "2.5", serverconfig.MigrationFlag: "absent",
+		serverconfig.Authorizer: serverconfig.AclAuthorizer, "delegation.token.master.key": "key",
+		"listeners": "PLAINTEXT://127.0.0.1:9192", "advertised.listeners": "PLAINTEXT://localhost:9192", "port": "absent",
+	})
+	require.Contains(t, notesOf(t, b, Mirror), "none can return to its old binaries")
+	b = after(t, b, Mirror)
+	requireSettings(t, b.File, map[string]string{serverconfig.ProtocolVersion: "3.9", serverconfig.MigrationFlag: "true"})
+	require.Equal(t, b.File.Bytes(), after(t, b, Upgrade).File.Bytes(), "a late upgrade step lowers nothing")
+	require.NotContains(t, notesOf(t, b, Upgrade), "can return")
+	b = after(t, b, KRaft)
+	requireSettings(t, b.File, map[string]string{
+		messageFormat: "absent", serverconfig.Authorizer: serverconfig.StandardAuthorizer, "delegation.token.secret.key": "key",
+	})
+	requireSettings(t, after(t, after(t, b, Rollback), ZooKeeper).File, map[string]string{
+		serverconfig.ProtocolVersion: "3.9", serverconfig.Authorizer: serverconfig.AclAuthorizer, "listeners": "PLAINTEXT://127.0.0.1:9192",
+	})
+}
+
+func TestUpgradeKeepsWhatIsPinned(t *testing.T) {
+	for _, c := range []struct {
+		lines            string
+		from             serverconfig.Release
+		protocol, format string
+	}{
+		{"", 304, "3.4", "absent"},
+		{"inter.broker.protocol.version=2.3-IV1\n", 208, "2.3-IV1", "2.3-IV1"},
+		{"inter.broker.protocol.version=2.8\nlog.message.format.version=0.10.2\n", 0, "2.8", "0.10.2"},
+	} {
+		requireSettings(t, after(t, oldBroker(t, plain+c.lines, c.from), Upgrade).File,
+			map[string]string{serverconfig.ProtocolVersion: c.protocol, messageFormat: c.format})
+	}
+	_, err := Upgrade(oldBroker(t, plain, 0))
+	require.ErrorContains(t, err, "give that release with --from")
+}
+
+func TestAddressesMeanWhatTheyMeantInKafka2(t *testing.T) {
+	const envProvider = "config.providers=env\nconfig.providers.env.class=org.apache.kafka.common.config.provider.EnvVarConfigProvider\n"
+	t.Setenv("H", "h")
+	for lines, want := range map[string][2]string{
+		"":                                   {"absent", "absent"},
+		"port=1\n":                           {"PLAINTEXT://:1", "absent"},
+		"host.name=::1\n":                    {"PLAINTEXT://[::1]:9092", "absent"},
+		"host.name=h\nadvertised.port=2\n":   {"PLAINTEXT://h:9092", "PLAINTEXT://h:2"},
+		envProvider + "host.name=${env:H}\n": {"PLAINTEXT://${env:H}:9092", "absent"},
+		"listeners=PLAINTEXT://:3\nport=1\n": {"PLAINTEXT://:3", "absent"},
+		"advertised.listeners=PLAINTEXT://a:4\nadvertised.port=2\n": {"absent", "PLAINTEXT://a:4"},
+	} {
+		settings := map[string]string{"listeners": want[0], "advertised.listeners": want[1]}
+		requireSettings(t, after(t, oldBroker(t, plain+lines, 208), Upgrade).File, settings)
+		requireSettings(t, after(t, cutoverBroker(t, plain+lines), Cutover).File, settings)
+	}
+	requireSettings(t, after(t, oldBroker(t, plain+"port=1\ninter.broker.protocol.version=2.8\n", 304), Upgrade).File,
+		map[string]string{"listeners": "absent"}) // Kafka 3 has ignored the port all along
+}
+
+func TestCutoverAndItsUndo(t *testing.T) {
+	for _, eol := range []string{"\n", "\r\n"} {
+		original := strings.ReplaceAll(kafka2+"log.message.format.version=0.10.2\n", "\n", eol)
+		b := cutoverBroker(t, original)
+		require.Regexp(t, `(?s)format v2.*starts empty`, notesOf(t, b, Cutover))
+		b = after(t, b, Cutover)
+		requireSettings(t, b.File, map[string]string{
+			"process.roles": "broker", "node.id": "1", "broker.id": "absent", "zookeeper.connect": "absent",
+			serverconfig.QuorumVoters: "3000@localhost:9093", serverconfig.MigrationFlag: "absent", messageFormat: "absent",
+			serverconfig.Authorizer: serverconfig.StandardAuthorizer, "delegation.token.secret.key": "key",
+			"log.message.timestamp.after.max.ms": "60000", "producer.id.expiration.ms": "604800000",
+		})
+		require.Equal(t, original, string(after(t, b, ZooKeeper).File.Bytes()))
+		_, err := Rollback(b)
+		require.ErrorContains(t, err, "that route has no rollback")
+	}
+}
+
+func TestCutoverKeepsOldDefaults(t *testing.T) {
+	b := cutoverBroker(t, plain+"transactional.id.expiration.ms=5000\n")
+	requireSettings(t, after(t, b, Cutover).File,
+		map[string]string{"log.message.timestamp.after.max.ms": "9223372036854775807", "producer.id.expiration.ms": "5000"})
+	b.From = serverconfig.Kafka36
+	requireSettings(t, after(t, b, Cutover).File,
+		map[string]string{"producer.id.expiration.ms": "absent"})
+	b.To = serverconfig.Kafka39
+	_, err := Cutover(b)
+	require.ErrorContains(t, err, "a cutover ends on Kafka 4")
+}
+
+func TestCutoverFindsAGeneratedID(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "meta.properties"), []byte("version=0\nbroker.id=1004\n"), 0o600))
+	b := cutoverBroker(t, fmt.Sprintf("zookeeper.connect=z\nreserved.broker.max.id=1000\nlog.dirs=%s\n", dir))
+	requireSettings(t, after(t, b, Cutover).File, map[string]string{"node.id": "1004", "reserved.broker.max.id": "absent"})
+}
+
+func TestCutoverRefuses(t *testing.T) {
+	for line, want := range map[string]string{
+		serverconfig.MigrationFlag + "=true":        "on the live route",
+		serverconfig.AuthorizerZooKeeper + "=other": "would be left behind",
+	} {
+		b := cutoverBroker(t, plain)
+		b.File = parsed(t, plain+line)
+		_, err := Cutover(b)
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func TestStockControllerOfACutoverKeepsPlugins(t *testing.T) {
+	written := cutoverBroker(t, kafka2+"create.topic.policy.class.name=com.example.Policy\npassword.encoder.secret=s\n").Controller.Written()
+	require.Equal(t, "com.example.Policy", written.String("create.topic.policy.class.name", ""))
+	require.Equal(t, serverconfig.StandardAuthorizer, written.String(serverconfig.Authorizer, ""))
+	for _, key := range written.Keys() {
+		require.False(t, serverconfig.ZooKeeperOnly(key), key)
+	}
+}
