@@ -83,6 +83,7 @@ func newRoot(e *env) (*cobra.Command, *bool) {
 	root.SetErr(e.stderr)
 	root.PersistentFlags().StringVarP(&output, "output", "o", "text", "`format` of the result: text or json")
 	root.PersistentFlags().StringVar(&level, "log-level", "info", "lowest `level` logged to stderr: debug, info, warn or error")
+	addVersionFlag(root)
 	for _, command := range commands {
 		root.AddCommand(command(e))
 	}
