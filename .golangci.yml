@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [kafka, long, browser, promtool]
+  build-tags: [kafka, long, browser, promtool, compose]
   timeout: 15m
 linters:
   default: standard

@@ -3,7 +3,7 @@
 
 GO ?= go
 GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-ALL_TAGS = kafka,long,browser,promtool
+ALL_TAGS = kafka,long,browser,promtool,compose
 
 # Tests that start real servers run one package at a time: one cluster is enough for a small machine.
 real = $(GO) test -p 1 -count=1 -tags $(1) -timeout $(2) $(3)
@@ -38,7 +38,18 @@ lint:
 	$(GO) vet -tags $(ALL_TAGS) ./...
 	$(GO) run $(GOLANGCI_LINT) run
 
+.PHONY: dist compose-cache compose-test
+
+dist:
+	GO="$(GO)" deploy/dist
+
+compose-cache:
+	GO="$(GO)" deploy/compose/fill-cache
+
+compose-test:
+	$(call real,compose,1h,-v ./deploy/compose)
+
 clean:
-	rm -rf bin
+	rm -rf bin dist
 
 comma = ,

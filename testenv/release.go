@@ -40,6 +40,9 @@ func (r *Release) AtLeast(major, minor int) bool {
 	return slices.Compare(have[:], []int{major, minor}) >= 0
 }
 
+// Libs is the directory of the release's jars.
+func (r *Release) Libs() string { return r.libs }
+
 // Versions lists the releases that [Resolve] knows.
 func Versions() []string {
 	entries, _ := locks.ReadDir("locks") // embedded

@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"zkreader", "dualwrite", "controller", "brokerlink", "zkconn", "zkclients", "archive", "store", "raftloop", "nodeconfig", "stepconfig", "logclient", "bridgeapi", "bridgeclient", "logdirs"},
 	{"core", "zkwork", "kafkaapi", "monitor"},
 	{"node", "simulation", "operator", "migration", "drain", "roll", "views", "preflight", "survey", "report", "rehearsal", "scenarios", "cli"},
-	{"cmd"},
+	{"cmd", "deploy"},
 }
 
 // confined maps a library to the only packages that may import it.
@@ -92,7 +92,7 @@ func TestImportsFollowTheLayers(t *testing.T) {
 				case apart:
 					assert.Equal(t, "testenv", short(other), "testenv judges the product, so it may share no code with it")
 				case short(other) == "testenv":
-					assert.Contains(t, []string{"rehearsal", "scenarios", "cli"}, short(dir))
+					assert.Contains(t, []string{"rehearsal", "scenarios", "cli", "deploy"}, short(dir))
 				default:
 					assert.LessOrEqual(t, layerOf(other), layerOf(dir), "%s imports %s", dir, other)
 				}
