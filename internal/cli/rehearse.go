@@ -45,6 +45,7 @@ func (c *kafkaChoice) resolve(ctx context.Context, e *env) (*testenv.Release, er
 
 func newRehearse(e *env) *cobra.Command {
 	from, to := &kafkaChoice{flag: "from", version: "3.9.2"}, &kafkaChoice{flag: "to", version: "4.4.0"}
+	var old oldRoute
 	var plan rehearsal.Plan
 	var dump string
 	command := &cobra.Command{
@@ -52,14 +53,15 @@ func newRehearse(e *env) *cobra.Command {
 		Short: "Migrate a throwaway Kafka cluster under traffic, and judge the outcome",
 		Long: "Start ZooKeeper and three brokers on loopback, migrate them under traffic with the commands that an\n" +
 			"operator runs, and audit what the clients were told. It touches no other cluster.\n\n" +
-			"It needs Java 17, and Maven unless both releases are unpacked distributions. --security kerberos\n" +
+			"It needs Java 17, and Maven unless all releases are unpacked distributions. --security kerberos\n" +
 			"needs MIT Kerberos's KDC.\n" +
 			"Exit codes: 0 passed, 1 a step failed, 3 every step ran but a check failed.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return rehearse(command.Context(), e, plan, dump, from, to)
+			return rehearse(command.Context(), e, plan, dump, from, to, &old)
 		},
 	}
+	old.addFlags(command, &plan)
 	from.addFlags(command, "start from")
 	to.addFlags(command, "end on")
 	command.Flags().StringVar(&plan.Parent, "dir", "", "`directory` in which to make the cluster's own (default: the temporary directory)")
@@ -70,7 +72,7 @@ func newRehearse(e *env) *cobra.Command {
 	return command
 }
 
-func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, from, to *kafkaChoice) (err error) {
+func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, from, to *kafkaChoice, old *oldRoute) (err error) {
 	first, errFrom := from.identify()
 	last, errTo := to.identify()
 	if err := errors.Join(errFrom, errTo); err != nil {
@@ -81,6 +83,10 @@ func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, fro
 	}
 	if err := plan.Security.Check(); err != nil {
 		return usagef("--security: %v", err)
+	}
+	plan.From = first
+	if err := old.check(plan.Options, dump); err != nil {
+		return err
 	}
 	if plan.Security == rehearsal.Kerberos {
 		if err := secure.FindKDC(); err != nil {
@@ -93,6 +99,9 @@ func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, fro
 		}
 	}
 	if plan.From, err = from.resolve(ctx, e); err != nil {
+		return err
+	}
+	if err := old.resolve(ctx, e, &plan.Options); err != nil {
 		return err
 	}
 	if plan.To, err = to.resolve(ctx, e); err != nil {

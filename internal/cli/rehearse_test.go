@@ -12,6 +12,11 @@ func TestRehearseRefusesAWrongRouteBeforeItFetches(t *testing.T) {
 	for args, want := range map[string]string{
 		"--from 3.9":                     "the known releases are",
 		"--from 4.4.0":                   "cannot start from Kafka 4.4.0",
+		"--protocol 2.9":                 "want MAJOR.MINOR, from 2.5 to 3.9",
+		"--from 2.8.2 --protocol 3.0":    "from 2.5 to 2.8",
+		"--from 2.8.2 --via 3.7.2":       "cannot go via Kafka 3.7.2",
+		"--from 2.5.1 --security scram":  "starts from 2.7 or later",
+		"--protocol 2.8 --dump x":        "the old route without it",
 		"--security ssl":                 "want mtls, scram or kerberos",
 		"--to 3.6.2":                     "cannot end on Kafka 3.6.2",
 		"--from 3.9.2 --from-dist kafka": "from-dist",

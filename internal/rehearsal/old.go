@@ -3,6 +3,7 @@ package rehearsal
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -13,6 +14,9 @@ import (
 // LastZooKeeperRelease is the usual [Options.Via].
 const LastZooKeeperRelease = "3.9.2"
 
+// oldestRehearsed is the oldest release that the lab's brokers have run on.
+const oldestRehearsed serverconfig.Release = 205
+
 // oldProtocol reports whether the brokers start on a protocol version that the roll with the flag must raise.
 func (o Options) oldProtocol() bool {
 	protocol, _ := serverconfig.ParseRelease(cmp.Or(o.Protocol, o.From.Version))
@@ -21,6 +25,26 @@ func (o Options) oldProtocol() bool {
 
 // NeedsUpgrade reports whether the brokers must be rolled onto later binaries before they can take the migration flag.
 func (o Options) NeedsUpgrade() bool { return o.oldProtocol() && !o.From.AtLeast(3, 9) }
+
+// CheckOld says why a lab cannot start from an old release or protocol as described, or nil.
+func (o Options) CheckOld(withModel bool) error {
+	if o.Protocol != "" {
+		from, _ := serverconfig.ParseRelease(o.From.Version)
+		protocol, err := serverconfig.ParseOrigin(o.Protocol)
+		if err != nil || protocol < oldestRehearsed || protocol > from || protocol.String() != o.Protocol {
+			return fmt.Errorf("cannot pin Kafka %s to protocol %.40q: want MAJOR.MINOR, from %s to %s", o.From.Version, o.Protocol, oldestRehearsed, from)
+		}
+	}
+	switch {
+	case o.NeedsUpgrade() && (!o.Via.AtLeast(3, 9) || o.Via.AtLeast(4, 0)):
+		return fmt.Errorf("cannot go via Kafka %s: old brokers are rolled onto 3.9", o.Via.Version)
+	case withModel && o.oldProtocol():
+		return errors.New("a dump is planted in the formats of protocol 3.6 and later: rehearse it from such a release, and the old route without it")
+	case o.Security != "" && !o.From.AtLeast(2, 7):
+		return fmt.Errorf("a secured rehearsal starts from 2.7 or later: Kafka %s has no admin API for its users", o.From.Version)
+	}
+	return nil
+}
 
 // firstPhase is where a new bridge waits for the roll with the flag.
 func (l *Lab) firstPhase() string {

@@ -3,28 +3,47 @@
 package rehearsal
 
 import (
-	"context"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/testenv"
 )
 
-func TestLabOnOldReleases(t *testing.T) {
-	for _, from := range []string{"2.5.1", "2.8.2", "3.4.1"} {
-		t.Run(from, func(t *testing.T) {
-			ctx, lab := openLab(t, Options{From: testenv.ReleaseForTest(t, from)})
-			ctx, cancel := context.WithTimeout(ctx, time.Minute)
-			defer cancel()
-			_, err := lab.Seed(ctx)
+func TestRehearsalFromOldClusters(t *testing.T) {
+	for name, c := range map[string]struct{ from, protocol string }{
+		"2.5.1": {"2.5.1", ""}, "2.8.2": {"2.8.2", ""}, "3.4.1": {"3.4.1", ""}, "3.7.2": {"3.7.2", ""}, "3.9.2 pinned to 2.8": {"3.9.2", "2.8"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			opts := testOptions(t, c.from, "4.4.0")
+			opts.Protocol, opts.Via = c.protocol, testenv.ReleaseForTest(t, LastZooKeeperRelease)
+			result, err := Run(t.Context(), Plan{Options: opts, Progress: t.Output()})
+			require.NotNil(t, result, err)
+			result.WriteText(t.Output())
 			require.NoError(t, err)
-			require.NoError(t, lab.StartTraffic(ctx))
-			require.NoError(t, lab.Traffic.AwaitLoad(ctx))
-			report, err := lab.Traffic.Audit(ctx)
-			require.NoError(t, err)
-			require.NoError(t, report.Err())
+			require.True(t, result.Passed)
 		})
 	}
+}
+
+// config upgrade promises this until the protocol is raised.
+func TestAnUpgradedBrokerReturnsToItsOldBinaries(t *testing.T) {
+	opts := testOptions(t, "2.5.1", LastZooKeeperRelease)
+	opts.Via = opts.To
+	ctx, lab := openLab(t, opts)
+	seeds, err := lab.Seed(ctx)
+	require.NoError(t, err)
+	require.NoError(t, lab.StartTraffic(ctx))
+	b := lab.Brokers[0]
+	require.NoError(t, lab.Roll(ctx, StepUpgrade, b))
+	require.Equal(t, opts.Via, b.Release)
+
+	b.Release = opts.From
+	require.NoError(t, lab.RestartBroker(ctx, b))
+	for _, g := range seeds.Guarantees() {
+		require.NoError(t, lab.Await(ctx, g.Name, func() error { return g.Holds(ctx) }))
+	}
+	report, err := lab.Traffic.Audit(ctx)
+	require.NoError(t, err)
+	require.NoError(t, report.Err())
 }

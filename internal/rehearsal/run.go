@@ -27,8 +27,8 @@ type Plan struct {
 // CheckRoute says why the rehearsal cannot go from one release to the other, or nil.
 func CheckRoute(from, to *testenv.Release) error {
 	switch {
-	case !from.AtLeast(3, 6) || from.AtLeast(4, 0):
-		return fmt.Errorf("cannot start from Kafka %s: the rehearsal starts from 3.6 to 3.9", from.Version)
+	case !from.AtLeast(2, 5) || from.AtLeast(4, 0):
+		return fmt.Errorf("cannot start from Kafka %s: the rehearsal starts from 2.5 to 3.9", from.Version)
 	case !to.AtLeast(3, 9):
 		return fmt.Errorf("cannot end on Kafka %s: the rehearsal ends on 3.9 or later", to.Version)
 	}
