@@ -84,7 +84,9 @@ func (c *connection) quorum() (*operator.Quorum, error) {
 
 type statusResult struct{ *bridgeapi.Status }
 
-func (s statusResult) WriteText(w io.Writer) {
+func (s statusResult) WriteText(w io.Writer) { s.write(w, s.brokerLines()) }
+
+func (s statusResult) write(w io.Writer, brokers []string) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	row := func(label string, lines ...string) {
 		for _, line := range lines {
@@ -101,7 +103,7 @@ func (s statusResult) WriteText(w io.Writer) {
 		row("Log", fmt.Sprintf("offset %d, metadata version %s", s.EndOffset, s.MetadataVersion))
 	}
 	row("Stores", s.storeLines()...)
-	row("Brokers", s.brokerLines()...)
+	row("Brokers", brokers...)
 	row("Rollback", s.rollbackLine())
 	row("Given up", s.Failure)
 	var warnings []string

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,7 +76,8 @@ func (w *statusWatch) show(status *bridgeapi.Status, failure error, now time.Tim
 			return err
 		}
 	default:
-		statusResult{status}.WriteText(&body)
+		result := statusResult{status}
+		result.write(&body, groupBrokers(result.brokerLines()))
 	}
 	// Nodes fail in any order, so the text of one outage keeps changing.
 	state, _, _ := strings.Cut(body.String(), "\n")
@@ -98,6 +101,19 @@ func (w *statusWatch) show(status *bridgeapi.Status, failure error, now time.Tim
 	}
 	_, err := io.WriteString(w.stdout, out)
 	return err
+}
+
+// groupBrokers joins the "ID: STATE" lines of one state, which leaves the screen to what is awaited.
+func groupBrokers(lines []string) (groups []string) {
+	ids := map[string][]string{}
+	for _, line := range lines {
+		id, state, _ := strings.Cut(line, ": ")
+		ids[state] = append(ids[state], id)
+	}
+	for _, state := range slices.Sorted(maps.Keys(ids)) {
+		groups = append(groups, strings.Join(ids[state], ", ")+": "+state)
+	}
+	return groups
 }
 
 // fit drops lines from the middle of a text that would scroll: the phase is at its top and the next command at its foot.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,14 +63,13 @@ func TestWatchPrintsEachChangeOnceAndOutlastsAnOutage(t *testing.T) {
 func TestWatchKeepsThePhaseAndTheNextCommandOnASmallTerminal(t *testing.T) {
 	status := bridgeapi.NewStatus(phases.Mirror, "id")
 	status.NextCommand = "migrator takeover"
-	for id := range int32(100) {
-		status.Brokers = append(status.Brokers, bridgeapi.Broker{ID: id, Mode: phases.ZooKeeper})
-	}
+	status.Brokers = []bridgeapi.Broker{{ID: 1, Mode: phases.KRaft}, {ID: 2, Mode: phases.KRaft, Fenced: true}, {ID: 3, Mode: phases.KRaft}}
+	status.Waiting = slices.Repeat([]string{"something"}, 100)
 	text, _ := watched(t, false, 24, status, status)
 	frames := strings.Split(text, cursorHome+eraseBelow)
 	require.Len(t, frames, 3, "each look redraws")
 	assert.Equal(t, 23, strings.Count(frames[1], "\n"))
-	assert.Regexp(t, `(?s)Phase +mirror.*more than fits.*Next +migrator takeover\n$`, frames[1])
+	assert.Regexp(t, `(?s)Phase +mirror.*1, 3: KRaft mode\n +2: KRaft mode, fenced\n.*more than fits.*Then +migrator takeover\n$`, frames[1])
 
 	assert.Equal(t, 4, strings.Count(fit(strings.Repeat(strings.Repeat("x", 100)+"\n", 9), 80, 8), "\n"), "a wrapped line counts twice")
 	assert.Contains(t, fit("a\nb\n", 1, 1), "b")

@@ -149,6 +149,11 @@ func TestBrowserFollowsAMigration(t *testing.T) {
 	b.set(func(f *fake) {
 		f.vitals.Log.Image = imageOf(t, slices.Repeat([]metadata.PartitionRecord{inSync}, 1200)...)
 	})
+	s = statusOf(phases.DualWrite, kraft, kraft, zk, zk)
+	s.Waiting = []string{"broker 3: runs in ZooKeeper mode", "broker 4: runs in ZooKeeper mode"}
+	b.report(s)
+	b.sees("#broker-count", "^2 of 4 in KRaft mode$")
+	b.shoot("rolling")
 	b.report(statusOf(phases.DualWrite, kraft, kraft, kraft))
 	b.sees("#next, #tiles", "^Ready. Next: migrator handover .* Partitions 1,200 all in sync Rollback open")
 	b.shoot("ready")
