@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -69,6 +71,20 @@ func TestEveryViolationFailsOneCheck(t *testing.T) {
 		"a kind added later":   "enough traffic",
 	} {
 		require.Equal(t, []string{want}, failed(traffic.Report{Violations: []traffic.Violation{{Kind: kind, Count: 1}}}))
+	}
+}
+
+func TestEachGapInRunsReportFailsItsCheck(t *testing.T) {
+	const whole = `{"outcome":"finished","checks":[{"result":"passed"}],"levels_before":{"inter.broker.protocol.version":"3.9"},
+		"levels_after":{"metadata.version":"3.9-IV0"},"final_diff":{"differences":[]}}`
+	passes := func(old, replacement string) bool {
+		path := filepath.Join(t.TempDir(), "report.json")
+		require.NoError(t, os.WriteFile(path, []byte(strings.Replace(whole, old, replacement, 1)), 0o600))
+		return reportCheck(path).Passed
+	}
+	require.True(t, passes("", ""))
+	for old, replacement := range map[string]string{"finished": "stopped", "passed": "failed", "levels_before": "x", "levels_after": "x", "final_diff": "x", "[]": "[{}]"} {
+		require.False(t, passes(old, replacement), old)
 	}
 }
 

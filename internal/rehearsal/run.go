@@ -81,6 +81,7 @@ type run struct {
 	plan    Plan
 	env     *testenv.Env
 	lab     *Lab
+	driver  *driver
 	seeds   *Seeds
 	changes *Changes
 	result  Result
@@ -121,6 +122,9 @@ func (r *run) stepAt(t time.Time) string {
 }
 
 func (r *run) close() {
+	if r.driver != nil {
+		_ = r.driver.close() // a script that gets to its end has judged this
+	}
 	r.env.Close()
 	if r.lab != nil && r.lab.Traffic != nil {
 		now, cancel := context.WithCancel(context.Background())

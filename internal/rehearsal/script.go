@@ -10,19 +10,19 @@ import (
 // guaranteeTimeout is how long a guarantee may take to hold on brokers that have been healthy for a while.
 const guaranteeTimeout = 15 * time.Second
 
-// script is the migration. Each leader is killed in the middle of a roll, while the brokers' modes are mixed. A secured
-// rehearsal leaves out the steps to which security makes no difference.
+// script is the migration, which "migrator run" drives from one stage to the next. Each leader is killed in the middle of
+// a roll, while the brokers' modes are mixed. A secured rehearsal leaves out the steps to which security makes no difference.
 func (r *run) script() []step {
 	from, to, secured := r.plan.From.Version, r.plan.To.Version, r.plan.Security != ""
-	roll := func(s Step, what string) (steps []step) {
-		for i := range initialBrokers {
-			steps = append(steps, step{fmt.Sprintf("roll broker %d %s", i+1, what), func(ctx context.Context) error {
-				return r.lab.Roll(ctx, s, r.lab.Brokers[i])
-			}})
-		}
-		return steps
+	flagged := from
+	if r.plan.NeedsUpgrade() && r.plan.Via != nil {
+		flagged = r.plan.Via.Version
 	}
-	flag, kraft := roll(StepMirror, "with the migration flag"), roll(StepKRaft, "into KRaft mode on "+to)
+	upgrade := r.roll("onto "+flagged, func() []string { return r.driver.run("--until", "upgraded") })
+	flag := r.roll("with the migration flag", func() []string { return r.driver.run("--until", "mirror") })
+	// Without the cluster id, run must stop by itself before the handover.
+	kraft := r.roll("into KRaft mode on "+to, func() []string { return r.driver.run() })
+	back := r.roll("back into ZooKeeper mode on "+flagged, func() []string { return r.driver.roll(StepRollback) })
 	inMirror := step{"compare ZooKeeper and the log in mirror", r.verify(PhaseMirror)}
 	inDualWrite := step{"compare ZooKeeper and the log in dual-write", r.verify(PhaseDualWrite)}
 
@@ -37,8 +37,9 @@ func (r *run) script() []step {
 	add(true,
 		step{"seed credentials, ACLs, a quota and a password", r.seed},
 		step{"start the traffic", func(ctx context.Context) error { return r.lab.StartTraffic(ctx) }},
-		step{"start three bridge nodes", func(ctx context.Context) error { return r.lab.StartBridge(ctx) }})
+		step{"start three bridge nodes", r.startBridge})
 	add(secured, step{"run plan", r.runPlan})
+	add(r.plan.NeedsUpgrade(), upgrade...)
 	add(true, flag[0])
 	add(!secured, step{"kill the bridge's leader in mirror", r.killLeader})
 	add(true, flag[1], flag[2], inMirror, step{"take over", r.takeover}, kraft[0],
@@ -46,7 +47,7 @@ func (r *run) script() []step {
 	add(secured || r.plan.Rollback, step{"make a topic, a user, an ACL and a token", r.change})
 	add(secured, step{"try users who lack rights, and check the znodes' ACLs", r.checkAccess})
 	add(true, inDualWrite)
-	add(r.plan.Rollback, roll(StepRollback, "back into ZooKeeper mode on "+from)...)
+	add(r.plan.Rollback, back...)
 	add(r.plan.Rollback,
 		step{"roll back", func(ctx context.Context) error { return r.lab.Rollback(ctx) }},
 		step{"change that topic and its ACL under ZooKeeper", func(ctx context.Context) error { return r.changes.Amend(ctx) }},
@@ -63,6 +64,30 @@ func (r *run) script() []step {
 		step{"try what was made under ZooKeeper", r.tryGuarantees},
 		step{"stop the traffic and audit it", r.audit})
 	return script
+}
+
+// roll is one step for each broker that a command restarts, in the order that the command chooses.
+func (r *run) roll(what string, command func() []string) (steps []step) {
+	for i, nth := range [initialBrokers]string{"first", "second", "last"} {
+		steps = append(steps, step{fmt.Sprintf("roll the %s broker %s", nth, what), func(ctx context.Context) error {
+			if i == 0 {
+				r.driver.start(command())
+			}
+			if err := r.driver.nextBroker(ctx); err != nil || i < initialBrokers-1 {
+				return err
+			}
+			return r.driver.end(ctx)
+		}})
+	}
+	return steps
+}
+
+func (r *run) startBridge(ctx context.Context) (err error) {
+	if err := r.lab.StartBridge(ctx); err != nil {
+		return err
+	}
+	r.driver, err = newDriver(ctx, r.lab)
+	return err
 }
 
 func (r *run) check(checks ...Check) { r.result.Checks = append(r.result.Checks, checks...) }
@@ -82,7 +107,12 @@ func (r *run) runPlan(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-func (r *run) takeover(ctx context.Context) error { return r.lab.Takeover(ctx) }
+func (r *run) takeover(ctx context.Context) error {
+	if err := r.driver.through(ctx, r.driver.run("--until", "taken-over")); err != nil {
+		return err
+	}
+	return r.lab.settle(ctx, PhaseDualWrite)
+}
 
 func (r *run) change(ctx context.Context) (err error) {
 	r.changes, err = r.lab.Change(ctx)
@@ -119,11 +149,17 @@ func (r *run) handover(ctx context.Context) error {
 	for _, b := range r.lab.Brokers {
 		ids, live = append(ids, b.ID), append(live, BrokerIn(b.ID, ModeKRaft))
 	}
-	before, err := r.lab.AwaitStatus(ctx, live...)
+	before, err := r.lab.AwaitStatus(ctx, append(live, InPhase(PhaseDualWrite))...)
 	if err != nil {
 		return err
 	}
-	if err := r.lab.Handover(ctx); err != nil {
+	if err := r.driver.through(ctx, r.driver.run("--until", "handed-over", "--confirm", r.lab.ClusterID)); err != nil {
+		return err
+	}
+	if err := r.lab.awaitStock(ctx, r.lab.Nodes...); err != nil {
+		return err
+	}
+	if err := r.lab.settle(ctx, PhaseHandedOver); err != nil {
 		return err
 	}
 	after, err := r.lab.AwaitStatus(ctx, append(live, HasLeader)...)
@@ -136,9 +172,13 @@ func (r *run) handover(ctx context.Context) error {
 }
 
 func (r *run) decommission(ctx context.Context) error {
-	if err := r.lab.Decommission(ctx); err != nil {
+	if err := r.driver.through(ctx, r.driver.run("--confirm", r.lab.ClusterID)); err != nil {
 		return err
 	}
+	if err := errors.Join(r.driver.close(), r.lab.settle(ctx, PhaseDecommissioned)); err != nil {
+		return err
+	}
+	r.check(reportCheck(r.lab.path("report.json")))
 	return r.lab.ZooKeeper.Stop(ctx)
 }
 

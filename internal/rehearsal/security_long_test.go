@@ -57,7 +57,8 @@ func rehearseSecured(t *testing.T, security Security, rollback bool) {
 	secrets := secretsOf(t, r)
 	require.NoError(t, os.WriteFile(filepath.Join(printed, "verdict"), verdict.Bytes(), 0o600))
 	requireNoSecret(t, secrets, printed+"/*", printed+"/status.*.out", printed+"/plan.*.out",
-		env.Dir+"/node-*.log", env.Dir+"/commands.log", env.Dir+"/plan.html", env.Dir+"/plan.md")
+		env.Dir+"/node-*.log", env.Dir+"/commands.log", env.Dir+"/plan.html", env.Dir+"/plan.md",
+		printed+"/run.*.out", env.Dir+"/journal.jsonl", env.Dir+"/report.*", env.Dir+"/run.properties")
 	requirePrivate(t, secrets, r.lab)
 }
 

@@ -1,8 +1,10 @@
 package rehearsal
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -60,6 +62,39 @@ func strayCheck(strays []string, ofDeleted, brokers int) Check {
 		detail += fmt.Sprintf("; Kafka set aside %d replicas of topics that were deleted on purpose", ofDeleted)
 	}
 	return checkOf("no stray log directory", detail, err)
+}
+
+// reportCheck reads what "migrator run" left, as an operator's script would.
+func reportCheck(path string) Check {
+	var report struct {
+		Outcome   string
+		Actions   []struct{}
+		Checks    []struct{ Summary, Result string }
+		Before    map[string]string                 `json:"levels_before"`
+		After     map[string]string                 `json:"levels_after"`
+		FinalDiff *struct{ Differences []struct{} } `json:"final_diff"`
+	}
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, &report)
+	}
+	before, after := report.Before["inter.broker.protocol.version"], report.After["metadata.version"]
+	switch {
+	case err != nil:
+	case report.Outcome != "finished":
+		err = fmt.Errorf("its outcome is %q", report.Outcome)
+	case before == "" || after == "":
+		err = errors.New("it lacks the feature levels")
+	case report.FinalDiff == nil || len(report.FinalDiff.Differences) > 0:
+		err = errors.New("it does not end on a comparison without differences")
+	}
+	for _, check := range report.Checks {
+		if check.Result != "passed" {
+			err = errors.Join(err, fmt.Errorf("%s: %s", check.Result, check.Summary))
+		}
+	}
+	return checkOf("run's report", fmt.Sprintf("%d actions, %d checks passed, protocol %s to metadata.version %s",
+		len(report.Actions), len(report.Checks), before, after), err)
 }
 
 // sameRegistrations fails if a broker registered again, as every new process does, or is not live.

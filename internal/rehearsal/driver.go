@@ -1,0 +1,170 @@
+package rehearsal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"kraftbridge/testenv"
+)
+
+// settleMs is short because the script also waits, after each restart, for full ISRs and for the traffic.
+const settleMs = 200
+
+// WriteRunFile writes the file of "migrator run" for this lab, and returns its path. stateDir is relative to the lab's.
+func (l *Lab) WriteRunFile(name string, hook []string, stateDir string) (string, error) {
+	p := testenv.Properties{
+		"zookeeper.connect": l.Connect(), "bootstrap.servers": l.servers(), "bootstrap.controllers": l.Controllers(),
+		"to": l.opts.To.Version, "hook": hook[0], "state.dir": l.path(stateDir),
+		"command.config": l.adminConfig(), "controller.command.config": l.commandConfig(),
+		"plan.controller.config": l.Nodes[0].ConfigFile,
+		"roll.settle.ms":         strconv.Itoa(settleMs), "roll.exempt.topics": l.exempt(), "wait.ms": "60000",
+	}
+	for i, arg := range hook[1:] {
+		p[fmt.Sprintf("hook.arg.%d", i+1)] = arg
+	}
+	return l.path(name), p.Write(l.path(name))
+}
+
+// servers, like an operator's list, names brokers that are down too.
+func (l *Lab) servers() string {
+	var addrs []string
+	for _, b := range l.Brokers {
+		addrs = append(addrs, b.Addr)
+	}
+	return strings.Join(addrs, ",")
+}
+
+// exempt covers a dump's topics, which are empty and may have one replica.
+func (l *Lab) exempt() string {
+	if l.opts.Model != nil {
+		return "*"
+	}
+	return ""
+}
+
+// driver runs "migrator run" and "migrator roll" beside the script. The hook holds each restart open until the script
+// lets it go, so the two take turns with the lab, and the script can act in the middle of a roll.
+type driver struct {
+	lab  *Lab
+	hook []string
+	file string
+
+	ctx      context.Context // ends at close
+	cancel   context.CancelFunc
+	stopHook func() error
+
+	restarted chan *Broker
+	letGo     chan struct{}
+	holding   bool
+	exited    chan error // of the command that runs
+}
+
+func newDriver(ctx context.Context, lab *Lab) (_ *driver, err error) {
+	d := &driver{lab: lab, restarted: make(chan *Broker), letGo: make(chan struct{}, 1)}
+	d.ctx, d.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if d.hook, d.stopHook, err = lab.ServeHook(d.ctx, d.hold); err != nil {
+		d.cancel()
+		return nil, err
+	}
+	d.file, err = lab.WriteRunFile("run.properties", d.hook, "")
+	return d, err
+}
+
+func (d *driver) hold(ctx context.Context, _ Step, b *Broker) error {
+	select {
+	case d.restarted <- b:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case <-d.letGo:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// close fails if two hooks ever ran at once.
+func (d *driver) close() error {
+	d.cancel()
+	return d.stopHook()
+}
+
+// run is the command line of "migrator run".
+func (d *driver) run(args ...string) []string {
+	return append([]string{"run", "--file", d.file}, args...)
+}
+
+// roll is the command line of "migrator roll".
+func (d *driver) roll(step Step) []string {
+	l := d.lab
+	args := append([]string{"roll", string(step), "--state-dir", l.Env.Dir, "--settle", fmt.Sprintf("%dms", settleMs)}, l.RollFlags()...)
+	if l.exempt() != "" {
+		args = append(args, "--exempt", l.exempt())
+	}
+	return append(append(args, "--"), d.hook...)
+}
+
+func (d *driver) start(args []string) {
+	exited := make(chan error, 1)
+	d.exited = exited
+	go func() {
+		_, err := d.lab.Migrator(d.ctx, args...)
+		exited <- err
+	}()
+}
+
+// advance lets the command go on until it has restarted a broker, or has ended, in which case the broker is nil.
+func (d *driver) advance(ctx context.Context) (*Broker, error) {
+	if d.holding {
+		d.holding = false
+		d.letGo <- struct{}{}
+	}
+	select {
+	case b := <-d.restarted:
+		d.holding = true
+		return b, nil
+	case err := <-d.exited:
+		return nil, errors.Join(err, d.lab.Crashed())
+	case <-ctx.Done():
+		d.cancel()
+		return nil, errors.Join(context.Cause(ctx), <-d.exited) // which quotes what the command was waiting for
+	}
+}
+
+// nextBroker returns once one more broker has rejoined in its new mode, and the traffic moves.
+func (d *driver) nextBroker(ctx context.Context) error {
+	b, err := d.advance(ctx)
+	if err != nil {
+		return err
+	}
+	if b == nil {
+		return errors.New("the command ended before it had restarted every broker")
+	}
+	if err := d.lab.AwaitHealthy(ctx); err != nil {
+		return err
+	}
+	if err := d.lab.AwaitTraffic(ctx); err != nil || b.mode() == ModeUnflagged {
+		return err
+	}
+	_, err = d.lab.AwaitStatus(ctx, BrokerIn(b.ID, b.mode()))
+	return err
+}
+
+// end waits for the command to exit.
+func (d *driver) end(ctx context.Context) error {
+	b, err := d.advance(ctx)
+	if b != nil {
+		return fmt.Errorf("the command restarted broker %d, which was not due", b.ID)
+	}
+	return err
+}
+
+// through runs a command that restarts no broker.
+func (d *driver) through(ctx context.Context, args []string) error {
+	d.start(args)
+	return d.end(ctx)
+}
