@@ -88,8 +88,11 @@ func withZooKeeperKeys(own, from *props.Props) *props.Props {
 func (c *cluster) observe(ctx context.Context) (awaited string, err error) {
 	c.facts.Led = false
 	status, err := c.quorum.Status(ctx, nil)
+	if err != nil && c.facts.Phase == phases.HandedOver {
+		return "no stock controller answers yet; start them, unless `serve` was given their command", nil
+	}
 	if err != nil {
-		return strings.ReplaceAll(err.Error(), "\n", " "), nil
+		return inFileTerms.Replace(printable(err.Error())), nil
 	}
 	if status.NodeID < 0 && status.LeaderID >= 0 {
 		// Only the marker tells handed-over from decommissioned.

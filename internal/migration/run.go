@@ -21,7 +21,7 @@ const (
 	lockName    = "lock"
 	journalName = "journal.jsonl"
 	reportName  = "report"
-	ArchiveName = "znodes.archive"
+	archiveName = "znodes.archive"
 )
 
 // Options is the command line of one run.
@@ -78,10 +78,13 @@ func Run(ctx context.Context, file *File, o Options) (*Report, error) {
 		}
 	}()
 	last, err := r.drive(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted; the same command carries on")
+	}
 	if !r.started {
 		return nil, err
 	}
-	return r.finish(ctx, last, err)
+	return r.finish(last, err)
 }
 
 // drive returns the decision that ended it, unless it fails.
@@ -189,16 +192,13 @@ func (r *run) perform(ctx context.Context, step Step) error {
 	return err
 }
 
-func (r *run) finish(ctx context.Context, last Decision, failure error) (*Report, error) {
+func (r *run) finish(last Decision, failure error) (*Report, error) {
 	outcome, message := Stopped, fmt.Sprintf("nothing is left to do up to %s", r.goal.Until)
 	switch {
-	case failure != nil && ctx.Err() != nil:
-		outcome, failure = Failed, errors.New("interrupted; the same command carries on")
-		message = failure.Error()
 	case errors.As(failure, new(refusal)):
 		outcome, message, failure = Refused, failure.Error(), nil
 	case failure != nil:
-		outcome, message = Failed, failure.Error()
+		outcome, message = Failed, inFileTerms.Replace(failure.Error())
 	case r.facts.Phase == phases.Decommissioned:
 		outcome, message = Finished, "Kafka no longer needs this ZooKeeper"
 	case last.Verdict == Unconfirmed:

@@ -60,7 +60,7 @@ func (r *run) transition(ctx, leased context.Context, step Step) error {
 func (r *run) decommission(ctx context.Context) error {
 	var outcome *operator.Outcome
 	err := r.await(ctx, func() (obstacle string, err error) {
-		d := operator.Decommission{Quorum: r.quorum, Archive: r.path(ArchiveName), IgnoreClients: r.file.IgnoreClients}
+		d := operator.Decommission{Quorum: r.quorum, Archive: r.path(archiveName), IgnoreClients: r.file.IgnoreClients}
 		if d.Census, err = zkclients.Connected(ctx, r.file.ZooKeeper, r.keys); err != nil {
 			return "", err
 		}
@@ -103,6 +103,7 @@ func (r *run) recordOutcome(step Step, o *operator.Outcome) error {
 	if o.Refused {
 		return refuse(o.Problems())
 	}
+	r.facts.Phase, r.facts.Underway = o.Phase, phases.None
 	text := fmt.Sprintf("done; the phase is %s", o.Phase)
 	if o.Dump != "" {
 		text += ", and ZooKeeper as it was is in " + o.Dump
