@@ -26,8 +26,7 @@ func (g *gates) after(ctx context.Context, baseline *Baseline) (compared int, er
 	if err := g.restoreLeaders(ctx, id); err != nil {
 		return 0, err
 	}
-	compared, err = g.compare(ctx, baseline, func() (*sight, []phases.Problem, error) { return g.well(ctx, id, true) })
-	if err != nil {
+	if compared, err = g.compare(ctx, baseline); err != nil {
 		return 0, err
 	}
 	g.sayf(Rejoined, id, "has rejoined with full ISRs and its leaders; watching it for %s", g.options.Settle)
@@ -74,12 +73,12 @@ func (g *gates) restoreLeaders(ctx context.Context, id int32) error {
 }
 
 // compare comes as early as it can, since new records hide lost ones.
-func (g *gates) compare(ctx context.Context, baseline *Baseline, look func() (*sight, []phases.Problem, error)) (compared int, err error) {
+func (g *gates) compare(ctx context.Context, baseline *Baseline) (compared int, err error) {
 	if len(baseline.Ends) == 0 {
 		return 0, nil
 	}
 	err = g.await(ctx, baseline.Broker, "the partitions' offsets", g.options.Timeout, func() ([]phases.Problem, error) {
-		s, problems, err := look()
+		s, problems, err := g.well(ctx, baseline.Broker, true)
 		if err != nil || len(problems) > 0 {
 			return problems, err
 		}

@@ -88,16 +88,34 @@ func (b *Baseline) record(partitions []partition, offsets map[place]int64) {
 	}
 }
 
-// surviving returns the baseline's partitions that the view still has, and their former ends. A topic with another id
-// has been deleted and made again.
+// keep adds the ends from an earlier try at the same broker, where they are higher or there is no other.
+func (b *Baseline) keep(earlier *Baseline) {
+	index := make(map[place]int, len(b.Ends))
+	for i, end := range b.Ends {
+		index[place{end.Topic, end.Partition}] = i
+	}
+	for _, end := range earlier.Ends {
+		if i, has := index[place{end.Topic, end.Partition}]; !has {
+			b.Ends = append(b.Ends, end)
+		} else if sameTopic(end.TopicID, b.Ends[i].TopicID) {
+			b.Ends[i].Offset = max(b.Ends[i].Offset, end.Offset)
+		}
+	}
+}
+
+// sameTopic is false for a topic that has been deleted and made again. An old protocol gives no id.
+func sameTopic(a, b metadata.UUID) bool {
+	return a == b || a == metadata.UUID{} || b == metadata.UUID{}
+}
+
+// surviving returns the baseline's partitions that the view still has, and their former ends.
 func (b *Baseline) surviving(v *view) (partitions []partition, former []int64) {
 	ends := make(map[place]End, len(b.Ends))
 	for _, end := range b.Ends {
 		ends[place{end.Topic, end.Partition}] = end
 	}
-	var none metadata.UUID
 	for _, p := range v.partitions {
-		if end, had := ends[place{p.topic, p.index}]; had && (end.TopicID == p.topicID || end.TopicID == none || p.topicID == none) {
+		if end, had := ends[place{p.topic, p.index}]; had && sameTopic(end.TopicID, p.topicID) {
 			partitions, former = append(partitions, p), append(former, end.Offset)
 		}
 	}
@@ -118,15 +136,20 @@ func shrunk(partitions []partition, former []int64, now map[place]int64) ([]phas
 	return f.list(), nil
 }
 
-// Save is Write for a loop that may be run again. It keeps a file that records a loss, and the earlier offsets of a
-// broker that is now down and can give none.
+// Save is Write for a loop that may be run again. It keeps a file that records a loss, and the same broker's
+// earlier offsets: it may now be down and give none.
 func (b *Baseline) Save(path string) error {
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+		return b.Write(path)
+	}
 	switch earlier, err := ReadBaseline(path); {
-	case err != nil || earlier.ClusterID != b.ClusterID:
+	case err != nil:
+		return err
+	case earlier.ClusterID != b.ClusterID:
 	case len(earlier.Lost) > 0:
 		return lost(earlier).kept(path)
-	case earlier.Broker == b.Broker && len(b.Ends) == 0:
-		return nil
+	case earlier.Broker == b.Broker:
+		b.keep(earlier)
 	}
 	return b.Write(path)
 }

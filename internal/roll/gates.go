@@ -191,7 +191,7 @@ func (g *gates) before(ctx context.Context, id int32) (s *sight, baseline *Basel
 	return s, baseline, err
 }
 
-// warnOfUnseen only warns, since a topic that is being made or deleted looks the same.
+// warnOfUnseen only warns, since a topic that is being deleted looks the same.
 func (g *gates) warnOfUnseen(ctx context.Context, s *sight, b Broker) {
 	if !b.answers() {
 		return
@@ -200,7 +200,7 @@ func (g *gates) warnOfUnseen(ctx context.Context, s *sight, b Broker) {
 	case err != nil:
 		g.sayf(Warning, b.ID, "cannot tell whether every topic is shown to this principal: %v", err)
 	case len(topics) > 0:
-		g.sayf(Warning, b.ID, "the gates do not cover %d topics of which it has logs, such as %s: they are new, deleted, or hidden from this principal", len(topics), topics[0])
+		g.sayf(Warning, b.ID, "has logs that the gates do not cover, of topics being deleted or hidden from this principal: %s (%d in all)", topics[0], len(topics))
 	}
 }
 

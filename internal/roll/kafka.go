@@ -250,5 +250,14 @@ func (k kafka) unseenTopics(ctx context.Context, v *view, address string) ([]str
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(unseen)), refusal("list logs", response.ErrorCode)
+	if err := refusal("list logs", response.ErrorCode); err != nil || len(unseen) == 0 {
+		return nil, err
+	}
+	if v, err = k.metadata(ctx, address); err != nil { // some may be newer than the view
+		return nil, err
+	}
+	for _, p := range v.partitions {
+		delete(unseen, p.topic)
+	}
+	return slices.Sorted(maps.Keys(unseen)), nil
 }

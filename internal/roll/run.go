@@ -38,6 +38,8 @@ type roller struct {
 	result *Result
 	inHand *Baseline // what the journal holds
 	acted  bool
+	// resumeAt is the end of the pause after the last broker.
+	resumeAt time.Time
 }
 
 func (g *gates) roll(ctx context.Context, controllers []string) (*Result, error) {
@@ -99,74 +101,49 @@ func (r *roller) loop(ctx context.Context) (err error) {
 		return fmt.Errorf("%w; see that every broker runs, and delete the file", err)
 	}
 	if r.inHand != nil {
-		if err := r.resume(ctx); err != nil {
-			return err
+		r.sayf(Warning, r.inHand.Broker, "an earlier roll did not finish with it, as %s records", r.state.journal())
+	}
+	for r.result.Outcome == "" && err == nil {
+		if r.inHand != nil {
+			err = r.resume(ctx)
+		} else {
+			err = r.advance(ctx)
 		}
 	}
-	for {
-		next, err := r.next(ctx)
-		if err != nil {
-			return err
-		}
-		if next == nil {
-			r.result.Outcome = Done
-			return nil
-		}
-		if r.result.Reason == "" {
-			err = r.restart(ctx, next.ID, cmp.Or(next.Host, r.options.Stopped[next.ID]))
-		}
-		if err != nil || r.result.Reason != "" {
-			r.result.Outcome = Stopped
-			return err
-		}
-	}
+	return err
 }
 
-// resume sees through the broker that an earlier roll left in hand, whatever that roll's step was. No limit or pause
-// holds it back if it is down.
+// resume sees through the broker that an earlier roll left in hand, whatever that roll's step was. One that still
+// answers in its old mode stays in hand, since it may be on its way down.
 func (r *roller) resume(ctx context.Context) error {
 	id := r.inHand.Broker
 	s, _, err := r.survey(ctx, id)
 	if err != nil {
 		return err
 	}
-	r.sayf(Warning, id, "an earlier roll did not finish with it, as %s records", r.state.journal())
-	switch b := s.broker(id); {
-	case r.reached(b) || len(r.inHand.Lost) > 0:
+	if r.reached(s.broker(id)) || len(r.inHand.Lost) > 0 {
 		return r.finish(ctx, time.Now())
-	case b.answers():
-		return r.finishUntouched(ctx)
 	}
 	return r.restart(ctx, id, cmp.Or(r.options.Stopped[id], r.inHand.Host))
 }
 
-// finishUntouched forgets a broker that runs as it did, once its offsets show no loss. It takes its turn again.
-func (r *roller) finishUntouched(ctx context.Context) error {
-	_, err := r.compare(ctx, r.inHand, func() (*sight, []phases.Problem, error) {
-		s, err := r.look(ctx, r.inHand.Broker)
-		return s, nil, err
-	})
-	return r.release(err)
+func (r *roller) advance(ctx context.Context) error {
+	next, err := r.next(ctx)
+	switch {
+	case err != nil:
+		return err
+	case next == nil:
+		r.result.Outcome = Done
+		return nil
+	case next.answers() && r.due():
+		return nil
+	}
+	return r.restart(ctx, next.ID, cmp.Or(r.options.Stopped[next.ID], next.Host))
 }
 
-// next returns the broker whose turn it is, or nil if none is left. If the roll is to stop, it sets the result's reason.
-func (r *roller) next(ctx context.Context) (next *Broker, err error) {
-	resumeAt := time.Now()
-	if len(r.result.Restarts) > 0 {
-		resumeAt = resumeAt.Add(r.options.Pause)
-	}
-	for {
-		if next, err = r.first(ctx); next == nil || err != nil {
-			return nil, err
-		}
-		if waited, err := r.pause(ctx, resumeAt); !waited || err != nil {
-			return next, err
-		}
-	}
-}
-
-// first waits for any broker that is down and is not this roll's to start.
-func (r *roller) first(ctx context.Context) (first *Broker, err error) {
+// next returns the broker whose turn it is, or nil if none is left. It waits for any broker that is down and is not
+// this roll's to start.
+func (r *roller) next(ctx context.Context) (first *Broker, err error) {
 	err = r.await(ctx, -1, "every broker to run", r.options.Timeout, func() ([]phases.Problem, error) {
 		s, err := r.look(ctx, -1)
 		if err != nil {
@@ -191,34 +168,38 @@ func (r *roller) first(ctx context.Context) (first *Broker, err error) {
 	return first, err
 }
 
-// due reports whether the roll is to stop before another broker, and gives the result the reason.
+// due reports whether the roll is to stop before another broker, and if so ends it.
 func (r *roller) due() bool {
 	switch o := r.options; {
 	case o.Limit > 0 && len(r.result.Restarts) >= o.Limit:
 		r.result.Reason = "the limit of brokers is reached"
 	case !o.Until.IsZero() && !time.Now().Before(o.Until):
 		r.result.Reason = "it is past " + o.Until.Format(time.RFC3339)
+	default:
+		return false
 	}
-	return r.result.Reason != ""
+	r.result.Outcome = Stopped
+	return true
 }
 
-func (r *roller) pause(ctx context.Context, until time.Time) (waited bool, err error) {
-	for said := ""; !r.due(); waited = true {
-		why := "until " + until.Format(time.TimeOnly)
+// hold waits out a pause, and reports whether the roll was held back by one or is due to stop.
+func (r *roller) hold(ctx context.Context) (held bool, err error) {
+	for said := ""; !r.due(); held = true {
+		why := "until " + r.resumeAt.Format(time.TimeOnly)
 		if _, err := os.Lstat(r.options.PauseFile); r.options.PauseFile != "" && !errors.Is(err, fs.ErrNotExist) {
 			why = "while " + r.options.PauseFile + " exists"
-		} else if !time.Now().Before(until) {
-			return waited, nil
+		} else if !time.Now().Before(r.resumeAt) {
+			return held, nil
 		}
 		if why != said {
 			said = why
 			r.sayf(Waiting, -1, "paused %s", why)
 		}
 		if err := sleep(ctx, pollInterval); err != nil {
-			return false, err
+			return true, err
 		}
 	}
-	return false, nil
+	return true, nil
 }
 
 // restart takes one broker through both gates. The journal is written before the hook starts.
@@ -227,10 +208,14 @@ func (r *roller) restart(ctx context.Context, id int32, host string) error {
 	if err != nil {
 		return err
 	}
+	// Nothing holds back the start of a broker that is down. After a pause, what the gate saw is old.
+	if s.broker(id).answers() {
+		if held, err := r.hold(ctx); held {
+			return err
+		}
+	}
 	if r.inHand != nil {
-		baseline.Ends = r.inHand.Ends
-	} else if waited, err := r.pause(ctx, time.Time{}); waited || err != nil || r.due() {
-		return err // the gate was slow to open, and what it saw is now old
+		baseline.keep(r.inHand)
 	}
 	r.warnOfUnseen(ctx, s, s.broker(id))
 	baseline.Host = host
@@ -253,6 +238,7 @@ func (r *roller) finish(ctx context.Context, begun time.Time) error {
 	if err := r.release(err); err != nil {
 		return err
 	}
+	r.resumeAt = time.Now().Add(r.options.Pause)
 	seconds := math.Round(time.Since(begun).Seconds()*10) / 10
 	r.result.Restarts = append(r.result.Restarts, Restart{id, seconds, compared})
 	r.result.Remaining = slices.DeleteFunc(r.result.Remaining, func(other int32) bool { return other == id })
