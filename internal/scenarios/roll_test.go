@@ -63,7 +63,7 @@ func (c *rolled) maybeHold(ctx context.Context, _ rehearsal.Step, _ *rehearsal.B
 }
 
 func (c *rolled) args(step string, flags ...string) []string {
-	return slices.Concat([]string{"roll", step, "--state-dir", c.Env.Dir, "--settle", "1s", "--timeout", "70s"}, c.RollFlags(), flags, []string{"--"}, c.hook)
+	return slices.Concat([]string{"roll", step, "--state-dir", c.Env.Dir, "--settle", "1s", "--timeout", "50s"}, c.RollFlags(), flags, []string{"--"}, c.hook)
 }
 
 // roll returns the output of a roll that ends with the code.
@@ -87,7 +87,7 @@ func (c *rolled) startRoll(t *testing.T, step string, flags ...string) *testenv.
 
 func (c *rolled) gate(ctx context.Context, t *testing.T, code int, args ...string) string {
 	t.Helper()
-	out, err := c.Migrator(ctx, slices.Concat([]string{"gate"}, args, []string{"--exempt", "single", "--timeout", "70s"}, c.RollFlags())...)
+	out, err := c.Migrator(ctx, slices.Concat([]string{"gate"}, args, []string{"--exempt", "single", "--timeout", "50s"}, c.RollFlags())...)
 	t.Log(out)
 	require.Equal(t, code, exitCode(err), "%v", err)
 	return out
@@ -156,7 +156,6 @@ func (c *rolled) awaitHeld(ctx context.Context, t *testing.T, roll *testenv.Proc
 
 func (c *rolled) frozenMirror(ctx context.Context, t *testing.T) {
 	require.NoError(t, c.StartBridge(ctx))
-	require.Contains(t, c.roll(ctx, t, 3, "kraft", "--exempt", "single"), "run `migrator takeover` first")
 	var first int
 	_, err := fmt.Sscan(c.gate(ctx, t, 0, "next", "mirror"), &first)
 	require.NoError(t, err)
@@ -178,6 +177,7 @@ func (c *rolled) frozenMirror(ctx context.Context, t *testing.T) {
 }
 
 func (c *rolled) missingTopicID(ctx context.Context, t *testing.T) {
+	require.Contains(t, c.roll(ctx, t, 3, "kraft", "--exempt", "single"), "run `migrator takeover` first")
 	require.NoError(t, c.Takeover(ctx))
 	require.Contains(t, c.roll(ctx, t, 3, "zookeeper", "--exempt", "single"), "the phase is dual-write")
 	b := c.Brokers[0]
