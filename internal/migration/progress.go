@@ -10,7 +10,11 @@ import (
 	"kraftbridge/phases"
 )
 
-const pollInterval = 250 * time.Millisecond
+const (
+	pollInterval = 250 * time.Millisecond
+	// reminder is how often a wait is shown while only its details change.
+	reminder = 30 * time.Second
+)
 
 // errWaited is wrapped by the error of a wait that ran out.
 var errWaited = errors.New("waited for as long as wait.ms allows")
@@ -76,7 +80,8 @@ func refuse(problems []phases.Problem) error {
 
 // await looks until there is no obstacle, and shows each new one. It rests as long as a look took, to spare a large cluster.
 func (r *run) await(ctx context.Context, look func() (obstacle string, err error)) error {
-	defer func() { r.awaited = "" }()
+	var subject string
+	var shown time.Time
 	for deadline := time.Now().Add(r.file.Wait); ; {
 		begun := time.Now()
 		obstacle, err := look()
@@ -87,8 +92,9 @@ func (r *run) await(ctx context.Context, look func() (obstacle string, err error
 			return err
 		case !time.Now().Before(deadline):
 			return fmt.Errorf("%w: %s", errWaited, obstacle)
-		case obstacle != r.awaited:
-			r.awaited = obstacle
+		}
+		if head, _, _ := strings.Cut(obstacle, ": "); head != subject || time.Since(shown) >= reminder {
+			subject, shown = head, time.Now()
 			r.say("", "waiting: "+obstacle)
 		}
 		if err := pause(ctx, max(pollInterval, time.Since(begun))); err != nil {

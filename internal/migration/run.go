@@ -49,8 +49,6 @@ type run struct {
 	journal *journal
 	// started means that this run has the right to act, and is in the journal.
 	started bool
-	// awaited is the last wait that was shown.
-	awaited string
 }
 
 // Run takes the cluster as far as the options allow. The report is nil if it could not begin. A failed check is no
@@ -193,7 +191,7 @@ func (r *run) perform(ctx context.Context, step Step) error {
 }
 
 func (r *run) finish(last Decision, failure error) (*Report, error) {
-	outcome, message := Stopped, fmt.Sprintf("nothing is left to do up to %s", r.goal.Until)
+	outcome, message := Stopped, fmt.Sprintf("all is done up to --until %s", r.goal.Until)
 	switch {
 	case errors.As(failure, new(refusal)):
 		outcome, message, failure = Refused, failure.Error(), nil

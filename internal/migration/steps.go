@@ -106,7 +106,7 @@ func (r *run) recordOutcome(step Step, o *operator.Outcome) error {
 	r.facts.Phase, r.facts.Underway = o.Phase, phases.None
 	text := fmt.Sprintf("done; the phase is %s", o.Phase)
 	if o.Dump != "" {
-		text += ", and ZooKeeper as it was is in " + o.Dump
+		text += "; ZooKeeper as it was: " + o.Dump
 	}
 	for _, note := range o.Notes {
 		text += "; " + note
