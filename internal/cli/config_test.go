@@ -98,3 +98,19 @@ func TestConfigMistakesChangeNothing(t *testing.T) {
 		require.Equal(t, serverFile, fileText(t, "server"))
 	}
 }
+
+func TestConfigStepsOfOldClusters(t *testing.T) {
+	t.Chdir(t.TempDir())
+	putFile(t, "server", serverFile)
+	require.Contains(t, invoke(t, "config upgrade --file server --from 2.8.2 --diff").ok(t), "set     inter.broker.protocol.version=2.8\n")
+	require.Contains(t, invoke(t, "config upgrade --file server").stderr, "give that release with --from")
+	for _, line := range []string{"config upgrade --file server --from 4.0", "config upgrade --file server --from 2.9", makeController + " --route fast"} {
+		require.Equal(t, exitUsage, invoke(t, line).code, line)
+	}
+
+	invoke(t, makeController+" --route cutover --write stock").ok(t)
+	require.NotContains(t, fileText(t, "stock"), "zookeeper")
+	require.NotContains(t, invoke(t, "config cutover --file server --controller-config stock --write server").ok(t), "hunter2")
+	require.Contains(t, fileText(t, "server"), "\r\nprocess.roles=broker\r\n")
+	require.Equal(t, serverFile, invoke(t, "config zookeeper --file server").ok(t))
+}

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,10 +13,16 @@ import (
 
 var tieredTopic = blocker("tiered-topic", "Take the live route, which carries tiered topics over.")
 
-// liveOnly holds the findings that arise from the bridge or from rolling restarts.
+// liveOnly holds the findings that arise from the bridge or from rolling restarts, or that config cutover settles.
 var liveOnly = []*rule{
 	customAuthorizer, customPolicy, customPrincipalBuilder, brokerListener,
-	oldZooKeeper, securedZnodes, largeZnode, stateEpochAhead, restartInterrupts, noBrokers, noController,
+	oldZooKeeper, securedZnodes, largeZnode, stateEpochAhead, restartInterrupts, noBrokers, noController, futureTimestamps,
+}
+
+// cutoverRemedies replaces, by code, the remedies that speak of the live route.
+var cutoverRemedies = map[string]string{
+	zkreader.CodeMissingTopicID: "None: the cutover assigns one, and writes it beside each replica.",
+	passwordNotChecked.code:     "Give --broker-config with password.encoder.secret. cutover build needs that secret too.",
 }
 
 // checkCutover runs last, and fits the other checks' findings to the route with one stop.
@@ -24,10 +31,8 @@ func (a *assessment) checkCutover() {
 		return
 	}
 	a.findings = slices.DeleteFunc(a.findings, func(f Finding) bool { return slices.Contains(liveOnly, rules[f.Code]) })
-	for i := range a.findings {
-		if a.findings[i].Code == zkreader.CodeMissingTopicID {
-			a.findings[i].Remedy = "None: the cutover assigns one, and writes it beside each replica."
-		}
+	for i, f := range a.findings {
+		a.findings[i].Remedy = cmp.Or(cutoverRemedies[f.Code], f.Remedy)
 	}
 	if !a.toKafka4() {
 		a.add(versionUnfit, "--to", "A cutover ends on Kafka 4, not on %s.", a.To)

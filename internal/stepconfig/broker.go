@@ -126,13 +126,14 @@ func (b Broker) pinProtocol(r *Result, p *props.Props) error {
 		return p.Errorf(key, "Kafka %s cannot run at version %s: choose a later --to", b.To, want)
 	case want != 0 && want < metadata.LevelDirectories && len(serverconfig.LogDirs(p)) > 1:
 		return p.Errorf(key, "several log directories need 3.7 or later, not %s: move all brokers to a later release and version first", want)
+	case want != have && pinned && release < serverconfig.Kafka36:
+		r.File.Set(key, versionName(want))
+		r.notef("%s is now %s. Every broker must run that release before the first one starts on this file. From that start on, "+
+			"the version cannot be lowered again, and none can return to its old binaries.", key, versionName(want))
+		noteMessageFormat(r, p)
 	case want != have:
 		r.File.Set(key, versionName(want))
 		r.notef("%s is now %s. The broker must already run that release or a later one, and the version cannot be lowered again.", key, versionName(want))
-		if pinned && release < serverconfig.Kafka36 {
-			r.notef("Every broker must run Kafka %s before the first one starts on this file. From that start on, none can return to its old binaries.", versionName(want))
-			noteMessageFormat(r, p)
-		}
 	}
 	return nil
 }
