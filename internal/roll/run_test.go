@@ -64,6 +64,8 @@ func TestAStepWrongForThePhaseIsRefused(t *testing.T) {
 		{KRaft, phases.Mirror, phases.ZooKeeper, nil, "takeover` first"},
 		{ZooKeeper, phases.DualWrite, phases.ZooKeeper, nil, "the phase is dual-write"},
 		{Mirror, phases.DualWrite, phases.KRaft, nil, "the phase is dual-write"},
+		{KRaft, phases.Starting, phases.Unflagged, nil, "the phase is starting"},
+		{Mirror, phases.Starting, phases.KRaft, nil, "not the ones that took over"},
 		{Rollback, phases.HandedOver, phases.KRaft, nil, "the phase is handed-over"},
 		{Rollback, phases.Mirror, phases.Unflagged, nil, "the phase is mirror"},
 		{Rollback, phases.DualWrite, phases.KRaft, func(c *simulated) { c.status.Rollback.Open, c.status.Rollback.Reason = false, "formatted" }, "formatted"},

@@ -90,7 +90,7 @@ func (g goal) undecided(s *sight) []phases.Problem {
 		return clusterProblem(s.statusErr.Error(), "")
 	case status.Transition != phases.None:
 		return clusterProblem(fmt.Sprintf("%s is under way", status.Transition), "")
-	case status.LeaderID < 0 || status.Phase == phases.Starting && g.step != Mirror || status.NodeID >= 0 && status.NodeID != status.LeaderID:
+	case status.LeaderID < 0 || status.NodeID >= 0 && status.NodeID != status.LeaderID:
 		return clusterProblem("the quorum is not serving: "+strings.Join(status.Waiting, "; "), "")
 	}
 	return nil
@@ -116,6 +116,8 @@ func (g goal) wrong(s *sight) (problems []phases.Problem) {
 		case !b.answers() || !unfinished:
 		case g.step == Upgrade && b.Mode != phases.Unflagged:
 			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe(), "upgrade comes before the migration flag"))
+		case (g.step == Mirror || g.step == ZooKeeper) && b.Mode == phases.KRaft:
+			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe(), "these controllers are not the ones that took over: see `migrator status`"))
 		case g.step == Mirror && b.release != 0 && b.release < serverconfig.Kafka36:
 			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe()+", which cannot migrate", "run `migrator roll upgrade` first"))
 		}
