@@ -107,6 +107,7 @@ func (k kafka) describe(ctx context.Context, b *Broker) error {
 			}
 		}
 	}
+	b.protocol, _ = serverconfig.ParseRelease(values[serverconfig.ProtocolVersion])
 	switch {
 	case values[rolesKey] != "":
 		b.Mode = phases.KRaft

@@ -208,6 +208,9 @@ func (r *roller) restart(ctx context.Context, id int32, host string) error {
 	if err != nil {
 		return err
 	}
+	if r.endsDowngrade(s) {
+		r.sayf(Warning, id, "this restart raises the protocol version; after it there is no way back to older binaries")
+	}
 	// Nothing holds back the start of a broker that is down. After a pause, what the gate saw is old.
 	if s.broker(id).answers() {
 		if held, err := r.hold(ctx); held {

@@ -21,10 +21,11 @@ type Broker struct {
 	Host string      `json:"host"` // empty if it is down
 	Mode phases.Mode `json:"mode"` // absent if it does not answer
 
-	address string
-	listed  bool                 // the cluster counts it as live
-	release serverconfig.Release // 0 from Kafka 4 on, which does not tell
-	silence error
+	address  string
+	listed   bool                 // the cluster counts it as live
+	release  serverconfig.Release // 0 from Kafka 4 on, which does not tell
+	protocol serverconfig.Release // 0 if it does not tell
+	silence  error
 }
 
 func (b Broker) answers() bool { return b.Mode != phases.Absent }

@@ -39,7 +39,7 @@ type simulated struct {
 
 type simulatedBroker struct {
 	mode                          phases.Mode
-	release                       string
+	release, protocol             string
 	down, frozen, fenced, lagging bool
 }
 
@@ -181,7 +181,7 @@ func (c *simulated) configs(b *simulatedBroker, request *kmsg.DescribeConfigsReq
 			r.Configs = []config{
 				{Name: rolesKey, Value: new(map[phases.Mode]string{phases.KRaft: "broker"}[b.mode])},
 				{Name: serverconfig.MigrationFlag, Value: new(strconv.FormatBool(b.mode == phases.ZooKeeper))},
-				{Name: serverconfig.ProtocolVersion, ConfigSynonyms: []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+				{Name: serverconfig.ProtocolVersion, Value: new(b.protocol), ConfigSynonyms: []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
 					{Source: kmsg.ConfigSourceDefaultConfig, Value: new(b.release)},
 				}},
 			}

@@ -118,8 +118,8 @@ func (g goal) wrong(s *sight) (problems []phases.Problem) {
 			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe(), "upgrade comes before the migration flag"))
 		case (g.step == Mirror || g.step == ZooKeeper) && b.Mode == phases.KRaft:
 			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe(), "these controllers are not the ones that took over: see `migrator status`"))
-		case g.step == Mirror && b.release != 0 && b.release < serverconfig.Kafka36:
-			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe()+", which cannot migrate", "run `migrator roll upgrade` first"))
+		case g.step == Mirror && g.needsUpgrade(b):
+			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe()+", which is too old for this step", "run `migrator roll upgrade` first"))
 		}
 	}
 	return problems
