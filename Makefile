@@ -8,7 +8,7 @@ ALL_TAGS = kafka,long,browser,promtool,compose
 # Tests that start real servers run one package at a time: one cluster is enough for a small machine.
 real = $(GO) test -p 1 -count=1 -tags $(1) -timeout $(2) $(3)
 
-.PHONY: build rehearse test test-unit test-kafka test-long test-browser simulate lint clean
+.PHONY: build rehearse test test-unit test-kafka test-long test-browser simulate fuzz lint clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/migrator ./cmd/migrator
@@ -33,6 +33,13 @@ test-browser:
 SEEDS ?= 10000
 simulate:
 	$(GO) test -count=1 -cpu 1 -timeout 0 -v -run Seeds ./internal/simulation -seeds $(SEEDS)
+
+# Go fuzzes one target at a time.
+FUZZTIME ?= 20s
+fuzz:
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | sed 's|/[^/]*:func | |' | while read -r package target; do \
+	  echo "$$package $$target"; $(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package || exit; \
+	done
 
 lint:
 	$(GO) vet -tags $(ALL_TAGS) ./...
