@@ -39,16 +39,18 @@ func (f *transitionFlags) add(command *cobra.Command, oneWay bool) {
 func bridgeTransition(e *env, command *cobra.Command, transition phases.Transition, oneWay bool) *cobra.Command {
 	var f transitionFlags
 	f.add(command, oneWay)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		quorum, err := f.quorum()
-		if err != nil {
-			return err
-		}
-		return f.run(command.Context(), e, func(ctx context.Context, o operator.Options) (*operator.Outcome, error) {
-			return quorum.Run(ctx, transition, o)
-		})
-	}
+	command.RunE = func(command *cobra.Command, _ []string) error { return f.runOnQuorum(command.Context(), e, transition) }
 	return command
+}
+
+func (f *transitionFlags) runOnQuorum(ctx context.Context, e *env, transition phases.Transition) error {
+	quorum, err := f.quorum()
+	if err != nil {
+		return err
+	}
+	return f.run(ctx, e, func(ctx context.Context, o operator.Options) (*operator.Outcome, error) {
+		return quorum.Run(ctx, transition, o)
+	})
 }
 
 func (f *transitionFlags) run(ctx context.Context, e *env, run func(context.Context, operator.Options) (*operator.Outcome, error)) error {
@@ -139,6 +141,12 @@ func writePlan(w io.Writer, o *operator.Outcome) {
 	fmt.Fprintln(w, "Steps")
 	for i, step := range o.Steps {
 		fmt.Fprintf(w, "  %d. %-10s%s\n", i+1, step.Name, step.Summary)
+	}
+	if len(o.AtRisk) > 0 {
+		fmt.Fprintln(w, "What may be lost")
+	}
+	for _, risk := range o.AtRisk {
+		fmt.Fprintf(w, "  - %s\n", printable(risk))
 	}
 	if o.Transition == phases.Repair {
 		fmt.Fprintf(w, "Differences to overwrite: %d\n", len(o.Differences))

@@ -107,18 +107,9 @@ func (d Decommission) addBrokers(ctx context.Context, facts *phases.Facts, clust
 		problem(fmt.Sprintf("they do not serve cluster %s: %v", clusterID, err), "wait for their election, or correct --bootstrap-controller")
 		return nil
 	}
-	listings, err := d.Tree.List(ctx, znode.BrokersPath)
-	if err != nil {
-		return err
-	}
-	var running []int32
-	for _, name := range listings[0].Names {
-		if id, ok := znode.ParseID(name); ok {
-			running = append(running, id)
-		}
-	}
+	running, err := registeredBrokers(ctx, d.Tree)
 	facts.Brokers = bridgeapi.BrokerFacts(log.Image, running)
-	return nil
+	return err
 }
 
 func (d Decommission) addClients(ctx context.Context, facts *phases.Facts, outcome *Outcome) error {

@@ -44,6 +44,8 @@ type Outcome struct {
 	// Dump is the file that holds ZooKeeper as it was before.
 	Dump    string            `json:"dump,omitempty"`
 	Exports bridgeapi.Exports `json:"exports,omitempty"`
+	// AtRisk is what a forced rollback may lose.
+	AtRisk []string `json:"at_risk,omitempty"`
 	// Notes are things to know that stop nothing.
 	Notes []string `json:"notes,omitempty"`
 }

@@ -49,15 +49,17 @@ func TestFaultsInEveryPhase(t *testing.T) {
 	c.must(t, "ZooKeeper is away and a broker fails", c.loseZooKeeper)
 	c.must(t, "a snapshot is a KRaft broker's first image", c.startOnSnapshots)
 	c.must(t, "a node that missed the handover joins stock", c.handOverWithoutOneNode)
-	c.must(t, "audit", func(ctx context.Context, t *testing.T) {
-		report, err := c.Traffic.Audit(ctx)
-		require.NoError(t, err)
-		require.NoError(t, report.Err())
-		strays, err := c.Strays()
-		require.NoError(t, err)
-		require.Empty(t, strays)
-		t.Logf("%+v", report.Load)
-	})
+	c.must(t, "audit", c.audit)
+}
+
+func (c *cluster) audit(ctx context.Context, t *testing.T) {
+	report, err := c.Traffic.Audit(ctx)
+	require.NoError(t, err)
+	require.NoError(t, report.Err())
+	strays, err := c.Strays()
+	require.NoError(t, err)
+	require.Empty(t, strays)
+	t.Logf("%+v", report.Load)
 }
 
 type faulty struct {
