@@ -49,6 +49,7 @@ type bridgeNode struct {
 	id                 int32
 	address, dir, file string
 	properties         testenv.Properties
+	stock              []string
 	stop               context.CancelFunc
 	exited             chan int
 	stdout, stderr     *syncBuffer
@@ -128,7 +129,7 @@ func (c *cluster) start(nodes ...*bridgeNode) {
 		n.exited, n.stdout, n.stderr, n.stop = exited, stdout, stderr, func() { stop(); <-done }
 		go func() {
 			defer close(done)
-			exited <- cli.Run(ctx, []string{"serve", "--config", n.file}, nil, stdout, stderr)
+			exited <- cli.Run(ctx, append([]string{"serve", "--config", n.file, "--"}, n.stock...), nil, stdout, stderr)
 		}()
 		halt := n.stop
 		c.t.Cleanup(func() {
@@ -222,10 +223,14 @@ func (c *cluster) dial(n *bridgeNode) *wire.Client {
 
 // setQuota makes an admin change, and returns its error code.
 func (c *cluster) setQuota(client *wire.Client, clientID string, rate float64) int16 {
-	response, err := client.Do(c.t.Context(), &kmsg.AlterClientQuotasRequest{Version: 1, Entries: []kmsg.AlterClientQuotasRequestEntry{{
-		Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "client-id", Name: &clientID}},
-		Ops:    []kmsg.AlterClientQuotasRequestEntryOp{{Key: "producer_byte_rate", Value: rate}},
-	}}})
+	response, err := client.Do(c.t.Context(), quotaRequest(clientID, rate))
 	require.NoError(c.t, err)
 	return response.(*kmsg.AlterClientQuotasResponse).Entries[0].ErrorCode
+}
+
+func quotaRequest(clientID string, rate float64) kmsg.Request {
+	return &kmsg.AlterClientQuotasRequest{Version: 1, Entries: []kmsg.AlterClientQuotasRequestEntry{{
+		Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "client-id", Name: &clientID}},
+		Ops:    []kmsg.AlterClientQuotasRequestEntryOp{{Key: "producer_byte_rate", Value: rate}},
+	}}}
 }
