@@ -27,7 +27,8 @@ func repairChecks(f Facts) []Check {
 }
 
 func handoverChecks(f Facts) []Check {
-	return []Check{zooKeeperCheck(f), claimCheck(f), kraftCheck(f), strandingCheck(f), divergenceCheck(f)}
+	trial := costly("trial", "each node that has stock's command can start it on a copy of the log", !f.TrialDue, f.Trial)
+	return []Check{zooKeeperCheck(f), claimCheck(f), kraftCheck(f), strandingCheck(f), divergenceCheck(f), trial}
 }
 
 func decommissionChecks(f Facts) []Check {

@@ -58,6 +58,9 @@ type Facts struct {
 
 	// Stranding is what would keep the stock controllers from forming a quorum.
 	Stranding []Problem
+	// Trial is why stock controllers fail on a copy of the log. TrialDue means that they have yet to be tried.
+	Trial    []Problem
+	TrialDue bool
 
 	// Stock is why the stock controllers are not seen to run this cluster.
 	Stock []Problem

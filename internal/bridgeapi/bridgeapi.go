@@ -24,7 +24,7 @@ const (
 	OpPlan Op = "plan"
 	// OpBegin has the leader run the checks and, if they pass, begin the transition.
 	OpBegin Op = "begin"
-	// OpProbe has a node try its access to ZooKeeper and to the registered brokers.
+	// OpProbe has a node try its access to ZooKeeper and to the registered brokers, or for a handover, its stock command.
 	OpProbe Op = "probe"
 	// OpExports swaps what two nodes know of the exports of a handover.
 	OpExports Op = "exports"

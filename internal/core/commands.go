@@ -81,11 +81,13 @@ func (c *Core) driveCommands() {
 			return false
 		}
 		cmd.approved = false
-		cmd.plan = phases.NewPlan(cmd.Request.Transition, c.facts(cmd.since))
+		facts := c.facts(cmd.since)
+		c.addTrial(&facts, cmd)
+		cmd.plan = phases.NewPlan(cmd.Request.Transition, facts)
 		switch {
 		case cmd.plan.Has(phases.Failed), cmd.plan.Done, cmd.plan.Underway:
 		case cmd.plan.Has(phases.NotRun):
-			c.gather(cmd)
+			c.gather(cmd, facts)
 			return false
 		case cmd.Request.Op == bridgeapi.OpPlan:
 		case cmd.Request.Transition == phases.Repair:
@@ -103,7 +105,7 @@ func (c *Core) driveCommands() {
 }
 
 // gather starts the costly checks.
-func (c *Core) gather(cmd *command) {
+func (c *Core) gather(cmd *command, facts phases.Facts) {
 	v, p := &c.leader.verifier, &c.leader.probe
 	if v.wantedAt.Before(cmd.since) {
 		v.wantedAt = cmd.since
@@ -111,6 +113,10 @@ func (c *Core) gather(cmd *command) {
 	if cmd.Request.Transition == phases.Takeover && !p.running && p.at.Before(cmd.since) {
 		p.running, p.startedAt = true, c.now
 		c.emit(Probe{})
+	}
+	if t := &c.leader.trial; cmd.Request.Transition == phases.Handover && facts.TrialDue && !t.running {
+		t.running, t.startedAt = true, c.now
+		c.emit(Try{})
 	}
 }
 

@@ -95,6 +95,8 @@ func (c *Core) Step(now time.Time, event Event) error {
 		c.admit(e)
 	case Command:
 		c.accept(e)
+	case TrialWanted:
+		c.copyForTrial(e)
 	case ForeignFetch:
 		c.noteForeignFetch(e)
 	case Result:

@@ -43,6 +43,7 @@ type leader struct {
 	link     link
 	verifier verifier
 	probe    probe
+	trial    probe
 	progress progress
 }
 
@@ -193,6 +194,8 @@ func (c *Core) takeResult(outcome Outcome) {
 		c.levelFound(o)
 	case Probed:
 		c.leader.probe.finish(o.Problems)
+	case Tried:
+		c.leader.trial.finish(o.Problems)
 	case TaskDone:
 		c.taskDone(o)
 	case Told:

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -74,6 +73,9 @@ func (n *node) Foreign(ctx context.Context, broker int32) {
 func (n *node) Operate(ctx context.Context, caller authz.Caller, request bridgeapi.Request) (bridgeapi.Response, error) {
 	switch request.Op {
 	case bridgeapi.OpProbe:
+		if request.Transition == phases.Handover {
+			return bridgeapi.Response{Problems: n.try(ctx)}, nil
+		}
 		return bridgeapi.Response{Problems: n.probe(ctx)}, nil
 	case bridgeapi.OpExports:
 		return n.swapExports(request)
@@ -104,8 +106,6 @@ func (n *node) addQuorum(status *bridgeapi.Status) {
 		status.Waiting = []string{quorum.Waiting}
 	}
 	for i, voter := range status.Voters {
-		status.Voters[i].Up = voter.Up || slices.ContainsFunc(quorum.Voters, func(v raftloop.VoterStatus) bool {
-			return v.NodeID == voter.ID && time.Since(v.LastHeard) < voterSilence
-		})
+		status.Voters[i].Up = voter.Up || n.heard(voter.ID, voterSilence)
 	}
 }

@@ -45,13 +45,7 @@ func (n *node) handOver(ctx context.Context, e core.Export) error {
 	if err := n.raft.Flush(ctx); err != nil {
 		return err
 	}
-	directory := kraftwriter.Directory{
-		ClusterID: n.clusterID, NodeID: n.cfg.NodeID, DirectoryID: metadata.NewUUID(rand.Reader), Voters: n.voterIDs(),
-		Epoch: e.Epoch, Snapshot: e.Snapshot, Batches: e.Batches,
-	}
-	if e.SnapshotName != "" {
-		directory.SnapshotPath = filepath.Join(n.cfg.Dir, e.SnapshotName)
-	}
+	directory := n.directoryOf(e)
 	digest, err := kraftwriter.WriteLog(n.cfg.Dir, directory)
 	if err == nil {
 		err = privatefile.Write(stockPath(n.cfg.Dir), n.cfg.StockProperties())
@@ -70,6 +64,17 @@ func (n *node) handOver(ctx context.Context, e core.Export) error {
 	}
 	close(n.exports.finished)
 	return errHandedOver
+}
+
+func (n *node) directoryOf(e core.Export) kraftwriter.Directory {
+	directory := kraftwriter.Directory{
+		ClusterID: n.clusterID, NodeID: n.cfg.NodeID, DirectoryID: metadata.NewUUID(rand.Reader), Voters: n.voterIDs(),
+		Epoch: e.Epoch, Snapshot: e.Snapshot, Batches: e.Batches,
+	}
+	if e.SnapshotName != "" {
+		directory.SnapshotPath = filepath.Join(n.cfg.Dir, e.SnapshotName)
+	}
+	return directory
 }
 
 // watchQuorum notices that the others have handed over while this node was away.

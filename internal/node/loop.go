@@ -85,6 +85,8 @@ func (n *node) perform(ctx context.Context, effect core.Effect) {
 		n.start(n.disk.next(func() error { return n.takeSnapshot(e) }))
 	case core.Export:
 		n.start(n.disk.next(func() error { return n.handOver(ctx, e) }))
+	case core.TrialCopy:
+		n.start(n.disk.next(func() error { return n.copyForTrial(e) }))
 	case core.Lead:
 		n.workers = n.startWorkers(ctx, e.Term)
 	case core.Resign:

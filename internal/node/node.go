@@ -50,6 +50,7 @@ type node struct {
 	published atomic.Pointer[publication]
 	calls     calls
 	exports   exports
+	trying    sync.Mutex
 	lease     lease
 	observer  observer
 
@@ -59,6 +60,7 @@ type node struct {
 	disk serial
 
 	tasks sync.WaitGroup
+	alive context.Context
 	stop  context.CancelCauseFunc
 }
 
@@ -71,6 +73,7 @@ func Run(ctx context.Context, cfg *nodeconfig.Config, log zerolog.Logger) (stock
 	n := &node{cfg: cfg, log: log, inbox: make(chan core.Event, inboxSize), exports: newExports()}
 	n.published.Store(&publication{log: &core.Log{Leader: -1, Image: metadata.Empty()}, next: make(chan struct{})})
 	ctx, n.stop = context.WithCancelCause(ctx)
+	n.alive = ctx
 	defer n.stop(nil)
 	switch err := n.run(ctx); {
 	case errors.Is(err, errHandedOver):
@@ -117,6 +120,7 @@ func (n *node) run(ctx context.Context) error {
 	<-ctx.Done()
 	n.tasks.Wait()
 	n.peers.close()
+	_ = n.trial().Clean() // of a trial that was cut short; the next one tries again
 	if cause := context.Cause(ctx); errors.As(cause, new(failure)) {
 		return cause
 	}

@@ -46,6 +46,8 @@ func (w *workers) perform(effect core.Effect) {
 		w.tasks.Go(func() { w.report(w.findLevel(w.ctx, e.Brokers)) })
 	case core.Probe:
 		w.tasks.Go(func() { w.report(core.Probed{Problems: w.probeAll(w.ctx)}) })
+	case core.Try:
+		w.tasks.Go(func() { w.report(core.Tried{Problems: w.tryAll(w.ctx)}) })
 	case core.StartLink:
 		w.startLink(e.ControllerEpoch)
 	case core.StopLink:

@@ -39,6 +39,7 @@ type Config struct {
 	VerifyInterval time.Duration  // bridge.verify.interval.ms
 	ZooKeeperWait  time.Duration  // bridge.zookeeper.wait.ms
 	AdoptGrace     time.Duration  // bridge.takeover.grace.ms
+	TrialTimeout   time.Duration  // bridge.trial.timeout.ms, or 0 for no trial
 
 	// HTTPAddress is bridge.http.listener, or empty.
 	HTTPAddress string
@@ -52,6 +53,9 @@ type Config struct {
 // LevelKey pins the metadata version.
 const LevelKey = "bridge.metadata.version"
 
+// TrialKey bounds the trial of the stock controller before a handover.
+const TrialKey = "bridge.trial.timeout.ms"
+
 // bridgeKeys holds every bridge.* key; any other is a mistake.
 var bridgeKeys = []string{
 	"bridge.handshake.timeout.ms",
@@ -60,6 +64,7 @@ var bridgeKeys = []string{
 	"bridge.krb5.file",
 	LevelKey,
 	"bridge.takeover.grace.ms",
+	TrialKey,
 	"bridge.verify.interval.ms",
 	"bridge.zookeeper.wait.ms",
 }
@@ -143,6 +148,7 @@ func check(document *props.Document, p *props.Props) (*Config, []error) {
 	c.ZooKeeperWait = r.duration("bridge.zookeeper.wait.ms", 2*time.Second, 0)
 	c.AdoptGrace = r.duration("bridge.takeover.grace.ms", 2*time.Second, 0)
 	c.HTTPAddress = r.httpAddress(c.ListenAddress)
+	c.TrialTimeout = r.duration(TrialKey, 2*time.Minute, 0)
 	r.defaults()
 	for _, key := range p.Keys() {
 		if strings.HasPrefix(strings.ToLower(key), "bridge.") && !slices.Contains(bridgeKeys, key) {
@@ -176,7 +182,10 @@ func EncoderSecrets(p *props.Props) []string {
 }
 
 // StockProperties returns the file for the stock controller that replaces this node.
-func (c *Config) StockProperties() []byte { return Stock(c.document).Bytes() }
+func (c *Config) StockProperties() []byte { return c.StockDocument().Bytes() }
+
+// StockDocument returns the stock controller's file, to be edited.
+func (c *Config) StockDocument() *props.Document { return Stock(c.document) }
 
 // Stock returns a node's file less the ZooKeeper, migration and bridge keys.
 // Comments and provider references stay as they are.

@@ -188,6 +188,8 @@ func (k *workers) perform(effect core.Effect) {
 		w.after(w.latency(), func() { k.report(core.LevelFound{Level: level}) })
 	case core.Probe:
 		w.after(w.latency(), func() { k.report(core.Probed{Problems: k.p.probe()}) })
+	case core.Try:
+		w.after(w.latency(), func() { k.report(core.Tried{}) })
 	case core.StartLink:
 		w.maybeStrike("announce", k.p.machine, 12)
 		k.link = k.startLink(e.ControllerEpoch)

@@ -1,0 +1,185 @@
+// Package trial starts a stock controller on a scratch copy of the log, so that a wrong Java, release or keystore shows
+// while there is still a way back.
+//
+// The controller is the only voter of its quorum and listens on a scratch port, so it reaches no broker and no node.
+// What it has loaded is read from a snapshot that it writes itself.
+package trial
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/privatefile"
+	"kraftbridge/internal/transport"
+	"kraftbridge/kraftwriter"
+	"kraftbridge/metadata"
+	"kraftbridge/verify"
+)
+
+const pollInterval = 100 * time.Millisecond
+
+// Trial is one node's. Its methods are called one at a time.
+type Trial struct {
+	Config *nodeconfig.Config
+	// Dialer is the one that reaches the other voters.
+	Dialer *transport.Dialer
+}
+
+func (t Trial) dir() string { return filepath.Join(t.Config.Dir, "kraftbridge-trial") }
+
+// Output is the file that keeps what the last trial's command printed.
+func (t Trial) Output() string { return t.dir() + ".log" }
+
+// Clean removes the scratch copy, which holds secrets.
+func (t Trial) Clean() error { return os.RemoveAll(t.dir()) }
+
+// Copy writes the scratch copy.
+func (t Trial) Copy(log kraftwriter.Directory) error {
+	log.Voters = []int32{t.Config.NodeID}
+	if err := errors.Join(t.Clean(), os.Mkdir(t.dir(), 0o700)); err != nil {
+		return err
+	}
+	if _, err := kraftwriter.WriteLog(t.dir(), log); err != nil {
+		return err
+	}
+	return kraftwriter.WriteMetaProperties(t.dir(), log)
+}
+
+// Run starts the stock command on the copy, which ends in epoch and holds image. It returns nil if the controller
+// loads the same and takes a voter's login. Nothing that it started outlives it.
+func (t Trial) Run(ctx context.Context, image *metadata.Image, epoch int32) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, t.Config.TrialTimeout, fmt.Errorf("%s passed (%s)", t.Config.TrialTimeout, nodeconfig.TrialKey))
+	defer cancel()
+	port, err := scratchPort(t.Config.ListenAddress)
+	if err != nil {
+		return err
+	}
+	bind, voter := withPort(t.Config.ListenAddress, port), withPort(t.voterAddress(), port)
+	file := filepath.Join(t.dir(), "controller.properties")
+	if err := privatefile.Write(file, t.properties(bind, voter)); err != nil {
+		return err
+	}
+	stock, err := start(t.Config.StockCommand, file, t.Output())
+	if err != nil {
+		return err
+	}
+	defer stock.kill()
+
+	var loaded *metadata.Image
+	err = stock.await(ctx, func() (err error) {
+		loaded, err = t.loaded(epoch)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := compare(image, loaded); err != nil {
+		return err
+	}
+	return stock.await(ctx, func() error { return t.logIn(ctx, bind, voter) })
+}
+
+func (t Trial) voterAddress() string {
+	for _, voter := range t.Config.Voters {
+		if voter.ID == t.Config.NodeID {
+			return voter.Address
+		}
+	}
+	return t.Config.ListenAddress
+}
+
+func scratchPort(address string) (int, error) {
+	listener, err := net.Listen("tcp", withPort(address, 0))
+	if err != nil {
+		return 0, fmt.Errorf("find a scratch port: %w", err)
+	}
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+// withPort keeps the host, which certificates and Kerberos principals name.
+func withPort(address string, port int) string {
+	host, _, _ := net.SplitHostPort(address)
+	return net.JoinHostPort(host, strconv.Itoa(port))
+}
+
+// properties are the stock controller's, moved to the copy, and with no timer that would change the metadata.
+func (t Trial) properties(bind, voter string) []byte {
+	const never = "2000000000"
+	file := t.Config.StockDocument()
+	for _, key := range []string{"advertised.listeners", "controller.quorum.bootstrap.servers", "log.dir"} {
+		file.Remove(key)
+	}
+	for _, setting := range [][2]string{
+		{"listeners", t.Config.ListenerName + "://" + bind},
+		{"controller.quorum.voters", fmt.Sprintf("%d@%s", t.Config.NodeID, voter)},
+		{"metadata.log.dir", t.dir()},
+		{"log.dirs", t.dir()},
+		{"metadata.log.max.record.bytes.between.snapshots", "1"},
+		{"metadata.max.idle.interval.ms", "200"},
+		{"broker.session.timeout.ms", never},
+		{"delegation.token.expiry.check.interval.ms", never},
+		{"unclean.leader.election.interval.ms", never},
+		{"auto.leader.rebalance.enable", "false"},
+	} {
+		file.Set(setting[0], setting[1])
+	}
+	return file.Bytes()
+}
+
+// loaded reads a snapshot from after epoch, which only the stock controller can have written.
+func (t Trial) loaded(epoch int32) (*metadata.Image, error) {
+	dir := filepath.Join(t.dir(), "__cluster_metadata-0")
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		name, isSnapshot := strings.CutSuffix(entry.Name(), ".checkpoint")
+		_, suffix, _ := strings.Cut(name, "-")
+		if written, _ := strconv.Atoi(suffix); !isSnapshot || written <= int(epoch) {
+			continue
+		}
+		file, err := os.Open(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		return kraftwriter.ReadSnapshot(bufio.NewReader(file))
+	}
+	return nil, errors.New("it has not loaded the log")
+}
+
+func compare(log, loaded *metadata.Image) error {
+	// Kafka 4 drops the configs that it no longer has.
+	differences := verify.Compare(verify.Side{Store: verify.Log, Image: log}, verify.Side{Store: verify.Log, Image: loaded, Lacks: verify.RetiredConfigs}, nil)
+	if len(differences) == 0 {
+		return nil
+	}
+	return fmt.Errorf("what it loaded differs from the log in %d places, first %s", len(differences), differences[0])
+}
+
+// logIn connects as the other voters will. Where the voter's address is translated, the scratch port cannot be
+// reached there, and it is enough that the controller listens.
+func (t Trial) logIn(ctx context.Context, bind, voter string) error {
+	if err := transport.Listens(ctx, bind); err != nil {
+		return fmt.Errorf("it does not listen: %w", err)
+	}
+	if transport.Listens(ctx, voter) != nil {
+		return nil //nolint:nilerr // see above
+	}
+	client, err := t.Dialer.Dial(ctx, voter)
+	if err != nil {
+		return fmt.Errorf("it refuses a voter's login: %w", err)
+	}
+	return client.Close()
+}
