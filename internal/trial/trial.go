@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -162,6 +163,10 @@ func (t Trial) loaded(epoch int32) (*metadata.Image, error) {
 func compare(log, loaded *metadata.Image) error {
 	// Kafka 4 drops the configs that it no longer has.
 	differences := verify.Compare(verify.Side{Store: verify.Log, Image: log}, verify.Side{Store: verify.Log, Image: loaded, Lacks: verify.RetiredConfigs}, nil)
+	// It registers itself, and ends the migration as the seal would.
+	differences = slices.DeleteFunc(differences, func(d verify.Difference) bool {
+		return d.Key == metadata.FeaturesKey{} && (d.Field == "migrating" || strings.HasPrefix(d.Field, "controller "))
+	})
 	if len(differences) == 0 {
 		return nil
 	}
