@@ -37,7 +37,7 @@ func TestDefaults(t *testing.T) {
 		Props: c.Props, Path: c.Path, document: c.document, NodeID: 3000, Dir: "/data/a",
 		Voters:       []Voter{{ID: 3000, Address: "a:9093"}, {ID: 3001, Address: "b:9093"}, {ID: 3002, Address: "[::1]:9093"}},
 		ListenerName: "CONTROLLER", ListenAddress: ":9093", BrokerListener: "PLAINTEXT", ZooKeeper: "z1:2181,z2/kafka",
-		SnapshotBytes: 20 << 20, VerifyInterval: 10 * time.Minute, ZooKeeperWait: 2 * time.Second, AdoptGrace: 2 * time.Second,
+		SnapshotBytes: 20 << 20, VerifyInterval: 10 * time.Minute, ZooKeeperWait: 2 * time.Second, AdoptGrace: 2 * time.Second, TrialTimeout: 2 * time.Minute,
 	}, c)
 }
 
