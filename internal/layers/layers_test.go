@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"kraftwriter", "verify", "phases", "znode", "quorum", "props", "privatefile", "serverconfig", "topicconfig", "wire", "transport", "authz", "metadatatest"},
 	{"zkreader", "dualwrite", "controller", "brokerlink", "zkconn", "zkclients", "archive", "store", "raftloop", "nodeconfig", "stepconfig", "logclient", "bridgeapi", "bridgeclient", "logdirs"},
 	{"core", "trial", "salvage", "zkwork", "kafkaapi", "monitor"},
-	{"node", "simulation", "operator", "migration", "drain", "roll", "views", "preflight", "survey", "report", "rehearsal", "scenarios", "cli"},
+	{"node", "simulation", "operator", "migration", "drain", "cutover", "roll", "views", "preflight", "survey", "report", "rehearsal", "scenarios", "cli"},
 	{"cmd", "deploy"},
 }
 

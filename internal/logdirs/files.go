@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -129,4 +131,19 @@ func readOffsets(path string) (map[metadata.PartitionKey]int64, error) {
 		return nil, fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
 	return offsets, nil
+}
+
+// OffsetsContent is the checkpoint file at path as it would be with some offsets replaced.
+func OffsetsContent(path string, replace map[metadata.PartitionKey]int64) ([]byte, error) {
+	offsets, err := readOffsets(path)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(offsets, replace)
+	var lines []string
+	for key, offset := range offsets {
+		lines = append(lines, fmt.Sprintf("%s %d %d\n", key.Topic, key.Index, offset))
+	}
+	slices.Sort(lines)
+	return fmt.Appendf(nil, "0\n%d\n%s", len(lines), strings.Join(lines, "")), nil
 }

@@ -23,6 +23,8 @@ const (
 	MetaFile          = "meta.properties"
 	CleanShutdownFile = ".kafka_cleanshutdown"
 	LockFile          = ".lock"
+	StartsFile        = "log-start-offset-checkpoint"
+	WatermarksFile    = "replication-offset-checkpoint"
 	MetadataLog       = "__cluster_metadata-0"
 	// TopicIDFile is in a replica's directory.
 	TopicIDFile = "partition.metadata"
@@ -82,8 +84,9 @@ type Replica struct {
 	// the replica has heard of. They are -1 if unknown, as in the old message formats.
 	Epoch        int32 `json:"epoch"`
 	HighestEpoch int32 `json:"highestEpoch"`
-	// Written is when the last segment was last changed.
-	Written time.Time `json:"written,omitzero"`
+	// Written is when the last segment was last changed, and TailBytes its size.
+	Written   time.Time `json:"written,omitzero"`
+	TailBytes int64     `json:"tailBytes"`
 	// Damage says what could not be read. The offsets are then not to be trusted.
 	Damage string `json:"damage,omitempty"`
 }
@@ -137,11 +140,11 @@ func inspectDir(path string) (dir Dir, err error) {
 	if marker, err := os.Stat(filepath.Join(path, CleanShutdownFile)); err == nil {
 		dir.CleanShutdown, dir.Stopped = true, marker.ModTime().UTC()
 	}
-	starts, err := readOffsets(filepath.Join(path, "log-start-offset-checkpoint"))
+	starts, err := readOffsets(filepath.Join(path, StartsFile))
 	if err != nil {
 		return dir, err
 	}
-	watermarks, err := readOffsets(filepath.Join(path, "replication-offset-checkpoint"))
+	watermarks, err := readOffsets(filepath.Join(path, WatermarksFile))
 	if err != nil {
 		return dir, err
 	}

@@ -91,7 +91,7 @@ func (r *Replica) readTail(stem string, base int64) error {
 	if err != nil {
 		return err
 	}
-	r.End, r.Written = base, info.ModTime().UTC()
+	r.End, r.Written, r.TailBytes = base, info.ModTime().UTC(), info.Size()
 	from := lastIndexed(stem + ".index")
 	if from > 0 && from >= info.Size() {
 		return fmt.Errorf("%s: its index points past its end", info.Name())

@@ -1,0 +1,83 @@
+package cutover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// requestBatch is how many topics or groups one request names.
+const requestBatch = 500
+
+var errNoAnswer = errors.New("no broker answered for it")
+
+// sight is one look at a running cluster.
+type sight struct {
+	kadm.Metadata
+	starts, ends kadm.ListedOffsets
+	retention    map[string]Retention
+
+	// Only the final check reads these.
+	kept    kadm.OffsetsForLeaderEpochs
+	commits []Commit
+	// commitsErr is why the groups could not be read.
+	commitsErr error
+}
+
+// look fails only if the cluster cannot be read at all. A partition without an answer shows in offsets.
+func look(ctx context.Context, admin *kadm.Client) (s *sight, err error) {
+	s = &sight{}
+	if s.Metadata, err = admin.Metadata(ctx); err != nil {
+		return nil, fmt.Errorf("read the cluster's metadata: %w", err)
+	}
+	topics := s.Topics.Names()
+	if len(topics) == 0 {
+		return s, nil
+	}
+	var startErr, endErr error
+	s.starts, startErr = admin.ListStartOffsets(ctx, topics...)
+	s.ends, endErr = admin.ListEndOffsets(ctx, topics...)
+	if err := cmp.Or(unlessPartial(startErr), unlessPartial(endErr)); err != nil {
+		return nil, fmt.Errorf("list offsets: %w", err)
+	}
+	s.retention, err = readRetention(ctx, admin, topics)
+	return s, err
+}
+
+// unlessPartial drops the error of a request that only some brokers failed.
+func unlessPartial(err error) error {
+	if shards := (*kadm.ShardErrors)(nil); errors.As(err, &shards) && !shards.AllFailed {
+		return nil
+	}
+	return err
+}
+
+func (s *sight) offsets(topic string, index int32) (start, end int64, err error) {
+	first, hasFirst := s.starts.Lookup(topic, index)
+	last, hasLast := s.ends.Lookup(topic, index)
+	if !hasFirst || !hasLast {
+		return 0, 0, errNoAnswer
+	}
+	return first.Offset, last.Offset, cmp.Or(first.Err, last.Err)
+}
+
+// inKRaftMode tells by a request that only KRaft brokers offer.
+func inKRaftMode(ctx context.Context, admin *kadm.Client) (bool, error) {
+	brokers, err := admin.ApiVersions(ctx)
+	if err != nil {
+		return false, fmt.Errorf("reach the brokers: %w", err)
+	}
+	for _, broker := range brokers {
+		if broker.Err != nil {
+			return false, fmt.Errorf("reach broker %d: %w", broker.NodeID, broker.Err)
+		}
+		if _, offered := broker.KeyMaxVersion(kmsg.DescribeQuorum.Int16()); offered {
+			return true, nil
+		}
+	}
+	return false, nil
+}
