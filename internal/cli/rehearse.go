@@ -64,6 +64,7 @@ func newRehearse(e *env) *cobra.Command {
 	old.addFlags(command, &plan)
 	from.addFlags(command, "start from")
 	to.addFlags(command, "end on")
+	(*cutoverFlag)(&plan.Cutover).add(command)
 	command.Flags().StringVar(&plan.Parent, "dir", "", "`directory` in which to make the cluster's own (default: the temporary directory)")
 	command.Flags().StringVar((*string)(&plan.Security), "security", "", "secure the cluster and ZooKeeper with this `set-up`: mtls, scram or kerberos")
 	command.Flags().BoolVar(&plan.Rollback, "rollback", false, "go back to ZooKeeper from dual-write, and then migrate again")
@@ -78,7 +79,7 @@ func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, fro
 	if err := errors.Join(errFrom, errTo); err != nil {
 		return err
 	}
-	if err := rehearsal.CheckRoute(first, last); err != nil {
+	if err := checkRehearsal(plan, dump, first, last); err != nil {
 		return usageError{err}
 	}
 	if err := plan.Security.Check(); err != nil {

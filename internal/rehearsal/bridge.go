@@ -41,17 +41,25 @@ func (l *Lab) StartBridge(ctx context.Context) error {
 	return err
 }
 
-// ConfigureBridge fills Nodes and writes their files, and starts nothing.
-func (l *Lab) ConfigureBridge(ctx context.Context) error {
-	var voters []string
+// addNodes fills Nodes, and returns their entries of controller.quorum.voters.
+func (l *Lab) addNodes() (voters []string, err error) {
 	for i := range cmp.Or(l.opts.BridgeNodes, defaultBridgeNodes) {
 		addr, err := l.Env.FreeAddr()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		n := &Node{ID: firstNodeID + i, Addr: addr}
 		n.Dir, n.ConfigFile = l.path(n.name()), l.path(n.name()+".properties")
 		l.Nodes, voters = append(l.Nodes, n), append(voters, fmt.Sprintf("%d@%s", n.ID, addr))
+	}
+	return voters, nil
+}
+
+// ConfigureBridge fills Nodes and writes their files, and starts nothing.
+func (l *Lab) ConfigureBridge(ctx context.Context) error {
+	voters, err := l.addNodes()
+	if err != nil {
+		return err
 	}
 	brokerFile, err := l.Brokers[0].WriteConfig()
 	if err != nil {

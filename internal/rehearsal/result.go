@@ -11,17 +11,18 @@ import (
 
 // Result is what a rehearsal did and measured.
 type Result struct {
-	From    string        `json:"from"`
-	To      string        `json:"to"`
-	Passed  bool          `json:"passed"`          // every step ran and every check passed
-	Error   string        `json:"error,omitempty"` // why the steps ended early
-	Seconds float64       `json:"seconds"`
-	Scaled  []string      `json:"scaled,omitempty"` // what was left out of a dump, or changed
-	Steps   []StepResult  `json:"steps"`
-	Checks  []Check       `json:"checks"` // only those that were reached
-	Load    *traffic.Load `json:"load,omitempty"`
-	Pauses  []Pause       `json:"pauses"`
-	Dir     string        `json:"dir,omitempty"` // where logs and data were kept
+	From     string        `json:"from"`
+	To       string        `json:"to"`
+	Passed   bool          `json:"passed"`          // every step ran and every check passed
+	Error    string        `json:"error,omitempty"` // why the steps ended early
+	Seconds  float64       `json:"seconds"`
+	Scaled   []string      `json:"scaled,omitempty"` // what was left out of a dump, or changed
+	Steps    []StepResult  `json:"steps"`
+	Checks   []Check       `json:"checks"` // only those that were reached
+	Load     *traffic.Load `json:"load,omitempty"`
+	Pauses   []Pause       `json:"pauses"`
+	Downtime float64       `json:"downtimeSeconds,omitempty"` // of a cutover, from cutover record until cutover verify has passed
+	Dir      string        `json:"dir,omitempty"`             // where logs and data were kept
 }
 
 // StepResult is one step that was begun.
@@ -61,6 +62,9 @@ func (r *Result) WriteText(w io.Writer) {
 		fmt.Fprintf(table, "  %s\t%4.1f s\t%s\n", p.Client, p.Seconds, p.Step)
 	}
 	table.Flush()
+	if r.Downtime > 0 {
+		fmt.Fprintf(w, "\nDowntime: %.1f s, from cutover record until cutover verify passed\n", r.Downtime)
+	}
 
 	verdict := "PASSED"
 	if !r.Passed {

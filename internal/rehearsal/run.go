@@ -20,6 +20,7 @@ type Plan struct {
 	Options
 	Rollback bool      // go back to ZooKeeper from dual-write, and then migrate again
 	Parent   string    // in which the rehearsal makes a directory of its own; the system's temporary one if empty
+	Cutover  bool      // take the offline route
 	Keep     bool      // keep that directory even after a pass
 	Progress io.Writer // gets a line for each step
 }

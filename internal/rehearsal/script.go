@@ -13,6 +13,9 @@ const guaranteeTimeout = 15 * time.Second
 // script is the migration, which "migrator run" drives from one stage to the next. Each leader is killed in the middle of
 // a roll, while the brokers' modes are mixed. A secured rehearsal leaves out the steps to which security makes no difference.
 func (r *run) script() []step {
+	if r.plan.Cutover {
+		return r.cutoverScript()
+	}
 	from, to, secured := r.plan.From.Version, r.plan.To.Version, r.plan.Security != ""
 	flagged := from
 	if r.plan.NeedsUpgrade() && r.plan.Via != nil {

@@ -1,0 +1,250 @@
+package rehearsal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"kraftbridge/internal/serverconfig"
+	"kraftbridge/testenv"
+)
+
+// lastOldFormatProtocol is the last under which a broker writes the old message formats.
+const lastOldFormatProtocol = "2.8"
+
+// CheckCutover says why a cutover cannot be rehearsed from one release to the other, or nil.
+func CheckCutover(from, to *testenv.Release) error {
+	switch {
+	case !from.AtLeast(2, 5) || from.AtLeast(4, 0):
+		return fmt.Errorf("cannot start from Kafka %s: the cutover's rehearsal starts from 2.5 to 3.9", from.Version)
+	case !to.AtLeast(4, 0):
+		return fmt.Errorf("cannot end on Kafka %s: the cutover ends on 4.0 or later", to.Version)
+	}
+	return nil
+}
+
+// cutoverRun is the script of the offline route. It runs each step of the command once for each server, as on separate hosts.
+type cutoverRun struct {
+	*run
+	hazards *hazards
+	stopped time.Time
+}
+
+func (r *run) cutoverScript() []step {
+	c := &cutoverRun{run: r}
+	return slices.Concat(c.setUp(), []step{
+		{"record the offsets and stop the brokers", c.stop},
+		{"inspect, build and prepare", c.prepare},
+		{"stop ZooKeeper, start Kafka " + r.plan.To.Version + " and verify", c.start},
+		{"read every hard case back", c.tryHazards},
+		{"try what was made under ZooKeeper", r.tryGuarantees},
+		{"audit the traffic", r.audit},
+	})
+}
+
+func (c *cutoverRun) setUp() []step {
+	return []step{
+		{"start ZooKeeper and three brokers", c.open},
+		{"write records in an old message format", c.writeOldFormat},
+		{"make a user, ACLs, a quota and a token", c.seed},
+		{"run the traffic and stop it", c.runTraffic},
+		{"compact, trim, open a transaction, begin two moves", func(ctx context.Context) error { return c.hazards.make(ctx) }},
+		{"stop one broker and write on without it", func(ctx context.Context) error { return c.hazards.lag(ctx) }},
+		{"write the KRaft files", c.configure},
+	}
+}
+
+func (c *cutoverRun) open(ctx context.Context) (err error) {
+	opts := c.plan.Options
+	opts.LogDirs = 2
+	opts.BrokerProperties = testenv.Properties{"log.cleaner.backoff.ms": "500", "controlled.shutdown.retry.backoff.ms": "200"}.With(opts.BrokerProperties)
+	if opts.From.AtLeast(3, 0) {
+		opts.Protocol = lastOldFormatProtocol
+	}
+	c.lab, err = Open(ctx, c.env, opts)
+	c.hazards = &hazards{lab: c.lab, written: map[string][]written{}}
+	return err
+}
+
+// writeOldFormat gives a Kafka 3 cluster such records as real ones got them: before their protocol was raised.
+func (c *cutoverRun) writeOldFormat(ctx context.Context) error {
+	if err := errors.Join(c.hazards.throttle(ctx, true), c.hazards.writeOldFormat(ctx)); err != nil || !c.plan.From.AtLeast(3, 0) {
+		return err
+	}
+	if err := c.lab.stopBrokers(ctx); err != nil {
+		return err
+	}
+	for _, b := range c.lab.Brokers {
+		delete(b.Properties, serverconfig.ProtocolVersion)
+	}
+	if err := startBrokers(ctx, c.lab.Brokers...); err != nil {
+		return err
+	}
+	return c.lab.AwaitHealthy(ctx)
+}
+
+func (c *cutoverRun) runTraffic(ctx context.Context) error {
+	if err := c.lab.StartTraffic(ctx); err != nil {
+		return err
+	}
+	defer c.lab.Traffic.Stop(ctx)
+	return c.lab.Traffic.AwaitLoad(ctx)
+}
+
+// configure writes the controllers' files and each broker's next one, and changes no server.
+func (c *cutoverRun) configure(ctx context.Context) error {
+	l, to := c.lab, c.plan.To.Version
+	for _, b := range l.Brokers {
+		if err := b.Properties.Write(l.oldFile(b)); err != nil {
+			return err
+		}
+	}
+	voters, err := l.addNodes()
+	if err != nil {
+		return err
+	}
+	for _, n := range l.Nodes {
+		if _, err := l.config(ctx, n.name()+".properties", "controller", "--route", "cutover", "--file", l.oldFile(l.Brokers[0]), "--to", to,
+			"--node-id", strconv.Itoa(n.ID), "--voters", strings.Join(voters, ","), "--dir", n.Dir); err != nil {
+			return err
+		}
+	}
+	for _, b := range l.Brokers {
+		if _, err := l.config(ctx, cutoverFileName(b), "cutover", "--file", l.oldFile(b), "--controller-config", l.Nodes[0].ConfigFile,
+			"--from", c.plan.From.Version, "--to", to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cutoverRun) stop(ctx context.Context) error {
+	c.stopped = time.Now()
+	if _, err := c.lab.cutover(ctx, "record", c.lab.toBrokers()...); err != nil {
+		return err
+	}
+	return c.lab.stopBrokers(ctx)
+}
+
+func (c *cutoverRun) prepare(ctx context.Context) error {
+	l := c.lab
+	var commands [][]string
+	for _, b := range l.Brokers {
+		commands = append(commands, []string{"inspect", "--file", l.oldFile(b)})
+	}
+	commands = append(commands, []string{"build"})
+	for _, file := range l.cutoverFiles() {
+		commands = append(commands, []string{"prepare", "--file", file})
+	}
+	for _, command := range commands {
+		if _, err := l.cutover(ctx, command[0], append(command[1:], l.toZooKeeper()...)...); err != nil {
+			return err
+		}
+	}
+	return c.hazards.checkStopped()
+}
+
+func (c *cutoverRun) start(ctx context.Context) error {
+	l := c.lab
+	if err := l.ZooKeeper.Stop(ctx); err != nil {
+		return err
+	}
+	if err := errors.Join(l.startControllers(), l.switchBrokers()); err != nil {
+		return err
+	}
+	if err := startBrokers(ctx, l.Brokers...); err != nil {
+		return errors.Join(err, l.Crashed())
+	}
+	_, err := l.verifyCutover(ctx)
+	c.check(checkOf("cutover verify", "start and end offsets and committed offsets are as before the stop", err))
+	if err == nil {
+		c.result.Downtime = seconds(time.Since(c.stopped))
+	}
+	return err
+}
+
+func (c *cutoverRun) tryHazards(ctx context.Context) error {
+	for _, g := range c.hazards.guarantees() {
+		limited, cancel := context.WithTimeout(ctx, hazardTimeout)
+		c.check(checkOf(g.Name, g.Claim, g.Holds(limited)))
+		cancel()
+	}
+	return context.Cause(ctx)
+}
+
+// cutover runs one step on the lab's directory for them.
+func (l *Lab) cutover(ctx context.Context, step string, args ...string) (string, error) {
+	return l.Migrator(ctx, append([]string{"cutover", step, "--dir", l.path("cutover")}, args...)...)
+}
+
+func (l *Lab) verifyCutover(ctx context.Context) (string, error) {
+	return l.cutover(ctx, "verify", append(l.toBrokers(), "--wait", transitionWait)...)
+}
+
+func (l *Lab) toBrokers() []string {
+	return []string{"--bootstrap-server", strings.Join(l.brokerAddrs(), ","), "--command-config", l.adminConfig()}
+}
+
+// toZooKeeper takes the identity and password.encoder.secret from a broker's old file.
+func (l *Lab) toZooKeeper() []string {
+	return []string{"--zookeeper", l.Connect(), "--command-config", l.oldFile(l.Brokers[0])}
+}
+
+func (l *Lab) oldFile(b *Broker) string {
+	return l.path(fmt.Sprintf("broker-%d.zookeeper.properties", b.ID))
+}
+
+func cutoverFileName(b *Broker) string { return fmt.Sprintf("broker-%d.cutover.properties", b.ID) }
+
+// cutoverFiles lists the KRaft files of the brokers and then of the controllers.
+func (l *Lab) cutoverFiles() (files []string) {
+	for _, b := range l.Brokers {
+		files = append(files, l.path(cutoverFileName(b)))
+	}
+	for _, n := range l.Nodes {
+		files = append(files, n.ConfigFile)
+	}
+	return files
+}
+
+// switchBrokers gives each broker its KRaft file and the target release, for its next start.
+func (l *Lab) switchBrokers() (err error) {
+	for _, b := range l.Brokers {
+		b.Release, b.printed = l.opts.To, l.path(cutoverFileName(b))
+		if b.Properties, err = testenv.ReadProperties(b.printed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startControllers runs stock controllers on the nodes' files, and does not wait.
+func (l *Lab) startControllers() (err error) {
+	for _, n := range l.Nodes {
+		if n.Process, err = l.Env.Start(n.name(), append(l.Env.KafkaCommand(l.opts.To, l.opts.JVMFlags...), n.ConfigFile)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func startBrokers(ctx context.Context, brokers ...*Broker) error {
+	var servers []*testenv.Server
+	for _, b := range brokers {
+		servers = append(servers, b.Server)
+	}
+	return testenv.StartServers(ctx, servers...)
+}
+
+func (l *Lab) stopBrokers(ctx context.Context) error {
+	for _, b := range slices.Backward(l.Brokers) {
+		if err := b.Stop(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
