@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/privatefile"
+	"kraftbridge/internal/roll"
 	"kraftbridge/phases"
 )
 
@@ -71,7 +72,8 @@ func Run(ctx context.Context, file *File, o Options) (*Report, error) {
 	}
 	defer r.journal.file.Close()
 	defer func() {
-		if r.lease != nil {
+		// A hook may still be at work, and a run from elsewhere could not know.
+		if r.lease != nil && !roll.InHand(file.StateDir, r.clusterID) {
 			r.lease.release(ctx)
 		}
 	}()
@@ -132,7 +134,7 @@ func (r *run) decide(ctx context.Context) (decision Decision, err error) {
 			case errors.Is(err, errLeased):
 				return "", err
 			case err != nil:
-				return err.Error(), nil
+				return err.Error(), nil //nolint:nilerr // nodes that are away or have restarted are waited for
 			case held:
 				return "", nil
 			}

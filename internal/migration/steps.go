@@ -96,7 +96,7 @@ func (r *run) recordChecks(step Step, o *operator.Outcome) error {
 	if err := r.record(Entry{Step: step, Checks: o.Checks}); err != nil || o.Refused || o.Underway || o.Done {
 		return err
 	}
-	return r.record(Entry{Step: step, Text: "begun"})
+	return r.record(Entry{Step: step, Text: "asked to begin"})
 }
 
 func (r *run) recordOutcome(step Step, o *operator.Outcome) error {
