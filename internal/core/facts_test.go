@@ -23,3 +23,15 @@ func TestAMarkedHandoverCanBeFinishedWithoutTheClaim(t *testing.T) {
 		assert.Equal(t, want, phases.NewPlan(phases.Handover, c.facts(c.now)).Ready(), marker)
 	}
 }
+
+func TestTopicsWithoutIDsAreOneBlocker(t *testing.T) {
+	view := &zkreader.View{}
+	for _, path := range []string{"/brokers/topics/a", "/brokers/topics/b", "/brokers/topics/c"} {
+		view.Findings = append(view.Findings, zkreader.Finding{Code: zkreader.CodeMissingTopicID, Severity: zkreader.Warning, Path: path})
+	}
+	c := New(Config{})
+	assert.Empty(t, c.findings(view, zkreader.Warning))
+	if blockers := c.findings(view, zkreader.Blocker); assert.Len(t, blockers, 1) {
+		assert.Equal(t, "and 2 more have no topic id", blockers[0].Message)
+	}
+}
