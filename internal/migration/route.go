@@ -127,17 +127,20 @@ func Decide(f Facts, goal Goal) Decision {
 		return Decision{Verdict: Wait}
 	case f.Underway == phases.Rollback:
 		return Decision{Verdict: Halt, Reason: "a rollback is under way; `migrator rollback` sees it through"}
-	case f.Trouble != "" && f.Underway == phases.None:
+	case f.Underway != phases.None:
+		// The quorum finishes it alone. To ask again would begin another if this one is given up meanwhile.
+		return Decision{Verdict: Wait}
+	case f.Trouble != "":
 		return Decision{Verdict: Halt, Reason: f.Trouble}
 	}
 	route := Route(f, goal.To)
-	if len(route) == 0 || f.Underway == phases.None && !goal.includes(route[0]) {
+	if len(route) == 0 || !goal.includes(route[0]) {
 		return Decision{Verdict: Arrived}
 	}
 	switch step := route[0]; {
 	case f.Phase == phases.Starting && !f.startsLog(step):
 		return Decision{Verdict: Wait}
-	case step.oneWay() && !goal.Confirmed && f.Underway == phases.None:
+	case step.oneWay() && !goal.Confirmed:
 		return Decision{Verdict: Unconfirmed, Step: step}
 	default:
 		return Decision{Verdict: Do, Step: step}

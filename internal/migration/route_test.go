@@ -26,6 +26,7 @@ type model struct {
 	modes    []phases.Mode
 	versions []Version
 	inHand   bool
+	givesUp  bool // the transition that is under way
 	restarts int
 }
 
@@ -42,7 +43,11 @@ func (m *model) drive(goal Goal, interrupted func() bool) (done []Step, last Dec
 	var f Facts
 	for {
 		f.Led, f.Phase, f.Underway, f.Modes, f.InHand = true, m.phase, m.underway, m.modes, m.inHand
-		if last = Decide(f, goal); last.Verdict != Do || !m.do(last.Step, f, interrupted) {
+		if last = Decide(f, goal); last.Verdict == Wait && m.underway != phases.None {
+			m.end()
+			continue
+		}
+		if last.Verdict != Do || !m.do(last.Step, f, interrupted) {
 			return f.Done, last
 		}
 		if f.Done = append(f.Done, last.Step); last.Step == Plan {
@@ -56,20 +61,27 @@ func (m *model) do(step Step, f Facts, interrupted func() bool) bool {
 	case RollUpgrade, RollMirror, RollKRaft:
 		return m.roll(step, interrupted)
 	case Takeover, Handover:
-		if m.underway == phases.None {
-			require.False(m.t, m.inHand, "%s with a broker in hand", step)
-			require.True(m.t, f.all(map[Step]phases.Mode{Takeover: phases.ZooKeeper, Handover: phases.KRaft}[step]))
-			require.Subset(m.t, f.Done, map[Step][]Step{Takeover: {Plan, TopicIDs, VerifyMirror}, Handover: {VerifyDualWrite}}[step])
-		}
+		require.Equal(m.t, phases.None, m.underway)
+		require.False(m.t, m.inHand, "%s with a broker in hand", step)
+		require.True(m.t, f.all(map[Step]phases.Mode{Takeover: phases.ZooKeeper, Handover: phases.KRaft}[step]))
+		require.Subset(m.t, f.Done, map[Step][]Step{Takeover: {Plan, TopicIDs, VerifyMirror}, Handover: {VerifyDualWrite}}[step])
 		if m.underway = phases.Transition(step); interrupted() {
 			return false
 		}
-		m.phase, m.underway = m.underway.Target(), phases.None
+		m.end()
 	case Decommission:
 		require.Equal(m.t, phases.HandedOver, m.phase)
 		m.phase = phases.Decommissioned
 	}
 	return !interrupted()
+}
+
+// end is the quorum's own end of the transition that is under way.
+func (m *model) end() {
+	if !m.givesUp {
+		m.phase = m.underway.Target()
+	}
+	m.underway, m.givesUp = phases.None, false
 }
 
 func (m *model) roll(step Step, interrupted func() bool) bool {
@@ -151,6 +163,21 @@ func TestNoOneWayStepWithoutTheClusterID(t *testing.T) {
 	require.Equal(t, phases.HandedOver, m.phase)
 }
 
+func TestATransitionThatIsGivenUpIsNotBegunAgainUnasked(t *testing.T) {
+	m := newModel(t, Version{309, 309})
+	m.drive(Goal{To: to, Until: Mirror}, never)
+	m.underway, m.givesUp = phases.Takeover, true
+	done, _ := m.drive(Goal{To: to, Until: Mirror}, never)
+	require.NotContains(t, done, Takeover)
+	require.Equal(t, phases.Mirror, m.phase)
+
+	m.drive(Goal{To: to, Until: DualWrite}, never)
+	m.underway, m.givesUp = phases.Handover, true
+	_, last := m.drive(Goal{To: to, Until: Decommissioned}, never)
+	require.Equal(t, Decision{Verdict: Unconfirmed, Step: Handover}, last)
+	require.Equal(t, phases.DualWrite, m.phase)
+}
+
 func TestItSaysWhereADowngradeEnds(t *testing.T) {
 	require.Contains(t, Facts{Versions: []Version{{309, 309}, {309, 208}}}.warning(RollMirror), "no downgrade")
 	require.Empty(t, Facts{Versions: []Version{{306, 306}}}.warning(RollMirror))
@@ -165,7 +192,7 @@ func TestWhatAStatusLeadsTo(t *testing.T) {
 		"a fenced broker":   {func(s *bridgeapi.Status) { s.Brokers[0].Fenced = true }, Decision{Step: RollKRaft}},
 		"a standby's view":  {func(s *bridgeapi.Status) { s.LeaderID = 2 }, Decision{Verdict: Wait}},
 		"the first copy":    {func(s *bridgeapi.Status) { s.Phase = phases.Starting }, Decision{Verdict: Wait}},
-		"a takeover's end":  {func(s *bridgeapi.Status) { s.Transition = phases.Takeover }, Decision{Step: Takeover}},
+		"a takeover's end":  {func(s *bridgeapi.Status) { s.Transition = phases.Takeover }, Decision{Verdict: Wait}},
 		"a rollback":        {func(s *bridgeapi.Status) { s.Transition = phases.Rollback }, Decision{Verdict: Halt}},
 		"a lost claim":      {func(s *bridgeapi.Status) { s.NextCommand = "migrator rollback" }, Decision{Verdict: Halt}},
 		"divergence":        {func(s *bridgeapi.Status) { s.Verifier.Divergent = 1 }, Decision{Verdict: Halt}},

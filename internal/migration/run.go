@@ -143,9 +143,9 @@ func (r *run) decide(ctx context.Context) (decision Decision, err error) {
 	return decision, err
 }
 
-// needsLease is false once the nodes are leaving. What is left then is safe to do twice at once.
+// needsLease is false once the nodes have left. What is left then is safe to do twice at once.
 func (r *run) needsLease() bool {
-	return r.facts.Underway != phases.Handover && r.facts.Phase != phases.HandedOver && r.facts.Phase != phases.Decommissioned
+	return r.facts.Phase != phases.HandedOver && r.facts.Phase != phases.Decommissioned
 }
 
 func (r *run) takeLease(ctx context.Context) error {

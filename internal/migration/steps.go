@@ -34,10 +34,8 @@ func (r *run) do(ctx, leased context.Context, step Step) error {
 
 // transition needs the lease only to begin: the handover ends the nodes that grant it.
 func (r *run) transition(ctx, leased context.Context, step Step) error {
-	if r.facts.Underway == phases.None {
-		if err := r.awaitHealth(leased, step); err != nil {
-			return err
-		}
+	if err := r.awaitHealth(leased, step); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.file.Wait+transitionTimeout)
 	defer cancel()
