@@ -3,6 +3,8 @@
 // reason why it fails, and the steps that follow if all pass. It does no I/O.
 package phases
 
+import "slices"
+
 // Phase is where a cluster stands.
 type Phase string
 
@@ -71,6 +73,9 @@ func (t Transition) Known() bool { return routes[t].checks != nil }
 
 // Target returns the phase that t leads to.
 func (t Transition) Target() Phase { return routes[t].to }
+
+// Steps returns the steps of t, in order.
+func (t Transition) Steps() []Step { return slices.Clone(routes[t].steps) }
 
 // Next returns the transition that leads forward from p, if there is one.
 func (p Phase) Next() Transition {

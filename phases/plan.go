@@ -44,7 +44,7 @@ type Step struct {
 // NewPlan checks a known transition against the facts.
 func NewPlan(t Transition, f Facts) Plan {
 	r := routes[t]
-	plan := Plan{Transition: t, Checks: []Check{}, Steps: slices.Clone(r.steps)}
+	plan := Plan{Transition: t, Checks: []Check{}, Steps: t.Steps()}
 	switch {
 	case f.Underway == t:
 		plan.Underway = true

@@ -93,7 +93,10 @@ func (c *Core) driveCommands() {
 		case cmd.Request.Transition == phases.Repair:
 			return c.driveRepair(cmd)
 		case cmd.Request.Transition == phases.Takeover && cmd.dump == "":
-			c.run(Task{Kind: TaskDump}, func(e TaskDone) { cmd.dump = e.Path })
+			if c.idle() {
+				c.logStep(phases.Takeover, "dump")
+				c.run(Task{Kind: TaskDump}, func(e TaskDone) { cmd.dump = e.Path })
+			}
 			return false
 		default:
 			cmd.approved = true

@@ -175,5 +175,6 @@ func (c *Core) export() {
 	if c.leader != nil {
 		c.resign()
 	}
+	c.logStep(phases.Handover, "export")
 	c.emit(c.ledger.export())
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"kraftbridge/metadata"
@@ -16,7 +17,8 @@ const tellPatience = 10 * time.Second
 type progress struct {
 	startedAt time.Time
 	// step names the current one for status.
-	step string
+	step    string
+	entered []string
 	// ready means that the work outside the log is done and the next entry may say so.
 	ready bool
 
@@ -32,6 +34,20 @@ type progress struct {
 	releasing, released bool
 	// frozen ends all decisions but the seal.
 	frozen bool
+}
+
+// enter makes step the current one, and logs it the first time.
+func (c *Core) enter(step string) {
+	p := &c.leader.progress
+	if p.step = step; !slices.Contains(p.entered, step) {
+		p.entered = append(p.entered, step)
+		c.logStep(c.transition(), step)
+	}
+}
+
+// logStep comes before the step's first effect, so the log of a node that died says how far it can have come.
+func (c *Core) logStep(transition phases.Transition, step string) {
+	c.cfg.Log.Info().Str("transition", string(transition)).Str("step", step).Msg("a step begins")
 }
 
 type drainState struct {
@@ -69,6 +85,9 @@ func (c *Core) movedOn(before control) {
 	if c.phase() == phases.Mirror && before.Transition != phases.None {
 		l.owner = owner{task: l.owner.task, then: l.owner.then}
 		l.mirror.expectAll(c.ledger.image)
+	}
+	if before.Transition == phases.Rollback {
+		c.logStep(phases.Rollback, "elect")
 	}
 	c.answerBegun()
 }
@@ -131,14 +150,14 @@ func (c *Core) driveClaim() {
 	l := c.leader
 	switch {
 	case l.owner.claimed:
-		l.progress.step = "catch-up"
+		c.enter("catch-up")
 		l.progress.ready = c.drain(&l.progress.drain)
 	case l.owner.lost == nil && l.mirror.view != nil && l.mirror.view.ControllerEpoch < c.ledger.Control.ControllerEpoch &&
 		l.mirror.lag() < proposalRecords && l.verifier.running == nil:
 		c.run(Task{Kind: TaskTakeover, ControllerEpoch: c.ledger.Control.ControllerEpoch}, c.claimed)
 		fallthrough
 	default:
-		l.progress.step = "claim"
+		c.enter("claim")
 	}
 }
 
@@ -148,18 +167,18 @@ func (c *Core) driveClaim() {
 func (c *Core) driveAdoption() {
 	p := &c.leader.progress
 	if p.answeredAt.IsZero() {
-		p.step = "announce"
+		c.enter("announce")
 		if c.leader.link.controllerEpoch == 0 || len(c.unansweredBy(1)) > 0 {
 			return
 		}
 		p.answeredAt = c.now
 		c.cfg.Log.Info().Msg("every broker has its full state")
 	}
-	p.step = "adopt"
+	c.enter("adopt")
 	if c.now.Sub(p.answeredAt) < c.cfg.AdoptGrace || !c.drain(&p.drain) {
 		return
 	}
-	p.step = "tidy"
+	c.enter("tidy")
 	if !p.ready && c.leader.owner.claimed && c.adoptionsWritten() {
 		c.run(Task{Kind: TaskTidy, Image: c.ledger.image}, func(TaskDone) { p.ready = true })
 	}
@@ -175,14 +194,14 @@ func (c *Core) driveRollback() {
 	l := c.leader
 	p := &l.progress
 	if !p.releasing {
-		p.step = "drain"
+		c.enter("drain")
 		told := len(c.unansweredBy(c.ledger.End)) == 0 || c.now.Sub(p.startedAt) >= tellPatience
 		p.releasing = l.owner.lost != nil || l.owner.claimed && c.ledger.backlog.empty() && told
 	}
 	if !p.releasing {
 		return
 	}
-	p.step = "release"
+	c.enter("release")
 	c.stopLink()
 	if !p.released && l.owner.lost == nil {
 		c.run(Task{Kind: TaskRelease}, func(TaskDone) { p.released = true })
@@ -196,13 +215,13 @@ func (c *Core) driveHandover() {
 	l := c.leader
 	p := &l.progress
 	if p.frozen = p.frozen || c.marked(); !p.frozen {
-		p.step = "mark"
+		c.enter("mark")
 		if l.owner.claimed {
 			c.run(Task{Kind: TaskMark}, func(TaskDone) { p.frozen = true })
 		}
 		return
 	}
-	p.step = "seal"
+	c.enter("seal")
 	p.ready = !l.proposing && (c.ledger.backlog.empty() || c.zooKeeperBehind())
 }
 

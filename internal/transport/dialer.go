@@ -19,6 +19,7 @@ const clientID = "kraftbridge"
 
 // Dialer makes authenticated connections to one kind of Kafka listener. It is safe for concurrent use.
 type Dialer struct {
+	clientID string
 	protocol protocol
 	timeout  time.Duration
 	tls      *tlsSettings // nil without TLS
@@ -51,13 +52,17 @@ func listenerDialer(p *props.Props, listener, mechanismKey string) (*Dialer, err
 		return nil, err
 	}
 	from := setting{p, mechanismKey}
-	return newDialer(protocol, listenerScope(p, listener), func() (mechanism, error) {
+	d, err := newDialer(protocol, listenerScope(p, listener), func() (mechanism, error) {
 		return listenerMechanism(p, listener, from, from.or(gssapi))
 	})
+	if node := p.String("node.id", ""); err == nil && node != "" {
+		d.clientID += "-" + node // as Kafka's own nodes do, so that a request log names the sender
+	}
+	return d, err
 }
 
 func newDialer(protocol protocol, in scope, loadMechanism func() (mechanism, error)) (*Dialer, error) {
-	d := &Dialer{protocol: protocol}
+	d := &Dialer{clientID: clientID, protocol: protocol}
 	var timeoutErr, tlsErr, saslErr error
 	d.timeout, timeoutErr = handshakeTimeout(in)
 	if protocol.tls() {
@@ -81,12 +86,12 @@ func (d *Dialer) Dial(ctx context.Context, address string) (*wire.Client, error)
 	if err != nil {
 		return nil, err
 	}
-	return wire.NewClient(conn, clientID), nil
+	return wire.NewClient(conn, d.clientID), nil
 }
 
 // KgoOptions makes a kgo client connect as Dial does.
 func (d *Dialer) KgoOptions() []kgo.Opt {
-	return []kgo.Opt{kgo.ClientID(clientID), kgo.Dialer(func(ctx context.Context, _, address string) (net.Conn, error) {
+	return []kgo.Opt{kgo.ClientID(d.clientID), kgo.Dialer(func(ctx context.Context, _, address string) (net.Conn, error) {
 		return d.connect(ctx, address)
 	})}
 }
@@ -98,7 +103,7 @@ func (d *Dialer) connect(ctx context.Context, address string) (net.Conn, error) 
 	if err != nil {
 		return nil, err
 	}
-	switch client := wire.NewClient(conn, clientID); {
+	switch client := wire.NewClient(conn, d.clientID); {
 	case d.sasl != nil:
 		if err = d.sasl.logIn(ctx, client, address, d.protocol); err != nil {
 			err = fmt.Errorf("SASL %s login to %s: %w", d.sasl.name, address, err)
