@@ -75,6 +75,9 @@ func (o Options) check(ctx context.Context, outcome *Outcome, deadline time.Time
 // Run checks and carries out a transition of the bridge, or sees an interrupted one through.
 func (q *Quorum) Run(ctx context.Context, transition phases.Transition, o Options) (*Outcome, error) {
 	outcome, deadline := &Outcome{}, time.Now().Add(o.Wait)
+	if err := q.awaitAnswer(ctx, transition, deadline, o.Progress); err != nil {
+		return outcome, err
+	}
 	request := bridgeapi.Request{Op: bridgeapi.OpPlan, Transition: transition}
 	for {
 		proceed, err := o.check(ctx, outcome, deadline, func() error {
@@ -96,6 +99,26 @@ func (q *Quorum) Run(ctx context.Context, transition phases.Transition, o Option
 			return outcome, err
 		}
 		// Something changed between the checks and the start, which was refused. Check again.
+	}
+}
+
+// awaitAnswer waits for any controller, since none answers between a handover's export and stock's start.
+func (q *Quorum) awaitAnswer(ctx context.Context, transition phases.Transition, deadline time.Time, progress func(string)) error {
+	for first := true; ; first = false {
+		s := q.survey(ctx)
+		switch over := !time.Now().Before(deadline); {
+		case s.status != nil || len(s.stock) > 0:
+			return nil
+		case over && transition == phases.Handover:
+			return fmt.Errorf("%w\nIf an earlier handover got as far as the export, start the stock controllers or wait for them; `migrator status --zookeeper ...` gives the phase", s.silence())
+		case over:
+			return s.silence()
+		case first:
+			progress("waiting: no controller answers")
+		}
+		if err := pause(ctx, pollInterval); err != nil {
+			return errors.Join(s.silence(), err)
+		}
 	}
 }
 

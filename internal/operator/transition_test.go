@@ -109,3 +109,29 @@ func TestAnotherClustersStockControllerIsNoSignOfAHandover(t *testing.T) {
 	require.True(t, outcome.Refused)
 	require.Equal(t, phases.DualWrite, outcome.Phase)
 }
+
+func TestARerunOfTheHandoverWaitsOutTheGapBeforeStockStarts(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	var started atomic.Bool
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			if started.Load() {
+				go converse(conn, nil)
+			} else {
+				conn.Close()
+			}
+		}
+	}()
+	_, err = run(t, phases.Handover, listener.Addr().String())
+	require.ErrorContains(t, err, "start the stock controllers or wait for them", "without --wait")
+
+	dialer, err := transport.CommandDialer(nil)
+	require.NoError(t, err)
+	outcome, err := (&Quorum{Dialer: dialer, Addresses: []string{listener.Addr().String()}}).Run(t.Context(), phases.Handover, Options{
+		Wait: time.Minute, Checked: func(*Outcome) error { return nil }, Progress: func(string) { started.Store(true) },
+	})
+	require.NoError(t, err)
+	require.True(t, outcome.Done)
+}
