@@ -8,13 +8,18 @@ ALL_TAGS = kafka,long,browser,promtool,compose
 # Tests that start real servers run one package at a time: one cluster is enough for a small machine.
 real = $(GO) test -p 1 -count=1 -tags $(1) -timeout $(2) $(3)
 
-.PHONY: build rehearse test test-unit test-kafka test-long test-browser simulate fuzz lint clean
+.PHONY: build rehearse chaos test test-unit test-kafka test-long test-browser simulate fuzz lint clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/migrator ./cmd/migrator
 
 rehearse: build
 	bin/migrator rehearse
+
+RUNS ?= 30
+SEED ?= 1
+chaos: build
+	bin/migrator rehearse --chaos --seed $(SEED) --runs $(RUNS)
 
 test: test-unit test-kafka
 

@@ -115,12 +115,24 @@ func (z *ZooKeeper) Start(ctx context.Context) error {
 		if n.Process != nil && n.Running() {
 			continue
 		}
-		p, err := n.env.Start(n.name, n.argv...)
-		if err != nil {
+		if err := n.Start(); err != nil {
 			return err
 		}
+	}
+	return z.AwaitServing(ctx)
+}
+
+// Start launches a node that is down, and does not wait for it.
+func (n *ZooKeeperNode) Start() error {
+	p, err := n.env.Start(n.name, n.argv...)
+	if err == nil {
 		n.Process = p
 	}
+	return err
+}
+
+// AwaitServing waits until every node serves.
+func (z *ZooKeeper) AwaitServing(ctx context.Context) error {
 	for _, n := range z.Nodes {
 		err := Await(ctx, n.name, func() error {
 			if err := n.Exited(); err != nil {

@@ -48,6 +48,7 @@ func newRehearse(e *env) *cobra.Command {
 	var old oldRoute
 	var plan rehearsal.Plan
 	var dump string
+	var chaos chaosFlags
 	command := &cobra.Command{
 		Use:   "rehearse",
 		Short: "Migrate a throwaway Kafka cluster under traffic, and judge the outcome",
@@ -58,7 +59,10 @@ func newRehearse(e *env) *cobra.Command {
 			"Exit codes: 0 passed, 1 a step failed, 3 every step ran but a check failed.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return rehearse(command.Context(), e, plan, dump, from, to, &old)
+			if err := chaos.check(command); err != nil {
+				return err
+			}
+			return rehearse(command.Context(), e, plan, dump, from, to, &old, chaos)
 		},
 	}
 	old.addFlags(command, &plan)
@@ -70,10 +74,11 @@ func newRehearse(e *env) *cobra.Command {
 	command.Flags().BoolVar(&plan.Rollback, "rollback", false, "go back to ZooKeeper from dual-write, and then migrate again")
 	command.Flags().StringVar(&dump, "dump", "", "start with the topics, ACLs, quotas and credentials in this dump `file`, scaled down")
 	command.Flags().BoolVar(&plan.Keep, "keep", false, "keep logs and data after a pass too")
+	chaos.add(command)
 	return command
 }
 
-func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, from, to *kafkaChoice, old *oldRoute) (err error) {
+func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, from, to *kafkaChoice, old *oldRoute, chaos chaosFlags) (err error) {
 	first, errFrom := from.identify()
 	last, errTo := to.identify()
 	if err := errors.Join(errFrom, errTo); err != nil {
@@ -81,6 +86,9 @@ func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, fro
 	}
 	if err := checkRehearsal(plan, dump, first, last); err != nil {
 		return usageError{err}
+	}
+	if err := chaos.checkRoute(first); err != nil {
+		return err
 	}
 	if err := plan.Security.Check(); err != nil {
 		return usagef("--security: %v", err)
@@ -110,6 +118,9 @@ func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, fro
 	}
 	if plan.Progress = e.stdout; e.json {
 		plan.Progress = e.stderr
+	}
+	if chaos.on {
+		return chaos.run(ctx, e, plan)
 	}
 	result, err := rehearsal.Run(ctx, plan)
 	if result == nil {

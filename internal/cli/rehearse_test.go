@@ -18,6 +18,9 @@ func TestRehearseRefusesAWrongRouteBeforeItFetches(t *testing.T) {
 		"--from 2.5.1 --security scram":  "starts from 2.7 or later",
 		"--protocol 2.8 --dump x":        "the old route without it",
 		"--security ssl":                 "want mtls, scram or kerberos",
+		"--seed 3":                       "--seed needs --chaos",
+		"--chaos --runs 0":               "want 1 to",
+		"--chaos --security mtls":        "cannot be combined",
 		"--to 3.6.2":                     "cannot end on Kafka 3.6.2",
 		"--from 3.9.2 --from-dist kafka": "from-dist",
 	} {

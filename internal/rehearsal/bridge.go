@@ -32,6 +32,10 @@ func (l *Lab) StartBridge(ctx context.Context) error {
 	if err := l.ConfigureBridge(ctx); err != nil {
 		return err
 	}
+	return l.startNodes(ctx)
+}
+
+func (l *Lab) startNodes(ctx context.Context) error {
 	for _, n := range l.Nodes {
 		if err := l.StartNode(n); err != nil {
 			return err

@@ -46,6 +46,8 @@ type Options struct {
 	CommandProperties    testenv.Properties // --command-config, of migrator and of Kafka's tools
 	ClientOptions        []kgo.Opt          // for the lab's own clients on INTERNAL
 	JVMFlags             []string           // of brokers and stock controllers
+
+	prepare func(context.Context, *Lab) error // runs once the brokers are described, before their first start
 }
 
 // Lab is a Kafka cluster on its way from ZooKeeper to KRaft. One goroutine drives it. Every wait ends with its context,
@@ -96,6 +98,11 @@ func Open(ctx context.Context, env *testenv.Env, opts Options) (_ *Lab, err erro
 			return nil, err
 		}
 		servers = append(servers, b.Server)
+	}
+	if opts.prepare != nil {
+		if err := opts.prepare(ctx, l); err != nil {
+			return nil, err
+		}
 	}
 	if err := testenv.StartServers(ctx, servers...); err != nil {
 		return nil, err

@@ -23,6 +23,9 @@ type Result struct {
 	Pauses   []Pause       `json:"pauses"`
 	Downtime float64       `json:"downtimeSeconds,omitempty"` // of a cutover, from cutover record until cutover verify has passed
 	Dir      string        `json:"dir,omitempty"`             // where logs and data were kept
+
+	Seed   *uint64  `json:"seed,omitempty"` // of a run with chaos
+	Faults []Strike `json:"faults,omitempty"`
 }
 
 // StepResult is one step that was begun.

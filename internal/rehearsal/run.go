@@ -18,6 +18,7 @@ const stepTimeout = 3 * time.Minute
 // Plan is a rehearsal to run.
 type Plan struct {
 	Options
+	Chaos    *Chaos    // inflicts faults on the transitions, in a script of its own; may be nil
 	Rollback bool      // go back to ZooKeeper from dual-write, and then migrate again
 	Parent   string    // in which the rehearsal makes a directory of its own; the system's temporary one if empty
 	Cutover  bool      // take the offline route
@@ -62,7 +63,11 @@ func Run(ctx context.Context, plan Plan) (*Result, error) {
 		}
 		fmt.Fprintln(plan.Progress)
 	}
-	err = r.perform(ctx, r.script())
+	if plan.Chaos != nil {
+		err = r.performChaos(ctx)
+	} else {
+		err = r.perform(ctx, r.script())
+	}
 	r.close()
 
 	if !r.result.Passed || plan.Keep {

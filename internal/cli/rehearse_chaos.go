@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/rehearsal"
+	"kraftbridge/testenv"
+)
+
+const (
+	maxChaosRuns = 10_000
+	// randomSeeds keeps a drawn seed short enough to type.
+	randomSeeds = 1_000_000
+)
+
+// chaosFlags turn a rehearsal into a series of runs with faults.
+type chaosFlags struct {
+	on   bool
+	seed uint32
+	runs int
+}
+
+func (f *chaosFlags) add(command *cobra.Command) {
+	flags := command.Flags()
+	flags.BoolVar(&f.on, "chaos", false, "kill, pause and cut off servers at the steps of takeover, rollback, handover and decommission")
+	flags.Uint32Var(&f.seed, "seed", 0, "with --chaos, the `number` that chooses the faults (default: a random one)")
+	flags.IntVar(&f.runs, "runs", 1, "with --chaos, how many consecutive seeds to run")
+}
+
+func (f *chaosFlags) check(command *cobra.Command) error {
+	given := command.Flags().Changed
+	for _, name := range []string{"seed", "runs"} {
+		if given(name) && !f.on {
+			return usagef("--%s needs --chaos", name)
+		}
+	}
+	for _, name := range []string{"security", "dump", "protocol"} {
+		if given(name) && f.on {
+			return usagef("--chaos cannot be combined with --%s: rehearse once with each", name)
+		}
+	}
+	if f.runs < 1 || f.runs > maxChaosRuns {
+		return usagef("--runs %d: want 1 to %d", f.runs, maxChaosRuns)
+	}
+	if !given("seed") {
+		f.seed = rand.Uint32N(randomSeeds)
+	}
+	return nil
+}
+
+// checkRoute needs only the release's version.
+func (f *chaosFlags) checkRoute(from *testenv.Release) error {
+	if f.on && !from.AtLeast(3, 6) {
+		return usagef("--chaos starts its brokers with the migration flag, so it cannot start from Kafka %s: use --from 3.6.2 or later", from.Version)
+	}
+	return nil
+}
+
+func (f *chaosFlags) run(ctx context.Context, e *env, plan rehearsal.Plan) error {
+	series, err := rehearsal.RunChaos(ctx, plan, uint64(f.seed), f.runs)
+	if len(series.Runs) == 0 {
+		return err
+	}
+	if err := errors.Join(err, e.print(series)); err != nil {
+		return err
+	}
+	if !series.Passed {
+		return errFound
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+package rehearsal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+
+	"kraftbridge/phases"
+	"kraftbridge/testenv"
+)
+
+const chaosZooKeepers = 3
+
+// chaos is a rehearsal in which every transition meets faults.
+type chaos struct {
+	*run
+	schedule    schedule
+	net         *network
+	producerIDs producerIDs
+	healing     sync.WaitGroup
+
+	// During a transition, mu guards these, the result's faults and the lab's processes.
+	mu       sync.Mutex
+	trigger  *trigger // nil between transitions
+	strike   func(aim)
+	command  *testenv.Process
+	delay    *cut // draws a step out until its fault has come
+	unhealed int
+}
+
+func (r *run) performChaos(ctx context.Context) error {
+	seed := r.plan.Chaos.Seed
+	c := &chaos{run: r, schedule: newSchedule(seed)}
+	c.net, r.result.Seed = newNetwork(r.env, c.observe), &seed
+	defer c.net.close()
+	return r.perform(ctx, c.script())
+}
+
+func (c *chaos) script() []step {
+	s := c.schedule
+	handover := "hand over"
+	if s.nodeDown {
+		handover += " with a node down"
+	}
+	return []step{
+		{"start three ZooKeeper nodes and three flagged brokers", c.open},
+		{"start the bridge and the traffic", c.start},
+		{"take over", c.cross(phases.Takeover, s.takeover)},
+		{"roll back", c.cross(phases.Rollback, s.rollback)},
+		{"take over again", c.cross(phases.Takeover, s.retake)},
+		{"roll the brokers into KRaft mode", c.rollToKRaft},
+		{handover, c.handOver},
+		{"decommission", c.retire},
+		{"stop the traffic and audit it", c.judge},
+	}
+}
+
+func (c *chaos) open(ctx context.Context) (err error) {
+	session := strconv.FormatInt(chaosSession.Milliseconds(), 10)
+	sessions := testenv.Properties{
+		"zookeeper.session.timeout.ms": session, "zookeeper.connection.timeout.ms": "18000", "broker.session.timeout.ms": session,
+	}
+	o := c.plan.Options
+	o.ZooKeeper.Nodes = chaosZooKeepers
+	o.ZooKeeper.Settings = testenv.Properties{"syncLimit": "6"}.With(o.ZooKeeper.Settings) // ticks, and less than an outage
+	o.BrokerProperties = sessions.With(testenv.Properties{"broker.heartbeat.interval.ms": "500"}, o.BrokerProperties)
+	o.ControllerProperties = sessions.With(o.ControllerProperties)
+	o.prepare = c.net.wire
+	c.lab, err = Open(ctx, c.env, o)
+	return err
+}
+
+func (c *chaos) start(ctx context.Context) error {
+	if err := c.lab.startNodes(ctx); err != nil {
+		return err
+	}
+	if err := c.lab.StartTraffic(ctx); err != nil {
+		return err
+	}
+	return c.producerIDs.draw(ctx, c.lab, false)
+}
+
+// cross is a transition after which ZooKeeper and the log must agree.
+func (c *chaos) cross(t phases.Transition, aims []aim) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := c.transition(ctx, t, aims); err != nil {
+			return err
+		}
+		if err := c.settle(ctx, t); err != nil {
+			return err
+		}
+		return c.lab.Verify(ctx)
+	}
+}
+
+func (c *chaos) settle(ctx context.Context, t phases.Transition) error {
+	if err := c.lab.settle(ctx, string(t.Target())); err != nil {
+		return err
+	}
+	return c.producerIDs.draw(ctx, c.lab, t != phases.Decommission)
+}
+
+func (c *chaos) rollToKRaft(ctx context.Context) error {
+	if err := c.lab.Roll(ctx, StepKRaft, c.lab.Brokers...); err != nil {
+		return err
+	}
+	err := c.lab.Verify(ctx)
+	c.check(checkOf("no divergence", "the bridge's verifier and migrator verify agree after each takeover, the rollback and the roll", err))
+	return err
+}
+
+func (c *chaos) handOver(ctx context.Context) error {
+	stopWatching := watchExports(ctx, c.lab.Nodes)
+	err := c.handOverAndRejoin(ctx)
+	formatted, violation := stopWatching()
+	if err == nil || violation != nil {
+		c.check(checkOf("no partial directory", fmt.Sprintf("each of %d held its whole log when its meta.properties appeared", formatted), violation))
+	}
+	return err
+}
+
+func (c *chaos) handOverAndRejoin(ctx context.Context) error {
+	var absent []*Node
+	if c.schedule.nodeDown {
+		leader, err := c.lab.Leader(ctx)
+		if err != nil {
+			return err
+		}
+		absent = append(absent, c.lab.Nodes[slices.IndexFunc(c.lab.Nodes, func(n *Node) bool { return n != leader })])
+		absent[0].Kill()
+	}
+	if err := c.transition(ctx, phases.Handover, c.schedule.handover, "--confirm", c.lab.ClusterID); err != nil {
+		return err
+	}
+	if err := c.revive(ctx, absent...); err != nil {
+		return err
+	}
+	if err := c.lab.awaitStock(ctx, c.lab.Nodes...); err != nil {
+		return err
+	}
+	return c.settle(ctx, phases.Handover)
+}
+
+func (c *chaos) retire(ctx context.Context) error {
+	connect, err := c.net.zooKeeperFor(theCommand, c.lab.ZooKeeper)
+	if err != nil {
+		return err
+	}
+	archive := c.lab.path("znodes.archive")
+	err = c.transition(ctx, phases.Decommission, c.schedule.decommission, "--zookeeper", connect, "--archive", archive, "--confirm", c.lab.ClusterID)
+	if err != nil {
+		return err
+	}
+	c.check(checkOf("znodes archived and removed", "only the marker is left, and the archive holds the traffic's topics", c.lab.checkRetired(ctx, archive)))
+	return c.settle(ctx, phases.Decommission)
+}
+
+func (c *chaos) judge(ctx context.Context) error {
+	if err := c.lab.Traffic.AwaitLoad(ctx); err != nil {
+		return err
+	}
+	c.check(checkOf("no producer id issued twice", c.producerIDs.String(), errors.Join(c.producerIDs.repeats...)))
+	if err := c.audit(ctx); err != nil {
+		return err
+	}
+	c.check(checkOf("no server died", "none ended but those that a fault or the roll stopped", c.lab.Crashed()))
+	return nil
+}

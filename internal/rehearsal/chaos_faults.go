@@ -1,0 +1,222 @@
+package rehearsal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"kraftbridge/internal/bridgeclient"
+	"kraftbridge/internal/transport"
+	"kraftbridge/internal/zkconn"
+	"kraftbridge/internal/znode"
+	"kraftbridge/phases"
+	"kraftbridge/testenv"
+)
+
+const (
+	// chaosSession is the session timeout of brokers and nodes, with ZooKeeper and with the controller.
+	chaosSession = 4 * time.Second
+	// outage is how long a pause or a cut lasts: sessions expire in it.
+	outage = chaosSession + time.Second
+	// election is how long a killed leader stays down: another is elected in it.
+	election = 2500 * time.Millisecond
+	// victimPatience bounds the search for a leader, during which all links stand still.
+	victimPatience = 2 * time.Second
+)
+
+// harm is a fault that has been inflicted.
+type harm struct {
+	victim string
+	lasts  time.Duration
+	// heal undoes it, and returns once the victim serves again.
+	heal func(context.Context) error
+}
+
+// inflict runs with c.mu held.
+func (c *chaos) inflict(ctx context.Context, a aim) (harm, error) {
+	broker := c.lab.Brokers[a.broker]
+	up := slices.DeleteFunc(slices.Clone(c.lab.Nodes), func(n *Node) bool { return !running(n.Process) })
+	switch a.fault {
+	case KillQuorum:
+		return c.killNodes("every node", 0, up...), nil
+	case PauseQuorum:
+		return c.pauseNodes("every node", up...)
+	case KillBroker:
+		return c.killBroker(broker), nil
+	case PauseBroker:
+		return pause(broker.Name, broker.Process)
+	case KillZooKeeper, PauseZooKeeper:
+		return c.harmZooKeeper(a.fault)
+	case CutZooKeeper:
+		actor := c.trigger.actor
+		return c.cutOff(actor, func(p party) bool { return p == theZooKeeper }), nil
+	case KillCommand:
+		c.command.Kill()
+		return harm{"the command", 0, func(context.Context) error { return nil }}, nil
+	}
+	leader, err := c.leader(ctx, a.Transition)
+	if err != nil {
+		return harm{}, err
+	}
+	switch a.fault {
+	case KillLeader:
+		return c.killNodes(leader.name(), election, leader), nil
+	case PauseLeader:
+		return c.pauseNodes(leader.name(), leader)
+	case CutPeers:
+		return c.cutOff(party(leader.ID), party.isNode), nil
+	default:
+		return c.cutOff(party(leader.ID), party.isBroker), nil
+	}
+}
+
+// leader is the node that began the step. The decommission is the command's work, so there the nodes are asked.
+func (c *chaos) leader(ctx context.Context, t phases.Transition) (leader *Node, err error) {
+	if t != phases.Decommission {
+		return c.lab.Nodes[c.trigger.actor-firstNodeID], nil
+	}
+	dialer, err := transport.CommandDialer(nil)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, victimPatience)
+	defer cancel()
+	for _, n := range c.lab.Nodes {
+		if id, _, err := bridgeclient.QuorumOf(ctx, dialer, c.net.direct[n.ID], c.lab.ClusterID); err == nil && int(id) == n.ID {
+			return n, nil
+		}
+	}
+	return nil, errors.New("no stock controller leads")
+}
+
+func (c *chaos) cutOff(p party, from func(party) bool) harm {
+	cut, victim := c.net.cut(func(l link) bool { return l.joins(p, from) }), "the command"
+	if p.isNode() {
+		victim = c.lab.Nodes[p-firstNodeID].name()
+	}
+	return harm{victim, outage, func(context.Context) error {
+		c.net.mend(cut)
+		return nil
+	}}
+}
+
+func pause(victim string, processes ...*testenv.Process) (harm, error) {
+	signal := func(s syscall.Signal) (err error) {
+		for _, p := range processes {
+			err = errors.Join(err, p.Signal(s))
+		}
+		return err
+	}
+	return harm{victim, outage, func(context.Context) error { return signal(syscall.SIGCONT) }}, signal(syscall.SIGSTOP)
+}
+
+// pauseNodes also holds what the nodes have just sent, so that a deposed leader's last message arrives when it wakes.
+func (c *chaos) pauseNodes(victim string, nodes ...*Node) (harm, error) {
+	var processes []*testenv.Process
+	for _, n := range nodes {
+		processes = append(processes, n.Process)
+	}
+	cut := c.net.cut(func(l link) bool {
+		return slices.ContainsFunc(nodes, func(n *Node) bool { return party(n.ID) == l.from })
+	})
+	h, err := pause(victim, processes...)
+	return harm{victim, outage, func(ctx context.Context) error {
+		c.net.mend(cut)
+		return h.heal(ctx)
+	}}, err
+}
+
+func (c *chaos) killNodes(victim string, lasts time.Duration, nodes ...*Node) harm {
+	for _, n := range nodes {
+		n.Kill()
+	}
+	return harm{victim, lasts, func(ctx context.Context) error { return c.revive(ctx, nodes...) }}
+}
+
+// revive starts nodes, and waits until each serves as the bridge or as a stock controller.
+func (c *chaos) revive(ctx context.Context, nodes ...*Node) error {
+	started := map[*testenv.Process]string{}
+	for _, n := range nodes {
+		ready := "INF serving"
+		if formatted(n) {
+			ready = testenv.KRaftStarted
+		}
+		err := c.locked(func() error {
+			err := c.lab.StartNode(n)
+			started[n.Process] = ready
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for p, ready := range started {
+		if err := p.AwaitLog(ctx, ready); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func formatted(n *Node) bool {
+	_, err := os.Stat(filepath.Join(n.Dir, "meta.properties"))
+	return err == nil
+}
+
+func (c *chaos) killBroker(b *Broker) harm {
+	b.Kill()
+	return harm{b.Name, 0, func(ctx context.Context) error {
+		if err := c.awaitExpiry(ctx, b); err != nil {
+			return err
+		}
+		if err := c.locked(b.Start); err != nil {
+			return err
+		}
+		return b.AwaitReady(ctx)
+	}}
+}
+
+// awaitExpiry waits until a ZooKeeper-mode broker's znode is gone. Kafka exits if it finds it at its start.
+func (c *chaos) awaitExpiry(ctx context.Context, b *Broker) error {
+	if b.mode() == ModeKRaft {
+		return nil
+	}
+	path := fmt.Sprintf("%s/%d", znode.BrokersPath, b.ID)
+	return withZooKeeper(ctx, c.lab.Connect(), nil, func(conn *zkconn.Conn) error {
+		return testenv.Await(ctx, path+" to expire", func() error {
+			nodes, err := conn.Get(ctx, path)
+			if err == nil && nodes[0].Err == nil {
+				return errors.New("it exists")
+			}
+			return err
+		})
+	})
+}
+
+func (c *chaos) harmZooKeeper(fault Fault) (harm, error) {
+	z := c.lab.ZooKeeper
+	i := slices.IndexFunc(z.Nodes, func(n *testenv.ZooKeeperNode) bool {
+		mode, _ := n.Mode()
+		return mode == "leader"
+	})
+	if i < 0 {
+		return harm{}, errors.New("ZooKeeper has no leader")
+	}
+	leader := z.Nodes[i]
+	if fault == KillZooKeeper {
+		leader.Kill()
+		return harm{leader.Name, 0, func(ctx context.Context) error {
+			if err := c.locked(leader.Start); err != nil {
+				return err
+			}
+			return z.AwaitServing(ctx)
+		}}, nil
+	}
+	h, err := pause(leader.Name, leader.Process)
+	return harm{h.victim, h.lasts, func(ctx context.Context) error { return errors.Join(h.heal(ctx), z.AwaitServing(ctx)) }}, err
+}
