@@ -96,8 +96,14 @@ func TestPlanRouteUsesRealCommands(t *testing.T) {
 	security := filepath.Join(t.TempDir(), "admin.properties")
 	putFile(t, security, "")
 	commands := 0
-	for _, step := range planned(t, "--dump "+planSample+" --command-config "+security, exitOK).Route.Steps {
+	steps := planned(t, "--dump "+planSample+" --command-config "+security, exitOK).Route.Steps
+	for _, route := range []string{"live", "cutover"} {
+		old := strings.Replace(planSample, "3.9.2", "2.5.1", 1)
+		steps = append(steps, planned(t, "--dump "+old+" --command-config "+security+" --route "+route, exitOK).Route.Steps...)
+	}
+	for _, step := range steps {
 		for _, line := range step.Commands {
+			line = strings.ReplaceAll(line, "PRESENT_RELEASE", "2.5")
 			root, _ := newRoot(&env{stdout: io.Discard, stderr: io.Discard})
 			command, flags, err := root.Find(strings.Fields(line)[1:])
 			require.NoError(t, err, line)

@@ -110,7 +110,7 @@ func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, fro
 	if plan.From, err = from.resolve(ctx, e); err != nil {
 		return err
 	}
-	if err := old.resolve(ctx, e, &plan.Options); err != nil {
+	if err := old.resolve(ctx, e, &plan); err != nil {
 		return err
 	}
 	if plan.To, err = to.resolve(ctx, e); err != nil {

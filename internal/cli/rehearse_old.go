@@ -28,9 +28,9 @@ func (o *oldRoute) check(opts rehearsal.Options, dump string) (err error) {
 	return nil
 }
 
-func (o *oldRoute) resolve(ctx context.Context, e *env, opts *rehearsal.Options) (err error) {
-	if opts.NeedsUpgrade() {
-		opts.Via, err = o.via.resolve(ctx, e)
+func (o *oldRoute) resolve(ctx context.Context, e *env, plan *rehearsal.Plan) (err error) {
+	if plan.NeedsUpgrade() && !plan.Cutover {
+		plan.Via, err = o.via.resolve(ctx, e)
 	}
 	return err
 }

@@ -75,7 +75,7 @@ func (a *assessment) cutoverRoute() Route {
 
 func (w words) cutoverSteps() []Step {
 	const next = "kraft.properties"
-	servers, zookeeper := "--bootstrap-server BROKER:PORT"+w.commandConfig, "--zookeeper "+w.zookeeper+w.commandConfig
+	servers, zookeeper := "--bootstrap-server BROKER:9092"+w.commandConfig, "--zookeeper "+w.zookeeper+w.commandConfig
 	cutover := func(step, flags string) string {
 		return fmt.Sprintf("migrator cutover %s --dir CUTOVER_DIR %s", step, flags)
 	}

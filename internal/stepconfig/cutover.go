@@ -22,10 +22,12 @@ func Cutover(b Broker) (*Result, error) {
 		return nil, err
 	}
 	if !inKRaftMode(p) {
-		if protocol, _ := serverconfig.ParseRelease(p.String(serverconfig.ProtocolVersion, "")); protocol < serverconfig.Kafka30 {
+		protocol, _ := serverconfig.ParseRelease(p.String(serverconfig.ProtocolVersion, ""))
+		if protocol < serverconfig.Kafka30 {
 			b.leaveKafka2(r, edit)
 		}
-		b.keepDefaults(r, edit)
+		b.keepProducerMemory(r, edit, protocol)
+		keepFutureTimestamps(r, edit)
 		noteMessageFormat(r, p)
 	}
 	if err := b.enterKRaft(r, edit); err != nil {
@@ -58,18 +60,12 @@ func checkCutover(p *props.Props, to serverconfig.Release) error {
 	return errors.Join(problems...)
 }
 
-// keepDefaults writes out the old default where the new one would fail a client that works today.
-func (b Broker) keepDefaults(r *Result, edit editor) {
-	const future, producers = "log.message.timestamp.after.max.ms", "producer.id.expiration.ms"
-	w := r.File.Unresolved()
-	if !w.Has(future) && !w.Has("log.message.timestamp.difference.max.ms") {
-		edit.Set(future, strconv.FormatInt(math.MaxInt64, 10))
-		r.notef("%s keeps its old default. Without it Kafka 4 refuses records stamped over an hour ahead.", future)
-	}
-	// Until 3.4 one key timed both, with a default of a week.
-	if b.From < serverconfig.Kafka34 && !w.Has(producers) {
-		edit.Set(producers, w.String("transactional.id.expiration.ms", "604800000"))
-		r.notef("%s keeps the time for which Kafka 3.3 and older remember an idle producer. Its default is now one day.", producers)
+// keepFutureTimestamps writes out Kafka 3's default, since the new one would fail a producer that works today.
+func keepFutureTimestamps(r *Result, edit editor) {
+	const key = "log.message.timestamp.after.max.ms"
+	if w := r.File.Unresolved(); !w.Has(key) && !w.Has("log.message.timestamp.difference.max.ms") {
+		edit.Set(key, strconv.FormatInt(math.MaxInt64, 10))
+		r.notef("%s keeps its old default. Without it Kafka 4 refuses records stamped over an hour ahead.", key)
 	}
 }
 

@@ -1,6 +1,7 @@
 package stepconfig
 
 import (
+	"cmp"
 	"net"
 	"strings"
 
@@ -37,6 +38,7 @@ func Upgrade(b Broker) (*Result, error) {
 		}
 		b.leaveKafka2(r, edit)
 	}
+	b.keepProducerMemory(r, edit, protocol)
 	if p.String(serverconfig.Authorizer, "") == serverconfig.SimpleAclAuthorizer {
 		edit.Set(serverconfig.Authorizer, serverconfig.AclAuthorizer)
 		r.notef("%s is now AclAuthorizer, which reads the same ACLs. Kafka 2.3 and older need the line that was commented out.", serverconfig.Authorizer)
@@ -84,6 +86,16 @@ func (b Broker) leaveKafka2(r *Result, edit editor) {
 		if protocol == "SASL_SSL" && strings.EqualFold(p.String(key, ""), "required") && b.From < serverconfig.Kafka28 {
 			r.notef("Before 2.8 Kafka ignored %s on a SASL_SSL listener. From now on its clients need certificates: remove the key if they have none.", key)
 		}
+	}
+}
+
+// keepProducerMemory keeps the time for which a broker can tell an idle producer's retry from a new record.
+// Until 3.4 the key for transactional ids set it, with a default of a week.
+func (b Broker) keepProducerMemory(r *Result, edit editor, protocol serverconfig.Release) {
+	const key = "producer.id.expiration.ms"
+	if w := r.File.Unresolved(); cmp.Or(b.From, protocol) < serverconfig.Kafka34 && !w.Has(key) {
+		edit.Set(key, w.String("transactional.id.expiration.ms", "604800000"))
+		r.notef("%s keeps the time for which Kafka 3.3 and older remember an idle producer. Its default is now one day.", key)
 	}
 }
 

@@ -89,6 +89,20 @@ func TestUpgradeKeepsWhatIsPinned(t *testing.T) {
 	require.ErrorContains(t, err, "give that release with --from")
 }
 
+func TestUpgradeKeepsHowLongProducersAreRemembered(t *testing.T) {
+	for _, c := range []struct {
+		lines string
+		from  serverconfig.Release
+		want  string
+	}{
+		{"", 303, "604800000"},
+		{"inter.broker.protocol.version=2.8\ntransactional.id.expiration.ms=5000\n", 0, "5000"},
+		{"inter.broker.protocol.version=2.8\n", 304, "absent"},
+	} {
+		requireSettings(t, after(t, oldBroker(t, plain+c.lines, c.from), Upgrade).File, map[string]string{"producer.id.expiration.ms": c.want})
+	}
+}
+
 func TestAddressesMeanWhatTheyMeantInKafka2(t *testing.T) {
 	const envProvider = "config.providers=env\nconfig.providers.env.class=org.apache.kafka.common.config.provider.EnvVarConfigProvider\n"
 	t.Setenv("H", "h")
