@@ -14,6 +14,10 @@ type Builder struct {
 	keys   Keys
 	// begun is the state at the start of the open transaction, if there is one.
 	begun *Image
+	// own is the one topicState that no other Image shares, if any.
+	own *topicState
+	// near is the last partition's place. Records mostly come in its order.
+	near hint
 }
 
 // Edit starts a Builder at im, in constant time.
@@ -36,7 +40,7 @@ func (b *Builder) View() *Image { return b.image }
 // Freeze returns the state so far as an immutable Image, in constant time.
 func (b *Builder) Freeze() *Image {
 	frozen := b.image
-	b.image = frozen.fork()
+	b.image, b.own = frozen.fork(), nil
 	return frozen
 }
 
@@ -145,7 +149,7 @@ func (b *Builder) end(commit bool) error {
 		return errors.New("no transaction is open")
 	}
 	if !commit {
-		b.image = b.begun.fork()
+		b.image, b.own = b.begun.fork(), nil
 	}
 	b.begun = nil
 	return nil

@@ -70,9 +70,11 @@ func AppendRecord(dst []byte, record Record, version int16) ([]byte, error) {
 	if highest := recordKinds[r.Type()].maxVersion; version < 0 || version > highest {
 		return dst, fmt.Errorf("encode %T: version %d is not between 0 and %d", r, version, highest)
 	}
-	c := coder{version: version, buf: binary.AppendUvarint(append(dst, frameVersion), uint64(r.Type()))}
+	c := takeCoder()
+	defer c.release()
+	c.version, c.buf = version, binary.AppendUvarint(append(dst, frameVersion), uint64(r.Type()))
 	c.buf = binary.AppendUvarint(c.buf, uint64(version))
-	r.fields(&c)
+	r.fields(c)
 	if c.endStruct(); c.err != nil {
 		return dst, fmt.Errorf("encode %T at version %d: %w", r, version, c.err)
 	}
@@ -83,7 +85,9 @@ func AppendRecord(dst []byte, record Record, version int16) ([]byte, error) {
 // memory with data. An empty list comes back as nil, except where nil has a
 // meaning of its own. Unknown tagged fields are passed over, as Kafka does.
 func DecodeRecord(data []byte) (record Record, version int16, err error) {
-	c := coder{reading: true, buf: data}
+	c := takeCoder()
+	defer c.release()
+	c.reading, c.buf = true, data
 	frame, number, rawVersion := c.readUvarint(), c.readUvarint(), c.readUvarint()
 	switch {
 	case c.err != nil:
@@ -98,7 +102,7 @@ func DecodeRecord(data []byte) (record Record, version int16, err error) {
 		return nil, 0, fmt.Errorf("decode %T: unknown version %d, perhaps from a Kafka newer than 4.4", r, rawVersion)
 	}
 	c.version = int16(rawVersion)
-	r.fields(&c)
+	r.fields(c)
 	if c.endStruct(); len(c.buf) > 0 {
 		c.fail(errors.New("bytes are left over"))
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 )
 
 // maxStringBytes is the longest string that Kafka reads or writes.
@@ -29,6 +30,16 @@ type coder struct {
 	buf     []byte // what is left to read, or what has been written
 	err     error
 	tags    tagSection
+}
+
+// coders spares an allocation for each record, as large as the record itself.
+var coders = sync.Pool{New: func() any { return new(coder) }}
+
+func takeCoder() *coder { return coders.Get().(*coder) }
+
+func (c *coder) release() {
+	*c = coder{}
+	coders.Put(c)
 }
 
 func (c *coder) fail(err error) {

@@ -20,9 +20,9 @@ type Image struct {
 	brokers     tree[*RegisterBrokerRecord]
 	controllers tree[*RegisterControllerRecord]
 	topicNames  tree[topicEntry]
-	topicIDs    tree[idEntry[*Topic]]
+	topicIDs    tree[idEntry[*topicState]]
 	partitions  tree[partitionEntry]
-	replicas    tree[replicaEntry]
+	holdings    tree[holding]
 	configs     tree[configEntry]
 	quotas      tree[quotaEntry]
 	credentials tree[*UserScramCredentialRecord]
@@ -33,9 +33,8 @@ type Image struct {
 
 type (
 	topicEntry struct {
-		name       string
-		topic      *Topic
-		partitions int
+		name  string
+		topic *Topic
 	}
 	idEntry[T any] struct {
 		id    UUID
@@ -49,10 +48,10 @@ type (
 		partitionID
 		partition *Partition
 	}
-	// replicaEntry holds no pointer, so a change of leader or ISR leaves the index alone.
-	replicaEntry struct {
+	// holding says that a broker has a replica of a topic. An entry for each replica would triple the cost of a replay.
+	holding struct {
 		broker int32
-		partitionID
+		topic  UUID
 	}
 	configEntry struct {
 		resource ConfigResource
@@ -64,14 +63,22 @@ type (
 	}
 )
 
-func (a partitionID) compare(b partitionID) int {
+// partitionLess is the hottest function of a replay, so it is not built from comparisons.
+func partitionLess(a, b partitionEntry) bool {
 	if a.topic != b.topic {
-		return a.topic.Compare(b.topic)
+		return a.topic.less(b.topic)
 	}
-	return cmp.Compare(a.index, b.index)
+	return a.index < b.index
 }
 
-func compareIDs[T any](a, b idEntry[T]) int { return a.id.Compare(b.id) }
+func holdingLess(a, b holding) bool {
+	if a.broker != b.broker {
+		return a.broker < b.broker
+	}
+	return a.topic.less(b.topic)
+}
+
+func idLess[T any](a, b idEntry[T]) bool { return a.id.less(b.id) }
 
 // compareACLs ignores the id, so equal ACLs collide.
 func compareACLs(a, b *AccessControlEntryRecord) int {
@@ -87,22 +94,17 @@ func (r *AccessControlEntryRecord) Resource() ResourcePattern {
 var empty = &Image{
 	brokers:     newTree(func(a, b *RegisterBrokerRecord) int { return cmp.Compare(a.BrokerID, b.BrokerID) }),
 	controllers: newTree(func(a, b *RegisterControllerRecord) int { return cmp.Compare(a.ControllerID, b.ControllerID) }),
-	topicNames:  newTree(func(a, b topicEntry) int { return strings.Compare(a.name, b.name) }),
-	topicIDs:    newTree(compareIDs[*Topic]),
-	partitions:  newTree(func(a, b partitionEntry) int { return a.compare(b.partitionID) }),
-	replicas: newTree(func(a, b replicaEntry) int {
-		if a.broker != b.broker {
-			return cmp.Compare(a.broker, b.broker)
-		}
-		return a.compare(b.partitionID)
-	}),
-	configs: newTree(func(a, b configEntry) int { return a.resource.compare(b.resource) }),
-	quotas:  newTree(func(a, b quotaEntry) int { return a.entity.compare(b.entity) }),
+	topicNames:  newTreeOf(func(a, b topicEntry) bool { return a.name < b.name }),
+	topicIDs:    newTreeOf(idLess[*topicState]),
+	partitions:  newTreeOf(partitionLess),
+	holdings:    newTreeOf(holdingLess),
+	configs:     newTree(func(a, b configEntry) int { return a.resource.compare(b.resource) }),
+	quotas:      newTree(func(a, b quotaEntry) int { return a.entity.compare(b.entity) }),
 	credentials: newTree(func(a, b *UserScramCredentialRecord) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(a.Mechanism, b.Mechanism))
 	}),
 	acls:   newTree(compareACLs),
-	aclIDs: newTree(compareIDs[*AccessControlEntryRecord]),
+	aclIDs: newTreeOf(idLess[*AccessControlEntryRecord]),
 	tokens: newTree(func(a, b *DelegationTokenRecord) int { return strings.Compare(a.TokenID, b.TokenID) }),
 }
 
@@ -113,7 +115,7 @@ func Empty() *Image { return empty }
 func (im *Image) fork() *Image {
 	f := *im
 	for _, t := range []interface{ disown() }{
-		&f.brokers, &f.controllers, &f.topicNames, &f.topicIDs, &f.partitions, &f.replicas,
+		&f.brokers, &f.controllers, &f.topicNames, &f.topicIDs, &f.partitions, &f.holdings,
 		&f.configs, &f.quotas, &f.credentials, &f.acls, &f.aclIDs, &f.tokens,
 	} {
 		t.disown()
@@ -153,7 +155,14 @@ func (im *Image) Topic(name string) *Topic {
 
 // TopicByID looks a topic up by id.
 func (im *Image) TopicByID(id UUID) *Topic {
-	entry, _ := im.topicIDs.get(idEntry[*Topic]{id: id})
+	if state := im.topicState(id); state != nil {
+		return state.topic
+	}
+	return nil
+}
+
+func (im *Image) topicState(id UUID) *topicState {
+	entry, _ := im.topicIDs.get(idEntry[*topicState]{id: id})
 	return entry.value
 }
 
@@ -174,8 +183,10 @@ func (im *Image) PartitionCount() int { return im.partitions.len() }
 
 // PartitionCountOf returns the number of partitions of one topic.
 func (im *Image) PartitionCountOf(topic string) int {
-	entry, _ := im.topicNames.get(topicEntry{name: topic})
-	return entry.partitions
+	if found := im.Topic(topic); found != nil {
+		return im.topicState(found.ID).partitions
+	}
+	return 0
 }
 
 // Partition looks a partition up by topic id.
@@ -204,28 +215,33 @@ func (im *Image) PartitionsOf(topic UUID) iter.Seq[*Partition] {
 	return project(entries, func(e partitionEntry) *Partition { return e.partition })
 }
 
-// PartitionsOn yields the partitions with a replica on broker, by topic id and index.
+// PartitionsOn yields the partitions with a replica on broker, by topic id and
+// index. It costs the size of the topics that have one.
 func (im *Image) PartitionsOn(broker int32) iter.Seq[*Partition] {
-	entries := im.replicas.span(firstReplica(broker), func(e replicaEntry) bool { return e.broker == broker })
-	return project(entries, func(e replicaEntry) *Partition { return im.Partition(e.topic, e.index) })
+	topics := im.holdings.span(holding{broker: broker}, func(h holding) bool { return h.broker == broker })
+	return func(yield func(*Partition) bool) {
+		for h := range topics {
+			for partition := range im.PartitionsOf(h.topic) {
+				if slices.Contains(partition.Replicas, broker) && !yield(partition) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // ReplicaHolders lists the brokers that any assignment names, registered or not.
 func (im *Image) ReplicaHolders() []int32 {
 	var ids []int32
 	for next := int64(math.MinInt32); next <= math.MaxInt32; {
-		from := firstReplica(int32(next))
+		from := holding{broker: int32(next)}
 		next = math.MaxInt64
-		for e := range im.replicas.span(from, func(replicaEntry) bool { return true }) {
+		for e := range im.holdings.span(from, func(holding) bool { return true }) {
 			ids, next = append(ids, e.broker), int64(e.broker)+1
 			break
 		}
 	}
 	return ids
-}
-
-func firstReplica(broker int32) replicaEntry {
-	return replicaEntry{broker: broker, partitionID: partitionID{index: math.MinInt32}}
 }
 
 // Config returns the configs that are set on a resource.

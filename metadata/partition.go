@@ -77,6 +77,9 @@ func newPartition(topic *Topic, r *PartitionRecord) *Partition {
 		LeaderRecoveryState: r.LeaderRecoveryState,
 		Replicas:            r.Replicas, ISR: r.ISR, Adding: orNil(r.AddingReplicas), Removing: orNil(r.RemovingReplicas),
 	}
+	if len(p.ISR) > 0 && slices.Equal(p.ISR, p.Replicas) {
+		p.ISR = p.Replicas // the usual case, so worth sharing
+	}
 	if slices.ContainsFunc(r.Directories, func(id UUID) bool { return id != DirectoryMigrating }) {
 		p.Directories = r.Directories
 	}
@@ -86,9 +89,8 @@ func newPartition(topic *Topic, r *PartitionRecord) *Partition {
 	return p
 }
 
-// changed returns the record of the partition as it is after c.
-func (p *Partition) changed(c *PartitionChangeRecord) *PartitionRecord {
-	r := p.Record()
+// apply makes r the record of the partition as it is after c.
+func (r *PartitionRecord) apply(c *PartitionChangeRecord) {
 	r.PartitionEpoch++
 	if c.Leader != NoLeaderChange {
 		r.Leader = c.Leader
@@ -104,7 +106,6 @@ func (p *Partition) changed(c *PartitionChangeRecord) *PartitionRecord {
 	replace(&r.EligibleLeaderReplicas, c.EligibleLeaderReplicas)
 	replace(&r.LastKnownELR, c.LastKnownELR)
 	replace(&r.Directories, c.Directories)
-	return r
 }
 
 func replace[T any](field *[]T, value []T) {

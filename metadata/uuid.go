@@ -55,6 +55,13 @@ func (id UUID) Reserved() bool {
 // Compare orders ids by their bytes.
 func (id UUID) Compare(other UUID) int { return bytes.Compare(id[:], other[:]) }
 
+func (id UUID) less(other UUID) bool {
+	if a, b := binary.BigEndian.Uint64(id[:]), binary.BigEndian.Uint64(other[:]); a != b {
+		return a < b
+	}
+	return binary.BigEndian.Uint64(id[8:]) < binary.BigEndian.Uint64(other[8:])
+}
+
 func (id UUID) String() string { return base64.RawURLEncoding.EncodeToString(id[:]) }
 
 // MarshalText writes Kafka's text form.

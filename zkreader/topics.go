@@ -85,8 +85,13 @@ func (m *model) setTopic(t *topicRead, states []zktree.Node) (stayed bool) {
 		m.replay(&metadata.TopicRecord{Name: t.name, TopicID: t.node.ID})
 		m.replay(configRecords(m.image(), config, values)...)
 	}
+	topic := m.image().Topic(t.name)
 	for i := range partitions {
-		m.putPartition(t.node.ID, &partitions[i])
+		var old *metadata.Partition
+		if stayed {
+			old = m.image().Partition(topic.ID, partitions[i].Index)
+		}
+		m.putPartition(topic, old, &partitions[i])
 	}
 	for i, node := range states {
 		m.report(node.Path, found[i])
@@ -96,10 +101,14 @@ func (m *model) setTopic(t *topicRead, states []zktree.Node) (stayed bool) {
 
 func (m *model) partitionsOf(t *topicRead, states []zktree.Node) (partitions []metadata.Partition, found []notes) {
 	partitions, found = make([]metadata.Partition, len(t.node.Partitions)), make([]notes, 0, len(states))
+	image := m.image()
+	if image.TopicByID(t.node.ID) == nil {
+		image = metadata.Empty() // spares a search for each partition
+	}
 	for i, index := range t.node.Indexes() {
 		p, assignment := &partitions[i], t.node.Partitions[index]
 		p.Index, p.Leader, p.ISR = index, metadata.NoLeader, assignment.Replicas
-		if old := m.image().Partition(t.node.ID, index); old != nil && !m.findings.stateless(t.name, old) {
+		if old := image.Partition(t.node.ID, index); old != nil && !m.findings.stateless(t.name, old) {
 			*p = *old
 		}
 		p.Replicas, p.Adding, p.Removing = assignment.Replicas, assignment.Adding, assignment.Removing
@@ -139,15 +148,16 @@ func readState(p *metadata.Partition, node zktree.Node) (n notes) {
 
 // setState takes the state znode of a partition that is in the Image.
 func (m *model) setState(key metadata.PartitionKey, node zktree.Node) notes {
-	p := *m.image().PartitionByKey(key)
+	old := m.image().PartitionByKey(key)
+	p := *old
 	n := readState(&p, node)
-	m.putPartition(p.Topic.ID, &p)
+	m.putPartition(p.Topic, old, &p)
 	return n
 }
 
-func (m *model) putPartition(topic metadata.UUID, p *metadata.Partition) {
-	if old := m.image().Partition(topic, p.Index); old == nil || !old.SameState(p) {
-		p.Topic = m.image().TopicByID(topic)
+func (m *model) putPartition(topic *metadata.Topic, old, p *metadata.Partition) {
+	if old == nil || !old.SameState(p) {
+		p.Topic = topic
 		m.replay(p.Record())
 	}
 }

@@ -248,6 +248,12 @@ func TestAppendIsAllOrNothing(t *testing.T) {
 	require.NotNil(t, tx.Image().Topic("a"))
 	require.Len(t, tx.Groups(), 1)
 	require.EqualValues(t, 8, tx.NextOffset())
+
+	require.NoError(t, tx.Append(topic("b", 2), topic("c", 3)))
+	require.Error(t, tx.Append(topic("d", 4), topic("c", 5)))
+	require.Equal(t, 3, tx.Image().TopicCount())
+	require.Len(t, tx.Groups(), 2)
+	require.EqualValues(t, 10, tx.NextOffset())
 }
 
 // FuzzHandle checks that no request that decodes can panic the controller or yield a record that cannot be stored.

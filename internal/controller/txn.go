@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,14 +17,16 @@ type Txn struct {
 	builder *metadata.Builder
 	groups  [][]metadata.Record
 	next    int64
-	mode    Mode
-	now     time.Time
-	random  io.Reader
+	// saved is the latest savepoint, from which a refused group is undone.
+	saved  savepoint
+	mode   Mode
+	now    time.Time
+	random io.Reader
 }
 
 // NewTxn starts a proposal whose first record will have offset nextOffset.
 func NewTxn(image *metadata.Image, nextOffset int64, mode Mode, now time.Time, random io.Reader) *Txn {
-	return &Txn{builder: image.Edit(), next: nextOffset, mode: mode, now: now, random: random}
+	return &Txn{builder: image.Edit(), next: nextOffset, saved: savepoint{image, 0, nextOffset}, mode: mode, now: now, random: random}
 }
 
 // Groups returns the records so far. Each group must apply as a whole.
@@ -40,13 +43,9 @@ func (tx *Txn) Append(records ...metadata.Record) error {
 	if len(records) == 0 {
 		return nil
 	}
-	var start savepoint
-	if len(records) > 1 { // a refused record undoes itself
-		start = tx.save()
-	}
 	if err := tx.builder.Replay(records...); err != nil {
-		if start.image != nil {
-			tx.rewind(start)
+		if len(records) > 1 { // a refused record undoes itself
+			tx.rebuild()
 		}
 		return err
 	}
@@ -68,10 +67,24 @@ type savepoint struct {
 	next   int64
 }
 
-func (tx *Txn) save() savepoint { return savepoint{tx.builder.Freeze(), len(tx.groups), tx.next} }
+func (tx *Txn) save() savepoint {
+	tx.saved = savepoint{tx.builder.Freeze(), len(tx.groups), tx.next}
+	return tx.saved
+}
 
 func (tx *Txn) rewind(to savepoint) {
-	tx.builder, tx.groups, tx.next = to.image.Edit(), tx.groups[:to.groups], to.next
+	tx.builder, tx.groups, tx.next, tx.saved = to.image.Edit(), tx.groups[:to.groups], to.next, to
+}
+
+// rebuild drops what was replayed of a refused group. That is rare, and a savepoint
+// before every group would copy a path through each tree.
+func (tx *Txn) rebuild() {
+	accepted := slices.Clone(tx.groups[tx.saved.groups:])
+	tx.rewind(tx.saved)
+	for _, group := range accepted {
+		tx.must(group...)
+	}
+	tx.save()
 }
 
 // store appends an admin's change to the resources named by keys, unless

@@ -43,7 +43,16 @@ func (t Topic) Equal(o Topic) bool {
 }
 
 // Indexes lists the partitions in order.
-func (t Topic) Indexes() []int32 { return slices.Sorted(maps.Keys(t.Partitions)) }
+func (t Topic) Indexes() []int32 {
+	indexes := slices.Grow([]int32(nil), len(t.Partitions))
+	for index := range int32(len(t.Partitions)) {
+		if _, ok := t.Partitions[index]; !ok { // only a damaged topic has gaps
+			return slices.Sorted(maps.Keys(t.Partitions))
+		}
+		indexes = append(indexes, index)
+	}
+	return indexes
+}
 
 // DecodeTopic reads any version of a topic's znode.
 func DecodeTopic(data []byte) (Topic, error) {
