@@ -69,6 +69,8 @@ type Drain struct{}
 type Compare struct {
 	Log  *metadata.Image
 	Keys metadata.Keys
+	// Routine means that only the interval asks for this reread, so it may take its time.
+	Routine bool
 }
 
 // FindLevel asks the brokers for their protocol version.

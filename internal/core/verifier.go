@@ -89,7 +89,8 @@ func (c *Core) driveVerifier() {
 		next.moving.Add(key)
 	}
 	v.running, v.startedAt, v.suspects, v.findingsChanged = next, c.now, metadata.Keys{}, false
-	c.emit(Compare{Log: c.ledger.image, Keys: next.keys})
+	routine := next.keys == nil && !v.fullAt.IsZero() && !v.fullAt.Before(v.wantedAt) && len(l.commands) == 0
+	c.emit(Compare{Log: c.ledger.image, Keys: next.keys, Routine: routine})
 }
 
 func (c *Core) compared(e Compared) {

@@ -81,6 +81,8 @@ func (n *node) Operate(ctx context.Context, caller authz.Caller, request bridgea
 		return n.swapExports(request)
 	case bridgeapi.OpLease:
 		return n.askLease(request)
+	case bridgeapi.OpPlan, bridgeapi.OpBegin:
+		n.commandedAt.Store(new(time.Now()))
 	}
 	answer, err := ask[core.Answer](ctx, n, func(id uint64) core.Event {
 		return core.Command{ID: id, Principal: caller.Principal, Request: request}

@@ -12,29 +12,43 @@ const (
 	followRetry = 500 * time.Millisecond
 	// followPause lets a burst of changes be read together.
 	followPause = 5 * time.Millisecond
+	// After burstKeys changes at once, more are likely on their way, as when a broker
+	// shuts down. Reading them back at once would compete with the writes for ZooKeeper.
+	burstKeys  = 256
+	burstPause = time.Second
 )
 
 // follow owns the tail of ZooKeeper. It reports every update, in order.
 func (w *workers) follow() {
-	tail := w.watch()
+	session := &pacedSession{awaited: w.rereadAwaited}
+	tail := w.watch(session)
 	if tail == nil {
 		return
+	}
+	serve := func(read core.Effect) {
+		if compare, _ := read.(core.Compare); compare.Routine {
+			session.perSecond = w.cfg.VerifyRate
+		}
+		zkwork.Read(w.ctx, tail, read, w.report)
+		session.perSecond = 0
 	}
 	for {
 		select {
 		case <-w.ctx.Done():
 			return
 		case read := <-w.reads:
-			zkwork.Read(w.ctx, tail, read, w.report)
+			serve(read)
 		case <-tail.Pending():
 			pause := followPause
 			update, err := tail.Next(w.ctx)
 			if w.report(core.Followed{Update: update, Err: err}); err != nil {
 				pause = followRetry
+			} else if len(update.Keys) >= burstKeys {
+				pause = burstPause
 			}
 			select {
 			case read := <-w.reads:
-				zkwork.Read(w.ctx, tail, read, w.report)
+				serve(read)
 			case <-time.After(pause):
 			case <-w.ctx.Done():
 			}
@@ -42,13 +56,19 @@ func (w *workers) follow() {
 	}
 }
 
+func (w *workers) rereadAwaited() bool {
+	commanded := w.commandedAt.Load()
+	return len(w.reads) > 0 || commanded != nil && time.Since(*commanded) < commandHaste
+}
+
 // watch returns nil only when the term ends.
-func (w *workers) watch() *zkreader.Tail {
+func (w *workers) watch(paced *pacedSession) *zkreader.Tail {
 	for {
 		var tail *zkreader.Tail
 		session, err := w.zooKeeper.session(w.ctx)
 		if err == nil {
-			tail, err = zkreader.Follow(w.ctx, session, zkreader.Options{Secrets: w.cfg.EncoderSecrets})
+			paced.Session = session
+			tail, err = zkreader.Follow(w.ctx, paced, zkreader.Options{Secrets: w.cfg.EncoderSecrets})
 		}
 		if err == nil {
 			return tail

@@ -53,6 +53,8 @@ type node struct {
 	trying    sync.Mutex
 	lease     lease
 	observer  observer
+	// commandedAt is the last time that an operator asked for a transition's checks.
+	commandedAt atomic.Pointer[time.Time]
 
 	// These belong to the state loop.
 	workers *workers

@@ -37,6 +37,7 @@ type Config struct {
 	Level          metadata.Level // bridge.metadata.version, or 0 to ask the brokers
 	SnapshotBytes  int64          // metadata.log.max.record.bytes.between.snapshots
 	VerifyInterval time.Duration  // bridge.verify.interval.ms
+	VerifyRate     int            // bridge.verify.reads.per.second
 	ZooKeeperWait  time.Duration  // bridge.zookeeper.wait.ms
 	AdoptGrace     time.Duration  // bridge.takeover.grace.ms
 	TrialTimeout   time.Duration  // bridge.trial.timeout.ms, or 0 for no trial
@@ -66,6 +67,7 @@ var bridgeKeys = []string{
 	"bridge.takeover.grace.ms",
 	TrialKey,
 	"bridge.verify.interval.ms",
+	"bridge.verify.reads.per.second",
 	"bridge.zookeeper.wait.ms",
 }
 
@@ -145,6 +147,7 @@ func check(document *props.Document, p *props.Props) (*Config, []error) {
 	c.Level = r.level()
 	c.SnapshotBytes = r.number("metadata.log.max.record.bytes.between.snapshots", 20<<20, 1, math.MaxInt64)
 	c.VerifyInterval = r.duration("bridge.verify.interval.ms", 10*time.Minute, 1)
+	c.VerifyRate = int(r.number("bridge.verify.reads.per.second", 0, 0, math.MaxInt32))
 	c.ZooKeeperWait = r.duration("bridge.zookeeper.wait.ms", 2*time.Second, 0)
 	c.AdoptGrace = r.duration("bridge.takeover.grace.ms", 2*time.Second, 0)
 	c.HTTPAddress = r.httpAddress(c.ListenAddress)
