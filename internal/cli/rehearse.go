@@ -71,6 +71,7 @@ func newRehearse(e *env) *cobra.Command {
 	(*cutoverFlag)(&plan.Cutover).add(command)
 	command.Flags().StringVar(&plan.Parent, "dir", "", "`directory` in which to make the cluster's own (default: the temporary directory)")
 	command.Flags().StringVar((*string)(&plan.Security), "security", "", "secure the cluster and ZooKeeper with this `set-up`: mtls, scram or kerberos")
+	command.Flags().IntVar(&plan.Partitions, "partitions", 0, "add this `number` of partitions, with three replicas and a record each")
 	command.Flags().BoolVar(&plan.Rollback, "rollback", false, "go back to ZooKeeper from dual-write, and then migrate again")
 	command.Flags().StringVar(&dump, "dump", "", "start with the topics, ACLs, quotas and credentials in this dump `file`, scaled down")
 	command.Flags().BoolVar(&plan.Keep, "keep", false, "keep logs and data after a pass too")
@@ -89,6 +90,9 @@ func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, fro
 	}
 	if err := chaos.checkRoute(first); err != nil {
 		return err
+	}
+	if plan.Partitions < 0 || plan.Partitions > rehearsal.MaxPartitions {
+		return usagef("--partitions %d: give 0 to %d; three brokers on one machine hold no more", plan.Partitions, rehearsal.MaxPartitions)
 	}
 	if err := plan.Security.Check(); err != nil {
 		return usagef("--security: %v", err)

@@ -21,6 +21,7 @@ func TestRehearseRefusesAWrongRouteBeforeItFetches(t *testing.T) {
 		"--seed 3":                       "--seed needs --chaos",
 		"--chaos --runs 0":               "want 1 to",
 		"--chaos --security mtls":        "cannot be combined",
+		"--partitions 10001":             "give 0 to 10000",
 		"--to 3.6.2":                     "cannot end on Kafka 3.6.2",
 		"--from 3.9.2 --from-dist kafka": "from-dist",
 	} {

@@ -24,6 +24,8 @@ type Plan struct {
 	Cutover  bool      // take the offline route
 	Keep     bool      // keep that directory even after a pass
 	Progress io.Writer // gets a line for each step
+
+	Partitions int // added to the cluster at the start, up to MaxPartitions
 }
 
 // CheckRoute says why the rehearsal cannot go from one release to the other, or nil.
@@ -105,7 +107,7 @@ func (r *run) perform(ctx context.Context, steps []step) error {
 	for i, s := range steps {
 		fmt.Fprintf(r.plan.Progress, "[%2d/%d] %-*s ", i+1, len(steps), width, s.name)
 		r.begun, r.result.Steps = append(r.begun, time.Now()), append(r.result.Steps, StepResult{Name: s.name})
-		stepCtx, cancel := context.WithTimeoutCause(ctx, stepTimeout, fmt.Errorf("gave up after %s", stepTimeout))
+		stepCtx, cancel := context.WithTimeoutCause(ctx, r.plan.stepTimeout(), fmt.Errorf("gave up after %s", r.plan.stepTimeout()))
 		err := s.do(stepCtx)
 		cancel()
 		done := &r.result.Steps[i]

@@ -101,8 +101,10 @@ func (r *run) open(ctx context.Context) (err error) {
 }
 
 func (r *run) seed(ctx context.Context) (err error) {
-	r.seeds, err = r.lab.Seed(ctx)
-	return err
+	if r.seeds, err = r.lab.Seed(ctx); err != nil || r.plan.Partitions == 0 {
+		return err
+	}
+	return r.lab.AddPartitions(ctx, r.plan.Partitions)
 }
 
 func (r *run) runPlan(ctx context.Context) error {
