@@ -8,7 +8,7 @@ ALL_TAGS = kafka,long,browser,promtool,compose
 # Tests that start real servers run one package at a time: one cluster is enough for a small machine.
 real = $(GO) test -p 1 -count=1 -tags $(1) -timeout $(2) $(3)
 
-.PHONY: build rehearse chaos test test-unit test-kafka test-long test-browser simulate fuzz lint clean
+.PHONY: build rehearse chaos test test-unit test-kafka test-long test-browser simulate fuzz bench lint clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/migrator ./cmd/migrator
@@ -45,6 +45,10 @@ fuzz:
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | sed 's|/[^/]*:func | |' | while read -r package target; do \
 	  echo "$$package $$target"; $(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package || exit; \
 	done
+
+# BENCH takes the benchmark's flags, such as BENCH="--sizes 100x100 --sides bridge --runs 1"; see docs/performance.md.
+bench: build
+	$(GO) run ./internal/bench/cmd $(BENCH)
 
 lint:
 	$(GO) vet -tags $(ALL_TAGS) ./...

@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"kraftwriter", "verify", "phases", "znode", "quorum", "props", "privatefile", "serverconfig", "topicconfig", "wire", "transport", "authz", "metadatatest"},
 	{"zkreader", "dualwrite", "controller", "brokerlink", "zkconn", "zkclients", "archive", "store", "raftloop", "nodeconfig", "stepconfig", "logclient", "bridgeapi", "bridgeclient", "logdirs"},
 	{"core", "trial", "salvage", "zkwork", "kafkaapi", "monitor"},
-	{"node", "simulation", "operator", "migration", "drain", "cutover", "roll", "views", "preflight", "survey", "report", "rehearsal", "scenarios", "cli"},
+	{"node", "simulation", "operator", "migration", "drain", "cutover", "roll", "views", "preflight", "survey", "report", "rehearsal", "scenarios", "bench", "cli"},
 	{"cmd", "deploy"},
 }
 
@@ -92,7 +92,7 @@ func TestImportsFollowTheLayers(t *testing.T) {
 				case apart:
 					assert.Equal(t, "testenv", short(other), "testenv judges the product, so it may share no code with it")
 				case short(other) == "testenv":
-					assert.Contains(t, []string{"rehearsal", "scenarios", "cli", "deploy"}, short(dir))
+					assert.Contains(t, []string{"rehearsal", "scenarios", "bench", "cli", "deploy"}, short(dir))
 				default:
 					assert.LessOrEqual(t, layerOf(other), layerOf(dir), "%s imports %s", dir, other)
 				}
