@@ -12,8 +12,8 @@ func checkRehearsal(plan rehearsal.Plan, dump string, from, to *testenv.Release)
 	switch {
 	case !plan.Cutover:
 		return rehearsal.CheckRoute(from, to)
-	case plan.Rollback || plan.Security != "" || dump != "":
-		return errors.New("--route cutover takes none of --rollback, --security and --dump")
+	case plan.Rollback || plan.Security != "" || dump != "" || plan.Partitions > 0:
+		return errors.New("--route cutover takes none of --rollback, --security, --dump and --partitions")
 	}
 	return rehearsal.CheckCutover(from, to)
 }
