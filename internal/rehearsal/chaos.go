@@ -51,7 +51,7 @@ func (c *chaos) script() []step {
 		{"take over", c.cross(phases.Takeover, s.takeover)},
 		{"roll back", c.cross(phases.Rollback, s.rollback)},
 		{"take over again", c.cross(phases.Takeover, s.retake)},
-		{"roll the brokers into KRaft mode", c.rollToKRaft},
+		{"restart the brokers in KRaft mode", c.restartInKRaft},
 		{handover, c.handOver},
 		{"decommission", c.retire},
 		{"stop the traffic and audit it", c.judge},
@@ -68,6 +68,9 @@ func (c *chaos) open(ctx context.Context) (err error) {
 	o.ZooKeeper.Settings = testenv.Properties{"syncLimit": "6"}.With(o.ZooKeeper.Settings) // ticks, and less than an outage
 	o.BrokerProperties = sessions.With(testenv.Properties{"broker.heartbeat.interval.ms": "500"}, o.BrokerProperties)
 	o.ControllerProperties = sessions.With(o.ControllerProperties)
+	if !c.schedule.trial {
+		o.ControllerProperties["bridge.trial.timeout.ms"] = "0"
+	}
 	o.prepare = c.net.wire
 	c.lab, err = Open(ctx, c.env, o)
 	return err
@@ -103,12 +106,31 @@ func (c *chaos) settle(ctx context.Context, t phases.Transition) error {
 	return c.producerIDs.draw(ctx, c.lab, t != phases.Decommission)
 }
 
-func (c *chaos) rollToKRaft(ctx context.Context) error {
-	if err := c.lab.Roll(ctx, StepKRaft, c.lab.Brokers...); err != nil {
+// restartInKRaft stops each broker without waiting for the last to be back, which halves the time of a roll.
+func (c *chaos) restartInKRaft(ctx context.Context) error {
+	var registered []Condition
+	for _, b := range c.lab.Brokers {
+		if err := errors.Join(c.lab.Configure(ctx, b, StepKRaft), b.Stop(ctx)); err != nil {
+			return err
+		}
+		if err := b.Start(); err != nil {
+			return err
+		}
+		registered = append(registered, BrokerIn(b.ID, ModeKRaft))
+	}
+	for _, b := range c.lab.Brokers {
+		if err := b.AwaitReady(ctx); err != nil {
+			return err
+		}
+	}
+	if _, err := c.lab.AwaitStatus(ctx, registered...); err != nil {
+		return err
+	}
+	if err := c.lab.settle(ctx, PhaseDualWrite); err != nil {
 		return err
 	}
 	err := c.lab.Verify(ctx)
-	c.check(checkOf("no divergence", "the bridge's verifier and migrator verify agree after each takeover, the rollback and the roll", err))
+	c.check(checkOf("no divergence", "the bridge's verifier and migrator verify agree after each takeover, the rollback and the restart", err))
 	return err
 }
 
@@ -166,6 +188,6 @@ func (c *chaos) judge(ctx context.Context) error {
 	if err := c.audit(ctx); err != nil {
 		return err
 	}
-	c.check(checkOf("no server died", "none ended but those that a fault or the roll stopped", c.lab.Crashed()))
+	c.check(checkOf("no server died", "none ended but those that a fault or the restart stopped", c.lab.Crashed()))
 	return nil
 }

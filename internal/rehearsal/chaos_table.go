@@ -83,6 +83,8 @@ type schedule struct {
 	takeover, rollback, retake, handover, decommission []aim
 	// nodeDown has a standby miss the handover.
 	nodeDown bool
+	// trial keeps the trial start of stock Kafka before the handover, which is slow and meets no fault.
+	trial bool
 }
 
 // newSchedule aims at every other step. Any 2*len(faults) consecutive seeds aim every fault at every step.
@@ -104,5 +106,6 @@ func newSchedule(seed uint64) schedule {
 	return schedule{
 		takeover: takeovers[:split], rollback: aims[phases.Rollback], retake: takeovers[split:],
 		handover: aims[phases.Handover], decommission: aims[phases.Decommission], nodeDown: random.IntN(3) == 0,
+		trial: seed%5 == 0,
 	}
 }
