@@ -22,6 +22,7 @@ func TestAStockControllerThatCannotStartRefusesTheHandover(t *testing.T) {
 	stock, pids := c.env.KafkaCommand(testenv.ReleaseForTest(t, "4.4.0")), filepath.Join(t.TempDir(), "pid")
 	good, misconfigured, hanging := c.nodes[0], c.nodes[1], c.nodes[2]
 	good.stock, misconfigured.stock = stock, stock
+	good.properties["advertised.listeners"] = "CONTROLLER://" + good.address
 	misconfigured.properties["listener.name.controller.ssl.keystore.password"] = "hunter2"
 	misconfigured.properties["metric.reporters"] = "org.example.Absent"
 	hanging.stock = []string{"sh", "-c", `sleep 600 & echo $! > "$0"; wait`, pids}

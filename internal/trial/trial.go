@@ -7,9 +7,11 @@ package trial
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -26,7 +28,13 @@ import (
 	"kraftbridge/verify"
 )
 
-const pollInterval = 100 * time.Millisecond
+const (
+	pollInterval = 100 * time.Millisecond
+	// loginPatience also bounds the disk that a trial takes, since the controller writes a snapshot every second.
+	loginPatience = 10 * time.Second
+)
+
+var errNotLoaded = errors.New("it has not loaded the log")
 
 // Trial is one node's. Its methods are called one at a time.
 type Trial struct {
@@ -76,16 +84,21 @@ func (t Trial) Run(ctx context.Context, image *metadata.Image, epoch int32) erro
 	defer stock.kill()
 
 	var loaded *metadata.Image
-	err = stock.await(ctx, func() (err error) {
-		loaded, err = t.loaded(epoch)
-		return err
+	var unreadable error
+	err = stock.await(ctx, func() error {
+		if loaded, unreadable = t.loaded(epoch); errors.Is(unreadable, errNotLoaded) || errors.Is(unreadable, fs.ErrNotExist) {
+			return unreadable
+		}
+		return nil
 	})
-	if err != nil {
+	if err := cmp.Or(err, unreadable); err != nil {
 		return err
 	}
 	if err := compare(image, loaded); err != nil {
 		return err
 	}
+	ctx, cancel = context.WithTimeoutCause(ctx, loginPatience, errors.New("it loaded the log"))
+	defer cancel()
 	return stock.await(ctx, func() error { return t.logIn(ctx, bind, voter) })
 }
 
@@ -117,8 +130,10 @@ func withPort(address string, port int) string {
 func (t Trial) properties(bind, voter string) []byte {
 	const never = "2000000000"
 	file := t.Config.StockDocument()
-	for _, key := range []string{"advertised.listeners", "controller.quorum.bootstrap.servers", "log.dir"} {
-		file.Remove(key)
+	file.Remove("controller.quorum.bootstrap.servers")
+	file.Remove("log.dir")
+	if slices.Contains(file.Keys(), "advertised.listeners") {
+		file.Set("advertised.listeners", t.Config.ListenerName+"://"+voter)
 	}
 	for _, setting := range [][2]string{
 		{"listeners", t.Config.ListenerName + "://" + bind},
@@ -126,7 +141,7 @@ func (t Trial) properties(bind, voter string) []byte {
 		{"metadata.log.dir", t.dir()},
 		{"log.dirs", t.dir()},
 		{"metadata.log.max.record.bytes.between.snapshots", "1"},
-		{"metadata.max.idle.interval.ms", "200"},
+		{"metadata.max.idle.interval.ms", "1000"},
 		{"broker.session.timeout.ms", never},
 		{"delegation.token.expiry.check.interval.ms", never},
 		{"unclean.leader.election.interval.ms", never},
@@ -157,7 +172,7 @@ func (t Trial) loaded(epoch int32) (*metadata.Image, error) {
 		defer file.Close()
 		return kraftwriter.ReadSnapshot(bufio.NewReader(file))
 	}
-	return nil, errors.New("it has not loaded the log")
+	return nil, errNotLoaded
 }
 
 func compare(log, loaded *metadata.Image) error {
