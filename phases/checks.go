@@ -15,6 +15,11 @@ func takeoverChecks(f Facts) []Check {
 
 func rollbackChecks(f Facts) []Check {
 	brokers := check("brokers", "every broker is back in ZooKeeper mode", eachBroker(f, stillKRaft))
+	if f.Forced {
+		return []Check{check("claim", "no forced rollback is under way", []Problem{{
+			"cluster", "a forced rollback has taken the claim", "stop every node for good, and run `migrator rollback --force` again",
+		}})}
+	}
 	if len(f.LostClaim) > 0 {
 		// ZooKeeper has moved on without the log, so there is nothing left to write or compare.
 		return []Check{brokers}

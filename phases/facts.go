@@ -44,6 +44,8 @@ type Facts struct {
 	OtherClaim []Problem
 	// LostClaim is why this log, in dual-write, no longer owns ZooKeeper.
 	LostClaim []Problem
+	// Forced means that a forced rollback has taken the claim and not yet released it.
+	Forced bool
 	// Marked means that ZooKeeper bears the mark of the handover.
 	Marked bool
 	// Blockers are znodes that cannot be converted.

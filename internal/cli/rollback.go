@@ -44,7 +44,7 @@ you which to restart. It says what may be lost, and asks for the cluster id.`,
 	f.addZooKeeper(command, false)
 	f.addBootstrapServer(command, false)
 	command.Flags().BoolVar(&force, "force", false, "roll back without the quorum; needs --zookeeper and --bootstrap-server")
-	command.Flags().Int32SliceVar(&forced.Stopped, "stopped", nil, "with --force, the `IDS` of brokers that are down and are not to be awaited")
+	command.Flags().Int32SliceVar(&forced.Stopped, "stopped", nil, "with --force, the `IDS` of brokers that are down, or have restarted since the loss")
 	return command
 }
 

@@ -46,6 +46,7 @@ func (c *Core) facts(since time.Time) phases.Facts {
 		}}
 	}
 	if view := l.mirror.view; view != nil {
+		f.Forced = view.KRaftControllerEpoch == znode.Forced
 		f.OtherClaim, f.Blockers = c.otherClaim(view), c.findings(view, zkreader.Blocker)
 	}
 	return f

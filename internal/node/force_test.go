@@ -3,10 +3,16 @@
 package node_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/dualwrite"
+	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/salvage"
+	"kraftbridge/internal/znode"
 	"kraftbridge/phases"
 )
 
@@ -39,5 +45,26 @@ func TestAForcedRollbackRefusesAndChangesNothing(t *testing.T) {
 	code, output = c.force("--confirm", clusterID)
 	require.Equal(t, 3, code, output)
 	require.Contains(t, output, "the handover has begun, and it is one-way")
+	require.Equal(t, before, c.znodes())
+}
+
+// The ordinary rollback would end without a release, and leave the cluster with no controller.
+func TestAQuorumThatReturnsDuringAForcedRollbackSendsTheOperatorBack(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	c.start(c.nodes...)
+	c.leader(phases.Mirror)
+	c.must("takeover")
+	c.nodes[0].stop()
+	marker, _, err := znode.ReadMarker(t.Context(), c.tree)
+	require.NoError(t, err)
+	owner := dualwrite.Owner{ClusterID: clusterID, LogID: marker.LogID, NodeID: znode.Forced, Epoch: znode.Forced}
+	_, err = dualwrite.Resume(t.Context(), c.tree, owner, marker.ControllerEpoch+salvage.EpochMargin, dualwrite.Options{})
+	require.NoError(t, err)
+	before := c.znodes()
+
+	c.start(c.nodes...)
+	c.await(func(s *bridgeapi.Status) bool { return strings.Contains(fmt.Sprint(s.Waiting), "rollback --force") })
+	code, output := c.run("rollback")
+	require.Equal(t, 3, code, output)
 	require.Equal(t, before, c.znodes())
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -17,12 +16,8 @@ import (
 	"kraftbridge/zktree"
 )
 
-const (
-	// forced is the node id and the epoch under which a forced rollback claims ZooKeeper. No leader of the log is later.
-	forced = math.MaxInt32
-	// obeyPatience is how long brokers may take to act on the new controller's states.
-	obeyPatience = time.Minute
-)
+// obeyPatience is how long brokers may take to act on the new controller's states.
+const obeyPatience = time.Minute
 
 // ForcedRollback gives ZooKeeper back to the brokers without the quorum, which is lost.
 type ForcedRollback struct {
@@ -30,7 +25,7 @@ type ForcedRollback struct {
 	// Voters are asked besides those that the marker names.
 	Voters  []string
 	Brokers *salvage.Brokers
-	// Stopped are the brokers that the operator has stopped and that are not awaited.
+	// Stopped are the brokers that the operator knows to have stopped since the loss. They are neither asked nor awaited.
 	Stopped []int32
 
 	found forceFacts
@@ -40,18 +35,21 @@ type ForcedRollback struct {
 func (f *ForcedRollback) Run(ctx context.Context, o Options) (*Outcome, error) {
 	outcome := &Outcome{}
 	proceed, err := o.check(ctx, outcome, time.Now().Add(o.Wait), func() error { return f.evaluate(ctx, outcome) })
-	if !proceed || outcome.Done {
+	if !proceed {
 		return outcome, err
 	}
 	// The operator may have taken long to answer.
-	if err := f.evaluate(ctx, outcome); err != nil || outcome.Done {
+	switch err := f.evaluate(ctx, outcome); {
+	case err != nil, outcome.Done && f.found.view.ControllerEpoch < salvage.EpochMargin:
 		return outcome, err
+	case outcome.Done: // an earlier run has released the claim, and may not have seen the end
+		return outcome, f.confirm(ctx, outcome, o.Progress)
 	}
 	if !outcome.Ready() {
 		return outcome, fmt.Errorf("nothing was changed: %s", outcome.Problems()[0])
 	}
 	if f.found.superseded() {
-		err = f.removeLeftovers(ctx)
+		err = f.removeLeftovers(ctx, o.Progress)
 	} else {
 		err = f.reclaim(ctx, o.Progress)
 	}
@@ -65,7 +63,7 @@ func (f *ForcedRollback) Run(ctx context.Context, o Options) (*Outcome, error) {
 // reclaim takes the claim from the lost log, mends the states under it, and releases it.
 func (f *ForcedRollback) reclaim(ctx context.Context, progress func(string)) error {
 	marker, epoch := f.found.marker, f.found.view.ControllerEpoch
-	if f.found.view.KRaftControllerEpoch != forced {
+	if f.found.view.KRaftControllerEpoch != znode.Forced {
 		epoch += salvage.EpochMargin
 	}
 	acls, err := f.Tree.ACLs(ctx, znode.MarkerPath)
@@ -73,14 +71,14 @@ func (f *ForcedRollback) reclaim(ctx context.Context, progress func(string)) err
 		return err
 	}
 	options := dualwrite.Options{SetACL: slices.ContainsFunc(acls[0], func(a zktree.ACL) bool { return a.Scheme != "world" })}
-	owner := dualwrite.Owner{ClusterID: marker.ClusterID, LogID: marker.LogID, NodeID: forced, Epoch: forced, Controllers: marker.Controllers}
+	owner := dualwrite.Owner{ClusterID: marker.ClusterID, LogID: marker.LogID, NodeID: znode.Forced, Epoch: znode.Forced, Controllers: marker.Controllers}
 	writer, err := dualwrite.Resume(ctx, f.Tree, owner, epoch, options)
 	if err != nil {
 		return err
 	}
 	if !f.found.statesWritten {
 		// The offset is written last, so its epoch tells a rerun that the brokers, which may have restarted since, were heard.
-		change := dualwrite.Change{Delta: metadata.Between(f.found.view.Image, f.found.states.Image), Offset: writer.Offset(), Epoch: forced}
+		change := dualwrite.Change{Delta: metadata.Between(f.found.view.Image, f.found.states.Image), Offset: writer.Offset(), Epoch: znode.Forced}
 		if _, err := writer.Write(ctx, change); err != nil {
 			return fmt.Errorf("%w; restart no broker, and run the command again", err)
 		}
@@ -118,13 +116,16 @@ func (f *ForcedRollback) awaitZooKeeperMode(ctx context.Context, progress func(s
 			progress(line)
 		}
 		if err := pause(ctx, pollInterval); err != nil {
-			return fmt.Errorf("stopped waiting for brokers %v, and the cluster has no controller; run the command again to finish: %w", awaited, err)
+			return fmt.Errorf("stopped waiting for brokers %v; run the command again to finish: %w", awaited, err)
 		}
 	}
 }
 
 // removeLeftovers is all that is left to do once a broker has made itself the controller.
-func (f *ForcedRollback) removeLeftovers(ctx context.Context) error {
+func (f *ForcedRollback) removeLeftovers(ctx context.Context, progress func(string)) error {
+	if err := f.awaitZooKeeperMode(ctx, progress); err != nil {
+		return err
+	}
 	ops := []zktree.Op{{Kind: zktree.OpDelete, Path: znode.MarkerPath, Version: f.found.markerVersion}}
 	nodes, err := f.Tree.Get(ctx, znode.MigrationPath)
 	if err != nil {
@@ -152,7 +153,7 @@ func (f *ForcedRollback) confirm(ctx context.Context, outcome *Outcome, progress
 		case err != nil:
 			return fmt.Errorf("broker %d is the controller, but not every broker could be checked: %w", view.Controller, err)
 		case len(behind) > 0:
-			return fmt.Errorf("broker %d is the controller, but brokers %v have not taken its states; restart them one at a time", view.Controller, behind)
+			return fmt.Errorf("broker %d is the controller, but brokers %v have not taken its states; restart them in ZooKeeper mode, one at a time", view.Controller, behind)
 		default:
 			progress(fmt.Sprintf("broker %d is the controller", view.Controller))
 			outcome.Notes = []string{"never start the old nodes again; to migrate anew, start nodes on empty directories"}

@@ -56,18 +56,17 @@ func (f *ForcedRollback) evaluate(ctx context.Context, outcome *Outcome) (err er
 	}
 	outcome.Steps = slices.Clone(forcedSteps)
 	outcome.Checks = []phases.Check{outcome.Checks[0], newCheck("quorum", "no voter answers", f.answeringVoters(ctx, marker))}
-	if f.found.superseded() {
-		outcome.Steps = []phases.Step{{Name: "release", Summary: "remove the lost log's znodes; a broker has already been the controller"}}
-		return nil
-	}
 	witnesses, unheard := f.Brokers.Ask(ctx, view.Image)
-	if f.found.statesWritten {
+	if f.found.superseded() {
+		outcome.AtRisk = []string{"A broker has already been the controller, on ZooKeeper's states as they were: records acknowledged under later ones, and any that a KRaft broker still takes."}
+	}
+	if f.found.statesWritten || f.found.superseded() {
 		outcome.Steps = outcome.Steps[2:]
 		return ctx.Err()
 	}
 	outcome.Checks = append(outcome.Checks,
 		newCheck("znodes", "every partition's znodes can be read", unreadablePartitions(view)),
-		newCheck("brokers", "every running broker can be asked", unaskedBrokers(unheard)))
+		newCheck("brokers", "every broker has been heard, or is named in --stopped", f.unheardBrokers(witnesses, unheard)))
 	if outcome.Ready() {
 		if f.found.states, err = salvage.States(view.Image, witnesses); err == nil {
 			outcome.AtRisk = risks(f.found.states)
@@ -91,18 +90,19 @@ func (f *ForcedRollback) readZooKeeper(ctx context.Context) (found forceFacts, e
 		return found, err
 	}
 	migration, _ := znode.DecodeMigration(nodes[0].Data) // one that cannot be read is not ours
-	found.statesWritten = migration.Epoch == forced
+	found.statesWritten = migration.Epoch == znode.Forced
 	return found, nil
 }
 
 // answeringVoters counts anything that accepts a connection: a paused node does too, and can wake.
 func (f *ForcedRollback) answeringVoters(ctx context.Context, marker *znode.Marker) (problems []phases.Problem) {
+	remedy := "if a majority of the nodes still has its directories, start them and roll back without --force; otherwise stop this node for good"
+	if f.found.view.KRaftControllerEpoch == znode.Forced {
+		remedy = "stop this node for good: the forced rollback has begun"
+	}
 	for _, address := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Voters, marker.Controllers)))) {
 		if transport.Listens(ctx, address) == nil {
-			problems = append(problems, phases.Problem{
-				Subject: address, Message: "accepts connections",
-				Remedy: "if a majority of the nodes still has its directories, start them and roll back without --force; otherwise stop this node for good",
-			})
+			problems = append(problems, phases.Problem{Subject: address, Message: "accepts connections", Remedy: remedy})
 		}
 	}
 	return problems
@@ -117,11 +117,20 @@ func unreadablePartitions(view *zkreader.View) (problems []phases.Problem) {
 	return problems
 }
 
-func unaskedBrokers(unheard error) []phases.Problem {
-	if unheard == nil {
-		return nil
+// unheardBrokers does not take silence for death: a broker that cannot be reached from here may be leading.
+func (f *ForcedRollback) unheardBrokers(witnesses []salvage.Witness, unheard error) (problems []phases.Problem) {
+	if unheard != nil {
+		return []phases.Problem{{Subject: "brokers", Message: unheard.Error(), Remedy: "check --bootstrap-server and --command-config; stop a broker that hangs"}}
 	}
-	return []phases.Problem{{Subject: "brokers", Message: unheard.Error(), Remedy: "check --bootstrap-server and --command-config; stop a broker that hangs"}}
+	for _, id := range f.found.view.Image.ReplicaHolders() {
+		if !slices.Contains(f.Stopped, id) && !slices.ContainsFunc(witnesses, func(w salvage.Witness) bool { return w.ID == id }) {
+			problems = append(problems, phases.Problem{
+				Subject: fmt.Sprintf("broker %d", id), Message: "holds replicas and was not heard",
+				Remedy: "run this where its advertised address can be reached; if it is down, or has restarted since the loss, name it in --stopped",
+			})
+		}
+	}
+	return problems
 }
 
 func newCheck(name, summary string, problems []phases.Problem) phases.Check {
@@ -147,7 +156,9 @@ func risks(states *salvage.Result) []string {
 	return lines
 }
 
-func partitionName(key metadata.PartitionKey) string { return fmt.Sprintf("%s-%d", key.Topic, key.Index) }
+func partitionName(key metadata.PartitionKey) string {
+	return fmt.Sprintf("%s-%d", key.Topic, key.Index)
+}
 
 func firstOf(names []string) string {
 	if len(names) > namedRisks {

@@ -138,12 +138,12 @@ func sameSet(a, b []int32) bool {
 	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
-// Behind lists the brokers that host a replica under an older leader epoch than zk gives it.
+// Behind lists the brokers that host a replica in KRaft mode, or under an older leader epoch than zk gives it.
 func Behind(zk *metadata.Image, witnesses []Witness) (brokers []int32) {
 	for _, w := range witnesses {
 		for id, replica := range w.Replicas {
 			// A new controller's own changes are on their way, and stay well within the margin.
-			if p := zk.Partition(id.Topic, id.Index); p != nil && replica.LeaderEpoch < p.LeaderEpoch-EpochMargin/2 {
+			if p := zk.Partition(id.Topic, id.Index); p != nil && (w.KRaft || replica.LeaderEpoch < p.LeaderEpoch-EpochMargin/2) {
 				brokers = append(brokers, w.ID)
 				break
 			}

@@ -102,4 +102,7 @@ func TestABrokerThatKeepsItsOldEpochIsBehind(t *testing.T) {
 	result, err := States(stale(t), nil)
 	require.NoError(t, err)
 	assert.Equal(t, []int32{1}, Behind(result.Image, []Witness{witness(1, Shown{}, Replica{5, true}), witness(2, Shown{}, Replica{5 + EpochMargin, false})}))
+	inKRaftMode := witness(3, Shown{}, Replica{5 + EpochMargin, true})
+	inKRaftMode.KRaft = true
+	assert.Equal(t, []int32{3}, Behind(result.Image, []Witness{inKRaftMode}))
 }

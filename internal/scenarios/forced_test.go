@@ -101,4 +101,7 @@ func (c forcing) force(ctx context.Context, t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, out, "is the controller")
 	require.NoError(t, kraft.AwaitReady(ctx))
+	out, err = c.forceRollback(ctx)
+	require.NoError(t, err)
+	require.Contains(t, out, "is the controller", "a run after the release still checks its outcome")
 }

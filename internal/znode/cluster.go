@@ -32,6 +32,9 @@ type Controller struct {
 	KRaftEpoch int32
 }
 
+// Forced is the node id and the epoch under which a forced rollback claims ZooKeeper. No leader of a log is later.
+const Forced = math.MaxInt32
+
 // DecodeController reads either version, and the bare id of the oldest brokers.
 func DecodeController(data []byte) (Controller, error) {
 	if id, ok := ParseID(string(data)); ok {
