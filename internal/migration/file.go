@@ -23,7 +23,8 @@ const (
 	maxDuration   = 7 * 24 * time.Hour
 )
 
-var fileKeys = []string{
+// FileKeys holds every key of a run file but the hook's arguments.
+var FileKeys = []string{
 	"zookeeper.connect", "bootstrap.servers", "bootstrap.controllers", "to", "hook", "state.dir",
 	"command.config", "controller.command.config", "roll.exempt.topics", "roll.settle.ms", "roll.timeout.ms",
 	"plan.waivers", "plan.controller.config", "decommission.ignore.clients", "wait.ms",
@@ -88,7 +89,7 @@ func parse(p *props.Props, dir string) (*File, error) {
 		r.fail("roll.exempt.topics", "%v", err)
 	}
 	for _, key := range p.Keys() {
-		if !slices.Contains(fileKeys, key) && !strings.HasPrefix(key, hookArgPrefix) && !strings.HasPrefix(key, "config.providers") {
+		if !slices.Contains(FileKeys, key) && !strings.HasPrefix(key, hookArgPrefix) && !strings.HasPrefix(key, "config.providers") {
 			r.fail(key, "a run file has no such key; `migrator run --help` lists them, and security keys go in the file of command.config")
 		}
 	}

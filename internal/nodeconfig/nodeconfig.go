@@ -57,8 +57,8 @@ const LevelKey = "bridge.metadata.version"
 // TrialKey bounds the trial of the stock controller before a handover.
 const TrialKey = "bridge.trial.timeout.ms"
 
-// bridgeKeys holds every bridge.* key; any other is a mistake.
-var bridgeKeys = []string{
+// BridgeKeys holds every bridge.* key; any other is a mistake.
+var BridgeKeys = []string{
 	"bridge.handshake.timeout.ms",
 	HTTPKey,
 	"bridge.jaas.file",
@@ -154,8 +154,8 @@ func check(document *props.Document, p *props.Props) (*Config, []error) {
 	c.TrialTimeout = r.duration(TrialKey, 2*time.Minute, 0)
 	r.defaults()
 	for _, key := range p.Keys() {
-		if strings.HasPrefix(strings.ToLower(key), "bridge.") && !slices.Contains(bridgeKeys, key) {
-			r.fail(key, "unknown key: remove it, or use one of %s", strings.Join(bridgeKeys, ", "))
+		if strings.HasPrefix(strings.ToLower(key), "bridge.") && !slices.Contains(BridgeKeys, key) {
+			r.fail(key, "unknown key: remove it, or use one of %s", strings.Join(BridgeKeys, ", "))
 		}
 	}
 	return c, append(r.problems, Refusals(p, c.ListenerName, c.BrokerListener)...)
