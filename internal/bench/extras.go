@@ -159,9 +159,11 @@ func (r *run) measureStockStart(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err = r.leader(ctx)
+	if _, err := r.leader(ctx); err != nil {
+		return err
+	}
 	r.record(stockStart, time.Since(start).Seconds())
-	return err
+	return nil
 }
 
 // readyForHandover brings back the killed node, and every broker in KRaft mode.
