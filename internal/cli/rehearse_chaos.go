@@ -38,7 +38,7 @@ func (f *chaosFlags) check(command *cobra.Command) error {
 			return usagef("--%s needs --chaos", name)
 		}
 	}
-	for _, name := range []string{"security", "dump", "protocol", "partitions"} {
+	for _, name := range []string{"security", "dump", "protocol", "partitions", "route"} {
 		if given(name) && f.on {
 			return usagef("--chaos cannot be combined with --%s: rehearse once with each", name)
 		}

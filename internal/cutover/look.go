@@ -19,6 +19,7 @@ var errNoAnswer = errors.New("no broker answered for it")
 type sight struct {
 	kadm.Metadata
 	starts, ends kadm.ListedOffsets
+	unlisted     error // why some partitions are in neither
 	retention    map[string]Retention
 
 	// Only the final check reads these.
@@ -41,16 +42,17 @@ func look(ctx context.Context, admin *kadm.Client) (s *sight, err error) {
 	var startErr, endErr error
 	s.starts, startErr = admin.ListStartOffsets(ctx, topics...)
 	s.ends, endErr = admin.ListEndOffsets(ctx, topics...)
-	if err := cmp.Or(unlessPartial(startErr), unlessPartial(endErr)); err != nil {
+	if err := cmp.Or(unlessOfShards(startErr), unlessOfShards(endErr)); err != nil {
 		return nil, fmt.Errorf("list offsets: %w", err)
 	}
+	s.unlisted = cmp.Or(startErr, endErr)
 	s.retention, err = readRetention(ctx, admin, topics)
 	return s, err
 }
 
-// unlessPartial drops the error of a request that only some brokers failed.
-func unlessPartial(err error) error {
-	if shards := (*kadm.ShardErrors)(nil); errors.As(err, &shards) && !shards.AllFailed {
+// unlessOfShards drops an error that is about partitions or their leaders, be it all of them.
+func unlessOfShards(err error) error {
+	if errors.As(err, new(*kadm.ShardErrors)) {
 		return nil
 	}
 	return err
@@ -60,7 +62,7 @@ func (s *sight) offsets(topic string, index int32) (start, end int64, err error)
 	first, hasFirst := s.starts.Lookup(topic, index)
 	last, hasLast := s.ends.Lookup(topic, index)
 	if !hasFirst || !hasLast {
-		return 0, 0, errNoAnswer
+		return 0, 0, cmp.Or(s.unlisted, errNoAnswer)
 	}
 	return first.Offset, last.Offset, cmp.Or(first.Err, last.Err)
 }

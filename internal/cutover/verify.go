@@ -67,7 +67,7 @@ func (b *built) look(ctx context.Context, admin *kadm.Client) (*sight, error) {
 		}
 	}
 	if len(request) > 0 {
-		if s.kept, err = admin.OffsetForLeaderEpoch(ctx, request); unlessPartial(err) != nil {
+		if s.kept, err = admin.OffsetForLeaderEpoch(ctx, request); unlessOfShards(err) != nil {
 			return nil, fmt.Errorf("ask where the logs ended at the start: %w", err)
 		}
 	}

@@ -72,7 +72,7 @@ func (c *cutoverRun) open(ctx context.Context) (err error) {
 
 // writeOldFormat gives a Kafka 3 cluster such records as real ones got them: before their protocol was raised.
 func (c *cutoverRun) writeOldFormat(ctx context.Context) error {
-	if err := errors.Join(c.hazards.throttle(ctx, true), c.hazards.writeOldFormat(ctx)); err != nil || !c.plan.From.AtLeast(3, 0) {
+	if err := errors.Join(c.hazards.throttleMoves(ctx), c.hazards.writeOldFormat(ctx)); err != nil || !c.plan.From.AtLeast(3, 0) {
 		return err
 	}
 	if err := c.lab.stopBrokers(ctx); err != nil {

@@ -112,6 +112,24 @@ func (h *hazards) writeOld(ctx context.Context, codec kgo.CompressionCodec) erro
 	return h.write(ctx, oldTopic, hazardRecords, 8, kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(codec))
 }
 
+// throttleMoves comes before Seed, whose wait for a later setting shows that every broker has applied these.
+// A ZooKeeper-mode broker ignores a list of throttled replicas that a topic is created with.
+func (h *hazards) throttleMoves(ctx context.Context) error {
+	if err := errors.Join(h.create(ctx, movingTopic, []int32{1, 2}, nil), h.throttle(ctx, true), h.lab.AwaitHealthy(ctx)); err != nil {
+		return err
+	}
+	return h.lab.WithAdmin(func(admin *kadm.Client) error {
+		list := []kadm.AlterConfig{{Name: "follower.replication.throttled.replicas", Value: new(fmt.Sprintf("0:%d", laggard))}}
+		return h.lab.Await(ctx, "a throttle on "+movingTopic, func() error {
+			results, err := admin.AlterTopicConfigs(ctx, list, movingTopic)
+			for _, r := range results {
+				err = errors.Join(err, r.Err)
+			}
+			return err
+		})
+	})
+}
+
 // throttle all but stops the two moves, or lets them go.
 func (h *hazards) throttle(ctx context.Context, on bool) error {
 	rate := "1000000000"
@@ -138,7 +156,6 @@ func (h *hazards) make(ctx context.Context) error {
 		h.create(ctx, trimmedTopic, all, nil),
 		h.create(ctx, openTxnTopic, all, nil),
 		h.create(ctx, laggedTopic, all, map[string]string{uncleanKey: "true"}),
-		h.create(ctx, movingTopic, []int32{1, 2}, map[string]string{"follower.replication.throttled.replicas": fmt.Sprintf("0:%d", laggard)}),
 		h.create(ctx, shiftingTopic, []int32{1}, nil))
 	for _, next := range []func(context.Context) error{h.lab.AwaitHealthy, h.trim, h.compact, h.openTransaction, h.beginMoves} {
 		if err != nil {

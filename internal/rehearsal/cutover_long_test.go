@@ -106,7 +106,7 @@ func TestCutoverUndoOrdersAndRecovery(t *testing.T) {
 // part runs a subtest that the next ones build on.
 func (c trial) part(name string, do func(trial)) {
 	require.True(c.t, c.t.Run(name, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Second)
 		defer cancel()
 		do(trial{c.cutoverRun, t, ctx})
 	}))
