@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/znode"
 	"kraftbridge/testenv"
 	"kraftbridge/zktree"
@@ -61,7 +62,7 @@ func (r *run) measureVerifier(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	idle, err := cpuDuring([]*testenv.Server{leader}, func() error { return pause(ctx, idleWindow) })
+	idle, err := cpuDuring([]*testenv.Server{leader}, func() error { return sleep.For(ctx, idleWindow) })
 	if err != nil {
 		return err
 	}

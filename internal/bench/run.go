@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/zkconn"
 	"kraftbridge/testenv"
 )
@@ -223,18 +224,9 @@ func cpuDuring(nodes []*testenv.Server, work func() error) (used time.Duration, 
 	return used, err
 }
 
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}
-
 func (r *run) awaitQuiet(ctx context.Context) error {
 	for len(r.running()) > 0 {
-		used, err := cpuDuring(r.running(), func() error { return pause(ctx, quietWindow) })
+		used, err := cpuDuring(r.running(), func() error { return sleep.For(ctx, quietWindow) })
 		if err != nil || used < quietCPU {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/wire"
 	"kraftbridge/metadata"
 )
@@ -64,10 +65,8 @@ func (d delivery) send(ctx context.Context, r *request, final error) error {
 			continue // brokers close idle connections
 		}
 		d.report(d.progress.Offset, err)
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, backoff) != nil {
 			return ctx.Err()
-		case <-time.After(backoff):
 		}
 	}
 }

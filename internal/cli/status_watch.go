@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/sleep"
 )
 
 const (
@@ -53,10 +54,8 @@ func (w *statusWatch) run(ctx context.Context, interval time.Duration) error {
 				return err
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, interval) != nil {
 			return nil
-		case <-time.After(interval):
 		}
 	}
 }

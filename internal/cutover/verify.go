@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/topicconfig"
 )
 
@@ -37,10 +38,8 @@ func (j *Job) Verify(ctx context.Context, admin *kadm.Client, wait time.Duration
 		} else if late {
 			return nil, err
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, verifyPause) != nil {
 			return nil, cmp.Or(err, ctx.Err())
-		case <-time.After(verifyPause):
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"kraftbridge/internal/sleep"
 )
 
 const (
@@ -51,9 +53,7 @@ func newRun(admin Admin, o Options) *run {
 // repeat calls step once a poll until it is done, through failures that may pass.
 func (r *run) repeat(ctx context.Context, step func(context.Context) (done bool, err error)) error {
 	for worked := time.Now(); ; {
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
+		if sleep.For(ctx, pollInterval) != nil {
 			return errors.New("interrupted")
 		}
 		done, err := step(ctx)

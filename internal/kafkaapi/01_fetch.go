@@ -9,6 +9,7 @@ import (
 
 	"kraftbridge/internal/authz"
 	"kraftbridge/internal/core"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/metadata"
 )
 
@@ -40,7 +41,7 @@ func (s *Server) fetch(ctx context.Context, _ authz.Caller, request *kmsg.FetchR
 		if replica >= 0 {
 			s.backend.Foreign(ctx, replica)
 		}
-		sleep(ctx, leaderlessWait)
+		_ = sleep.For(ctx, leaderlessWait)
 		return answer{}, errHangUp
 	}
 	partition, err := s.read(log, asked, int(min(request.MaxBytes, maxFetchBytes)))
@@ -107,11 +108,4 @@ func (s *Server) otherCluster(id *string) bool { return id != nil && *id != s.cf
 
 func refuseFetch(request kmsg.Request, code *kerr.Error, _ string) kmsg.Response {
 	return &kmsg.FetchResponse{Version: request.GetVersion(), ErrorCode: code.Code}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

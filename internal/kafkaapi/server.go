@@ -20,6 +20,7 @@ import (
 	"kraftbridge/internal/core"
 	"kraftbridge/internal/nodeconfig"
 	"kraftbridge/internal/raftloop"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/transport"
 	"kraftbridge/internal/wire"
 )
@@ -88,7 +89,7 @@ func (s *Server) Serve(ctx context.Context, listener *transport.Listener) {
 		if err != nil {
 			// Most likely out of file descriptors, which passes.
 			s.noisy.Error().Err(err).Msg("cannot accept a connection")
-			sleep(ctx, acceptRetry)
+			_ = sleep.For(ctx, acceptRetry)
 			continue
 		}
 		connections.Go(func() {

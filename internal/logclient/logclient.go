@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/transport"
 	"kraftbridge/internal/wire"
 	"kraftbridge/kraftwriter"
@@ -89,10 +90,8 @@ func (f *Follower) CatchUp(ctx context.Context) (*kraftwriter.Log, metadata.Keys
 		if !errors.Is(err, errNoLeader) || time.Now().After(giveUp) {
 			return nil, nil, fmt.Errorf("read the metadata log: %w", err)
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, retryPause) != nil {
 			return nil, nil, fmt.Errorf("read the metadata log: %w: %w", ctx.Err(), err)
-		case <-time.After(retryPause):
 		}
 	}
 	delta := f.replayer.Delta()

@@ -9,6 +9,7 @@ import (
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/bridgeclient"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/transport"
 )
 
@@ -98,7 +99,7 @@ func (l *lease) trusted() bool {
 
 // keep renews the lease until ctx ends, or until it can be trusted no longer, which it returns.
 func (l *lease) keep(ctx context.Context, every time.Duration) error {
-	for pause(ctx, every) == nil {
+	for sleep.For(ctx, every) == nil {
 		lapsed := !l.trusted()
 		if err := l.take(ctx); lapsed || err != nil && !l.trusted() {
 			return errors.Join(errors.New("this run has lost its lease, and stops so that two cannot act at once"), err)
@@ -110,13 +111,4 @@ func (l *lease) keep(ctx context.Context, every time.Duration) error {
 // release also gives back the votes of a minority. A node that misses it lets the lease lapse.
 func (l *lease) release(ctx context.Context) {
 	_, _ = l.ask(context.WithoutCancel(ctx), bridgeapi.LeaseRequest{Holder: l.holder, Who: l.who, Release: true})
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/phases"
 )
 
@@ -97,7 +98,7 @@ func (r *run) await(ctx context.Context, look func() (obstacle string, err error
 			subject, shown = head, time.Now()
 			r.say("", "waiting: "+obstacle)
 		}
-		if err := pause(ctx, max(pollInterval, time.Since(begun))); err != nil {
+		if err := sleep.For(ctx, max(pollInterval, time.Since(begun))); err != nil {
 			return err
 		}
 	}

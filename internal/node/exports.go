@@ -13,6 +13,7 @@ import (
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/bridgeclient"
+	"kraftbridge/internal/sleep"
 )
 
 const (
@@ -87,7 +88,7 @@ func (n *node) awaitPeers(ctx context.Context, digest string) error {
 		}
 		before := len(known)
 		if known = n.exports.merge(nil); len(known) == before {
-			sleep(ctx, exportsPoll)
+			_ = sleep.For(ctx, exportsPoll)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/core"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/zkwork"
 	"kraftbridge/zkreader"
 )
@@ -73,7 +74,7 @@ func (w *workers) watch(paced *pacedSession) *zkreader.Tail {
 		if err == nil {
 			return tail
 		}
-		if w.report(core.Followed{Err: err}); !sleep(w.ctx, followRetry) {
+		if w.report(core.Followed{Err: err}); sleep.For(w.ctx, followRetry) != nil {
 			return nil
 		}
 	}

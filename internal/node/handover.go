@@ -13,6 +13,7 @@ import (
 	"kraftbridge/internal/bridgeclient"
 	"kraftbridge/internal/core"
 	"kraftbridge/internal/privatefile"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 )
@@ -79,7 +80,7 @@ func (n *node) directoryOf(e core.Export) kraftwriter.Directory {
 
 // watchQuorum notices that the others have handed over while this node was away.
 func (n *node) watchQuorum(ctx context.Context) error {
-	for sleep(ctx, quorumWatch) {
+	for sleep.For(ctx, quorumWatch) == nil {
 		if n.raft.Status().Leader >= 0 || !n.stockCarriesOn(ctx) {
 			continue
 		}

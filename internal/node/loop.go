@@ -121,12 +121,3 @@ func (s *serial) next(job func() error) func() error {
 		return job()
 	}
 }
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

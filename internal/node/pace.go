@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/zktree"
 )
 
@@ -40,7 +41,7 @@ func paced[T any](ctx context.Context, s *pacedSession, read func(context.Contex
 		rest := paths[len(results):]
 		if s.awaited() {
 			s.perSecond = 0
-		} else if rest = rest[:min(len(rest), max(1, s.perSecond/paceSlices))]; !sleep(ctx, time.Duration(len(rest))*time.Second/time.Duration(s.perSecond)) {
+		} else if rest = rest[:min(len(rest), max(1, s.perSecond/paceSlices))]; sleep.For(ctx, time.Duration(len(rest))*time.Second/time.Duration(s.perSecond)) != nil {
 			return nil, ctx.Err()
 		}
 		part, err := read(ctx, rest...)

@@ -13,6 +13,7 @@ import (
 	"kraftbridge/internal/core"
 	"kraftbridge/internal/nodeconfig"
 	"kraftbridge/internal/raftloop"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/trial"
 	"kraftbridge/phases"
 )
@@ -41,7 +42,7 @@ func (n *node) askToTry(ctx context.Context, voter nodeconfig.Voter) []phases.Pr
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	n.tasks.Go(func() {
-		for n.heard(voter.ID, trialSilence) && sleep(ctx, quorumWatch) {
+		for n.heard(voter.ID, trialSilence) && sleep.For(ctx, quorumWatch) == nil {
 			continue
 		}
 		cancel(errVoterDown)

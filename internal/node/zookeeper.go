@@ -10,6 +10,7 @@ import (
 
 	"kraftbridge/dualwrite"
 	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/zkconn"
 	"kraftbridge/internal/zkwork"
 	"kraftbridge/internal/znode"
@@ -71,7 +72,7 @@ func (n *node) checkZooKeeper(ctx context.Context) error {
 		switch {
 		case err == nil && id != n.clusterID:
 			return fmt.Errorf("%s belongs to cluster %s, but zookeeper.connect leads to cluster %s; correct one of them in %s", n.cfg.Dir, n.clusterID, id, n.cfg.Path)
-		case err == nil || !sleep(ctx, 5*time.Second):
+		case err == nil || sleep.For(ctx, 5*time.Second) != nil:
 			return nil
 		}
 	}

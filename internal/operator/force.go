@@ -9,6 +9,7 @@ import (
 
 	"kraftbridge/dualwrite"
 	"kraftbridge/internal/salvage"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -115,7 +116,7 @@ func (f *ForcedRollback) awaitZooKeeperMode(ctx context.Context, progress func(s
 			shown = line
 			progress(line)
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := sleep.For(ctx, pollInterval); err != nil {
 			return fmt.Errorf("stopped waiting for brokers %v; run the command again to finish: %w", awaited, err)
 		}
 	}
@@ -159,7 +160,7 @@ func (f *ForcedRollback) confirm(ctx context.Context, outcome *Outcome, progress
 			outcome.Notes = []string{"never start the old nodes again; to migrate anew, start nodes on empty directories"}
 			return nil
 		}
-		if err := pause(ctx, recheckInterval); err != nil {
+		if err := sleep.For(ctx, recheckInterval); err != nil {
 			return fmt.Errorf("the claim is released; stopped waiting for a controller: %w", err)
 		}
 	}

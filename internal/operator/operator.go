@@ -92,12 +92,3 @@ func (q *Quorum) ask(ctx context.Context, addresses []string) (s survey) {
 	}
 	return s
 }
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

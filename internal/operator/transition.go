@@ -11,6 +11,7 @@ import (
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/bridgeclient"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/phases"
 )
 
@@ -63,7 +64,7 @@ func (o Options) check(ctx context.Context, outcome *Outcome, deadline time.Time
 			shown = problems[0].String()
 			o.Progress("waiting: " + shown)
 		}
-		if err := pause(ctx, recheckInterval); err != nil {
+		if err := sleep.For(ctx, recheckInterval); err != nil {
 			return false, err
 		}
 	}
@@ -116,7 +117,7 @@ func (q *Quorum) awaitAnswer(ctx context.Context, transition phases.Transition, 
 		case first:
 			progress("waiting: no controller answers")
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := sleep.For(ctx, pollInterval); err != nil {
 			return errors.Join(s.silence(), err)
 		}
 	}
@@ -153,7 +154,7 @@ func (q *Quorum) command(ctx context.Context, outcome *Outcome, request bridgeap
 		if time.Now().After(deadline) {
 			return bridgeapi.Response{}, err
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := sleep.For(ctx, pollInterval); err != nil {
 			return bridgeapi.Response{}, err
 		}
 	}
@@ -216,7 +217,7 @@ func (q *Quorum) follow(ctx context.Context, outcome *Outcome, begin bridgeapi.R
 			}
 			return nil
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := sleep.For(ctx, pollInterval); err != nil {
 			return fmt.Errorf("stopped waiting, but the %s carries on; run the command again to see it finish: %w", begin.Transition, err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/wire"
 	"kraftbridge/phases"
 )
@@ -90,18 +91,9 @@ func (g *gates) await(ctx context.Context, broker int32, what string, limit time
 			report = time.Now().Add(reportInterval)
 			g.sayf(Waiting, broker, "waiting for %s (%s)", what, problems[0])
 		}
-		if err := sleep(ctx, max(pollInterval, min(time.Since(asked), answerTimeout))); err != nil {
+		if err := sleep.For(ctx, max(pollInterval, min(time.Since(asked), answerTimeout))); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 

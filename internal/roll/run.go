@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/phases"
 )
 
@@ -195,7 +196,7 @@ func (r *roller) hold(ctx context.Context) (held bool, err error) {
 			said = why
 			r.sayf(Waiting, -1, "paused %s", why)
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := sleep.For(ctx, pollInterval); err != nil {
 			return true, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/wire"
 )
 
@@ -49,10 +50,7 @@ func (e *loginExchange) run(ctx context.Context) (identity, error) {
 		}
 		response, err := e.answer(header, body)
 		if err != nil && response != nil {
-			select { // slows down guessing
-			case <-time.After(e.server.failureDelay):
-			case <-ctx.Done():
-			}
+			_ = sleep.For(ctx, e.server.failureDelay) // slows down guessing
 		}
 		if response != nil {
 			if writeErr := wire.WriteFrame(e.conn, wire.AppendResponse(nil, header.CorrelationID, response)); err == nil {

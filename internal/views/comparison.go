@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/logclient"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
 )
@@ -131,12 +132,10 @@ func (c *Comparison) Watch(ctx context.Context, emit func(*Report) error) error 
 
 // again rests at least as long as the last look took, to spare a large cluster.
 func (c *Comparison) again(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(max(c.pause, c.lastTook)):
-		return c.observe(ctx)
+	if err := sleep.For(ctx, max(c.pause, c.lastTook)); err != nil {
+		return err
 	}
+	return c.observe(ctx)
 }
 
 func (c *Comparison) observe(ctx context.Context) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/props"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/transport"
 	"kraftbridge/zktree"
 )
@@ -163,10 +164,8 @@ func (c *Conn) dial(_, address string, _ time.Duration) (net.Conn, error) {
 	c.mu.Lock()
 	pause := redialPause - time.Since(c.lastDial)
 	c.mu.Unlock()
-	select {
-	case <-c.ctx.Done():
+	if sleep.For(c.ctx, pause) != nil {
 		return nil, errClosed
-	case <-time.After(pause):
 	}
 	c.mu.Lock()
 	c.lastDial = time.Now()
