@@ -11,9 +11,9 @@ import (
 
 // after is the gate after a restart. The leaders go back before the settle time, so that the offsets are
 // the broker's own and the time is spent under its real load.
-func (g *gates) after(ctx context.Context, baseline *Baseline) (compared int, err error) {
+func (g *gates) after(ctx context.Context, baseline *Baseline) (c comparison, err error) {
 	if len(baseline.Lost) > 0 {
-		return 0, lost(baseline)
+		return c, lost(baseline)
 	}
 	id := baseline.Broker
 	err = g.await(ctx, id, fmt.Sprintf("broker %d to rejoin", id), g.options.Timeout, func() ([]phases.Problem, error) {
@@ -21,16 +21,16 @@ func (g *gates) after(ctx context.Context, baseline *Baseline) (compared int, er
 		return problems, err
 	})
 	if err != nil {
-		return 0, err
+		return c, err
 	}
 	if err := g.restoreLeaders(ctx, id); err != nil {
-		return 0, err
+		return c, err
 	}
-	if compared, err = g.compare(ctx, baseline); err != nil {
-		return 0, err
+	if c, err = g.compare(ctx, baseline); err != nil {
+		return c, err
 	}
 	g.sayf(Rejoined, id, "has rejoined with full ISRs and its leaders; watching it for %s", g.options.Settle)
-	return compared, g.settle(ctx, id)
+	return c, g.settle(ctx, id)
 }
 
 // well is why a broker is not yet a full member. Once it has been one, its silence is a [*Trouble] at once.
@@ -51,16 +51,33 @@ func (g *gates) well(ctx context.Context, id int32, rejoined bool) (*sight, []ph
 			brokerProblem(id, "runs "+b.describe(), "it must be stopped, and then started with the step's file and binaries"),
 		}}
 	}
-	return s, slices.Concat(g.unregistered(s, id), absentees(s, -1), short(s, -1)), nil
+	down := g.unstarted(s)
+	return s, slices.Concat(g.unregistered(s, id), absentees(s, down...), short(s, -1, down...)), nil
 }
 
+// unstarted lists the stopped brokers that are still down. Only the gate after a restart excuses them, so the gate
+// before one keeps every running broker running until they are back.
+func (g *gates) unstarted(s *sight) (down []int32) {
+	for _, b := range s.brokers {
+		if g.options.Stopped[b.ID] != "" && !b.listed && !b.answers() {
+			down = append(down, b.ID)
+		}
+	}
+	return down
+}
+
+// restoreLeaders also serves the brokers that passed while others were down: some of their partitions had no leader.
 func (g *gates) restoreLeaders(ctx context.Context, id int32) error {
+	brokers := append(slices.Clone(g.early), id)
 	return g.await(ctx, id, fmt.Sprintf("broker %d to lead its partitions", id), g.options.Timeout, func() ([]phases.Problem, error) {
 		s, problems, err := g.well(ctx, id, true)
 		if err != nil || len(problems) > 0 {
 			return problems, err
 		}
-		displaced := s.displaced(id)
+		if g.early = nil; len(g.unstarted(s)) > 0 {
+			g.early = brokers
+		}
+		displaced := s.displaced(brokers)
 		var f findings
 		for _, p := range displaced {
 			f.addf(p, "is led by broker %d", p.leader)
@@ -72,29 +89,70 @@ func (g *gates) restoreLeaders(ctx context.Context, id int32) error {
 	})
 }
 
+// comparison is what came of a baseline.
+type comparison struct {
+	compared int
+	// rest has the ends that cannot be read yet, as the baseline of a stopped broker that is still down. It may be nil.
+	rest *Baseline
+}
+
 // compare comes as early as it can, since new records hide lost ones.
-func (g *gates) compare(ctx context.Context, baseline *Baseline) (compared int, err error) {
+func (g *gates) compare(ctx context.Context, baseline *Baseline) (c comparison, err error) {
 	if len(baseline.Ends) == 0 {
-		return 0, nil
+		return c, nil
 	}
 	err = g.await(ctx, baseline.Broker, "the partitions' offsets", g.options.Timeout, func() ([]phases.Problem, error) {
 		s, problems, err := g.well(ctx, baseline.Broker, true)
 		if err != nil || len(problems) > 0 {
 			return problems, err
 		}
-		partitions, former := baseline.surviving(&s.view)
+		readable, rest, err := g.postpone(ctx, s, baseline)
+		if err != nil {
+			return nil, err
+		}
+		partitions, former := readable.surviving(&s.view)
 		now, err := g.kafka.endOffsets(ctx, &s.view, partitions)
 		if err != nil {
 			return nil, err
 		}
-		compared = len(partitions)
+		c = comparison{len(partitions), rest}
 		baseline.Lost, err = shrunk(partitions, former, now)
 		return nil, err
 	})
 	if len(baseline.Lost) > 0 {
-		return 0, lost(baseline)
+		return c, lost(baseline)
 	}
-	return compared, err
+	return c, err
+}
+
+// postpone splits off the partitions that lack a leader or min.insync.replicas until a stopped broker is back. The
+// high watermark of the latter may stand at an old checkpoint, and would look like a loss.
+func (g *gates) postpone(ctx context.Context, s *sight, baseline *Baseline) (readable, rest *Baseline, err error) {
+	down := g.unstarted(s)
+	if len(down) == 0 {
+		return baseline, nil, nil
+	}
+	least, err := g.kafka.minISRs(ctx, s, down)
+	if err != nil {
+		return nil, nil, err
+	}
+	stalled := map[place]bool{}
+	for _, p := range s.held(down...) {
+		stalled[place{p.topic, p.index}] = p.leader < 0 || len(p.isr) < least[p.topic]
+	}
+	readable = &Baseline{}
+	rest = &Baseline{Version: baselineVersion, ClusterID: s.clusterID, Broker: down[0], Host: g.options.Stopped[down[0]]}
+	for _, end := range baseline.Ends {
+		if stalled[place{end.Topic, end.Partition}] {
+			rest.Ends = append(rest.Ends, end)
+		} else {
+			readable.Ends = append(readable.Ends, end)
+		}
+	}
+	if len(rest.Ends) == 0 {
+		rest = nil
+	}
+	return readable, rest, nil
 }
 
 func lost(baseline *Baseline) *Trouble {

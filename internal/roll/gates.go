@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -33,6 +34,7 @@ type gates struct {
 	known     map[int32]string // each broker's last address
 	clusterID string
 	turn      int
+	early     []int32 // the brokers that have rejoined while stopped ones were still down
 }
 
 func newGates(o Options, servers []string, progress func(Event)) (*gates, error) {
@@ -40,6 +42,7 @@ func newGates(o Options, servers []string, progress func(Event)) (*gates, error)
 		return nil, err
 	}
 	o.Step, _ = ParseStep(string(o.Step))
+	o.Stopped = maps.Clone(o.Stopped) // a roll strikes off those that it has started
 	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
 	to, _ := o.target()
 	if progress == nil {
@@ -257,5 +260,6 @@ func After(ctx context.Context, c Cluster, o Options, broker int32, baseline *Ba
 	} else if g.clusterID = baseline.ClusterID; baseline.Broker != broker {
 		return 0, fmt.Errorf("the offsets were taken for broker %d, not %d", baseline.Broker, broker)
 	}
-	return g.after(ctx, baseline)
+	passed, err := g.after(ctx, baseline)
+	return passed.compared, err
 }

@@ -34,11 +34,11 @@ func (f *findings) list() []phases.Problem {
 	return append(f.problems, phases.Problem{Subject: "partitions", Message: fmt.Sprintf("%d more", f.more)})
 }
 
-// absentees names the brokers, other than except, that are down or silent.
-func absentees(s *sight, except int32) (problems []phases.Problem) {
+// absentees names the brokers that are down or silent, but for the excused.
+func absentees(s *sight, excused ...int32) (problems []phases.Problem) {
 	for _, b := range s.brokers {
 		switch {
-		case b.ID == except:
+		case slices.Contains(excused, b.ID):
 		case !b.listed:
 			problems = append(problems, brokerProblem(b.ID, "is not running, or is fenced", fmt.Sprintf(
 				"see its log; `roll --stopped %d=HOST` has the hook start it, and `migrator drain %[1]d` moves its replicas if it is gone for good", b.ID)))
@@ -51,15 +51,19 @@ func absentees(s *sight, except int32) (problems []phases.Problem) {
 	return problems
 }
 
-// short names the partitions that have no leader, or whose ISR lacks a replica other than except.
-func short(s *sight, except int32) []phases.Problem {
+// short names the partitions that have no leader, or whose ISR lacks a replica other than except. It excuses what
+// follows from the absence of the brokers in down.
+func short(s *sight, except int32, down ...int32) []phases.Problem {
 	var f findings
 	for _, v := range s.views() {
 		for _, p := range v.partitions {
 			switch {
+			case p.stranded(down):
 			case p.leader < 0:
 				f.addf(p, "has no leader")
-			case slices.ContainsFunc(p.replicas, func(id int32) bool { return id != except && !slices.Contains(p.isr, id) }):
+			case slices.ContainsFunc(p.replicas, func(id int32) bool {
+				return id != except && !slices.Contains(p.isr, id) && !slices.Contains(down, id)
+			}):
 				f.addf(p, "has ISR %v of replicas %v", p.isr, p.replicas)
 			}
 		}
@@ -109,6 +113,11 @@ func (p partition) on(brokers []int32) bool {
 	return slices.ContainsFunc(p.replicas, func(id int32) bool { return slices.Contains(brokers, id) })
 }
 
+// stranded reports whether only one of the brokers can lead the partition. From Kafka 4 on its ISR may be empty.
+func (p partition) stranded(down []int32) bool {
+	return p.leader < 0 && p.on(down) && !slices.ContainsFunc(p.isr, func(id int32) bool { return !slices.Contains(down, id) })
+}
+
 // held lists the partitions with a replica on any of the brokers.
 func (v *view) held(brokers ...int32) (held []partition) {
 	for _, p := range v.partitions {
@@ -119,7 +128,9 @@ func (v *view) held(brokers ...int32) (held []partition) {
 	return held
 }
 
-// displaced lists the partitions that prefer a broker as their leader and have another.
-func (v *view) displaced(id int32) []partition {
-	return slices.DeleteFunc(v.held(id), func(p partition) bool { return p.replicas[0] != id || p.leader == id })
+// displaced lists the partitions that prefer one of the brokers as their leader and have another.
+func (v *view) displaced(brokers []int32) []partition {
+	return slices.DeleteFunc(v.held(brokers...), func(p partition) bool {
+		return !slices.Contains(brokers, p.replicas[0]) || p.leader == p.replicas[0] || p.leader < 0
+	})
 }

@@ -125,7 +125,30 @@ func (r *roller) resume(ctx context.Context) error {
 	if r.reached(s.broker(id)) || len(r.inHand.Lost) > 0 {
 		return r.finish(ctx, time.Now())
 	}
+	if down := r.unstarted(s); len(down) > 0 && s.broker(id).listed {
+		return r.startAside(ctx, down[0])
+	}
 	return r.restart(ctx, id, cmp.Or(r.options.Stopped[id], r.inHand.Host))
+}
+
+// startAside starts a stopped broker while the one in hand runs, and cannot be spared without it. The journal stays
+// with the one in hand: a broker that is down has no offsets to keep.
+func (r *roller) startAside(ctx context.Context, id int32) error {
+	s, baseline, err := r.before(ctx, id)
+	if err != nil || s.broker(id).listed {
+		return err
+	}
+	r.warnOfProtocol(s, id)
+	baseline.Host = r.options.Stopped[id]
+	begun := time.Now()
+	if err := r.runHook(ctx, baseline); err != nil {
+		return err
+	}
+	if _, err := r.after(ctx, baseline); err != nil {
+		return err
+	}
+	r.passed(id, begun, 0)
+	return nil
 }
 
 func (r *roller) advance(ctx context.Context) error {
@@ -162,7 +185,7 @@ func (r *roller) next(ctx context.Context) (first *Broker, err error) {
 			return nil, err
 		}
 		if first = &pending[0]; !first.answers() && r.options.Stopped[first.ID] == "" {
-			return absentees(s, -1), nil
+			return absentees(s), nil
 		}
 		return nil, nil
 	})
@@ -209,9 +232,7 @@ func (r *roller) restart(ctx context.Context, id int32, host string) error {
 	if err != nil {
 		return err
 	}
-	if r.endsDowngrade(s) {
-		r.sayf(Warning, id, "this restart raises the protocol version; after it there is no way back to older binaries")
-	}
+	r.warnOfProtocol(s, id)
 	// Nothing holds back the start of a broker that is down. After a pause, what the gate saw is old.
 	if s.broker(id).answers() {
 		if held, err := r.hold(ctx); held {
@@ -227,37 +248,56 @@ func (r *roller) restart(ctx context.Context, id int32, host string) error {
 		return err
 	}
 	begun := time.Now()
-	r.inHand, r.acted = baseline, true
-	r.sayf(Restarting, id, "running the hook for step %s on %s", r.step, host)
-	if err := r.hook.run(ctx, r.goal, baseline, r.options.Timeout); err != nil {
+	r.inHand = baseline
+	if err := r.runHook(ctx, baseline); err != nil {
 		return err
 	}
 	return r.finish(ctx, begun)
 }
 
+func (r *roller) warnOfProtocol(s *sight, id int32) {
+	if r.endsDowngrade(s) {
+		r.sayf(Warning, id, "this restart raises the protocol version; after it there is no way back to older binaries")
+	}
+}
+
+func (r *roller) runHook(ctx context.Context, b *Baseline) error {
+	r.acted = true
+	r.sayf(Restarting, b.Broker, "running the hook for step %s on %s", r.step, b.Host)
+	return r.hook.run(ctx, r.goal, b, r.options.Timeout)
+}
+
 func (r *roller) finish(ctx context.Context, begun time.Time) error {
 	id := r.inHand.Broker
 	r.acted = true
-	compared, err := r.after(ctx, r.inHand)
-	if err := r.release(err); err != nil {
+	c, err := r.after(ctx, r.inHand)
+	if err := r.release(err, c.rest); err != nil {
 		return err
 	}
+	r.passed(id, begun, c.compared)
+	return nil
+}
+
+func (r *roller) passed(id int32, begun time.Time, compared int) {
+	delete(r.options.Stopped, id) // if it goes down again, that is trouble
 	r.resumeAt = time.Now().Add(r.options.Pause)
 	seconds := math.Round(time.Since(begun).Seconds()*10) / 10
 	r.result.Restarts = append(r.result.Restarts, Restart{id, seconds, compared})
 	r.result.Remaining = slices.DeleteFunc(r.result.Remaining, func(other int32) bool { return other == id })
 	r.sayf(Passed, id, "is at step %s after %.1f s; no offset fell in %d partitions", r.step, seconds, compared)
-	return nil
 }
 
-// release empties the journal if the broker in hand has passed, and keeps a loss in it.
-func (r *roller) release(verdict error) error {
+// release empties the journal if the broker in hand has passed, and keeps a loss in it. With offsets that are yet to
+// be compared, the broker that they wait for is in hand next.
+func (r *roller) release(verdict error, rest *Baseline) error {
 	if trouble, ok := errors.AsType[*Trouble](verdict); ok && len(r.inHand.Lost) > 0 {
 		return errors.Join(trouble.kept(r.state.journal()), r.inHand.Write(r.state.journal()))
 	}
 	if verdict != nil {
 		return verdict
 	}
-	r.inHand = nil
+	if r.inHand = rest; rest != nil {
+		return rest.Write(r.state.journal())
+	}
 	return os.Remove(r.state.journal())
 }

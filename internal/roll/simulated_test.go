@@ -50,6 +50,7 @@ type simulatedTopic struct {
 	minISR   int
 	end      int64
 	denied   bool
+	last     int32 // if not 0, the last of its ISR: while that one is down, no other can lead
 }
 
 const restartScript = `echo "stop $2" >>"$0/acts"; echo "$1 $2" >>"$0/acts"`
@@ -103,14 +104,26 @@ func (c *simulated) obey() {
 			c.onStart(id)
 		}
 		for _, topic := range c.topics {
-			if isr := c.isr(topic); !slices.Contains(isr, topic.leader) {
+			switch isr := c.isr(topic); {
+			case c.offline(topic):
+				topic.leader = -1
+			case topic.last != 0 && topic.leader < 0:
+				topic.leader = topic.last
+			case !slices.Contains(isr, topic.leader):
 				topic.leader = append(isr, -1)[0]
 			}
 		}
 	}
 }
 
+func (c *simulated) offline(topic *simulatedTopic) bool {
+	return topic.last != 0 && c.brokers[topic.last].down
+}
+
 func (c *simulated) isr(topic *simulatedTopic) []int32 {
+	if c.offline(topic) {
+		return []int32{topic.last}
+	}
 	return slices.DeleteFunc(slices.Clone(topic.replicas), func(id int32) bool { return c.brokers[id].down || c.brokers[id].lagging })
 }
 

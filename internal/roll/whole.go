@@ -28,5 +28,5 @@ func Health(ctx context.Context, c Cluster, clusterID string) ([]phases.Problem,
 	if err != nil {
 		return nil, err
 	}
-	return slices.Concat(absentees(s, -1), short(s, -1)), nil
+	return slices.Concat(absentees(s), short(s, -1)), nil
 }
