@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"metadata", "zktree"},
 	{"kraftwriter", "verify", "phases", "znode", "quorum", "props", "privatefile", "sleep", "serverconfig", "topicconfig", "wire", "transport", "authz", "metadatatest"},
 	{"zkreader", "dualwrite", "controller", "brokerlink", "zkconn", "zkclients", "archive", "store", "raftloop", "nodeconfig", "stepconfig", "logclient", "bridgeapi", "bridgeclient", "logdirs"},
-	{"core", "trial", "salvage", "zkwork", "kafkaapi", "monitor"},
+	{"core", "trial", "salvage", "zkwork", "kafkaapi", "monitor", "lease"},
 	{"node", "simulation", "operator", "migration", "drain", "cutover", "roll", "views", "preflight", "survey", "report", "rehearsal", "scenarios", "bench", "cli"},
 	{"cmd", "deploy"},
 }

@@ -1,16 +1,13 @@
 package migration
 
 import (
-	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 )
@@ -18,7 +15,6 @@ import (
 const (
 	lockVersion  = "1"
 	maxLockBytes = 4096
-	maxWhoBytes  = 200
 )
 
 // lock keeps a second run out of a state directory. The kernel ends it with the process.
@@ -65,15 +61,4 @@ func (l *lock) take(who string) error {
 	l.holder = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, token, host, info.Sys().(*syscall.Stat_t).Ino)))
 	n, err := l.file.WriteAt(fmt.Appendf(nil, "%s\n%s\n%s\n", lockVersion, token, who), 0)
 	return errors.Join(err, l.file.Truncate(int64(n)))
-}
-
-// whoAmI names the person behind sudo, if there is one.
-func whoAmI() string {
-	name := "uid " + strconv.Itoa(os.Getuid())
-	if current, err := user.Current(); err == nil {
-		name = current.Username
-	}
-	host, _ := os.Hostname()
-	who := printable(cmp.Or(os.Getenv("SUDO_USER"), name) + "@" + host)
-	return fmt.Sprintf("%s, pid %d", who[:min(len(who), maxWhoBytes)], os.Getpid())
 }

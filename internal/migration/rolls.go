@@ -13,7 +13,7 @@ import (
 var rollSteps = map[Step]roll.Step{RollUpgrade: roll.Upgrade, RollMirror: roll.Mirror, RollKRaft: roll.KRaft}
 
 func (c *cluster) forRoll() roll.Cluster {
-	return roll.Cluster{Dialer: c.brokers, Servers: c.file.Servers, Quorum: c.quorum}
+	return roll.Cluster{Dialer: c.brokers, Servers: c.file.Servers, Quorum: c.quorum, Leased: true}
 }
 
 // roll is "migrator roll". It ends if the journal cannot be written, so that no restart goes unrecorded.

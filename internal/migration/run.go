@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"kraftbridge/internal/lease"
 	"kraftbridge/internal/privatefile"
 	"kraftbridge/internal/roll"
 	"kraftbridge/phases"
@@ -46,7 +47,7 @@ type run struct {
 	who     string
 
 	lock    *lock
-	lease   *lease // nil until the nodes have answered
+	lease   *lease.Lease // nil until the nodes have answered
 	journal *journal
 	// started means that this run has the right to act, and is in the journal.
 	started bool
@@ -59,7 +60,7 @@ func Run(ctx context.Context, file *File, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{cluster: c, options: o, goal: Goal{To: file.To, Until: o.Until, Confirmed: o.Confirm != ""}, who: whoAmI(), journal: &journal{}}
+	r := &run{cluster: c, options: o, goal: Goal{To: file.To, Until: o.Until, Confirmed: o.Confirm != ""}, who: lease.WhoAmI(), journal: &journal{}}
 	if o.DryRun {
 		return r.preview(ctx)
 	}
@@ -74,7 +75,7 @@ func Run(ctx context.Context, file *File, o Options) (*Report, error) {
 	defer func() {
 		// A hook may still be at work, and a run from elsewhere could not know.
 		if r.lease != nil && !roll.InHand(file.StateDir, r.clusterID) {
-			r.lease.release(ctx)
+			r.lease.Release(ctx)
 		}
 	}()
 	last, err := r.drive(ctx)
@@ -117,7 +118,7 @@ func (r *run) drive(ctx context.Context) (Decision, error) {
 func (r *run) decide(ctx context.Context) (decision Decision, err error) {
 	err = r.await(ctx, func() (obstacle string, err error) {
 		for {
-			held := r.lease != nil && r.lease.trusted()
+			held := r.lease != nil && r.lease.Trusted()
 			if obstacle, err = r.observe(ctx); err != nil {
 				return "", err
 			}
@@ -131,7 +132,7 @@ func (r *run) decide(ctx context.Context) (decision Decision, err error) {
 				return "", nil
 			}
 			switch err := r.takeLease(ctx); {
-			case errors.Is(err, errLeased):
+			case errors.Is(err, lease.ErrHeld):
 				return "", err
 			case err != nil:
 				return err.Error(), nil //nolint:nilerr // nodes that are away or have restarted are waited for
@@ -150,9 +151,9 @@ func (r *run) needsLease() bool {
 
 func (r *run) takeLease(ctx context.Context) error {
 	if r.lease == nil {
-		r.lease = &lease{ask: askNodes(r.quorum.Dialer, r.quorum.Addresses, r.clusterID), holder: r.lock.holder, who: r.who}
+		r.lease = lease.New(lease.Nodes(r.quorum.Dialer, r.quorum.Addresses, r.clusterID), r.lock.holder, r.who)
 	}
-	return r.lease.take(ctx)
+	return r.lease.Take(ctx)
 }
 
 // checkIdentity refuses a wrong cluster id at the start, and not hours later at the one-way step.
@@ -174,7 +175,7 @@ func (r *run) perform(ctx context.Context, step Step) error {
 	go func(needed bool) {
 		defer close(kept)
 		if needed {
-			lose(r.lease.keep(leased, leaseRenewal))
+			lose(r.lease.Keep(leased, lease.Renewal))
 		}
 	}(r.needsLease())
 	defer func() { lose(nil); <-kept }()

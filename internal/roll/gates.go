@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/lease"
 	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/wire"
 	"kraftbridge/phases"
@@ -29,6 +30,10 @@ type gates struct {
 	kafka    kafka
 	status   func(context.Context) (*bridgeapi.Status, error)
 	progress func(Event)
+	// nodes reaches those that grant the lease. It is nil if a roll is to take none.
+	nodes func() lease.Ask
+	// leaseWait is how long a lease can outlast its holder.
+	leaseWait time.Duration
 
 	servers   []string
 	known     map[int32]string // each broker's last address
@@ -48,7 +53,7 @@ func newGates(o Options, servers []string, progress func(Event)) (*gates, error)
 	if progress == nil {
 		progress = func(Event) {}
 	}
-	return &gates{goal: goal{o.Step, to}, options: o, servers: servers, known: map[int32]string{}, progress: progress}, nil
+	return &gates{goal: goal{o.Step, to}, options: o, servers: servers, known: map[int32]string{}, progress: progress, leaseWait: bridgeapi.LeaseTerm + leaseSlack}, nil
 }
 
 func (c Cluster) connect(o Options, progress func(Event)) (g *gates, disconnect func(), err error) {
@@ -61,6 +66,9 @@ func (c Cluster) connect(o Options, progress func(Event)) (g *gates, disconnect 
 	links := &conns{dialer: c.Dialer, idle: map[string]*wire.Client{}}
 	g.kafka = links.ask
 	g.status = func(ctx context.Context) (*bridgeapi.Status, error) { return c.Quorum.Status(ctx, nil) }
+	if c.Quorum != nil && !c.Leased {
+		g.nodes = func() lease.Ask { return lease.Nodes(c.Quorum.Dialer, c.Quorum.Addresses, g.clusterID) }
+	}
 	return g, links.close, nil
 }
 

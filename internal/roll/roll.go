@@ -31,7 +31,9 @@ const (
 type Cluster struct {
 	Dialer  *transport.Dialer
 	Servers []string
-	Quorum  *operator.Quorum // may be nil for Upgrade, which does not ask it
+	Quorum  *operator.Quorum // may be nil for Upgrade, which asks it only for the lease
+	// Leased means that the caller sees to the lease. Otherwise [Run] takes it.
+	Leased bool
 }
 
 // Options describes a roll. The gates read only Step, To, Exempt, Settle and Timeout.

@@ -9,9 +9,9 @@ import (
 	"math"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 
+	"kraftbridge/internal/lease"
 	"kraftbridge/internal/sleep"
 	"kraftbridge/phases"
 )
@@ -36,6 +36,7 @@ type roller struct {
 	*gates
 	state  state
 	hook   hook
+	lease  *lease.Lease // nil if this roll takes none
 	result *Result
 	inHand *Baseline // what the journal holds
 	acted  bool
@@ -70,32 +71,6 @@ func (g *gates) roll(ctx context.Context, controllers []string) (*Result, error)
 	}
 	return r.result, err
 }
-
-// alone does the work once no other roll of this cluster runs, and no hook that a dead one left behind.
-func (r *roller) alone(ctx context.Context, work func(context.Context) error) error {
-	lock, err := tryLock(r.state.rollLock())
-	if err != nil {
-		return err
-	}
-	if lock == nil {
-		return &Trouble{"another roll of this cluster is running", []phases.Problem{{Subject: lockSubject(r.state.rollLock()), Message: "is held", Remedy: "let that roll end, or stop it"}}}
-	}
-	defer lock.Close()
-	defer syscall.Flock(int(lock.Fd()), syscall.LOCK_UN) //nolint:errcheck // closing unlocks too, but not while a fork shares it
-	err = r.await(ctx, -1, "the hook of an earlier roll to end", r.options.Timeout, func() (_ []phases.Problem, err error) {
-		if r.hook.lock, err = tryLock(r.state.hookLock()); r.hook.lock != nil || err != nil {
-			return nil, err
-		}
-		return []phases.Problem{{Subject: lockSubject(r.state.hookLock()), Message: "is held", Remedy: "see " + r.hook.log}}, nil
-	})
-	if err != nil {
-		return err
-	}
-	defer r.hook.lock.Close() // never unlocked: a hook that still runs keeps it
-	return work(ctx)
-}
-
-func lockSubject(path string) string { return "the lock " + path }
 
 func (r *roller) loop(ctx context.Context) (err error) {
 	if r.inHand, err = r.state.inHand(); err != nil {
@@ -139,6 +114,9 @@ func (r *roller) startAside(ctx context.Context, id int32) error {
 		return err
 	}
 	r.warnOfProtocol(s, id)
+	if err := r.mayAct(ctx); err != nil {
+		return err
+	}
 	baseline.Host = r.options.Stopped[id]
 	begun := time.Now()
 	if err := r.runHook(ctx, baseline); err != nil {
@@ -243,6 +221,9 @@ func (r *roller) restart(ctx context.Context, id int32, host string) error {
 		baseline.keep(r.inHand)
 	}
 	r.warnOfUnseen(ctx, s, s.broker(id))
+	if err := r.mayAct(ctx); err != nil {
+		return err
+	}
 	baseline.Host = host
 	if err := baseline.Write(r.state.journal()); err != nil {
 		return err

@@ -35,6 +35,7 @@ type simulated struct {
 	status     *bridgeapi.Status
 	onStart    func(id int32)
 	onEvent    func(Event)
+	adjust     func(*gates) // may be nil
 }
 
 type simulatedBroker struct {
@@ -80,6 +81,9 @@ func (c *simulated) run(ctx context.Context, t *testing.T, o Options) (*Result, 
 	})
 	require.NoError(t, err)
 	g.kafka, g.status = c.ask, c.quorum
+	if c.adjust != nil {
+		c.adjust(g)
+	}
 	return g.roll(ctx, []string{"c1:9093", "c2:9093"})
 }
 

@@ -12,7 +12,11 @@ import (
 
 // InHand reports whether a roll with this state directory has left a broker that it did not see through.
 func InHand(stateDir, clusterID string) bool {
-	_, err := os.Lstat(stateIn(stateDir, clusterID).journal())
+	return stateIn(stateDir, clusterID).hasJournal()
+}
+
+func (s state) hasJournal() bool {
+	_, err := os.Lstat(s.journal())
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
