@@ -138,6 +138,9 @@ func (b *Build) takeReports(w *work, reports []*Report, stop halt) {
 		b.Brokers[r.Broker], inputs = broker, fmt.Appendln(inputs, r.Broker, broker.State)
 	}
 	b.Inputs = digest(inputs)
+	if b.Before != nil && !b.Recovery && slices.ContainsFunc(reports, func(r *Report) bool { return r.stoppedAfter(b.Before.Made.Add(horizon)) }) {
+		w.refuse(recordFile, "Start the cluster again and record it, or give --without-record.", "it is stale: it was made at %s, over a day before the stop", b.Before.Made.Format(time.RFC3339))
+	}
 }
 
 // saveBuild writes the snapshot under a new name, so that one rename switches from the earlier build to this.

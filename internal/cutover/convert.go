@@ -61,6 +61,7 @@ func (c *conversion) convert() (*metadata.Image, error) {
 	c.records = append(c.records, &metadata.FeatureLevelRecord{Name: metadata.FeatureMetadataVersion, Level: int16(metadata.LevelLastWithZK)})
 	c.convertSettings()
 	c.noteUnassigned()
+	c.checkRecorded()
 	recorded := c.build.Before.byPartition()
 	for topic := range c.view.Image.Topics() {
 		for p := range c.view.Image.PartitionsOf(topic.ID) {
@@ -95,6 +96,24 @@ func (c *conversion) checkBrokers() {
 	for _, id := range slices.Compact(needed) {
 		if c.build.Brokers[id] == nil {
 			c.refuse(fmt.Sprintf("broker %d", id), remedyInspect+" If it is gone for good, start the cluster on ZooKeeper and reassign its replicas.", "its report is missing")
+		}
+	}
+}
+
+// checkRecorded refuses a partition that clients saw and that ZooKeeper has lost without a deletion.
+func (c *conversion) checkRecorded() {
+	if c.build.Before == nil {
+		return
+	}
+	deleting := map[string]bool{}
+	for _, p := range c.view.Deleting {
+		deleting[p.Topic.Name] = true
+	}
+	for _, p := range c.build.Before.Partitions {
+		key := metadata.PartitionKey{Topic: p.Topic, Index: p.Index}
+		if c.view.Image.PartitionByKey(key) == nil && !deleting[p.Topic] && slices.ContainsFunc(c.logs[key], found.Loaded) {
+			c.refuse(key.String(), "Restore its znodes. If the topic is meant to go, move its logs out of the log directories and inspect again.",
+				"clients saw it and a broker has its log, but ZooKeeper does not have it")
 		}
 	}
 }
@@ -155,7 +174,7 @@ func (c *conversion) convertPartition(p *metadata.Partition, recorded *Offsets) 
 
 	made := Partition{Topic: p.Topic.Name, Index: p.Index, Epoch: record.LeaderEpoch}
 	for _, f := range slices.Insert(slices.DeleteFunc(logs, func(f found) bool { return f == source }), 0, source) {
-		made.Copies = append(made.Copies, Copy{Broker: f.broker(), Dir: f.dir, Start: f.Start, End: f.End, HighWatermark: f.HighWatermark})
+		made.Copies = append(made.Copies, Copy{Broker: f.broker(), Dir: f.dir, Start: f.Start, End: f.End, HighWatermark: f.HighWatermark, Epoch: f.Epoch})
 	}
 	c.build.Partitions = append(c.build.Partitions, made)
 }
@@ -164,7 +183,7 @@ func (c *conversion) convertPartition(p *metadata.Partition, recorded *Offsets) 
 // being added: as the only one in sync, it would end its reassignment and have the old replica deleted.
 func (c *conversion) compare(p *metadata.Partition, a, b found) int {
 	adding := func(f found) int { return min(slices.Index(p.Adding, f.broker()), 0) }
-	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.End, b.End), cmp.Compare(adding(b), adding(a)),
+	return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.End, b.End), cmp.Compare(b.Start, a.Start), cmp.Compare(adding(b), adding(a)),
 		cmp.Compare(c.leads[b.broker()], c.leads[a.broker()]),
 		cmp.Compare(slices.Index(p.Replicas, b.broker()), slices.Index(p.Replicas, a.broker())))
 }
@@ -196,6 +215,10 @@ func (c *conversion) checkSource(p *metadata.Partition, source found, logs []fou
 		if committed := min(f.HighWatermark, f.End); committed > source.End {
 			c.refuse(f.String(), "Find out which log is right. To give those records up: "+remedyMoveAway,
 				"it has committed records up to offset %d, and the best in-sync replica, on broker %d, ends at %d", committed, source.broker(), source.End)
+		}
+		if recorded != nil && source.Start > recorded.Expiring && f.Start < source.Start {
+			c.refuse(f.String(), "Start the cluster on ZooKeeper, and stop it with this replica in sync. To give those records up, give --without-record.",
+				"it starts at offset %d, and the best in-sync replica, on broker %d, only at %d, which retention does not explain", f.Start, source.broker(), source.Start)
 		}
 	}
 	switch {

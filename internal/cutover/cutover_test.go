@@ -86,6 +86,7 @@ func TestTheSource(t *testing.T) {
 		want       int32
 	}{
 		"the longer log":            {"", "1,2", sim.Log{End: 1}, sim.Log{End: 2}, 2},
+		"the earlier start":         {"", "1,2", sim.Log{Start: 1, End: 2}, sim.Log{End: 2}, 2},
 		"the later epoch":           {"", "1,2", sim.Log{End: 3, Epoch: 1}, sim.Log{End: 2, Epoch: 2}, 2},
 		"never one outside the ISR": {"", "2", sim.Log{End: 3, Epoch: 2}, sim.Log{End: 2, Epoch: 1}, 2},
 		"not one being added":       {`,"adding_replicas":{"0":[1]},"removing_replicas":{"0":[2]}`, "1,2", sim.Log{End: 2}, sim.Log{End: 2}, 2},
@@ -219,6 +220,18 @@ func TestRecoveryKeepsNewRecordsWhereNothingWasLost(t *testing.T) {
 	assert.Contains(t, text(w.must(all)), "1a/old-0: it has offsets 0 to 1, written after the stop")
 	assert.Equal(t, []int32{2}, w.partition("a", 0).ISR)
 	assert.DirExists(t, w.path("1a/a-0"))
+}
+
+func TestRecoveryAfterAReassignmentRemovedTheSource(t *testing.T) {
+	w := newWorld(t)
+	w.set(znode.TopicPath("a"), `{"version":3,"topic_id":"`+metadata.UUID{9}.String()+`","partitions":{"0":[1,2]}}`)
+	w.state("a", 0, "1")
+	w.log("1a/a-0", sim.Log{ID: metadata.UUID{9}, End: 2})
+	w.startUnprepared()
+	require.NoError(t, os.Rename(w.path("1a/a-0"), w.path("2a/a-0")))
+	w.job.Recover = true
+	w.must(all)
+	assert.Equal(t, []int32{2}, w.partition("a", 0).ISR)
 }
 
 func TestRecoveryAfterControllersThatWereFormattedEmpty(t *testing.T) {

@@ -105,6 +105,7 @@ type Copy struct {
 	Dir           int   `json:"dir,omitempty"`
 	Start         int64 `json:"start,omitempty"`
 	End           int64 `json:"end,omitempty"`
+	Epoch         int32 `json:"epoch,omitempty"`
 	HighWatermark int64 `json:"highWatermark,omitempty"`
 }
 

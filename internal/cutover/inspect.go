@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"kraftbridge/internal/logdirs"
 	"kraftbridge/metadata"
@@ -113,6 +114,10 @@ func (r *Report) checkReplicas(w *work) {
 			}
 		}
 	}
+}
+
+func (r *Report) stoppedAfter(t time.Time) bool {
+	return slices.ContainsFunc(r.Dirs, func(dir logdirs.Dir) bool { return dir.Stopped.After(t) })
 }
 
 // state is a digest that changes when the broker runs or a log is touched, and that preparing leaves as it is.

@@ -53,6 +53,14 @@ func judge(b *built, s *sight, now time.Time) *verdict {
 		v.note(recordFile, "Compare the groups' offsets by other means.", "the build was made without it, so committed offsets and retention were not compared")
 		return v
 	}
+	for _, p := range b.Before.Partitions {
+		if key := (metadata.PartitionKey{Topic: p.Topic, Index: p.Index}); b.image.PartitionByKey(key) == nil {
+			v.note(key.String(), "If that was not meant, look for its -stray directories.", "it was recorded, and left out as deleted before the stop")
+		}
+	}
+	if v.overdue && v.trimmed > 0 {
+		v.note(recordFile, "Check those partitions' first records yourself.", "it is over a day old, so any later start of a topic with retention was accepted")
+	}
 	v.checkRetention()
 	v.checkCommits()
 	return v

@@ -39,7 +39,10 @@ func (c *conversion) recoverPartition(p *Partition, id metadata.UUID, logs []fou
 	source := p.Copies[0]
 	if _, lost := setAside(source, id, logs); !lost {
 		// The source led first and elections were clean, so records of later epochs follow all of its own.
-		return logs, func(f found) bool { return f.End >= source.End && (f.broker() == source.Broker || f.Epoch > p.Epoch) }
+		return logs, func(f found) bool {
+			twin := f.Epoch == source.Epoch && f.End == source.End // a reassignment may have removed the source
+			return twin || f.End >= source.End && (f.broker() == source.Broker || f.Epoch > p.Epoch)
+		}
 	}
 	// An empty log led. Whatever followed it has nothing in common with the old records.
 	for _, f := range logs {

@@ -74,6 +74,18 @@ func TestRefusals(t *testing.T) {
 			all, "committed records up to offset 1"},
 		"less than clients saw": {nil, func(w *world) { w.record(Record{Partitions: []Offsets{{Topic: "old", End: 5}}}) }, all, "clients saw it end at offset 5"},
 
+		"source without the log's head": {nil, func(w *world) {
+			w.remove("2a/new-0")
+			w.log("2a/new-0", sim.Log{Start: 1, End: 2})
+			w.record(Record{Partitions: []Offsets{{Topic: "new", End: 2}}})
+		}, all, "only at 1, which retention does not explain"},
+		"partition that ZooKeeper lost": {nil, func(w *world) {
+			w.zk.Remove(znode.TopicPath("new"))
+			w.record(Record{Partitions: []Offsets{{Topic: "new"}}})
+		}, all, "ZooKeeper does not have it"},
+		"stale record":                 {nil, func(w *world) { w.record(Record{header: header{Version: 1, ClusterID: clusterID}}) }, all, "over a day before the stop"},
+		"undo after an unprepared run": {nil, (*world).startUnprepared, undo, "in KRaft mode unprepared"},
+
 		"changed znode":               {built, func(w *world) { w.state("new", 0, "2") }, prepare, "it has changed since the build"},
 		"new znode":                   {built, func(w *world) { w.config("users/u", "") }, prepare, "it has changed since the build"},
 		"deleted znode":               {built, func(w *world) { w.zk.Remove(znode.TopicPath("new")) }, prepare, "it has changed since the build"},

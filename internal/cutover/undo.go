@@ -12,7 +12,8 @@ import (
 
 // Undo takes back what Prepare wrote. It needs neither ZooKeeper nor Dir.
 func (j *Job) Undo(ctx context.Context, nodes []Node) (*Result, error) {
-	const next = "Once every broker and controller is undone, start the brokers on their old release and files."
+	const next = "Once every broker and controller is undone, start the brokers on their old release and files. " +
+		"If undo refuses on any host, prepare this server again before it starts in KRaft mode."
 	return j.run(ctx, "undo", next, func(w *work) (err error) {
 		// Controllers come first: without them no broker loads its logs.
 		for _, n := range nodes {
@@ -38,6 +39,8 @@ func (j *Job) undoController(w *work, n Node) error {
 	case entry == nil:
 		j.nothingToUndo(w, dir)
 		return nil
+	case entry.Recovery:
+		w.refuse(dir, "There is no way back to ZooKeeper.", "the cluster has already run in KRaft mode")
 	case used:
 		w.refuse(dir, "If no broker has run in KRaft mode, undo the brokers alone and empty this directory. Otherwise there is no way back to ZooKeeper.", "a controller has already run on it")
 	}
@@ -77,11 +80,27 @@ func (j *Job) undoBroker(w *work, n Node) error {
 		}
 		undos = append(undos, func() { j.undoDir(w, dir, entry) })
 	}
+	if len(undos) == 0 && startedUnprepared(dirs) {
+		w.refuse(n.File, "Do not start it on ZooKeeper: it would serve the empty logs. Run cutover verify, and recover as it says.",
+			"the broker has run in KRaft mode unprepared, and has set logs aside")
+	}
 	// Backward, so that a separate metadata directory is done while a journal still names it.
 	for _, undo := range slices.Backward(undos) {
 		undo()
 	}
 	return nil
+}
+
+// startedUnprepared reports whether a broker's directories have both a metadata log and a stray.
+func startedUnprepared(dirs []string) bool {
+	var names []string
+	for _, dir := range dirs {
+		entries, _ := os.ReadDir(dir) // a separate metadata directory need not exist
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+	}
+	return slices.Contains(names, logdirs.MetadataLog) && slices.ContainsFunc(names, isAside)
 }
 
 func (j *Job) undoDir(w *work, dir string, entry *journal) {
