@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/phases"
 )
 
@@ -36,8 +37,9 @@ func TestRollBackByHandAndThenMigrateWithOneCommand(t *testing.T) {
 		assertConfined(t, c)
 	}
 
+	files := s.brokerFiles()
 	s.follow("Go forward")
-	s.requireAt(phases.DualWrite, phases.KRaft)
+	s.assertAt(phases.DualWrite, phases.KRaft)
 	s.writeFromTheHost()
 	for _, variable := range []string{"NODE_1_PORT", "NODE_2_PORT", "NODE_3_PORT"} {
 		page, err := (&http.Client{Timeout: hostTimeout}).Get("http://" + s.addr(variable))
@@ -47,13 +49,14 @@ func TestRollBackByHandAndThenMigrateWithOneCommand(t *testing.T) {
 	}
 
 	require.Contains(t, s.follow("Go back"), "\nPASS")
-	s.requireAt(phases.Mirror, phases.Unflagged)
+	assert.Equal(t, phases.Mirror, s.status().Phase)
+	assert.Equal(t, files, s.brokerFiles(), "the brokers are as they began")
 	require.Equal(t, "migrator", s.program(nodes[0]))
 
 	verdict := s.operator("migrate")
 	require.Contains(t, verdict, "\nRound 2,", "the records from before the rollback are read again")
 	require.Contains(t, verdict, "\nPASS")
-	s.requireAt(phases.Decommissioned, phases.KRaft)
+	s.assertAt(phases.Decommissioned, phases.KRaft)
 	for _, node := range nodes {
 		assert.Equal(t, "java", s.program(node))
 	}
@@ -90,17 +93,25 @@ func (s *stack) follow(heading string) (printed string) {
 	return printed
 }
 
-func (s *stack) requireAt(phase phases.Phase, mode phases.Mode) {
-	var status struct {
-		Phase   phases.Phase
-		Brokers []struct{ Mode phases.Mode }
+func (s *stack) brokerFiles() (files []string) {
+	for _, broker := range []string{"broker-1", "broker-2", "broker-3"} {
+		files = append(files, s.docker("compose", "exec", "-T", broker, "cat", "server.properties"))
 	}
+	return files
+}
+
+func (s *stack) status() (status bridgeapi.Status) {
 	printed := s.docker("compose", "exec", "-T", "traffic", "sh", "-c", "migrator status --bootstrap-controller $QUORUM --zookeeper $ZK --output json")
 	require.NoError(s.t, json.Unmarshal([]byte(printed), &status))
-	require.Equal(s.t, phase, status.Phase)
-	require.Len(s.t, status.Brokers, 3)
+	return status
+}
+
+func (s *stack) assertAt(phase phases.Phase, mode phases.Mode) {
+	status := s.status()
+	assert.Equal(s.t, phase, status.Phase)
+	assert.Len(s.t, status.Brokers, 3)
 	for _, broker := range status.Brokers {
-		require.Equal(s.t, mode, broker.Mode, printed)
+		assert.Equal(s.t, mode, broker.Mode, "broker %d", broker.ID)
 	}
 }
 

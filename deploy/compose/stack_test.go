@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -115,6 +116,7 @@ type container struct {
 func (s *stack) containers() (all []container) {
 	ids := strings.Fields(s.docker("compose", "ps", "--all", "--quiet"))
 	require.NoError(s.t, json.Unmarshal([]byte(s.docker(append([]string{"inspect"}, ids...)...)), &all))
+	slices.SortFunc(all, func(a, b container) int { return strings.Compare(a.Name, b.Name) })
 	return all
 }
 
