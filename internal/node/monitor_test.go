@@ -100,7 +100,15 @@ func (c *cluster) awaitRoute(n *bridgeNode, path string, wantCode int, wantText 
 // The brokers are SIMULATED. The one topic has the partitions [0,1,2] and [1,2,3].
 func TestMetricsFollowAMigration(t *testing.T) {
 	c := newMonitoredCluster(t, 3, testenv.Properties{"bridge.zookeeper.wait.ms": "100"})
-	c.createTopic(0, 2)
+	const topic = "/brokers/topics/topic-0"
+	c.create("/config/topics/topic-0", `{"version":1,"config":{}}`)
+	c.create(topic, `{"version":3,"topic_id":"AQAAAAAAAAAAAAAAAAAAAA","partitions":{"0":[0,1,2],"1":[1,2,3]}}`)
+	c.create(topic+"/partitions", "")
+	for index, replicas := range []string{"[0,1,2]", "[1,2,3]"} {
+		partition := fmt.Sprint(topic, "/partitions/", index)
+		c.create(partition, "")
+		c.create(partition+"/state", fmt.Sprintf(`{"version":1,"leader":%d,"leader_epoch":0,"controller_epoch":3,"isr":%s}`, index, replicas))
+	}
 	c.start(c.nodes[0])
 	c.awaitRoute(c.nodes[0], "/healthz", http.StatusOK, "ok")
 	c.awaitRoute(c.nodes[0], "/readyz", http.StatusServiceUnavailable, "")
