@@ -92,6 +92,18 @@ func (c *Core) explainRefusal(request *kmsg.BrokerRegistrationRequest, code *ker
 		fmt.Sprintf("check that it has a listener named %s, log directories of its own, and an id that no voter has", c.cfg.Controller.BrokerListener)
 }
 
+// awaitsSession reports whether a fenced ZooKeeper-mode broker is seen to have no session with ZooKeeper, and so must
+// stay fenced. It would fail half way through its full state, at a log whose config it cannot read, and on the repeat
+// it starts no fetcher for the partitions that it had already taken.
+func (c *Core) awaitsSession(broker *metadata.RegisterBrokerRecord) bool {
+	m := &c.leader.mirror
+	if c.phase() != phases.DualWrite || broker == nil || !broker.Fenced || !broker.IsMigratingZkBroker || m.view == nil || m.problem != nil {
+		return false
+	}
+	_, registered := m.view.Brokers[broker.BrokerID]
+	return !registered
+}
+
 // newDisks reports whether a broker has a log directory that it did not have before.
 func newDisks(before, after *metadata.RegisterBrokerRecord) bool {
 	if before == nil {

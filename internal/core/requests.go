@@ -96,7 +96,12 @@ func (c *Core) serve(p *proposal, q queued) {
 	if registers {
 		previous = p.tx.Image().Broker(registration.BrokerID)
 	}
-	response := c.leader.controller.Handle(p.tx, q.Caller, q.Body)
+	body := q.Body
+	if heartbeat, is := body.(*kmsg.BrokerHeartbeatRequest); is && c.awaitsSession(p.tx.Image().Broker(heartbeat.BrokerID)) {
+		held := *heartbeat
+		held.WantFence, body = true, &held
+	}
+	response := c.leader.controller.Handle(p.tx, q.Caller, body)
 	if registers {
 		c.noteRegistration(p, registration, response.(*kmsg.BrokerRegistrationResponse), previous)
 	}

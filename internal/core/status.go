@@ -83,6 +83,12 @@ func (c *Core) warnings(facts phases.Facts) []phases.Problem {
 		}
 	}
 	for _, broker := range facts.Brokers {
+		if c.heardLately(broker.ID) && c.awaitsSession(c.ledger.image.Broker(broker.ID)) {
+			warnings = append(warnings, phases.Problem{
+				Subject: fmt.Sprintf("broker %d", broker.ID), Message: "stays fenced until it has a session with ZooKeeper",
+				Remedy: "unless it has just stopped, check that it can reach ZooKeeper",
+			})
+		}
 		// Nobody sends it any metadata, so it serves nothing, and its own log does not say why.
 		if c.phase() == phases.DualWrite && broker.InZooKeeper && !c.heardLately(broker.ID) && broker.Fenced && broker.Trouble == nil {
 			warnings = append(warnings, phases.Problem{

@@ -86,8 +86,12 @@ func (b *broker) start() {
 	b.life = &life{mode: b.wanted, incarnation: metadata.NewUUID(w.source), epoch: -1, busyUntil: map[kmsg.Key]time.Duration{}, forwards: b.wanted == kraft}
 	if b.mode != kraft {
 		b.copy = logCopy{leader: -1}
-		w.zk.Put(zktree.Node{Path: znode.BrokerPath(b.id), Ephemeral: true, Data: fmt.Appendf(nil, `{"endpoints":["%s://broker:%d"]}`, listener, b.id)})
+		b.joinZooKeeper()
 	}
+}
+
+func (b *broker) joinZooKeeper() {
+	b.w.zk.Put(zktree.Node{Path: znode.BrokerPath(b.id), Ephemeral: true, Data: fmt.Appendf(nil, `{"endpoints":["%s://broker:%d"]}`, listener, b.id)})
 }
 
 // stop ends the broker, which starts again after down. Its znodes go after linger.

@@ -148,3 +148,20 @@ func TestAReplicaIsNotAnnouncedFromASnapshotThatZooKeeperLacks(t *testing.T) {
 		w.settle()
 	})
 }
+
+func TestABrokerIsNotUnfencedBeforeItsZooKeeperSessionIsBack(t *testing.T) {
+	play(t, func(w *world) {
+		w.transit(phases.Takeover)
+		b := w.brokers[0]
+		fenced := func() bool { return w.history.image.Broker(b.id).Fenced }
+		b.cutUntil = w.now + time.Hour
+		w.await(progress, func() string { return unless(fenced(), "the broker is not fenced") })
+		w.zk.Remove(znode.BrokerPath(b.id))
+		w.sleep(time.Second)
+		b.cutUntil = w.now
+		w.sleep(5 * time.Second)
+		require.True(t, fenced())
+		b.joinZooKeeper()
+		w.await(progress, func() string { return unless(!fenced(), "the broker stays fenced") })
+	})
+}
