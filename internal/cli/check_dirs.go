@@ -10,6 +10,7 @@ import (
 
 	"kraftbridge/internal/logclient"
 	"kraftbridge/internal/logdirs"
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/roll"
 	"kraftbridge/internal/serverconfig"
@@ -77,7 +78,7 @@ func checkDirs(ctx context.Context, c *connection, file string) (report roll.Dir
 	follower.Expect(clusterID)
 	log, _, err := follower.CatchUp(ctx)
 	if err != nil {
-		return report, fmt.Errorf("read the metadata of cluster %s: %w", printable(clusterID), err)
+		return report, fmt.Errorf("read the metadata of cluster %s: %w", plain.Line(clusterID), err)
 	}
 	return roll.CheckDirs(inventory, broker, log.Image), nil
 }
@@ -118,7 +119,7 @@ func (r dirsResult) WriteText(w io.Writer) {
 		fmt.Fprintln(w, "The cluster has deleted these logs or moved them away, so they do not stand in the way:")
 	}
 	for _, p := range r.Leftovers {
-		fmt.Fprintf(w, "  %s\n", printable(p.String()))
+		fmt.Fprintf(w, "  %s\n", plain.Line(p.String()))
 	}
 	if len(r.Problems) == 0 {
 		fmt.Fprintf(w, "Broker %d would keep all its %d replicas in KRaft mode.\n", r.Broker, r.Replicas)

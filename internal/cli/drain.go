@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/drain"
+	"kraftbridge/internal/plain"
 )
 
 const (
@@ -80,7 +81,7 @@ func (e *env) drain(command *cobra.Command, c *connection, o drain.Options, canc
 	if cancel {
 		run = drain.Cancel
 	}
-	o.Progress = func(line string) { fmt.Fprintln(narration, printable(line)) }
+	o.Progress = func(line string) { fmt.Fprintln(narration, plain.Line(line)) }
 	result, err := run(command.Context(), drain.Kafka{Client: client}, o)
 	if err != nil {
 		return err
@@ -96,7 +97,7 @@ type drainResult struct{ *drain.Result }
 func (r drainResult) WriteText(w io.Writer) {
 	if r.DryRun {
 		for _, m := range r.Moves {
-			fmt.Fprintf(w, "%s: %v -> %v\n", printable(m.String()), m.From, m.To)
+			fmt.Fprintf(w, "%s: %v -> %v\n", plain.Line(m.String()), m.From, m.To)
 		}
 	}
 	r.writeProblems(w)
@@ -114,7 +115,7 @@ func (r drainResult) WriteText(w io.Writer) {
 	case len(r.Unlisted) > 0:
 		fmt.Fprintf(w, "Broker %d still has logs of %d topics that Kafka does not show to this principal, such as %s.\n"+
 			"Run the drain again as a principal that may describe every topic. If you did, they are left from deleted topics.\n",
-			r.Broker, len(r.Unlisted), printable(r.Unlisted[0]))
+			r.Broker, len(r.Unlisted), plain.Line(r.Unlisted[0]))
 	default:
 		r.writeNextSteps(w)
 	}
@@ -125,11 +126,11 @@ func (r drainResult) writeProblems(w io.Writer) {
 	var causes []string
 	partitions := map[string][]string{}
 	for _, p := range r.Problems {
-		cause := printable(p.Message) + "\n  " + printable(p.Remedy)
+		cause := plain.Line(p.Message) + "\n  " + plain.Line(p.Remedy)
 		if partitions[cause] == nil {
 			causes = append(causes, cause)
 		}
-		partitions[cause] = append(partitions[cause], printable(p.String()))
+		partitions[cause] = append(partitions[cause], plain.Line(p.String()))
 	}
 	for _, cause := range causes {
 		names := partitions[cause]

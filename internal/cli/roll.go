@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/operator"
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/roll"
 	"kraftbridge/phases"
 )
@@ -65,7 +66,7 @@ func (f *rollFlags) cluster(step string) (c roll.Cluster, err error) {
 
 func narrateRoll(w io.Writer) func(roll.Event) {
 	return func(event roll.Event) {
-		fmt.Fprintf(w, "%s %s\n", time.Now().Format(time.TimeOnly), printable(event.String()))
+		fmt.Fprintf(w, "%s %s\n", time.Now().Format(time.TimeOnly), plain.Line(event.String()))
 	}
 }
 
@@ -179,7 +180,7 @@ func (r rollResult) WriteText(w io.Writer) {
 		return
 	}
 	verb := map[roll.Outcome]string{roll.Stopped: "stopped with all well", roll.Refused: "is refused", roll.Halted: "has halted"}[r.Outcome]
-	fmt.Fprintf(w, "The roll %s: %s.\n", verb, printable(r.Reason))
+	fmt.Fprintf(w, "The roll %s: %s.\n", verb, plain.Line(r.Reason))
 	writeProblemList(w, r.Problems)
 	if r.Outcome == roll.Refused {
 		fmt.Fprintln(w, "No broker was touched.")
@@ -191,9 +192,9 @@ func (r rollResult) WriteText(w io.Writer) {
 // writeProblemList gives a remedy once, after the last of the problems that share it.
 func writeProblemList(w io.Writer, problems []phases.Problem) {
 	for i, p := range problems {
-		fmt.Fprintf(w, "  %s\n", printable(p.String()))
+		fmt.Fprintf(w, "  %s\n", plain.Line(p.String()))
 		if p.Remedy != "" && (i+1 == len(problems) || problems[i+1].Remedy != p.Remedy) {
-			fmt.Fprintf(w, "    %s\n", printable(p.Remedy))
+			fmt.Fprintf(w, "    %s\n", plain.Line(p.Remedy))
 		}
 	}
 }

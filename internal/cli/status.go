@@ -13,6 +13,7 @@ import (
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/operator"
+	"kraftbridge/internal/plain"
 	"kraftbridge/phases"
 	"kraftbridge/zktree"
 )
@@ -91,7 +92,7 @@ func (s statusResult) write(w io.Writer, brokers []string) {
 	row := func(label string, lines ...string) {
 		for _, line := range lines {
 			if line != "" {
-				fmt.Fprintf(table, "%s\t%s\n", label, printable(line))
+				fmt.Fprintf(table, "%s\t%s\n", label, plain.Line(line))
 				label = ""
 			}
 		}
@@ -190,14 +191,4 @@ func (s statusResult) rollbackLine() string {
 		state = "open"
 	}
 	return strings.TrimSuffix(state+": "+s.Rollback.Reason, ": ")
-}
-
-// printable keeps a name from a cluster from moving the cursor or breaking a table.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r < ' ' || r >= 0x7f && r < 0xa0 {
-			return ' '
-		}
-		return r
-	}, text)
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/sleep"
 )
 
@@ -55,7 +56,7 @@ func (w *statusWatch) run(ctx context.Context, interval time.Duration) error {
 			}
 		}
 		if sleep.For(ctx, interval) != nil {
-			return nil
+			return nil //nolint:nilerr // an interrupt is how a watch ends
 		}
 	}
 }
@@ -66,7 +67,7 @@ func (w *statusWatch) show(status *bridgeapi.Status, failure error, now time.Tim
 	switch {
 	case failure != nil:
 		for line := range strings.SplitSeq("NO CONTACT: "+failure.Error(), "\n") {
-			fmt.Fprintln(&body, printable(line))
+			fmt.Fprintln(&body, plain.Line(line))
 		}
 	case w.json:
 		encoder := json.NewEncoder(&body)

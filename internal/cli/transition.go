@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/operator"
+	"kraftbridge/internal/plain"
 	"kraftbridge/phases"
 )
 
@@ -63,7 +64,7 @@ func (f *transitionFlags) run(ctx context.Context, e *env, run func(context.Cont
 	}
 	outcome, err := run(ctx, operator.Options{
 		DryRun: f.dryRun, Wait: f.wait,
-		Progress: func(line string) { fmt.Fprintln(narration, printable(line)) },
+		Progress: func(line string) { fmt.Fprintln(narration, plain.Line(line)) },
 		Checked: func(outcome *operator.Outcome) error {
 			writePlan(narration, outcome)
 			return f.confirmed(ctx, e, outcome)
@@ -129,9 +130,9 @@ func writePlan(w io.Writer, o *operator.Outcome) {
 	for _, check := range o.Checks {
 		fmt.Fprintf(w, "  %-9s%s\n", resultLabels[check.Result], check.Summary)
 		for _, problem := range check.Problems {
-			fmt.Fprintf(w, "           - %s\n", printable(problem.String()))
+			fmt.Fprintf(w, "           - %s\n", plain.Line(problem.String()))
 			if problem.Remedy != "" {
-				fmt.Fprintf(w, "             %s\n", printable(problem.Remedy))
+				fmt.Fprintf(w, "             %s\n", plain.Line(problem.Remedy))
 			}
 		}
 	}
@@ -146,13 +147,13 @@ func writePlan(w io.Writer, o *operator.Outcome) {
 		fmt.Fprintln(w, "What may be lost")
 	}
 	for _, risk := range o.AtRisk {
-		fmt.Fprintf(w, "  - %s\n", printable(risk))
+		fmt.Fprintf(w, "  - %s\n", plain.Line(risk))
 	}
 	if o.Transition == phases.Repair {
 		fmt.Fprintf(w, "Differences to overwrite: %d\n", len(o.Differences))
 	}
 	for _, difference := range o.Differences {
-		fmt.Fprintf(w, "  %s\n", printable(difference.Path+": "+difference.String()))
+		fmt.Fprintf(w, "  %s\n", plain.Line(difference.Path+": "+difference.String()))
 	}
 }
 
@@ -169,7 +170,7 @@ var whatNext = map[phases.Transition]string{
 
 func (r transitionResult) WriteText(w io.Writer) {
 	for _, note := range r.Notes {
-		fmt.Fprintln(w, "Note:", printable(note))
+		fmt.Fprintln(w, "Note:", plain.Line(note))
 	}
 	switch {
 	case r.Refused:

@@ -12,6 +12,7 @@ import (
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/operator"
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/preflight"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/roll"
@@ -92,7 +93,7 @@ func (c *cluster) observe(ctx context.Context) (awaited string, err error) {
 		return "no stock controller answers yet; start them, unless `serve` was given their command", nil
 	}
 	if err != nil {
-		return inFileTerms.Replace(printable(err.Error())), nil
+		return inFileTerms.Replace(plain.Line(err.Error())), nil
 	}
 	if status.NodeID < 0 && status.LeaderID >= 0 {
 		// Only the marker tells handed-over from decommissioned.
@@ -144,7 +145,7 @@ func (c *cluster) withZooKeeper(ctx context.Context, use func(*zkconn.Conn) erro
 
 func (c *cluster) sameCluster(id string) error {
 	if id != c.clusterID {
-		return errors.New("zookeeper.connect leads to cluster " + printable(id) + " and bootstrap.controllers to " + c.clusterID + ": give both for the same cluster")
+		return errors.New("zookeeper.connect leads to cluster " + plain.Line(id) + " and bootstrap.controllers to " + c.clusterID + ": give both for the same cluster")
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/logclient"
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/preflight"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/metadata"
@@ -59,5 +60,5 @@ func featureUpgrade(levels Levels, file *File) string {
 	if file.To < serverconfig.Kafka40 {
 		flag = "--metadata"
 	}
-	return printable(fmt.Sprintf("%s upgrade %s %s", command, flag, file.To))
+	return plain.Line(fmt.Sprintf("%s upgrade %s %s", command, flag, file.To))
 }

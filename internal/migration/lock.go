@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"kraftbridge/internal/plain"
 )
 
 const (
@@ -50,7 +52,7 @@ func (l *lock) take(who string) error {
 		token, other = lines[1], lines[2]
 	}
 	if errors.Is(locking, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("another run is using %s (%s); let it finish, or interrupt it", filepath.Dir(l.file.Name()), printable(other))
+		return fmt.Errorf("another run is using %s (%s); let it finish, or interrupt it", filepath.Dir(l.file.Name()), plain.Line(other))
 	}
 	info, statErr := l.file.Stat()
 	if err := errors.Join(locking, err, statErr); err != nil {

@@ -6,11 +6,11 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/views"
 	"kraftbridge/phases"
 )
@@ -113,12 +113,12 @@ func (r *Report) WriteText(w io.Writer) {
 }
 
 func (r *Report) writeRecord(w io.Writer) {
-	fmt.Fprintf(w, "Migration of cluster %s to Kafka %s\n\nWho did what (UTC)\n", printable(r.ClusterID), r.To)
+	fmt.Fprintf(w, "Migration of cluster %s to Kafka %s\n\nWho did what (UTC)\n", plain.Line(r.ClusterID), r.To)
 	who := ""
 	for _, a := range r.Actions {
 		if a.Who != who {
 			who = a.Who
-			fmt.Fprintf(w, "  %s\n", printable(who))
+			fmt.Fprintf(w, "  %s\n", plain.Line(who))
 		}
 		fmt.Fprintf(w, "    %s  %s\n", a.Time.UTC().Format(time.DateTime), line(a.Step, a.Text))
 	}
@@ -143,7 +143,7 @@ func (r *Report) writeLevels(w io.Writer) {
 	maps.Copy(both, r.LevelsBefore)
 	maps.Copy(both, r.LevelsAfter)
 	for _, name := range slices.Sorted(maps.Keys(both)) {
-		fmt.Fprintf(table, "  %s\t%s\t%s\n", printable(name), printable(cmp.Or(r.LevelsBefore[name], "-")), printable(cmp.Or(r.LevelsAfter[name], "-")))
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", plain.Line(name), plain.Line(cmp.Or(r.LevelsBefore[name], "-")), plain.Line(cmp.Or(r.LevelsAfter[name], "-")))
 	}
 	table.Flush()
 }
@@ -160,12 +160,12 @@ func (r *Report) writeEnding(w io.Writer) {
 	}
 	fmt.Fprintln(w)
 	for _, note := range r.Notes {
-		fmt.Fprintln(w, printable(note))
+		fmt.Fprintln(w, plain.Line(note))
 	}
 	if r.FeatureUpgrade != "" {
 		fmt.Fprintf(w, "Left to you, once you no longer want to downgrade the binaries:\n  %s\n", r.FeatureUpgrade)
 	}
-	fmt.Fprintf(w, "%s, in phase %s: %s\n", outcomeLabels[r.Outcome], r.Phase, printable(r.Message))
+	fmt.Fprintf(w, "%s, in phase %s: %s\n", outcomeLabels[r.Outcome], r.Phase, plain.Line(r.Message))
 }
 
 var (
@@ -175,7 +175,7 @@ var (
 
 func problemLines(problems []phases.Problem) (lines []string) {
 	for _, problem := range problems[:min(len(problems), maxProblemsShown)] {
-		lines = append(lines, "- "+printable(bridgeapi.Sentence(problem)))
+		lines = append(lines, "- "+plain.Line(bridgeapi.Sentence(problem)))
 	}
 	if more := len(problems) - len(lines); more > 0 {
 		lines = append(lines, fmt.Sprintf("... and %d more; --output json lists all", more))
@@ -187,15 +187,5 @@ func line(step Step, text string) string {
 	if step != "" {
 		text = string(step) + ": " + text
 	}
-	return printable(text)
-}
-
-// printable keeps text from a cluster or a hook on one line, and from moving the cursor.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r < ' ' || r >= 0x7f && r < 0xa0 {
-			return ' '
-		}
-		return r
-	}, text)
+	return plain.Line(text)
 }

@@ -91,7 +91,7 @@ func (m *Monitor) Serve(ctx context.Context, socket net.Listener) error {
 		return err
 	case <-ctx.Done():
 		server.Close()
-		<-failed
+		<-failed //nolint:errcheck // it says that the server was closed
 		return nil
 	}
 }

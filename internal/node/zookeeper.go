@@ -73,7 +73,7 @@ func (n *node) checkZooKeeper(ctx context.Context) error {
 		case err == nil && id != n.clusterID:
 			return fmt.Errorf("%s belongs to cluster %s, but zookeeper.connect leads to cluster %s; correct one of them in %s", n.cfg.Dir, n.clusterID, id, n.cfg.Path)
 		case err == nil || sleep.For(ctx, 5*time.Second) != nil:
-			return nil
+			return nil //nolint:nilerr // the node is stopping
 		}
 	}
 }

@@ -47,10 +47,10 @@ func call[R kmsg.Response](ctx context.Context, k kafka, address string, timeout
 }
 
 func refusal(what string, code int16) error {
-	switch err := kerr.TypedErrorForCode(code); {
-	case err == nil:
+	switch err := kerr.TypedErrorForCode(code); err {
+	case nil:
 		return nil
-	case err == kerr.ClusterAuthorizationFailed || err == kerr.TopicAuthorizationFailed:
+	case kerr.ClusterAuthorizationFailed, kerr.TopicAuthorizationFailed:
 		return fmt.Errorf("%s: %s: %w", what, err.Message, errDenied)
 	default:
 		return fmt.Errorf("%s: %w", what, err)
