@@ -129,7 +129,8 @@ func TestCheckRoute(t *testing.T) {
 	}
 	require.NoError(t, route("3.6.2", "4.4.0"))
 	require.NoError(t, route("3.9.2", "3.9.2"))
-	require.ErrorContains(t, route("2.8.2", "4.4.0"), "cannot start")
+	require.NoError(t, route("2.5.1", "4.4.0"))
+	require.ErrorContains(t, route("2.4.1", "4.4.0"), "cannot start")
 	require.ErrorContains(t, route("4.0.2", "4.4.0"), "cannot start")
 	require.ErrorContains(t, route("3.6.2", "3.7.2"), "cannot end")
 }
