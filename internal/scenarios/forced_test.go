@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"kraftbridge/internal/rehearsal"
 )
@@ -51,6 +52,10 @@ func (c forcing) loseQuorum(ctx context.Context, t *testing.T) {
 	release := c.Traffic.HoldCreations()
 	t.Cleanup(release)
 	require.NoError(t, c.CreateTopic(ctx, "every-broker-has-this"))
+	// The next entry records that ZooKeeper has the topic. A leader that does not know that holds it back until ZooKeeper returns.
+	altered, err := c.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new("-1")}}, "every-broker-has-this")
+	require.NoError(t, err)
+	require.NoError(t, altered[0].Err)
 	c.ZooKeeper.Kill()
 	// Leaders and ISRs change twice, and a new leader takes a controller epoch that ZooKeeper never sees.
 	leader, err := c.Leader(ctx)
