@@ -25,6 +25,9 @@ func TestForcedRollback(t *testing.T) {
 		c.mirror(ctx, t)
 		require.NoError(t, c.Takeover(ctx))
 		require.NoError(t, c.Roll(ctx, rehearsal.StepKRaft, c.Brokers[0]))
+		// The KRaft broker must lead something, so that its restart leaves ZooKeeper with the wrong leaders.
+		_, err := c.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
+		require.NoError(t, err)
 		c.drawProducerIDs(ctx, t)
 	})
 	c.must(t, "the quorum moves on without ZooKeeper and is lost", c.loseQuorum)
