@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -47,7 +49,7 @@ func (t *Traffic) churn(ctx context.Context) error {
 		set(old, topicDeleting)
 		err = t.admin.retry(ctx, "the deletion of "+old, func() error {
 			_, err := admin.DeleteTopic(ctx, old)
-			return unless(err, kerr.UnknownTopicOrPartition)
+			return settleDeletion(err, func() (bool, error) { return listed(ctx, cl, old) })
 		})
 		if err != nil {
 			return err
@@ -55,6 +57,30 @@ func (t *Traffic) churn(ctx context.Context) error {
 		set(old, topicDeleted)
 	}
 	return nil
+}
+
+// settleDeletion believes "does not exist" only if a broker agrees. A stock
+// controller says so of every topic until it has replayed its log.
+func settleDeletion(answer error, stillListed func() (bool, error)) error {
+	if !errors.Is(answer, kerr.UnknownTopicOrPartition) {
+		return answer
+	}
+	exists, err := stillListed()
+	if exists {
+		return answer
+	}
+	return err
+}
+
+// listed asks a broker, where kadm would answer from its cache.
+func listed(ctx context.Context, cl *kgo.Client, topic string) (bool, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
+	response, err := request.RequestWith(ctx, cl)
+	if err != nil {
+		return false, err
+	}
+	return len(response.Topics) != 1 || response.Topics[0].ErrorCode != kerr.UnknownTopicOrPartition.Code, nil
 }
 
 // HoldCreations returns once no topic is being created. None is until release is called.
