@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,9 @@ import (
 	"kraftbridge/internal/node"
 	"kraftbridge/internal/nodeconfig"
 )
+
+// nodeGCPercent is below Go's default because a node's heap is mostly two Images that stay.
+const nodeGCPercent = 70
 
 func init() { commands = append(commands, newServe) }
 
@@ -48,6 +52,9 @@ argument.`,
 				}
 			}
 			cfg.StockCommand = stock
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(nodeGCPercent)
+			}
 			properties, err := node.Run(command.Context(), cfg, e.log)
 			switch {
 			case err != nil || properties == "":

@@ -14,9 +14,11 @@ const (
 	// followPause lets a burst of changes be read together.
 	followPause = 5 * time.Millisecond
 	// After burstKeys changes at once, more are likely on their way, as when a broker
-	// shuts down. Reading them back at once would compete with the writes for ZooKeeper.
+	// shuts down. Reading them at once would compete with the writes for ZooKeeper.
 	burstKeys  = 256
 	burstPause = time.Second
+	// A burst of this node's own is known beforehand, and gets this long for each key.
+	ownBurstPause = 50 * time.Microsecond
 )
 
 // follow owns the tail of ZooKeeper. It reports every update, in order.
@@ -47,6 +49,9 @@ func (w *workers) follow() {
 			} else if len(update.Keys) >= burstKeys {
 				pause = burstPause
 			}
+			if until := w.burstUntil.Load(); until != nil {
+				pause = max(pause, time.Until(*until))
+			}
 			select {
 			case read := <-w.reads:
 				serve(read)
@@ -54,6 +59,12 @@ func (w *workers) follow() {
 			case <-w.ctx.Done():
 			}
 		}
+	}
+}
+
+func (w *workers) expectBurst(keys int) {
+	if keys >= burstKeys {
+		w.burstUntil.Store(new(time.Now().Add(time.Duration(keys) * ownBurstPause)))
 	}
 }
 

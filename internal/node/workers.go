@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
+	"time"
 
 	"kraftbridge/internal/brokerlink"
 	"kraftbridge/internal/core"
@@ -19,6 +21,8 @@ type workers struct {
 	// reads has room for one Drain and one Compare, the most that core has under way.
 	reads chan core.Effect
 	owner zkwork.Tasks
+	// burstUntil is when the last large write may be read back, unless core asks sooner.
+	burstUntil atomic.Pointer[time.Time]
 
 	link     *brokerlink.Link
 	stopLink context.CancelFunc
