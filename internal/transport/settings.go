@@ -76,7 +76,7 @@ func parseProtocol(from setting, name string) (protocol, error) {
 
 func listenerProtocol(p *props.Props, listener string) (protocol, error) {
 	protocols := setting{p, "listener.security.protocol.map"}
-	for _, entry := range protocols.list() {
+	for _, entry := range slices.Backward(protocols.list()) { // as in Kafka, a listener's last entry counts
 		if name, value, _ := strings.Cut(entry, ":"); strings.EqualFold(strings.TrimSpace(name), listener) {
 			return parseProtocol(protocols, value)
 		}

@@ -90,3 +90,11 @@ func FuzzDecodePrincipal(f *testing.F) {
 		}
 	})
 }
+
+func TestAListenersLastProtocolCounts(t *testing.T) {
+	listener, err := transport.Listen(load(listening("PLAINTEXT,CONTROLLER:SSL")), "CONTROLLER", "127.0.0.1:0", nil)
+	if err == nil {
+		listener.Close()
+	}
+	require.ErrorContains(t, err, "SSL listener needs a certificate")
+}
