@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
 )
 
 // SASL mechanisms.
@@ -43,7 +44,7 @@ func clientMechanism(p *props.Props) (mechanism, error) {
 func listenerMechanism(p *props.Props, listener string, from setting, name string) (mechanism, error) {
 	m := mechanism{name: strings.ToUpper(name), from: from, in: listenerScope(p, listener)}
 	m.own = func(key string) setting {
-		return setting{p, listenerPrefix(listener) + strings.ToLower(name) + "." + key}
+		return setting{p, serverconfig.ListenerPrefix(listener) + strings.ToLower(name) + "." + key}
 	}
 	return m, m.load(strings.ToLower(listener)+".KafkaServer", "KafkaServer")
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
 )
 
 // maxFileBytes bounds a key store, trust store or JAAS file.
@@ -43,13 +44,9 @@ func clientScope(p *props.Props) scope {
 	return func(name string) setting { return setting{p, name} }
 }
 
-func listenerPrefix(listener string) string {
-	return "listener.name." + strings.ToLower(listener) + "."
-}
-
 func listenerScope(p *props.Props, listener string) scope {
 	return func(name string) setting {
-		if key := listenerPrefix(listener) + name; p.Has(key) {
+		if key := serverconfig.ListenerPrefix(listener) + name; p.Has(key) {
 			return setting{p, key}
 		}
 		return setting{p, name}
@@ -65,17 +62,15 @@ type protocol struct {
 func (p protocol) tls() bool  { return strings.HasSuffix(p.name, "SSL") }
 func (p protocol) sasl() bool { return strings.HasPrefix(p.name, "SASL") }
 
-var protocolNames = []string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}
-
 func parseProtocol(from setting, name string) (protocol, error) {
-	if name = strings.ToUpper(strings.TrimSpace(name)); !slices.Contains(protocolNames, name) {
-		return protocol{}, from.errorf("%.40q is not a security protocol: want one of %s", name, strings.Join(protocolNames, ", "))
+	if name = strings.ToUpper(strings.TrimSpace(name)); !slices.Contains(serverconfig.SecurityProtocols, name) {
+		return protocol{}, from.errorf("%.40q is not a security protocol: want one of %s", name, strings.Join(serverconfig.SecurityProtocols, ", "))
 	}
 	return protocol{name, from.key}, nil
 }
 
 func listenerProtocol(p *props.Props, listener string) (protocol, error) {
-	protocols := setting{p, "listener.security.protocol.map"}
+	protocols := setting{p, serverconfig.ProtocolMap}
 	for _, entry := range slices.Backward(protocols.list()) { // as in Kafka, a listener's last entry counts
 		if name, value, _ := strings.Cut(entry, ":"); strings.EqualFold(strings.TrimSpace(name), listener) {
 			return parseProtocol(protocols, value)
