@@ -153,6 +153,10 @@ func (l *Lab) Controllers() string {
 	return strings.Join(addrs, ",")
 }
 
+func (l *Lab) runningNodes() []*Node {
+	return slices.DeleteFunc(slices.Clone(l.Nodes), func(n *Node) bool { return !running(n.Process) })
+}
+
 // awaitStock waits until nodes have become stock controllers and have started.
 func (l *Lab) awaitStock(ctx context.Context, nodes ...*Node) error {
 	for _, n := range nodes {

@@ -17,11 +17,10 @@ type Step string
 
 // The steps, forward and back.
 const (
-	StepUpgrade   Step = "upgrade"   // ZooKeeper mode on later binaries, with the old protocol
-	StepMirror    Step = "mirror"    // ZooKeeper mode with the migration flag
-	StepKRaft     Step = "kraft"     // KRaft mode, on the target release
-	StepRollback  Step = "rollback"  // from KRaft mode back to ZooKeeper mode with the flag
-	StepZooKeeper Step = "zookeeper" // the flag off again
+	StepUpgrade  Step = "upgrade"  // ZooKeeper mode on later binaries, with the old protocol
+	StepMirror   Step = "mirror"   // ZooKeeper mode with the migration flag
+	StepKRaft    Step = "kraft"    // KRaft mode, on the target release
+	StepRollback Step = "rollback" // from KRaft mode back to ZooKeeper mode with the flag
 )
 
 // Broker is one broker. Its Addr is the INTERNAL listener.

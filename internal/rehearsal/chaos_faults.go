@@ -40,7 +40,7 @@ type harm struct {
 // inflict runs with c.mu held.
 func (c *chaos) inflict(ctx context.Context, a aim) (harm, error) {
 	broker := c.lab.Brokers[a.broker]
-	up := slices.DeleteFunc(slices.Clone(c.lab.Nodes), func(n *Node) bool { return !running(n.Process) })
+	up := c.lab.runningNodes()
 	switch a.fault {
 	case KillQuorum:
 		return c.killNodes("every node", 0, up...), nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
 )
@@ -161,9 +162,7 @@ func (c *chaos) strikeAndHeal(ctx context.Context, abort context.CancelCauseFunc
 	})
 	c.unhealed++
 	c.healing.Go(func() {
-		select {
-		case <-time.After(h.lasts):
-		case <-ctx.Done():
+		if sleep.For(ctx, h.lasts) != nil {
 			return
 		}
 		if err := h.heal(ctx); err != nil {

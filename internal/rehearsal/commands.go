@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -80,8 +79,7 @@ func (l *Lab) Handover(ctx context.Context) error {
 	if _, err := l.Operate(ctx, "handover", "--confirm", l.ClusterID, "--wait", transitionWait); err != nil {
 		return errors.Join(err, l.Crashed())
 	}
-	up := slices.DeleteFunc(slices.Clone(l.Nodes), func(n *Node) bool { return !running(n.Process) })
-	if err := l.awaitStock(ctx, up...); err != nil {
+	if err := l.awaitStock(ctx, l.runningNodes()...); err != nil {
 		return err
 	}
 	return l.settle(ctx, PhaseHandedOver)
@@ -150,8 +148,7 @@ func (l *Lab) RestartController(ctx context.Context, n *Node) error {
 
 // Tool runs one of Kafka's tools, of the target release, with the options that reach the brokers put first.
 func (l *Lab) Tool(ctx context.Context, name string, args ...string) (string, error) {
-	reach := []string{"--bootstrap-server", strings.Join(l.brokerAddrs(), ","), "--command-config", l.adminConfig()}
-	return l.Env.Tool(ctx, l.opts.To, name, append(reach, args...)...)
+	return l.Env.Tool(ctx, l.opts.To, name, append(l.toBrokers(), args...)...)
 }
 
 var finalizedVersion = regexp.MustCompile(`metadata\.version\s.*FinalizedVersionLevel: (\S+)`)

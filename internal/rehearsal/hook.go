@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"kraftbridge/testenv"
 )
@@ -131,11 +130,7 @@ func CallHook(ctx context.Context, socket string, step Step, broker string) erro
 
 // RollFlags are the flags by which "migrator roll" and "migrator gate" reach the lab.
 func (l *Lab) RollFlags() []string {
-	var servers []string
-	for _, b := range l.Brokers {
-		servers = append(servers, b.Addr)
-	}
-	flags := []string{"--bootstrap-server", strings.Join(servers, ","), "--command-config", l.adminConfig(), "--to", l.opts.To.Version}
+	flags := []string{"--bootstrap-server", l.servers(), "--command-config", l.adminConfig(), "--to", l.opts.To.Version}
 	if len(l.Nodes) > 0 {
 		flags = append(flags, "--bootstrap-controller", l.Controllers(), "--controller-command-config", l.commandConfig())
 	}

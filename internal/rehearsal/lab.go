@@ -91,20 +91,17 @@ func Open(ctx context.Context, env *testenv.Env, opts Options) (_ *Lab, err erro
 	if err := l.plantModel(ctx); err != nil {
 		return nil, err
 	}
-	var servers []*testenv.Server
 	for range initialBrokers {
-		b, err := l.newBroker()
-		if err != nil {
+		if _, err := l.newBroker(); err != nil {
 			return nil, err
 		}
-		servers = append(servers, b.Server)
 	}
 	if opts.prepare != nil {
 		if err := opts.prepare(ctx, l); err != nil {
 			return nil, err
 		}
 	}
-	if err := testenv.StartServers(ctx, servers...); err != nil {
+	if err := startBrokers(ctx, l.Brokers...); err != nil {
 		return nil, err
 	}
 	if err := l.AwaitHealthy(ctx); err != nil {
