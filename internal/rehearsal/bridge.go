@@ -166,3 +166,17 @@ func (l *Lab) awaitStock(ctx context.Context, nodes ...*Node) error {
 	}
 	return nil
 }
+
+// RestartController restarts a node after the handover, and waits until it is a stock controller again.
+func (l *Lab) RestartController(ctx context.Context, n *Node) error {
+	if err := n.Stop(ctx); err != nil {
+		return err
+	}
+	if err := l.StartNode(n); err != nil {
+		return err
+	}
+	if err := l.awaitStock(ctx, n); err != nil {
+		return err
+	}
+	return l.AwaitTraffic(ctx)
+}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"kraftbridge/testenv"
@@ -198,4 +199,34 @@ func (l *Lab) brokerAddrs() (addrs []string) {
 		}
 	}
 	return addrs
+}
+
+func startBrokers(ctx context.Context, brokers ...*Broker) error {
+	var servers []*testenv.Server
+	for _, b := range brokers {
+		servers = append(servers, b.Server)
+	}
+	return testenv.StartServers(ctx, servers...)
+}
+
+func (l *Lab) stopBrokers(ctx context.Context) error {
+	for _, b := range slices.Backward(l.Brokers) {
+		if err := b.Stop(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Lab) toBrokers() []string {
+	return []string{"--bootstrap-server", strings.Join(l.brokerAddrs(), ","), "--command-config", l.adminConfig()}
+}
+
+// servers, like an operator's list, names brokers that are down too.
+func (l *Lab) servers() string {
+	var addrs []string
+	for _, b := range l.Brokers {
+		addrs = append(addrs, b.Addr)
+	}
+	return strings.Join(addrs, ",")
 }

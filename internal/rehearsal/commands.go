@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"time"
-
-	"kraftbridge/testenv"
 )
 
 // transitionWait is the --wait of every transition.
@@ -131,60 +128,3 @@ func (l *Lab) noteVerifier(s Status) {
 		l.divergence = fmt.Errorf("in %s the verifier reported %d divergent: %s", s.Phase, s.Verifier.Divergent, s.Verifier.Differences)
 	}
 }
-
-// RestartController restarts a node after the handover, and waits until it is a stock controller again.
-func (l *Lab) RestartController(ctx context.Context, n *Node) error {
-	if err := n.Stop(ctx); err != nil {
-		return err
-	}
-	if err := l.StartNode(n); err != nil {
-		return err
-	}
-	if err := l.awaitStock(ctx, n); err != nil {
-		return err
-	}
-	return l.AwaitTraffic(ctx)
-}
-
-// Tool runs one of Kafka's tools, of the target release, with the options that reach the brokers put first.
-func (l *Lab) Tool(ctx context.Context, name string, args ...string) (string, error) {
-	return l.Env.Tool(ctx, l.opts.To, name, append(l.toBrokers(), args...)...)
-}
-
-var finalizedVersion = regexp.MustCompile(`metadata\.version\s.*FinalizedVersionLevel: (\S+)`)
-
-// UpgradeFeatures raises the cluster to the target release with Kafka's features tool, and returns the
-// metadata.version that a broker then reports.
-func (l *Lab) UpgradeFeatures(ctx context.Context) (level string, err error) {
-	target, flag := minorVersion(l.opts.To), "--release-version"
-	if !l.opts.To.AtLeast(4, 0) {
-		flag = "--metadata"
-	}
-	// After an election Kafka refuses until each voter has told the new leader what it supports.
-	err = l.Await(ctx, "every stock controller to report to its leader", func() error {
-		_, err := l.Tool(ctx, "features", "upgrade", flag, target)
-		if err != nil && !strings.Contains(err.Error(), "all of the voters") {
-			return testenv.Permanent(err)
-		}
-		return err
-	})
-	if err != nil {
-		return "", err
-	}
-	err = l.Await(ctx, "metadata.version "+target, func() error {
-		out, err := l.Tool(ctx, "features", "describe")
-		if err != nil {
-			return err
-		}
-		m := finalizedVersion.FindStringSubmatch(out)
-		if m == nil || !strings.HasPrefix(m[1], target+"-") {
-			return fmt.Errorf("kafka-features describes:\n%s", out)
-		}
-		level = m[1]
-		return nil
-	})
-	return level, err
-}
-
-// minorVersion is "4.4" for 4.4.0.
-func minorVersion(r *testenv.Release) string { return r.Version[:strings.LastIndex(r.Version, ".")] }

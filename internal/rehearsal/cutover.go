@@ -185,10 +185,6 @@ func (l *Lab) verifyCutover(ctx context.Context) (string, error) {
 	return l.cutover(ctx, "verify", append(l.toBrokers(), "--wait", transitionWait)...)
 }
 
-func (l *Lab) toBrokers() []string {
-	return []string{"--bootstrap-server", strings.Join(l.brokerAddrs(), ","), "--command-config", l.adminConfig()}
-}
-
 // toZooKeeper takes the identity and password.encoder.secret from a broker's old file.
 func (l *Lab) toZooKeeper() []string {
 	return []string{"--zookeeper", l.Connect(), "--command-config", l.oldFile(l.Brokers[0])}
@@ -226,23 +222,6 @@ func (l *Lab) switchBrokers() (err error) {
 func (l *Lab) startControllers() (err error) {
 	for _, n := range l.Nodes {
 		if n.Process, err = l.Env.Start(n.name(), append(l.Env.KafkaCommand(l.opts.To, l.opts.JVMFlags...), n.ConfigFile)...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func startBrokers(ctx context.Context, brokers ...*Broker) error {
-	var servers []*testenv.Server
-	for _, b := range brokers {
-		servers = append(servers, b.Server)
-	}
-	return testenv.StartServers(ctx, servers...)
-}
-
-func (l *Lab) stopBrokers(ctx context.Context) error {
-	for _, b := range slices.Backward(l.Brokers) {
-		if err := b.Stop(ctx); err != nil {
 			return err
 		}
 	}

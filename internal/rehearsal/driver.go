@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"kraftbridge/testenv"
 )
@@ -26,15 +25,6 @@ func (l *Lab) WriteRunFile(name string, hook []string, stateDir string) (string,
 		p[fmt.Sprintf("hook.arg.%d", i+1)] = arg
 	}
 	return l.path(name), p.Write(l.path(name))
-}
-
-// servers, like an operator's list, names brokers that are down too.
-func (l *Lab) servers() string {
-	var addrs []string
-	for _, b := range l.Brokers {
-		addrs = append(addrs, b.Addr)
-	}
-	return strings.Join(addrs, ",")
 }
 
 // exempt covers a dump's topics, which are empty and may have one replica.
