@@ -16,7 +16,8 @@ import (
 // process is the stock command with all that it starts.
 type process struct {
 	output string
-	// The watchdog leads their process group and kills it when lifeline closes, which the kernel sees to even if the node is killed.
+	// The watchdog leads their process group and kills it when lifeline closes, which the kernel sees to even if the
+	// node is killed. testenv has its own, since it may share no code with the product.
 	watchdog *exec.Cmd
 	lifeline io.Closer
 	command  *exec.Cmd

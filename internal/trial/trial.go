@@ -20,6 +20,7 @@ import (
 	"strings"
 	"time"
 
+	"kraftbridge/internal/logdirs"
 	"kraftbridge/internal/nodeconfig"
 	"kraftbridge/internal/privatefile"
 	"kraftbridge/internal/transport"
@@ -154,7 +155,7 @@ func (t Trial) properties(bind, voter string) []byte {
 
 // loaded reads a snapshot from after epoch, which only the stock controller can have written.
 func (t Trial) loaded(epoch int32) (*metadata.Image, error) {
-	dir := filepath.Join(t.dir(), "__cluster_metadata-0")
+	dir := filepath.Join(t.dir(), logdirs.MetadataLog)
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
