@@ -42,14 +42,15 @@ func (e *Env) classFlags(r *Release) []string {
 	case r.archive == "" || exists(r.classList()):
 		return nil
 	}
-	e.noted.Store(r.classList(), r)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.noted[r.classList()] = r
 	return []string{"-XX:DumpLoadedClassList=" + filepath.Join(e.Dir, "classes-"+r.Version+"-%p.list")}
 }
 
-// keepClassLists merges what the ended JVMs have noted into the cache.
+// keepClassLists merges what the ended JVMs have noted into the cache. It runs with e.mu held.
 func (e *Env) keepClassLists() {
-	for _, noted := range e.noted.Range {
-		r := noted.(*Release)
+	for _, r := range e.noted {
 		entries, _ := os.ReadDir(e.Dir)
 		var lists []string
 		for _, entry := range entries {

@@ -27,7 +27,6 @@ type Env struct {
 	Dir string // absolute; each process logs to NAME.log here
 
 	javaPath string
-	noted    sync.Map // the releases whose classes are being noted
 
 	// The watchdog leads the process group that every child joins, and kills that group when lifeline closes. The
 	// kernel closes it however this program ends, so no signal handler is needed and SIGKILL is covered too.
@@ -38,6 +37,7 @@ type Env struct {
 	closed    bool
 	ports     []io.Closer
 	processes []*Process
+	noted     map[string]*Release // the releases whose classes are being noted, by class list
 }
 
 // New returns an environment in dir, which it creates if need be. The caller must close it.
@@ -61,7 +61,7 @@ func newEnv(dir, java string) (*Env, error) {
 		return nil, err
 	}
 	// The kernel sends SIGHUP to an orphaned group that has a paused member.
-	e := &Env{Dir: dir, javaPath: java, watchdog: exec.Command("/bin/sh", "-c", `trap "" HUP; read line; kill -s KILL 0`)}
+	e := &Env{Dir: dir, javaPath: java, noted: map[string]*Release{}, watchdog: exec.Command("/bin/sh", "-c", `trap "" HUP; read line; kill -s KILL 0`)}
 	e.watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if e.lifeline, err = e.watchdog.StdinPipe(); err != nil {
 		return nil, err
