@@ -1,11 +1,5 @@
 // Package secure makes what a secured throwaway cluster needs: certificates in
 // Java's store formats, JAAS configuration, and a Kerberos KDC on loopback.
-//
-// Mutual TLS for a broker, with errors left out:
-//
-//	ca, _ := secure.NewAuthority(env.Dir, "ca")
-//	keys, _ := ca.Issue(secure.Request{Name: "broker"}, secure.JKS) // the principal is User:CN=broker
-//	settings := keys.Properties("ssl.").With(testenv.Properties{"ssl.client.auth": "required"})
 package secure
 
 import (
