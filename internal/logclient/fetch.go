@@ -114,19 +114,26 @@ func (f *Follower) fetchRequest() *kmsg.FetchRequest {
 	partition.FetchOffset, partition.LastFetchedEpoch = f.replayer.End()
 	partition.CurrentLeaderEpoch = max(f.leaderEpoch, partition.LastFetchedEpoch)
 	partition.PartitionMaxBytes = maxFetchBytes
+	request := metadataFetch(fetchVersion, f.clusterID, partition)
+	request.MaxBytes = maxFetchBytes
+	return request
+}
+
+func metadataFetch(version int16, clusterID string, partition kmsg.FetchRequestTopicPartition) *kmsg.FetchRequest {
 	request := kmsg.NewPtrFetchRequest()
-	request.Version, request.ReplicaID, request.MaxBytes, request.ClusterID = fetchVersion, -1, maxFetchBytes, f.expected()
+	request.Version, request.ReplicaID, request.ClusterID = version, -1, expected(clusterID)
 	request.Topics = []kmsg.FetchRequestTopic{{
 		Topic: metadataTopic, TopicID: metadata.MetadataTopicID, Partitions: []kmsg.FetchRequestTopicPartition{partition},
 	}}
 	return request
 }
 
-func (f *Follower) expected() *string {
-	if f.clusterID == "" {
+// expected is a request's cluster id, which a controller checks unless it is null.
+func expected(clusterID string) *string {
+	if clusterID == "" {
 		return nil
 	}
-	return &f.clusterID
+	return &clusterID
 }
 
 func (f *Follower) learnLeader(host string, port int32) {
@@ -168,7 +175,7 @@ func (f *Follower) fetchSnapshot(ctx context.Context, id kraftwriter.SnapshotID,
 	partition.CurrentLeaderEpoch, partition.Position = f.leaderEpoch, position
 	partition.SnapshotID.EndOffset, partition.SnapshotID.Epoch = id.EndOffset, id.Epoch
 	request := kmsg.NewPtrFetchSnapshotRequest()
-	request.ReplicaID, request.MaxBytes, request.ClusterID = -1, maxFetchBytes, f.expected()
+	request.ReplicaID, request.MaxBytes, request.ClusterID = -1, maxFetchBytes, expected(f.clusterID)
 	request.Topics = []kmsg.FetchSnapshotRequestTopic{{Topic: metadataTopic, Partitions: []kmsg.FetchSnapshotRequestTopicPartition{partition}}}
 	answer, err := f.send(ctx, request)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"kraftbridge/internal/bridgeclient"
 	"kraftbridge/internal/core"
+	"kraftbridge/internal/logclient"
 	"kraftbridge/internal/privatefile"
 	"kraftbridge/internal/sleep"
 	"kraftbridge/kraftwriter"
@@ -114,6 +115,6 @@ func (n *node) stockEpoch(ctx context.Context, address string) (int32, bool) {
 	if !errors.Is(err, bridgeclient.ErrStock) {
 		return 0, false
 	}
-	_, epoch, err := bridgeclient.QuorumOf(ctx, n.peers.dialer, address, n.clusterID)
+	_, epoch, err := logclient.QuorumOf(ctx, n.peers.dialer, address, n.clusterID)
 	return epoch, err == nil
 }

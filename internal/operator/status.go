@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"kraftbridge/internal/bridgeapi"
-	"kraftbridge/internal/bridgeclient"
 	"kraftbridge/internal/logclient"
 	"kraftbridge/internal/znode"
 	"kraftbridge/kraftwriter"
@@ -65,7 +64,7 @@ func (q *Quorum) readStock(ctx context.Context, clusterID string) (log *kraftwri
 	leader, err = -1, fmt.Errorf("none of %v has a leader", q.Addresses)
 	for _, address := range q.Addresses {
 		attempt, cancel := context.WithTimeout(ctx, statusTimeout)
-		id, _, problem := bridgeclient.QuorumOf(attempt, q.Dialer, address, clusterID)
+		id, _, problem := logclient.QuorumOf(attempt, q.Dialer, address, clusterID)
 		cancel()
 		if problem != nil {
 			err = problem

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"kraftbridge/internal/bridgeclient"
+	"kraftbridge/internal/logclient"
 	"kraftbridge/internal/transport"
 	"kraftbridge/internal/zkconn"
 	"kraftbridge/internal/znode"
@@ -87,7 +87,7 @@ func (c *chaos) leader(ctx context.Context, t phases.Transition) (leader *Node, 
 	ctx, cancel := context.WithTimeout(ctx, victimPatience)
 	defer cancel()
 	for _, n := range c.lab.Nodes {
-		if id, _, err := bridgeclient.QuorumOf(ctx, dialer, c.net.direct[n.ID], c.lab.ClusterID); err == nil && int(id) == n.ID {
+		if id, _, err := logclient.QuorumOf(ctx, dialer, c.net.direct[n.ID], c.lab.ClusterID); err == nil && int(id) == n.ID {
 			return n, nil
 		}
 	}

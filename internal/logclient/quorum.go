@@ -1,4 +1,4 @@
-package bridgeclient
+package logclient
 
 import (
 	"context"
@@ -8,8 +8,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/transport"
-	"kraftbridge/metadata"
 )
+
+// firstWithTopicIDs is the version of Fetch that names the log by its id.
+const firstWithTopicIDs = 13
 
 // QuorumOf asks the controller at address for its leader, or -1, and its epoch.
 // It fails if the controller belongs to another cluster.
@@ -22,13 +24,7 @@ func QuorumOf(ctx context.Context, dialer *transport.Dialer, address, clusterID 
 	// Epoch 0 is always stale, so the reply is a refusal that names the current one.
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.CurrentLeaderEpoch, partition.LastFetchedEpoch = 0, 0
-	request := kmsg.NewPtrFetchRequest()
-	request.Version, request.ReplicaID = 13, -1
-	if clusterID != "" {
-		request.ClusterID = &clusterID
-	}
-	request.Topics = []kmsg.FetchRequestTopic{{TopicID: metadata.MetadataTopicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
-	reply, err := conn.Do(ctx, request)
+	reply, err := conn.Do(ctx, metadataFetch(firstWithTopicIDs, clusterID, partition))
 	if err != nil {
 		return 0, 0, err
 	}
