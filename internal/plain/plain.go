@@ -1,7 +1,10 @@
 // Package plain makes text from a cluster or a hook fit for a terminal.
 package plain
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // Line keeps text on one line, and from moving the cursor.
 func Line(text string) string {
@@ -11,4 +14,18 @@ func Line(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// Escape spells out, as Go does, each character that keep refuses. keep is [unicode.IsPrint], or
+// [unicode.IsGraphic] to let every kind of space stand.
+func Escape(text string, keep func(rune) bool) string {
+	var out strings.Builder
+	for _, r := range text {
+		if keep(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return out.String()
 }

@@ -5,10 +5,10 @@ package report
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"unicode"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/preflight"
 	"kraftbridge/zkreader"
 )
@@ -130,14 +130,4 @@ func restarts(r preflight.Route) string {
 
 // visible spells out the characters that would steer a terminal, break a line
 // or reorder text.
-func visible(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
-}
+func visible(text string) string { return plain.Escape(text, unicode.IsGraphic) }

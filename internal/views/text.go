@@ -3,10 +3,11 @@ package views
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
+
+	"kraftbridge/internal/plain"
 )
 
 // Bounds on the text form; JSON has everything.
@@ -53,7 +54,7 @@ func (r *Report) verdict() string {
 
 func (p Position) writeText(w io.Writer, label string) {
 	line := fmt.Sprintf("%s %s: %s; %s, %s", label, p.View, p.Position, count(p.Topics, "topic"), count(p.Partitions, "partition"))
-	fmt.Fprintf(w, "  %s\n", printable(line))
+	fmt.Fprintf(w, "  %s\n", plain.Escape(line, unicode.IsPrint))
 }
 
 func writeList(w io.Writer, title string, n int, line func(i int) string) {
@@ -62,7 +63,7 @@ func writeList(w io.Writer, title string, n int, line func(i int) string) {
 	}
 	fmt.Fprintf(w, "\n%s:\n", title)
 	for i := range min(n, maxListed) {
-		fmt.Fprintf(w, "  %s\n", printable(line(i)))
+		fmt.Fprintf(w, "  %s\n", plain.Escape(line(i), unicode.IsPrint))
 	}
 	if n > maxListed {
 		fmt.Fprintf(w, "  ... and %d more; --output json lists all\n", n-maxListed)
@@ -81,17 +82,4 @@ func shorten(text string) string {
 		return string(runes[:maxValueRunes]) + "..."
 	}
 	return text
-}
-
-// printable escapes what would let a name break a line or steer the terminal.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
 }
