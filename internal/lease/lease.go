@@ -10,12 +10,13 @@ import (
 	"os"
 	"os/user"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/bridgeclient"
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/transport"
 )
@@ -91,7 +92,7 @@ func tally(answers []bridgeapi.Lease, silence error) error {
 	if refusal.Who == "" {
 		return fmt.Errorf("nodes have restarted, and grant no new lease for their first %s", bridgeapi.LeaseTerm)
 	}
-	return fmt.Errorf("%w (%s); let it finish, or interrupt it. If it has died, its lease ends in %s", ErrHeld, escaped(refusal.Who), remaining)
+	return fmt.Errorf("%w (%s); let it finish, or interrupt it. If it has died, its lease ends in %s", ErrHeld, plain.Escape(refusal.Who, unicode.IsPrint), remaining)
 }
 
 // Take asks for the lease or renews it.
@@ -138,9 +139,6 @@ func WhoAmI() string {
 		name = current.Username
 	}
 	host, _ := os.Hostname()
-	who := escaped(cmp.Or(os.Getenv("SUDO_USER"), name) + "@" + host)
+	who := plain.Escape(cmp.Or(os.Getenv("SUDO_USER"), name)+"@"+host, unicode.IsPrint)
 	return fmt.Sprintf("%s, pid %d", who[:min(len(who), maxWhoBytes)], os.Getpid())
 }
-
-// escaped keeps a name on one line, and from moving the cursor.
-func escaped(text string) string { return strings.Trim(strconv.Quote(text), `"`) }

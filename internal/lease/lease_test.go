@@ -37,3 +37,9 @@ func TestALeaseThatIsNotRenewedEndsTheWork(t *testing.T) {
 	require.ErrorContains(t, l.Keep(t.Context(), time.Millisecond), "lost its lease")
 	require.Equal(t, []bool{false, true, true}, renewals, "one miss is forgiven")
 }
+
+func TestTheHolderIsNamedAsWrittenAndHarmlessly(t *testing.T) {
+	t.Setenv("SUDO_USER", "CORP\\ann\n")
+	require.ErrorContains(t, tally([]bridgeapi.Lease{{Voters: 1, Who: WhoAmI()}}, nil), `(CORP\ann\n@`)
+	require.ErrorContains(t, tally([]bridgeapi.Lease{{Voters: 1, Who: "\x1b[2J"}}, nil), `(\x1b[2J)`)
+}
