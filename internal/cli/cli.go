@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -117,8 +118,9 @@ type result interface {
 
 func (e *env) print(r result) error {
 	if !e.json {
-		r.WriteText(e.stdout)
-		return nil
+		out := bufio.NewWriter(e.stdout) // it keeps the first error for Flush
+		r.WriteText(out)
+		return out.Flush()
 	}
 	encoder := json.NewEncoder(e.stdout)
 	encoder.SetIndent("", "  ")
