@@ -2,14 +2,13 @@ package cli
 
 import (
 	"context"
-	"net"
-	"strconv"
 	"strings"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/transport"
 	"kraftbridge/internal/zkconn"
 )
@@ -87,8 +86,7 @@ func (c *connection) connectZooKeeper(ctx context.Context, log zerolog.Logger) (
 	return zkconn.Connect(ctx, c.zookeeper, p, log)
 }
 
-// addressList is a flag of comma-separated HOST:PORT. As Kafka's tools do, it
-// ignores a LISTENER:// in front of one; likewise the ID@ of a voter.
+// addressList is a flag of comma-separated HOST:PORT.
 type addressList []string
 
 func (l *addressList) String() string { return strings.Join(*l, ",") }
@@ -97,14 +95,12 @@ func (l *addressList) Type() string   { return "addresses" }
 func (l *addressList) Set(text string) error {
 	before := len(*l)
 	for entry := range strings.SplitSeq(text, ",") {
-		address := strings.TrimSpace(entry)
-		if address == "" {
+		if entry = strings.TrimSpace(entry); entry == "" {
 			continue
 		}
-		address = address[strings.LastIndexAny(address, "/@")+1:]
-		host, port, _ := net.SplitHostPort(address)
-		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" {
-			return usagef("%q is not HOST:PORT", strings.TrimSpace(entry))
+		address, ok := serverconfig.BootstrapAddress(entry)
+		if !ok {
+			return usagef("%q is not HOST:PORT", entry)
 		}
 		*l = append(*l, address)
 	}

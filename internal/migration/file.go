@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"net"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -137,12 +136,10 @@ func (r *fileReader) target() serverconfig.Release {
 	return release
 }
 
-// addresses ignores a LISTENER:// or an ID@ in front of one, as the flags do.
 func (r *fileReader) addresses(key string) (addresses []string) {
 	for _, entry := range r.List(key) {
-		address := entry[strings.LastIndexAny(entry, "/@")+1:]
-		host, port, _ := net.SplitHostPort(address)
-		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" {
+		address, ok := serverconfig.BootstrapAddress(entry)
+		if !ok {
 			r.fail(key, "%.80q is not HOST:PORT", entry)
 		}
 		addresses = append(addresses, address)

@@ -62,6 +62,20 @@ func splitAddress(address string) (host string, port uint64, err error) {
 	return host, port, err
 }
 
+// IsHostPort reports whether an address has a host, and a port other than 0.
+func IsHostPort(address string) bool {
+	host, port, _ := net.SplitHostPort(address)
+	number, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && number != 0 && host != ""
+}
+
+// BootstrapAddress reads one item of a list of servers. As Kafka's tools do, it
+// ignores a LISTENER:// in front; likewise the ID@ of a voter.
+func BootstrapAddress(item string) (address string, ok bool) {
+	address = item[strings.LastIndexAny(item, "/@")+1:]
+	return address, IsHostPort(address)
+}
+
 // ListenerPrefix begins the keys that apply to one listener only.
 func ListenerPrefix(name string) string { return "listener.name." + strings.ToLower(name) + "." }
 

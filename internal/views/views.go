@@ -5,14 +5,13 @@ package views
 import (
 	"context"
 	"fmt"
-	"net"
-	"strconv"
 	"strings"
 
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/logclient"
 	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/transport"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
@@ -49,8 +48,7 @@ func Parse(text string) (Spec, error) {
 		}
 		for address := range strings.SplitSeq(strings.TrimSuffix(spec.target, "/"), ",") {
 			address = strings.TrimSpace(address[strings.LastIndex(address, "@")+1:]) // a voter's ID@
-			host, port, _ := net.SplitHostPort(address)
-			if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" {
+			if !serverconfig.IsHostPort(address) {
 				return Spec{}, fmt.Errorf("%.80q is not HOST:PORT: want %sHOST:PORT[,...]", address, scheme)
 			}
 			spec.addresses = append(spec.addresses, address)
