@@ -111,6 +111,14 @@ func (e *env) configure(output, level string) error {
 
 func init() { zerolog.TimeFieldFormat = time.RFC3339Nano }
 
+// narration is where progress goes. With JSON, stdout holds only the result.
+func (e *env) narration() io.Writer {
+	if e.json {
+		return e.stderr
+	}
+	return e.stdout
+}
+
 // result is what a command prints: itself as JSON, or its text.
 type result interface {
 	WriteText(w io.Writer)

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -39,16 +38,16 @@ every phase, and for a broker that is down. After an interrupt, run it again.
 Exits with 3 if the other brokers cannot hold the replicas, or some are stuck.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			id, err := strconv.ParseUint(strings.TrimSpace(args[0]), 10, 31)
+			id, err := parseBroker(args[0])
 			switch {
 			case err != nil:
-				return usagef("BROKER %.40q: want a broker's id, such as 4", args[0])
+				return err
 			case o.MaxMoves < 1 || o.MaxMoves > mostMoves:
 				return usagef("--max-moves %d: want 1 to %d", o.MaxMoves, mostMoves)
 			case o.Throttle < 1 && command.Flags().Changed("throttle"):
 				return usagef("--throttle %d: want a positive number of bytes per second", o.Throttle)
 			}
-			o.Broker = int32(id)
+			o.Broker = id
 			return e.drain(command, &c, o, cancel)
 		},
 	}
@@ -73,15 +72,11 @@ func (e *env) drain(command *cobra.Command, c *connection, o drain.Options, canc
 		return err
 	}
 	defer client.Close()
-	// With JSON, stdout holds only the result.
-	narration, run := e.stdout, drain.Run
-	if e.json {
-		narration = e.stderr
-	}
+	run := drain.Run
 	if cancel {
 		run = drain.Cancel
 	}
-	o.Progress = func(line string) { fmt.Fprintln(narration, plain.Line(line)) }
+	o.Progress = func(line string) { fmt.Fprintln(e.narration(), plain.Line(line)) }
 	result, err := run(command.Context(), drain.Kafka{Client: client}, o)
 	if err != nil {
 		return err

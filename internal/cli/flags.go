@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -108,4 +109,13 @@ func (l *addressList) Set(text string) error {
 		return usagef("want HOST:PORT[,...]")
 	}
 	return nil
+}
+
+// parseBroker reads the argument BROKER.
+func parseBroker(text string) (int32, error) {
+	id, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)
+	if err != nil {
+		return 0, usagef("BROKER %.40q: want a broker's id, such as 4", text)
+	}
+	return int32(id), nil
 }

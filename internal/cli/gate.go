@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -95,15 +94,15 @@ func newBrokerGate(e *env, f *rollFlags, name, short string, pass func(context.C
 		Short: short,
 		Args:  cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
-			id, err := strconv.ParseUint(strings.TrimSpace(args[1]), 10, 31)
+			id, err := parseBroker(args[1])
 			if err != nil {
-				return usagef("BROKER %.40q: want a broker's id, such as 4", args[1])
+				return err
 			}
 			cluster, err := f.cluster(args[0])
 			if err != nil {
 				return err
 			}
-			return e.printGate(pass(command.Context(), cluster, int32(id)))
+			return e.printGate(pass(command.Context(), cluster, id))
 		},
 	}
 	f.add(command)

@@ -120,9 +120,7 @@ func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, fro
 	if plan.To, err = to.resolve(ctx, e); err != nil {
 		return err
 	}
-	if plan.Progress = e.stdout; e.json {
-		plan.Progress = e.stderr
-	}
+	plan.Progress = e.narration()
 	if chaos.on {
 		return chaos.run(ctx, e, plan)
 	}

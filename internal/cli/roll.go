@@ -122,11 +122,7 @@ func (e *env) roll(command *cobra.Command, f *rollFlags, step string) error {
 	if err != nil {
 		return err
 	}
-	narration := e.stdout
-	if e.json {
-		narration = e.stderr
-	}
-	result, err := roll.Run(command.Context(), cluster, f.options, narrateRoll(narration))
+	result, err := roll.Run(command.Context(), cluster, f.options, narrateRoll(e.narration()))
 	if result == nil {
 		return err
 	}

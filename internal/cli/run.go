@@ -66,10 +66,7 @@ func runMigration(ctx context.Context, e *env, path string, o migration.Options)
 	if err != nil {
 		return err
 	}
-	o.Confirm, o.Progress, o.Log = strings.TrimSpace(o.Confirm), e.stdout, e.log
-	if e.json {
-		o.Progress = e.stderr
-	}
+	o.Confirm, o.Progress, o.Log = strings.TrimSpace(o.Confirm), e.narration(), e.log
 	report, err := migration.Run(ctx, file, o)
 	if report == nil {
 		return err

@@ -57,16 +57,11 @@ func (f *transitionFlags) runOnQuorum(ctx context.Context, e *env, transition ph
 func (f *transitionFlags) run(ctx context.Context, e *env, run func(context.Context, operator.Options) (*operator.Outcome, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, f.wait+f.timeout)
 	defer cancel()
-	// With JSON, stdout holds only the result.
-	narration := e.stdout
-	if e.json {
-		narration = e.stderr
-	}
 	outcome, err := run(ctx, operator.Options{
 		DryRun: f.dryRun, Wait: f.wait,
-		Progress: func(line string) { fmt.Fprintln(narration, plain.Line(line)) },
+		Progress: func(line string) { fmt.Fprintln(e.narration(), plain.Line(line)) },
 		Checked: func(outcome *operator.Outcome) error {
-			writePlan(narration, outcome)
+			writePlan(e.narration(), outcome)
 			return f.confirmed(ctx, e, outcome)
 		},
 	})
