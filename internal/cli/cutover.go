@@ -24,7 +24,9 @@ const (
 
 // cutoverStep is one subcommand: its flags, and what they have opened.
 type cutoverStep struct {
-	verifyFlags
+	connection
+	secretFile secretFile
+
 	e       *env
 	command *cobra.Command
 	job     cutover.Job
@@ -133,8 +135,8 @@ func (s *cutoverStep) withBrokers(required bool) *cutoverStep {
 }
 
 func (s *cutoverStep) withBuild() *cutoverStep {
+	s.secretFile.add(s.command)
 	flags := s.command.Flags()
-	flags.StringVar(&s.secretFile, "password-secret-file", "", "`FILE` with the brokers' password.encoder.secret, one to a line; --command-config may hold it instead")
 	flags.BoolVar(&s.job.WithoutRecord, "without-record", false, "go on without cutover record, and so without a check of committed offsets")
 	flags.BoolVar(&s.job.Recover, "recover", false, "after a failed verify, bring back the logs that unprepared brokers set aside")
 	return s
@@ -189,7 +191,7 @@ func (s *cutoverStep) readFiles() error {
 	if err != nil {
 		return err
 	}
-	if s.job.Secrets, err = s.secrets(p); err != nil {
+	if s.job.Secrets, err = s.secretFile.secrets(p); err != nil {
 		return err
 	}
 	for _, file := range s.files {

@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/operator"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/transport"
@@ -73,6 +74,11 @@ func (c *connection) dialer() (*transport.Dialer, error) {
 		return nil, err
 	}
 	return transport.CommandDialer(p)
+}
+
+func (c *connection) quorum() (*operator.Quorum, error) {
+	dialer, err := c.dialer()
+	return &operator.Quorum{Dialer: dialer, Addresses: c.controllers}, err
 }
 
 // connectZooKeeper opens a session with --zookeeper, which the caller closes.

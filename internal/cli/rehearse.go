@@ -136,3 +136,14 @@ func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, fro
 	}
 	return nil
 }
+
+// checkRehearsal says why the chosen route cannot be rehearsed as asked, or nil.
+func checkRehearsal(plan rehearsal.Plan, dump string, from, to *testenv.Release) error {
+	switch {
+	case !plan.Cutover:
+		return rehearsal.CheckRoute(from, to)
+	case plan.Rollback || plan.Security != "" || plan.Protocol != "" || dump != "" || plan.Partitions > 0:
+		return errors.New("--route cutover takes none of --rollback, --security, --protocol, --dump and --partitions")
+	}
+	return rehearsal.CheckCutover(from, to)
+}

@@ -78,11 +78,6 @@ func (c *connection) status(ctx context.Context, e *env, quorum *operator.Quorum
 	return quorum.Status(ctx, tree)
 }
 
-func (c *connection) quorum() (*operator.Quorum, error) {
-	dialer, err := c.dialer()
-	return &operator.Quorum{Dialer: dialer, Addresses: c.controllers}, err
-}
-
 type statusResult struct{ *bridgeapi.Status }
 
 func (s statusResult) WriteText(w io.Writer) { s.write(w, s.brokerLines()) }

@@ -4,25 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/props"
 	"kraftbridge/internal/views"
 )
 
 func init() { commands = append(commands, newVerify) }
 
-// maxSecretFileBytes refuses a file that was named by mistake.
-const maxSecretFileBytes = 64 << 10
-
 type verifyFlags struct {
 	connection
-	secretFile string
+	secretFile secretFile
 	watch      bool
 	settle     time.Duration
 }
@@ -57,7 +50,7 @@ converted. --watch runs until interrupted, and exits 3 if it ever found any.`,
 		RunE: func(command *cobra.Command, args []string) error { return flags.run(command.Context(), e, args) },
 	}
 	flags.addCommandConfig(command)
-	command.Flags().StringVar(&flags.secretFile, "password-secret-file", "", "`FILE` with the brokers' password.encoder.secret, one to a line; --command-config may hold it instead")
+	flags.secretFile.add(command)
 	command.Flags().BoolVar(&flags.watch, "watch", false, "keep comparing, and print the result whenever it changes")
 	command.Flags().DurationVar(&flags.settle, "settle", views.DefaultSettle, "how long a difference must stand still to count")
 	return command
@@ -76,7 +69,7 @@ func (f *verifyFlags) run(ctx context.Context, e *env, args []string) error {
 	if err != nil {
 		return err
 	}
-	secrets, err := f.secrets(p)
+	secrets, err := f.secretFile.secrets(p)
 	if err != nil {
 		return err
 	}
@@ -108,37 +101,4 @@ func (f *verifyFlags) compare(ctx context.Context, e *env, comparison *views.Com
 		return errFound
 	}
 	return err
-}
-
-// secrets gathers every password.encoder.secret that was given, since brokers may each have their own.
-func (f *verifyFlags) secrets(p *props.Props) ([]string, error) {
-	candidates := []string{p.String("password.encoder.secret", ""), p.String("password.encoder.old.secret", "")}
-	if f.secretFile != "" {
-		text, err := readSecretFile(f.secretFile)
-		if err != nil {
-			return nil, fmt.Errorf("--password-secret-file: %w", err)
-		}
-		candidates = append(candidates, strings.Split(text, "\n")...)
-	}
-	var secrets []string
-	for _, secret := range candidates {
-		if secret = strings.TrimSpace(secret); secret != "" {
-			secrets = append(secrets, secret)
-		}
-	}
-	return secrets, nil
-}
-
-func readSecretFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxSecretFileBytes+1))
-	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-	if err == nil && (text == "" || len(data) > maxSecretFileBytes) {
-		err = fmt.Errorf("%s is empty or above %d bytes: want only the secret, on one line", path, maxSecretFileBytes)
-	}
-	return text, err
 }

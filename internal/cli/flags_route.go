@@ -48,3 +48,19 @@ func (f originFlag) Set(text string) (err error) {
 	*f.release, err = serverconfig.ParseOrigin(text)
 	return err
 }
+
+// targetFlag is --to.
+type targetFlag struct{ release serverconfig.Release }
+
+func (t *targetFlag) add(command *cobra.Command) {
+	t.release = serverconfig.DefaultTarget
+	command.Flags().Var(t, "to", "Kafka `RELEASE` to end on: 3.6 to 3.9, or 4.0 to 4.4")
+}
+
+func (t *targetFlag) String() string { return t.release.String() }
+func (t *targetFlag) Type() string   { return "release" }
+
+func (t *targetFlag) Set(text string) (err error) {
+	t.release, err = serverconfig.ParseTarget(text)
+	return err
+}
