@@ -271,3 +271,18 @@ func After(ctx context.Context, c Cluster, o Options, broker int32, baseline *Ba
 	passed, err := g.after(ctx, baseline)
 	return passed.compared, err
 }
+
+// Health looks once, and names the brokers that are down and the partitions that lack a leader or a full ISR.
+func Health(ctx context.Context, c Cluster, clusterID string) ([]phases.Problem, error) {
+	g, disconnect, err := c.connect(Options{Step: Upgrade}, nil) // the step that asks no quorum
+	if err != nil {
+		return nil, err
+	}
+	defer disconnect()
+	g.clusterID = clusterID
+	s, err := g.look(ctx, -1)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(absentees(s), short(s, -1)), nil
+}
