@@ -112,6 +112,11 @@ func NewStatus(phase phases.Phase, clusterID string) *Status {
 	}
 }
 
+// ClaimLost reports whether the quorum no longer owns ZooKeeper. Only then does it ask for a rollback.
+func (s *Status) ClaimLost() bool {
+	return s.Transition == phases.None && s.NextCommand == "migrator "+string(phases.Rollback)
+}
+
 // Voter is one node of the quorum, as the leader sees it.
 type Voter struct {
 	ID      int32  `json:"id"`

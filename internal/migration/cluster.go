@@ -126,7 +126,7 @@ func (f *Facts) note(s *bridgeapi.Status) {
 	switch {
 	case stock && s.Phase == phases.DualWrite:
 		f.Trouble = "stock controllers answer, but ZooKeeper bears no mark of a handover; check zookeeper.connect and bootstrap.controllers"
-	case s.Transition == phases.None && s.NextCommand == "migrator "+string(phases.Rollback):
+	case s.ClaimLost():
 		f.Trouble = "the bridge has lost its claim on ZooKeeper; `migrator status` says how to go back"
 	case s.Verifier.Divergent > 0:
 		f.Trouble = fmt.Sprintf("ZooKeeper and the log have diverged; `migrator status` names the differences (%d)", s.Verifier.Divergent)

@@ -106,7 +106,7 @@ func (g goal) wrong(s *sight) (problems []phases.Problem) {
 			return clusterProblem(fmt.Sprintf("the phase is %s, and %s is a step of %s", status.Phase, g.step, rule.phases[0]), rule.remedy)
 		case g.step == Rollback && !status.Rollback.Open:
 			return clusterProblem(status.Rollback.Reason, "")
-		case g.step == KRaft && lostClaim(status):
+		case g.step == KRaft && status.ClaimLost():
 			return clusterProblem("the bridge no longer owns ZooKeeper", "see `migrator status`")
 		}
 	}
@@ -125,10 +125,6 @@ func (g goal) wrong(s *sight) (problems []phases.Problem) {
 	return problems
 }
 
-func lostClaim(status *bridgeapi.Status) bool {
-	return status.Transition == phases.None && status.NextCommand == "migrator "+string(phases.Rollback)
-}
-
 // diverged holds back a KRaft start, which sets aside every log that the metadata lacks.
 func (g goal) diverged(s *sight) []phases.Problem {
 	if g.step != KRaft || s.status.Verifier.Divergent == 0 {
@@ -145,7 +141,7 @@ func (g goal) unregistered(s *sight, id int32) []phases.Problem {
 	if problems := g.undecided(s); problems != nil {
 		return problems
 	}
-	if lostClaim(s.status) || slices.ContainsFunc(s.status.Brokers, func(b bridgeapi.Broker) bool {
+	if s.status.ClaimLost() || slices.ContainsFunc(s.status.Brokers, func(b bridgeapi.Broker) bool {
 		return b.ID == id && b.Mode == stepRules[g.step].mode && !b.Fenced
 	}) {
 		return nil
