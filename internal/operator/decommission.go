@@ -83,7 +83,7 @@ func (d Decommission) evaluate(ctx context.Context, outcome *Outcome) error {
 	} else {
 		facts.Phase, outcome.ClusterID = phases.Phase(marker.Phase), marker.ClusterID
 	}
-	if err == nil && facts.Phase == handedOver {
+	if err == nil && facts.Phase == phases.HandedOver {
 		err = errors.Join(d.addBrokers(ctx, &facts, marker.ClusterID), d.addClients(ctx, &facts, outcome))
 	}
 	outcome.Phase, outcome.Plan = facts.Phase, phases.NewPlan(phases.Decommission, facts)

@@ -13,6 +13,7 @@ import (
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/bridgeclient"
 	"kraftbridge/internal/transport"
+	"kraftbridge/phases"
 )
 
 const (
@@ -38,7 +39,7 @@ type survey struct {
 
 // leads reports whether the node that answered can take a command.
 func (s survey) leads() bool {
-	return s.status != nil && (s.status.LeaderID == s.status.NodeID || s.status.Phase == handedOver)
+	return s.status != nil && (s.status.LeaderID == s.status.NodeID || s.status.Phase == phases.HandedOver)
 }
 
 func (s survey) silence() error {
@@ -87,7 +88,7 @@ func (q *Quorum) ask(ctx context.Context, addresses []string) (s survey) {
 		})
 	}
 	calls.Wait()
-	if s.leads() && s.status.Phase != handedOver {
+	if s.leads() && s.status.Phase != phases.HandedOver {
 		s.stock = nil // no node has left this quorum, so those are another cluster's
 	}
 	return s

@@ -13,8 +13,6 @@ import (
 	"kraftbridge/zktree"
 )
 
-const handedOver = phases.HandedOver
-
 // Status says where the migration stands. With no bridge running it goes by the
 // stock controllers and by the marker in tree, which may be nil.
 func (q *Quorum) Status(ctx context.Context, tree zktree.Reader) (*bridgeapi.Status, error) {
@@ -32,7 +30,7 @@ func (q *Quorum) Status(ctx context.Context, tree zktree.Reader) (*bridgeapi.Sta
 	if len(s.stock) == 0 && marker == nil {
 		return nil, s.silence()
 	}
-	status := bridgeapi.NewStatus(handedOver, "")
+	status := bridgeapi.NewStatus(phases.HandedOver, "")
 	if marker != nil {
 		status.Phase, status.ClusterID = phases.Phase(marker.Phase), marker.ClusterID
 	}
@@ -51,7 +49,7 @@ func (q *Quorum) Status(ctx context.Context, tree zktree.Reader) (*bridgeapi.Sta
 		}
 	}
 	status.Describe(facts, image)
-	if status.Phase == handedOver {
+	if status.Phase == phases.HandedOver {
 		status.NextCommand = "migrator decommission"
 	}
 	return status, nil

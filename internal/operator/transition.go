@@ -133,7 +133,7 @@ func (q *Quorum) command(ctx context.Context, outcome *Outcome, request bridgeap
 			if !seen { // no bridge has answered, so these may be Apache's own migration
 				_, err = q.Status(ctx, nil)
 			}
-			outcome.Phase, outcome.Plan = handedOver, phases.NewPlan(request.Transition, phases.Facts{Phase: handedOver})
+			outcome.Phase, outcome.Plan = phases.HandedOver, phases.NewPlan(request.Transition, phases.Facts{Phase: phases.HandedOver})
 			return bridgeapi.Response{}, err
 		case s.status == nil && !seen:
 			return bridgeapi.Response{}, s.silence()
@@ -188,7 +188,7 @@ func (q *Quorum) follow(ctx context.Context, outcome *Outcome, begin bridgeapi.R
 		s := q.survey(ctx)
 		switch status := s.status; {
 		case len(s.stock) > 0:
-			outcome.Phase = handedOver
+			outcome.Phase = phases.HandedOver
 			return nil
 		case begin.Transition == phases.Handover && (status == nil || status.Failure == ""):
 			if status != nil {
@@ -200,7 +200,7 @@ func (q *Quorum) follow(ctx context.Context, outcome *Outcome, begin bridgeapi.R
 			if !outcome.Ready() {
 				return fmt.Errorf("the handover was given up, and the phase is %s; `migrator status` says why", outcome.Phase)
 			}
-			outcome.Phase = handedOver
+			outcome.Phase = phases.HandedOver
 			continue
 		case status == nil:
 			show("no node answers")
@@ -222,7 +222,7 @@ func (q *Quorum) follow(ctx context.Context, outcome *Outcome, begin bridgeapi.R
 		}
 	}
 	if outcome.Exports != nil {
-		outcome.Phase = handedOver
+		outcome.Phase = phases.HandedOver
 	}
 	return nil
 }

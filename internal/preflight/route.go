@@ -80,24 +80,24 @@ type words struct {
 }
 
 func (a *assessment) words() words {
-	w := words{to: a.To.String(), cluster: quote(a.View.ClusterID), controllerFile: "controller.properties"}
+	w := words{to: a.To.String(), cluster: Quote(a.View.ClusterID), controllerFile: "controller.properties"}
 	if w.from = "PRESENT_RELEASE"; len(a.versions.binaries) > 0 {
 		w.from = a.versions.binaries[0].String()
 	}
 	voters, zookeeper := a.exampleVoters(), a.ZooKeeper
 	if c := a.Controller; c != nil && len(c.Voters) > 0 {
-		voters, zookeeper, w.controllerFile, w.hasFile = c.Voters, cmp.Or(zookeeper, c.ZooKeeper), quote(c.Path), true
+		voters, zookeeper, w.controllerFile, w.hasFile = c.Voters, cmp.Or(zookeeper, c.ZooKeeper), Quote(c.Path), true
 	}
 	addresses := make([]string, len(voters))
 	for i, voter := range voters {
 		addresses[i] = voter.Address
 	}
-	w.zookeeper = quote(cmp.Or(zookeeper, "ZOOKEEPER"))
-	w.voters, w.firstVoter = quote(serverconfig.FormatVoters(voters)), fmt.Sprint(voters[0].ID)
+	w.zookeeper = Quote(cmp.Or(zookeeper, "ZOOKEEPER"))
+	w.voters, w.firstVoter = Quote(serverconfig.FormatVoters(voters)), fmt.Sprint(voters[0].ID)
 	if a.CommandConfig != "" {
-		w.commandConfig = " --command-config " + quote(a.CommandConfig)
+		w.commandConfig = " --command-config " + Quote(a.CommandConfig)
 	}
-	w.controllers = "--bootstrap-controller " + quote(strings.Join(addresses, ",")) + w.commandConfig
+	w.controllers = "--bootstrap-controller " + Quote(strings.Join(addresses, ",")) + w.commandConfig
 	return w
 }
 
@@ -115,7 +115,8 @@ func (a *assessment) exampleVoters() []serverconfig.Voter {
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-func quote(word string) string {
+// Quote makes a word safe to paste into a shell.
+func Quote(word string) string {
 	if plainWord.MatchString(word) {
 		return word
 	}

@@ -43,13 +43,6 @@ type Host struct {
 	Brokers int `json:"brokers"`
 }
 
-func (h Host) String() string {
-	if h.Sessions == 1 {
-		return h.Address + " (1 session)"
-	}
-	return fmt.Sprintf("%s (%d sessions)", h.Address, h.Sessions)
-}
-
 // Others lists the hosts with more sessions than their brokers account for.
 func (c Census) Others() []Host {
 	return slices.DeleteFunc(slices.Clone(c.Hosts), func(h Host) bool { return h.Sessions <= h.Brokers*sessionsPerBroker })
