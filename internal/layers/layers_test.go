@@ -22,7 +22,7 @@ const module = "kraftbridge/"
 // layers lists every package, less its "internal/". One may import its own layer and those before it.
 var layers = [][]string{
 	{"metadata", "zktree"},
-	{"kraftwriter", "verify", "phases", "znode", "quorum", "props", "privatefile", "plain", "sleep", "serverconfig", "topicconfig", "wire", "transport", "authz", "metadatatest"},
+	{"kraftwriter", "verify", "phases", "znode", "quorum", "props", "privatefile", "plain", "sleep", "serverconfig", "topicconfig", "wire", "transport", "authz", "metadatatest", "browsertest"},
 	{"zkreader", "dualwrite", "controller", "brokerlink", "zkconn", "zkclients", "archive", "store", "raftloop", "nodeconfig", "stepconfig", "logclient", "bridgeapi", "bridgeclient", "logdirs"},
 	{"core", "trial", "salvage", "zkwork", "kafkaapi", "monitor", "lease"},
 	{"node", "simulation", "operator", "migration", "drain", "cutover", "roll", "views", "preflight", "survey", "report", "rehearsal", "scenarios", "bench", "cli"},

@@ -3,12 +3,10 @@
 package monitor
 
 import (
-	"cmp"
 	"context"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -20,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/browsertest"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
 )
@@ -29,23 +28,14 @@ var screenshots = flag.String("screenshots", "", "save the page's states in this
 // tab is the status page of a fake node, open in headless Chromium.
 type tab struct {
 	*fake
-	ctx context.Context
+	browsertest.Tab
 }
 
 func open(t *testing.T, first *bridgeapi.Status) tab {
-	browser, err := exec.LookPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
-	require.NoError(t, err, "install Chromium, or set CHROMIUM to its path")
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(browser), chromedp.DisableGPU, chromedp.WSURLReadTimeout(time.Minute),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	b := tab{newFake(t), ctx}
+	browser := browsertest.Open(t)
+	b := tab{newFake(t), browser}
 	b.report(first)
-	b.do(chromedp.EmulateViewport(1200, 640), chromedp.Navigate("http://"+b.address+"/"))
+	b.Do(chromedp.EmulateViewport(1200, 640), chromedp.Navigate("http://"+b.address+"/"))
 	return b
 }
 
@@ -53,25 +43,12 @@ func (b tab) report(status *bridgeapi.Status) {
 	b.answers(func(context.Context) (*bridgeapi.Status, error) { return status, nil })
 }
 
-func (b tab) do(actions ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	require.NoError(b.t, chromedp.Do(b.ctx, actions...))
-}
-
-// eval returns the value of an expression as text.
-func (b tab) eval(expression string) string {
-	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	require.NoError(b.t, err)
-	return value
-}
-
 // sees waits until the visible text of the selected elements, on one line, matches.
 func (b tab) sees(selector, pattern string) {
 	b.t.Helper()
 	expression := `[...document.querySelectorAll(` + strconv.Quote(selector) + `)].filter((e) => e.checkVisibility()).map((e) => e.innerText).join(" ").replace(/\s+/g, " ")`
 	require.EventuallyWithT(b.t, func(c *assert.CollectT) {
-		text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](expression))
+		text, err := chromedp.Run(b.Context, chromedp.Evaluate[string](expression))
 		require.NoError(c, err)
 		assert.Regexp(c, pattern, text)
 	}, 30*time.Second, 100*time.Millisecond, selector)
@@ -79,7 +56,7 @@ func (b tab) sees(selector, pattern string) {
 
 func (b tab) shoot(name string) {
 	if *screenshots != "" {
-		image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+		image, err := chromedp.Run(b.Context, chromedp.FullScreenshot(100))
 		require.NoError(b.t, err)
 		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), image, 0o600))
 	}
@@ -157,12 +134,12 @@ func TestBrowserFollowsAMigration(t *testing.T) {
 	b.report(statusOf(phases.DualWrite, kraft, kraft, kraft))
 	b.sees("#next, #tiles", "^Ready. Next: migrator handover .* Partitions 1,200 all in sync Rollback open")
 	b.shoot("ready")
-	b.eval(`getSelection().selectAllChildren(document.getElementById("command"))`)
+	b.Eval(`getSelection().selectAllChildren(document.getElementById("command"))`)
 	s = statusOf(phases.DualWrite, kraft, kraft, kraft)
 	s.Transition, s.Rollback = phases.Handover, bridgeapi.Rollback{Reason: "cluster: the handover has begun, and it is one-way"}
 	b.report(s)
 	b.sees(".target b, #next-title", "^handed-over Under way")
-	assert.Equal(t, "migrator handover", b.eval("getSelection()"), "a selection survives the polls")
+	assert.Equal(t, "migrator handover", b.Eval("getSelection()"), "a selection survives the polls")
 	b.stop()
 	b.sees("#contact", "Lost contact with node 3000.* The handover closes this port")
 	b.shoot("handover")
@@ -177,15 +154,15 @@ func TestBrowserShowsMarkupAsTextAndSaysWhenItIsNotLive(t *testing.T) {
 	for _, selector := range []string{"#cluster", "#waiting", "#tiles", "#warning-list", "#difference-rows", "#brokers", "#voters"} {
 		b.sees(selector, `</script><img src=x onerror="document.title=1">`+"\ufffda")
 	}
-	assert.Equal(t, "0 1", b.eval(`document.images.length + " " + document.scripts.length`))
-	assert.Equal(t, "http://"+b.address+"/status.json", b.eval(`[...new Set(performance.getEntriesByType("resource").map((e) => e.name))]`))
-	b.do(chromedp.EmulateViewport(380, 800))
-	assert.Equal(t, "true", b.eval("document.documentElement.scrollWidth <= innerWidth"), "it fits a phone")
+	assert.Equal(t, "0 1", b.Eval(`document.images.length + " " + document.scripts.length`))
+	assert.Equal(t, "http://"+b.address+"/status.json", b.Eval(`[...new Set(performance.getEntriesByType("resource").map((e) => e.name))]`))
+	b.Do(chromedp.EmulateViewport(380, 800))
+	assert.Equal(t, "true", b.Eval("document.documentElement.scrollWidth <= innerWidth"), "it fits a phone")
 	b.shoot("phone")
 
 	b.stop()
 	b.sees("#pulse, #contact", "^No contact Lost contact with node 3000. What you see is from .* Still trying")
-	assert.Equal(t, "no contact · kraftbridge", b.eval("document.title"))
+	assert.Equal(t, "no contact · kraftbridge", b.Eval("document.title"))
 	b.serve()
 	b.sees("#pulse, #contact, .stale", "^Live from node 3000$")
 
