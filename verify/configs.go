@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
 )
 
@@ -13,8 +14,6 @@ import (
 const Withheld = "<redacted>"
 
 var (
-	// password matches the configs that Kafka encrypts in ZooKeeper and never shows to clients.
-	password = regexp.MustCompile(`(sasl\.jaas\.config|ssl\.(key\.password|keystore\.(password|key|certificate\.chain)|truststore\.(password|certificates)))$`)
 	// retired matches [RetiredConfigs], as topics and as brokers name them.
 	retired = regexp.MustCompile(`^(log\.)?message\.(format\.version|downconversion\.enable|timestamp\.difference\.max\.ms)$`)
 	// maybeSecret errs on the side of masking, for the configs of plugins.
@@ -42,9 +41,9 @@ func (c *comparison) config(resource metadata.ConfigResource) {
 func (c *comparison) configFields(config, other map[string]string) fields {
 	described := make(fields, len(config))
 	for name, text := range config {
-		v := value{text: text, secret: password.MatchString(name) || maybeSecret.MatchString(name)}
+		v := value{text: text, secret: znode.IsPassword(name) || maybeSecret.MatchString(name)}
 		switch {
-		case !c.shared.has(Passwords) && password.MatchString(name), !c.shared.has(RetiredConfigs) && retired.MatchString(name):
+		case !c.shared.has(Passwords) && znode.IsPassword(name), !c.shared.has(RetiredConfigs) && retired.MatchString(name):
 			continue
 		case !c.shared.has(SecretValues) && (text == Withheld || other[name] == Withheld):
 			v = value{secret: true}

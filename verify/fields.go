@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
 )
 
@@ -75,7 +76,7 @@ func (c *comparison) describe(image *metadata.Image, key metadata.Key) fields {
 			}
 		}
 	case metadata.UserKey:
-		for _, mechanism := range []metadata.Mechanism{metadata.ScramSHA256, metadata.ScramSHA512} {
+		for _, mechanism := range znode.Mechanisms {
 			if credential := image.Credential(string(key), mechanism); credential != nil && c.shared.has(Credentials) {
 				described[mechanism.String()] = c.describeCredential(credential)
 			}

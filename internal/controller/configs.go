@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/authz"
 	"kraftbridge/internal/topicconfig"
+	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
 )
 
@@ -86,31 +86,22 @@ func (c *call) admitConfigResource(resource metadata.ConfigResource) *fault {
 }
 
 func checkResourceName(resource metadata.ConfigResource) *fault {
-	switch {
+	switch _, numbered := znode.ParseID(resource.Name); {
 	case resource.Type == metadata.ConfigTopic && resource.Name == "":
 		return fail(kerr.InvalidRequest, "Topics have no default resource; set the brokers' default instead.")
 	case resource.Type == metadata.ConfigTopic:
 		return checkTopicName(resource.Name)
-	case resource.Name != "" && brokerID(resource.Name) < 0:
+	case resource.Name != "" && !numbered: // a broker finds its znode under one spelling only
 		return fail(kerr.InvalidRequest, "%.100q is not a broker id.", resource.Name)
 	}
 	return nil
 }
 
-// brokerID reads the one spelling under which a broker finds its znode, or returns a negative number.
-func brokerID(name string) int32 {
-	id, err := strconv.ParseInt(name, 10, 32)
-	if err != nil || strconv.FormatInt(id, 10) != name {
-		return -1
-	}
-	return int32(id)
-}
-
 func (c *call) checkResourceExists(resource metadata.ConfigResource) *fault {
-	switch id := brokerID(resource.Name); {
+	switch id, numbered := znode.ParseID(resource.Name); {
 	case resource.Type == metadata.ConfigTopic && c.image().Topic(resource.Name) == nil:
 		return unknownTopic(resource.Name)
-	case resource.Type == metadata.ConfigBroker && id >= 0 && c.image().Broker(id) == nil && !slices.Contains(c.config.Voters, id):
+	case resource.Type == metadata.ConfigBroker && numbered && c.image().Broker(id) == nil && !slices.Contains(c.config.Voters, id):
 		return fail(kerr.BrokerIDNotRegistered, "Broker %d is not registered.", id)
 	}
 	return nil
