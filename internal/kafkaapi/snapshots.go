@@ -1,7 +1,6 @@
 package kafkaapi
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -62,8 +61,7 @@ func (s *snapshots) write(log *core.Log) (snapshot, error) {
 	if err != nil {
 		return made, err
 	}
-	buffer := bufio.NewWriter(file)
-	err = errors.Join(os.Remove(file.Name()), kraftwriter.WriteSnapshot(buffer, made.id, log.Timestamp, log.Image), buffer.Flush())
+	err = errors.Join(os.Remove(file.Name()), kraftwriter.WriteSnapshot(file, made.id, log.Timestamp, log.Image))
 	if err == nil {
 		made.size, err = file.Seek(0, io.SeekCurrent)
 	}

@@ -44,8 +44,6 @@ type (
 	// Snapshot is a state to which the consumer resets. Its file stays until the consumer takes a newer Snapshot or
 	// calls Compact.
 	Snapshot = quorum.Snapshot
-	// Role says who leads.
-	Role = quorum.Role
 )
 
 // Config describes a node.
@@ -100,7 +98,7 @@ func (l *Loop) Status() Status {
 }
 
 // Propose appends data, which must not be modified afterwards, if this node leads in that term. The entry is then
-// committed, or the Role changes. It never blocks.
+// committed, or an Event brings a new Role. It never blocks.
 func (l *Loop) Propose(term uint64, data []byte) {
 	l.inbox.put(func() { l.node.Propose(term, data) })
 }

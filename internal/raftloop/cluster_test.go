@@ -50,7 +50,7 @@ type member struct {
 
 type consumerState struct {
 	founding   *quorum.Founding
-	role       Role
+	role       quorum.Role
 	index      uint64
 	data       []string
 	snapshots  int

@@ -162,7 +162,7 @@ func parseResponse(frame []byte, correlationID int32, response kmsg.Response) er
 	r := kbin.Reader{Src: frame}
 	got := r.Int32()
 	if hasHeaderTags(response) {
-		skipTags(&r)
+		kmsg.SkipTags(&r)
 	}
 	if !r.Ok() || got != correlationID {
 		return fmt.Errorf("%w: not the response to request %d", ErrMalformed, correlationID)

@@ -77,7 +77,7 @@ func ParseRequest(frame []byte) (Header, []byte, error) {
 	}
 	if request := kmsg.RequestForKey(header.Key); request != nil {
 		if request.SetVersion(header.Version); request.IsFlexible() {
-			skipTags(&r)
+			kmsg.SkipTags(&r)
 		}
 	}
 	if !r.Ok() {
@@ -127,13 +127,6 @@ func ReadFrame(r io.Reader, limit int) ([]byte, error) {
 // read that reply before it knows what the server speaks.
 func hasHeaderTags(resp kmsg.Response) bool {
 	return resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16()
-}
-
-func skipTags(r *kbin.Reader) {
-	for n := r.Uvarint(); n > 0 && r.Ok(); n-- {
-		r.Uvarint()
-		r.Span(int(r.Uvarint()))
-	}
 }
 
 func readSize(r io.Reader) (int, error) {
