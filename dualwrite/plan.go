@@ -161,6 +161,8 @@ func (p *plan) removeChildren(dir string) {
 	}
 }
 
+func absent(node zktree.Node) bool { return errors.Is(node.Err, zktree.ErrNoNode) }
+
 func create(path string, data []byte) zktree.Op {
 	return zktree.Op{Kind: zktree.OpCreate, Path: path, Data: data}
 }

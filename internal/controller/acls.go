@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"iter"
 	"strings"
 
@@ -42,8 +41,6 @@ func (c *call) createACLs(request *kmsg.CreateACLsRequest) *kmsg.CreateACLsRespo
 	}
 	return response
 }
-
-func within[T cmp.Ordered](value, low, high T) bool { return low <= value && value <= high }
 
 func checkACL(acl *metadata.AccessControlEntryRecord) *fault {
 	switch {

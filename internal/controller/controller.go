@@ -54,6 +54,13 @@ type call struct {
 
 func (c *call) image() *metadata.Image { return c.tx.Image() }
 
+func (c *call) findPartition(topic string, index int32) (*metadata.Partition, *fault) {
+	if p := c.image().PartitionByKey(metadata.PartitionKey{Topic: topic, Index: index}); p != nil {
+		return p, nil
+	}
+	return nil, fail(kerr.UnknownTopicOrPartition, "Partition %d of topic %.300q does not exist.", index, topic)
+}
+
 // may asks the authorizer, for a right whose absence does not refuse the request.
 func (c *call) may(op metadata.Operation, resource metadata.ResourceType, name string) bool {
 	return c.config.Policy.Allowed(c.image(), c.caller, op, resource, name)
@@ -80,31 +87,4 @@ func (c *call) deny(op metadata.Operation, resource metadata.ResourceType, name 
 		code = kerr.DelegationTokenAuthorizationFailed
 	}
 	return fail(code, "Authorization failed: %.200s lacks %s.", c.caller.Principal, what)
-}
-
-// fault is an error as a reply carries it. A nil fault is success.
-type fault struct {
-	err     *kerr.Error
-	message string
-}
-
-// maxMessageRunes keeps a message that quotes a request within a reply's string.
-const maxMessageRunes = 2000
-
-func fail(err *kerr.Error, format string, args ...any) *fault {
-	return &fault{err, fmt.Sprintf("%.*s", maxMessageRunes, fmt.Sprintf(format, args...))}
-}
-
-func (f *fault) code() int16 {
-	if f == nil {
-		return 0
-	}
-	return f.err.Code
-}
-
-func (f *fault) text() *string {
-	if f == nil {
-		return nil
-	}
-	return &f.message
 }

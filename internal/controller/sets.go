@@ -1,6 +1,11 @@
 package controller
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
+
+func within[T cmp.Ordered](value, low, high T) bool { return low <= value && value <= high }
 
 func memberOf[T comparable](items []T) func(T) bool {
 	return func(item T) bool { return slices.Contains(items, item) }

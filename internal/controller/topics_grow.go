@@ -7,17 +7,6 @@ import (
 	"kraftbridge/metadata"
 )
 
-func unknownTopic(name string) *fault {
-	return fail(kerr.UnknownTopicOrPartition, "Topic %.300q does not exist.", name)
-}
-
-func (c *call) findPartition(topic string, index int32) (*metadata.Partition, *fault) {
-	if p := c.image().PartitionByKey(metadata.PartitionKey{Topic: topic, Index: index}); p != nil {
-		return p, nil
-	}
-	return nil, fail(kerr.UnknownTopicOrPartition, "Partition %d of topic %.300q does not exist.", index, topic)
-}
-
 func growResult(topic string, f *fault) kmsg.CreatePartitionsResponseTopic {
 	return kmsg.CreatePartitionsResponseTopic{Topic: topic, ErrorCode: f.code(), ErrorMessage: f.text()}
 }

@@ -3,7 +3,6 @@ package controller
 import (
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"time"
 
@@ -109,19 +108,6 @@ func (c *call) keepIfHeld(start savepoint, code *kerr.Error, keys ...metadata.Ke
 		if err := c.config.CanHold(c.image(), key); err != nil {
 			c.tx.rewind(start)
 			return fail(code, "%v", err)
-		}
-	}
-	return nil
-}
-
-// maxStringBytes is the longest string that Kafka reads from a record.
-const maxStringBytes = math.MaxInt16
-
-// checkLengths refuses strings that would make a record unreadable.
-func checkLengths(code *kerr.Error, what string, texts ...string) *fault {
-	for _, text := range texts {
-		if len(text) > maxStringBytes {
-			return fail(code, "%s has %d bytes, and a metadata record holds at most %d.", what, len(text), maxStringBytes)
 		}
 	}
 	return nil

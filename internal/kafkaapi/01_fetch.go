@@ -104,8 +104,6 @@ func (s *Server) read(log *core.Log, asked kmsg.FetchRequestTopicPartition, maxB
 	return partition, nil
 }
 
-func (s *Server) otherCluster(id *string) bool { return id != nil && *id != s.cfg.ClusterID }
-
 func refuseFetch(request kmsg.Request, code *kerr.Error, _ string) kmsg.Response {
 	return &kmsg.FetchResponse{Version: request.GetVersion(), ErrorCode: code.Code}
 }

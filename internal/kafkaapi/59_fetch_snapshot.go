@@ -10,8 +10,6 @@ import (
 	"kraftbridge/kraftwriter"
 )
 
-const metadataTopic = "__cluster_metadata"
-
 func (s *Server) fetchSnapshot(_ context.Context, _ authz.Caller, request *kmsg.FetchSnapshotRequest) (answer, error) {
 	switch {
 	case s.otherCluster(request.ClusterID):

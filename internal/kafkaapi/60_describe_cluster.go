@@ -2,8 +2,6 @@ package kafkaapi
 
 import (
 	"context"
-	"net"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -32,16 +30,4 @@ func refuseDescribeCluster(request kmsg.Request, code *kerr.Error, message strin
 	response := kmsg.NewPtrDescribeClusterResponse()
 	response.Version, response.ErrorCode, response.ErrorMessage = request.GetVersion(), code.Code, &message
 	return response
-}
-
-// endpoint returns a voter's address, which the node's file was checked for.
-func (s *Server) endpoint(id int32) (host string, port uint16, ok bool) {
-	for _, voter := range s.cfg.Voters {
-		if voter.ID == id {
-			host, text, _ := net.SplitHostPort(voter.Address)
-			number, _ := strconv.ParseUint(text, 10, 16)
-			return host, uint16(number), true
-		}
-	}
-	return "", 0, false
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strconv"
 	"sync"
 	"time"
 
@@ -33,6 +34,8 @@ const (
 	// closeGrace lets replies that are ready leave before their connections close.
 	closeGrace = 200 * time.Millisecond
 )
+
+const metadataTopic = "__cluster_metadata"
 
 // Backend is the node behind the listener.
 type Backend interface {
@@ -73,6 +76,20 @@ func New(cfg Config, backend Backend) *Server {
 		cfg: cfg, backend: backend, snapshots: snapshots{dir: cfg.Dir},
 		noisy: cfg.Log.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Second}),
 	}
+}
+
+func (s *Server) otherCluster(id *string) bool { return id != nil && *id != s.cfg.ClusterID }
+
+// endpoint returns a voter's address, which the node's file was checked for.
+func (s *Server) endpoint(id int32) (host string, port uint16, ok bool) {
+	for _, voter := range s.cfg.Voters {
+		if voter.ID == id {
+			host, text, _ := net.SplitHostPort(voter.Address)
+			number, _ := strconv.ParseUint(text, 10, 16)
+			return host, uint16(number), true
+		}
+	}
+	return "", 0, false
 }
 
 // Serve answers on listener until ctx ends, and returns with every connection closed.

@@ -20,7 +20,7 @@ import (
 // Size limits of a request.
 const (
 	smallRequest = 64 << 10
-	// adminRequest holds more than the 10,000 records that one operation may write.
+	// adminRequest holds more than the 10,000 records that stock Kafka lets one request write.
 	adminRequest = 8 << 20
 	// brokerRequest holds an ISR change for every partition of a very large broker.
 	brokerRequest = 32 << 20

@@ -13,18 +13,6 @@ import (
 	"kraftbridge/metadata"
 )
 
-// DecodeClusterID reads the data of ClusterIDPath.
-func DecodeClusterID(data []byte) (id string, err error) {
-	var d decoder
-	for key, v := range d.root(data) {
-		if string(key) == "id" {
-			id = d.text("id", v)
-		}
-	}
-	d.require("id", id != "")
-	return id, d.err
-}
-
 // Controller is the data of ControllerPath.
 type Controller struct {
 	ID int32
