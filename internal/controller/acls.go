@@ -25,18 +25,39 @@ func (c *call) createACLs(request *kmsg.CreateACLsRequest) *kmsg.CreateACLsRespo
 	if !c.config.Policy.Enabled() {
 		return refuseCreateACLs(request, noAuthorizer)
 	}
-	response := &kmsg.CreateACLsResponse{}
-	for _, asked := range request.Creations {
+	acls, faults := make([]*metadata.AccessControlEntryRecord, len(request.Creations)), make([]*fault, len(request.Creations))
+	var resources []metadata.ResourcePattern
+	fresh := map[metadata.ResourcePattern][]int{}
+	for i, asked := range request.Creations {
 		acl := &metadata.AccessControlEntryRecord{
 			ResourceType: metadata.ResourceType(asked.ResourceType), ResourceName: asked.ResourceName,
 			PatternType: metadata.PatternType(asked.ResourcePatternType), Principal: asked.Principal, Host: asked.Host,
 			Operation: metadata.Operation(asked.Operation), Permission: metadata.Permission(asked.PermissionType),
 		}
-		f := checkACL(acl)
-		if f == nil && c.image().FindACL(acl) == nil {
-			acl.ID = metadata.NewUUID(c.tx.random)
-			f = c.store([]metadata.Record{acl}, kerr.InvalidRequest, acl.Resource())
+		if acls[i], faults[i] = acl, checkACL(acl); faults[i] != nil || c.image().FindACL(acl) != nil {
+			continue
 		}
+		if fresh[acl.Resource()] == nil {
+			resources = append(resources, acl.Resource())
+		}
+		fresh[acl.Resource()] = append(fresh[acl.Resource()], i)
+	}
+	// A resource's new ACLs stand or fall together, as under ZooKeeper: checking its znode costs all of them.
+	for _, resource := range resources {
+		start := c.tx.save()
+		for _, i := range fresh[resource] {
+			if c.image().FindACL(acls[i]) == nil {
+				acls[i].ID = metadata.NewUUID(c.tx.random)
+				c.tx.must(acls[i])
+			}
+		}
+		f := c.keepIfHeld(start, kerr.InvalidRequest, resource)
+		for _, i := range fresh[resource] {
+			faults[i] = f
+		}
+	}
+	response := &kmsg.CreateACLsResponse{}
+	for _, f := range faults {
 		response.Results = append(response.Results, kmsg.CreateACLsResponseResult{ErrorCode: f.code(), ErrorMessage: f.text()})
 	}
 	return response

@@ -115,6 +115,20 @@ func TestWhatZooKeeperCannotHoldIsNotWritten(t *testing.T) {
 	c.expect(kerr.InvalidRequest, &kmsg.CreateDelegationTokenRequest{})
 }
 
+func TestAResourceIsCheckedOnceForAllItsNewACLs(t *testing.T) {
+	c, checks := running(t, secured), map[metadata.Key]int{}
+	c.controller.config.CanHold = func(_ *metadata.Image, key metadata.Key) error {
+		checks[key]++
+		return nil
+	}
+	request := aclFor("User:a", "t", kmsg.ACLOperationRead)
+	for _, principal := range []string{"User:a", "User:b", "User:c"} {
+		request.Creations = append(request.Creations, aclFor(principal, "t", kmsg.ACLOperationRead).Creations...)
+	}
+	c.expect(nil, request)
+	require.Equal(t, map[metadata.Key]int{metadata.ResourcePattern{Type: metadata.ResourceTopic, Pattern: metadata.PatternLiteral, Name: "t"}: 1}, checks)
+}
+
 func TestRefusalsOfTheBridge(t *testing.T) {
 	c := running(t, secured)
 	c.expect(nil, topicOf("a.b_c", 1, 1))
