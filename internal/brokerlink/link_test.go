@@ -272,6 +272,11 @@ func TestLogsWithoutTopicID(t *testing.T) {
 	require.NotNil(t, c.brokers[2].logs[first("a")].state)
 }
 
+func TestAZooKeeperModeBrokersReplacedDiskIsOnline(t *testing.T) {
+	live := roster{1: {IsMigratingZkBroker: true, LogDirs: []metadata.UUID{{1}}}}
+	require.False(t, live.offline(&metadata.Partition{Replicas: []int32{1}, Directories: []metadata.UUID{{2}}}, 0))
+}
+
 func TestFailedDirectoryIsOffline(t *testing.T) {
 	good, bad := metadata.UUID{0: 1}, metadata.UUID{0: 2}
 	live := roster{1: {LogDirs: []metadata.UUID{good}}}

@@ -47,12 +47,13 @@ func leads(image *metadata.Image, broker int32) bool {
 func (r roster) ids() []int32 { return slices.Sorted(maps.Keys(r)) }
 
 // offline reports whether p's replica at position i is on a dead broker or in a failed directory.
+// A ZooKeeper-mode broker halts when a directory fails, so one that lives has none.
 func (r roster) offline(p *metadata.Partition, i int) bool {
 	broker := r[p.Replicas[i]]
 	if broker == nil {
 		return true
 	}
-	if i >= len(p.Directories) {
+	if broker.IsMigratingZkBroker || i >= len(p.Directories) {
 		return false
 	}
 	dir := p.Directories[i]
@@ -63,7 +64,7 @@ func (r roster) offline(p *metadata.Partition, i int) bool {
 func (r roster) shifted(next roster) []int32 {
 	var ids []int32
 	for id, old := range r {
-		if broker := next[id]; broker == nil || !slices.Equal(old.LogDirs, broker.LogDirs) {
+		if broker := next[id]; broker == nil || broker.IsMigratingZkBroker != old.IsMigratingZkBroker || !slices.Equal(old.LogDirs, broker.LogDirs) {
 			ids = append(ids, id)
 		}
 	}
