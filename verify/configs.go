@@ -13,12 +13,8 @@ import (
 // Withheld is the value of a config that is set, in a view that lacks [SecretValues].
 const Withheld = "<redacted>"
 
-var (
-	// retired matches [RetiredConfigs], as topics and as brokers name them.
-	retired = regexp.MustCompile(`^(log\.)?message\.(format\.version|downconversion\.enable|timestamp\.difference\.max\.ms)$`)
-	// maybeSecret errs on the side of masking, for the configs of plugins.
-	maybeSecret = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|jaas|token|auth|user\.info|(private|access|api)\.?key|key$`)
-)
+// retired matches [RetiredConfigs], as topics and as brokers name them.
+var retired = regexp.MustCompile(`^(log\.)?message\.(format\.version|downconversion\.enable|timestamp\.difference\.max\.ms)$`)
 
 func (c *comparison) config(resource metadata.ConfigResource) {
 	aspect := OtherConfigs
@@ -41,7 +37,7 @@ func (c *comparison) config(resource metadata.ConfigResource) {
 func (c *comparison) configFields(config, other map[string]string) fields {
 	described := make(fields, len(config))
 	for name, text := range config {
-		v := value{text: text, secret: znode.IsPassword(name) || maybeSecret.MatchString(name)}
+		v := value{text: text, secret: znode.MaybeSecret(name)}
 		switch {
 		case !c.shared.has(Passwords) && znode.IsPassword(name), !c.shared.has(RetiredConfigs) && retired.MatchString(name):
 			continue

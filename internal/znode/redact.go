@@ -1,6 +1,7 @@
 package znode
 
 import (
+	"regexp"
 	"strings"
 
 	"kraftbridge/internal/props"
@@ -37,15 +38,16 @@ func Redact(node zktree.Node) zktree.Node {
 	return node
 }
 
-// secretKey also covers the keys of plugins, which Kafka stores in the clear.
+var secretWords = regexp.MustCompile(`(?i)scram-sha|passw|passphrase|secret|credential|jaas|token|auth|user\.info|(private|access|api)\.?key|key$`)
+
+// MaybeSecret errs on the side of hiding a config, for those of plugins, which Kafka stores in the clear.
+func MaybeSecret(key string) bool {
+	return IsPassword(key) || props.IsSecret(key) || secretWords.MatchString(key)
+}
+
+// secretKey spares two of Kafka's own keys, whose values a broker must be able to parse.
 func secretKey(key string) bool {
-	lower := strings.ToLower(key)
-	for _, word := range []string{"scram-sha", "password", "jaas"} {
-		if strings.Contains(lower, word) {
-			return true
-		}
-	}
-	return IsPassword(key) || props.IsSecret(key) || strings.HasSuffix(lower, "token") || strings.HasSuffix(lower, "key")
+	return MaybeSecret(key) && !strings.HasSuffix(key, "ssl.client.auth") && !strings.HasSuffix(key, "connections.max.reauth.ms")
 }
 
 func redactValue(text string) string {

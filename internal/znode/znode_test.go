@@ -94,11 +94,11 @@ func TestRedact(t *testing.T) {
 		"/config/users/b":   `{"config":{"SCRAM-SHA-256":"hunter2`,
 		"/config/brokers/1": `{"config":{"ssl.keystore.key":"hunter2","plugin.Secret":"hunter2"},"note":"hunter2"}`,
 		"/config/brokers/2": `{"config":{"r.basic.auth.user.info":"hunter2","r.passwd":"hunter2","r.passphrase":"hunter2","r.apiKey":"hunter2","azure.account.key":"hunter2"}}`,
-		"/config/topics/t":  `{"config":{"sink.password":"hunter2"}}`,
+		"/config/topics/t":  `{"config":{"sink.password":"hunter2","x.authorization":"hunter2","x.token.value":"hunter2"}}`,
 	} {
 		require.NotContains(t, string(Redact(zktree.Node{Path: path, Data: []byte(data)}).Data), "hunter2", path)
 	}
-	plain := zktree.Node{Path: "/config/users/c", Data: []byte(`{"config": {"producer_byte_rate": "1"}}`)}
+	plain := zktree.Node{Path: "/config/users/c", Data: []byte(`{"config": {"producer_byte_rate": "1", "listener.name.a.ssl.client.auth": "required"}}`)}
 	require.Equal(t, plain, Redact(plain))
 }
 
