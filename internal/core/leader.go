@@ -115,8 +115,8 @@ func (c *Core) decide() {
 	c.beginCommand(p)
 	// A request is decided under the phase and transition that it is committed in.
 	if p.control.samePlace(c.ledger.Control) && !l.progress.frozen {
-		c.serveQueue(p)
-		if c.now.Sub(l.tickedAt) >= tickInterval && c.phase() != phases.Starting {
+		// A full proposal may have left heartbeats waiting, and the tick would fence their brokers.
+		if full := c.serveQueue(p); !full && c.now.Sub(l.tickedAt) >= tickInterval && c.phase() != phases.Starting {
 			l.tickedAt = c.now
 			l.controller.Tick(p.tx)
 		}

@@ -49,22 +49,25 @@ func (c *Core) refuse(request Request, code *kerr.Error, message string) {
 	c.emit(Reply{ID: request.ID, Response: controller.Refuse(request.Body, code, message), NotController: code == kerr.NotController})
 }
 
-// serveQueue decides the waiting requests in order, and keeps those that are held.
-func (c *Core) serveQueue(p *proposal) {
-	l := c.leader
+// serveQueue decides the waiting requests in order, and keeps those that are held. It reports whether they
+// filled the proposal: several large shutdowns in one would exceed raft's limit on an entry.
+func (c *Core) serveQueue(p *proposal) (full bool) {
+	l, start := c.leader, p.tx.NextOffset()
 	var held []queued
 	for _, q := range l.queue {
 		code, message, hold := c.obstacle(q.Request)
 		switch {
 		case code != nil && (!hold || c.now.After(q.deadline)):
 			c.refuse(q.Request, code, message)
-		case hold, q.Class == Admin && p.tx.NextOffset()-c.ledger.End >= proposalRecords:
+		case hold, full, q.Class == Admin && p.tx.NextOffset()-c.ledger.End >= proposalRecords:
 			held = append(held, q)
 		default:
 			c.serve(p, q)
+			full = p.tx.NextOffset()-start >= proposalRecords
 		}
 	}
 	l.queue = held
+	return full
 }
 
 // obstacle returns why a request cannot be decided now, and whether it should wait for that to pass.
