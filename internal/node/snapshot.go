@@ -35,7 +35,7 @@ func readSnapshot(path string) (*metadata.Image, error) {
 		return nil, err
 	}
 	defer file.Close()
-	image, err := kraftwriter.ReadSnapshot(bufio.NewReader(file))
+	image, err := kraftwriter.ReadSnapshot(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; empty the directory, and the node will rejoin from the others", path, err)
 	}

@@ -42,7 +42,6 @@ const (
 
 	prefixBytes        = 4
 	requestHeaderBytes = 8
-	replyHeaderBytes   = 16
 )
 
 var errMalformed = errors.New("the reply is not ZooKeeper's protocol")
