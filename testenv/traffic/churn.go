@@ -15,8 +15,10 @@ import (
 
 const (
 	churnInterval = time.Second
-	keepEvery     = 4    // these topics are never deleted, so that the audit finds some from every phase
-	adminTimeout  = 5000 // milliseconds that a broker may take before it answers "timed out"
+	// slowCreation is less than a client waits for a frozen broker before it turns to another.
+	slowCreation = 2 * time.Second
+	keepEvery    = 4    // these topics are never deleted, so that the audit finds some from every phase
+	adminTimeout = 5000 // milliseconds that a broker may take before it answers "timed out"
 )
 
 // churn creates a topic and deletes the one before it, over and over. No name is used twice.
@@ -32,8 +34,9 @@ func (t *Traffic) churn(ctx context.Context) error {
 	set := func(topic string, s topicState) { t.record(func(h *history) { h.topics[topic] = s }) }
 
 	// An attempt with no clear answer may have worked, so "exists" and "does not exist" settle a request too.
-	for n := 0; t.pace(ctx, churnInterval); n++ {
+	for n, keep := 0, true; t.pace(ctx, churnInterval); n++ {
 		t.creating.Lock()
+		begun := time.Now()
 		err := t.admin.retry(ctx, "the creation of "+name(n), func() error {
 			return unless(createTopic(ctx, admin, name(n), 1), kerr.TopicAlreadyExists)
 		})
@@ -42,7 +45,8 @@ func (t *Traffic) churn(ctx context.Context) error {
 			return err
 		}
 		set(name(n), topicCreated)
-		if n == 0 || (n-1)%keepEvery == 0 {
+		keepOld := keep
+		if keep = kept(n, time.Since(begun)); keepOld {
 			continue
 		}
 		old := name(n - 1)
@@ -57,6 +61,12 @@ func (t *Traffic) churn(ctx context.Context) error {
 		set(old, topicDeleted)
 	}
 	return nil
+}
+
+// kept reports whether the nth topic is never deleted. A creation that took long may have
+// left an attempt in a frozen broker, which would create the topic again when that wakes.
+func kept(n int, creation time.Duration) bool {
+	return n%keepEvery == 0 || creation >= slowCreation
 }
 
 // settleDeletion believes "does not exist" only if a broker agrees. A stock

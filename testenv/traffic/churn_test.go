@@ -3,10 +3,17 @@ package traffic
 import (
 	"io"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kerr"
 )
+
+func TestATopicWhoseCreationMayStillBeInFlightIsKept(t *testing.T) {
+	assert.True(t, kept(1, slowCreation))
+	assert.False(t, kept(1, time.Second))
+	assert.True(t, kept(keepEvery, time.Second))
+}
 
 func TestAStartingControllersUnknownTopicIsNoDeletion(t *testing.T) {
 	broker := func(lists bool, err error) func() (bool, error) { return func() (bool, error) { return lists, err } }
