@@ -3,6 +3,7 @@ package zkreader
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
@@ -15,6 +16,7 @@ type topicBatch struct {
 	// uneven says, for each topic, that the counts of its children do not match its assignment.
 	uneven []bool
 	paths  []string
+	states [][]zktree.Node
 }
 
 func (p *pass) readTopics(ctx context.Context, places []znode.Place) error {
@@ -26,7 +28,7 @@ func (p *pass) readTopics(ctx context.Context, places []znode.Place) error {
 	if err != nil {
 		return err
 	}
-	var batch topicBatch
+	var batch, last topicBatch
 	for i, place := range places {
 		node, partitions := nodes[2*i], nodes[2*i+1]
 		t := p.model.decodeTopic(string(place.Key.(metadata.TopicKey)), node, p.full)
@@ -35,22 +37,29 @@ func (p *pass) readTopics(ctx context.Context, places []znode.Place) error {
 		for _, index := range t.states {
 			batch.paths = append(batch.paths, znode.StatePath(t.name, index))
 		}
-		if len(batch.paths) >= batchSize || i == len(places)-1 {
-			if err := p.finishTopics(ctx, batch); err != nil {
-				return err
-			}
-			batch = topicBatch{}
+		if len(batch.paths) < batchSize && i < len(places)-1 {
+			continue
 		}
+		// The last batch is converted while ZooKeeper answers for this one. Only the conversion touches the model.
+		var converting sync.WaitGroup
+		if len(last.topics) > 0 {
+			converting.Go(func() { p.setTopics(last) })
+		}
+		states, err := p.get(ctx, batch.paths)
+		if converting.Wait(); err == nil {
+			err = p.takeStates(ctx, &batch, states)
+		}
+		if err != nil {
+			return err
+		}
+		last, batch = batch, topicBatch{}
 	}
+	p.setTopics(last)
 	return nil
 }
 
-// finishTopics does all its reads before it changes the model, so that a failure leaves no topic half converted.
-func (p *pass) finishTopics(ctx context.Context, batch topicBatch) error {
-	nodes, err := p.get(ctx, batch.paths)
-	if err != nil {
-		return err
-	}
+// takeStates finishes a batch's reads. None changes the model, so that a failure leaves no topic half converted.
+func (p *pass) takeStates(ctx context.Context, batch *topicBatch, nodes []zktree.Node) error {
 	states := make([][]zktree.Node, len(batch.topics))
 	var suspects []*topicRead
 	for i, t := range batch.topics {
@@ -62,16 +71,17 @@ func (p *pass) finishTopics(ctx context.Context, batch topicBatch) error {
 			suspects = append(suspects, t)
 		}
 	}
-	if err := p.findStrays(ctx, suspects); err != nil {
-		return err
-	}
+	batch.states = states
+	return p.findStrays(ctx, suspects)
+}
+
+func (p *pass) setTopics(batch topicBatch) {
 	for i, t := range batch.topics {
-		p.setTopic(t, states[i])
+		p.setTopic(t, batch.states[i])
 	}
 	for _, path := range batch.paths {
 		delete(p.todo[znode.KindState], path)
 	}
-	return nil
 }
 
 func (p *pass) findStrays(ctx context.Context, topics []*topicRead) error {
