@@ -1,6 +1,9 @@
 package metadata
 
-import "iter"
+import (
+	"iter"
+	"maps"
+)
 
 // Delta is the step from one Image to another. Whatever differs between the
 // two is covered by Keys; a key may also name something that changed back.
@@ -23,11 +26,15 @@ func (d *Delta) Extend(next *Delta) {
 	if d.Before == nil {
 		d.Before = next.Before
 	}
-	if d.Keys == nil {
-		d.Keys = make(Keys, len(next.Keys))
-	}
 	d.After = next.After
-	d.Keys.AddAll(next.Keys)
+	switch {
+	case len(d.Keys) == 0 && len(next.Keys) > 0:
+		d.Keys = maps.Clone(next.Keys) // far cheaper than adding each
+	case d.Keys == nil:
+		d.Keys = Keys{}
+	default:
+		d.Keys.AddAll(next.Keys)
+	}
 }
 
 // Partitions yields each partition that differs, as it was and as it is; nil
