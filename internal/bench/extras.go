@@ -99,7 +99,12 @@ func (r *run) measureEndurance(ctx context.Context) error {
 		if err := errors.Join(r.toggle(ctx, client, changes), r.toggle(ctx, client, changes)); err != nil {
 			return fmt.Errorf("after %d changes: %w", made, err)
 		}
-		made += 2 * len(changes)
+		before := made
+		if made += 2 * len(changes); before < r.Changes/2 && made >= r.Changes/2 {
+			if err := r.noteFootprint(diskHalfway, memoryHalfway); err != nil {
+				return err
+			}
+		}
 	}
 	r.record(changesMade, float64(made))
 	r.record(changesTime, time.Since(start).Seconds())

@@ -47,8 +47,10 @@ var rows = []row{
 	{changesMade, "Endurance: changes"},
 	{changesTime, "... took"},
 	{diskBefore, "... disk before"},
+	{diskHalfway, "... disk half way"},
 	{diskAfter, "... disk after"},
 	{memoryBefore, "... memory before"},
+	{memoryHalfway, "... memory half way"},
 	{memoryAfter, "... memory after"},
 }
 
