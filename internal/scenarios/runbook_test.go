@@ -91,8 +91,9 @@ func (r *reader) startCluster() (zooKeeper string, servers []string, clusterID s
 		servers, quorum = append(servers, broker.Addr), append(quorum, voter.Addr)
 	}
 	require.NoError(r, testenv.StartServers(r.ctx, r.brokers...))
+	require.NoError(r, os.Symlink(*migrator, r.file("bin", "migrator")))
 	r.preamble = fmt.Sprintf("set -e\nexport PATH='%s':$PATH XDG_STATE_HOME=$PWD\nZK=%s VOTERS=%s QUORUM=%s BROKERS=%s\n",
-		filepath.Dir(*migrator), zooKeeper, testenv.Voters(r.voters...), strings.Join(quorum, ","), strings.Join(servers, ","))
+		r.file("bin", ""), zooKeeper, testenv.Voters(r.voters...), strings.Join(quorum, ","), strings.Join(servers, ","))
 
 	client, err := kgo.NewClient(kgo.SeedBrokers(servers...))
 	require.NoError(r, err)
