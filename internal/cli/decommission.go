@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/operator"
@@ -28,15 +30,15 @@ An interrupted run is finished by running it again with the same archive.`,
 			if d.Quorum, err = f.quorum(); err != nil {
 				return err
 			}
-			if d.Census, err = zkclients.Connected(ctx, f.zookeeper, p); err != nil {
-				return err
-			}
 			conn, err := f.connectZooKeeper(ctx, e.log)
 			if err != nil {
 				return err
 			}
 			defer conn.Close()
 			d.Tree = conn
+			d.Census = func(ctx context.Context) (zkclients.Census, error) {
+				return zkclients.Connected(ctx, f.zookeeper, p, conn.SessionID())
+			}
 			return f.run(ctx, e, d.Run)
 		},
 	}

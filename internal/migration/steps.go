@@ -54,16 +54,15 @@ func (r *run) transition(ctx, leased context.Context, step Step) error {
 	return r.recordOutcome(step, outcome)
 }
 
-// decommission takes a new census for each try, since the nodes' own sessions may linger for a moment.
 func (r *run) decommission(ctx context.Context) error {
 	var outcome *operator.Outcome
 	err := r.await(ctx, func() (obstacle string, err error) {
 		d := operator.Decommission{Quorum: r.quorum, Archive: r.path(archiveName), IgnoreClients: r.file.IgnoreClients}
-		if d.Census, err = zkclients.Connected(ctx, r.file.ZooKeeper, r.keys); err != nil {
-			return "", err
-		}
 		err = r.withZooKeeper(ctx, func(conn *zkconn.Conn) (err error) {
 			d.Tree = conn
+			d.Census = func(ctx context.Context) (zkclients.Census, error) {
+				return zkclients.Connected(ctx, r.file.ZooKeeper, r.keys, conn.SessionID())
+			}
 			outcome, err = d.Run(ctx, operator.Options{
 				Progress: func(line string) { r.say(Decommission, line) },
 				Checked: func(o *operator.Outcome) error {

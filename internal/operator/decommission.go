@@ -21,8 +21,8 @@ type Decommission struct {
 	Quorum  *Quorum
 	Tree    zktree.Session
 	Archive string
-	// Census lists who was connected to ZooKeeper before Tree was.
-	Census zkclients.Census
+	// Census lists who is connected to ZooKeeper, less Tree. Each try asks anew: the nodes' sessions outlast the handover.
+	Census func(context.Context) (zkclients.Census, error)
 	// IgnoreClients turns them, and old consumers, from a refusal into notes.
 	IgnoreClients bool
 }
@@ -117,9 +117,13 @@ func (d Decommission) addClients(ctx context.Context, facts *phases.Facts, outco
 	if err != nil {
 		return err
 	}
+	census, err := d.Census(ctx)
+	if err != nil {
+		return err
+	}
 	const ignore = ", or pass --ignore-clients"
 	var clients []phases.Problem
-	for _, host := range d.Census.Others() {
+	for _, host := range census.Others() {
 		clients = append(clients, phases.Problem{
 			Subject: host.Address, Message: fmt.Sprintf("has %d open ZooKeeper sessions", host.Sessions),
 			Remedy: "stop the program if it reads Kafka's znodes" + ignore,
@@ -132,7 +136,7 @@ func (d Decommission) addClients(ctx context.Context, facts *phases.Facts, outco
 		})
 	}
 	outcome.Notes = nil
-	for _, why := range d.Census.Unchecked {
+	for _, why := range census.Unchecked {
 		outcome.Notes = append(outcome.Notes, "connected clients were not checked: "+why)
 	}
 	if !d.IgnoreClients {

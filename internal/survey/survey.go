@@ -120,7 +120,7 @@ func (s Sources) readDump(ctx context.Context, facts *preflight.Facts) error {
 }
 
 func (s Sources) readZooKeeper(ctx context.Context, facts *preflight.Facts) error {
-	census, err := zkclients.Connected(ctx, s.ZooKeeper, s.Security) // before our own session exists
+	census, err := zkclients.Connected(ctx, s.ZooKeeper, s.Security, 0) // before our own session exists
 	if err != nil {
 		return err
 	}

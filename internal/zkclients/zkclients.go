@@ -49,9 +49,9 @@ func (c Census) Others() []Host {
 }
 
 // Connected asks the servers in connect, and no others, for their sessions.
-// Call it before you open a session of your own, or that is counted too.
+// own is the caller's session, which is left out, or 0.
 // p holds the zookeeper.ssl.* keys and may be nil; the only error is one in those.
-func Connected(ctx context.Context, connect string, p *props.Props) (Census, error) {
+func Connected(ctx context.Context, connect string, p *props.Props, own int64) (Census, error) {
 	dialer, err := transport.ZooKeeperDialer(p)
 	if err != nil {
 		return Census{}, err
@@ -63,7 +63,7 @@ func Connected(ctx context.Context, connect string, p *props.Props) (Census, err
 		group.Go(func() { answers[i] = interview(ctx, dialer, address) })
 	}
 	group.Wait()
-	return count(answers), nil
+	return count(answers, own), nil
 }
 
 func servers(connect string) []string {
@@ -131,7 +131,7 @@ var (
 	version    = regexp.MustCompile(`Zookeeper version: (\d+\.\d+\.\d+)`)
 )
 
-func count(answers []answer) Census {
+func count(answers []answer, own int64) Census {
 	census := Census{Hosts: []Host{}, Unchecked: []string{}}
 	hostOf, brokers := map[string]string{}, map[string]bool{} // by session
 	for _, a := range answers {
@@ -152,6 +152,7 @@ func count(answers []answer) Census {
 		}
 		noteBrokers(a.dump, brokers)
 	}
+	delete(hostOf, fmt.Sprintf("%#x", uint64(own)))
 	hosts := map[string]Host{}
 	for session, address := range hostOf {
 		host := hosts[address]

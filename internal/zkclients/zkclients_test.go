@@ -25,11 +25,17 @@ func TestCountTellsBrokersFromOthers(t *testing.T) {
 		{server: "alias-of-a:2181", cons: sampleCons},
 		{server: "b:2181", err: errors.New("refused")},
 		{server: "c:2181", cons: "This ZooKeeper instance is not currently serving requests\n"},
-	})
+	}, 0)
 	require.Equal(t, []Host{{"0:0:0:0:0:0:0:1", 1, 0}, {"10.0.0.1", 2, 1}, {"fe80:0:0:0:0:0:0:2", 1, 0}}, census.Hosts)
 	require.Equal(t, []Host{census.Hosts[0], census.Hosts[2]}, census.Others())
 	require.Equal(t, []string{"could not check b:2181: refused", "could not check c:2181: it is not serving, or is not ZooKeeper"}, census.Unchecked)
 	require.Equal(t, "3.8.4", census.Version)
+}
+
+func TestCountLeavesOutTheCallersSession(t *testing.T) {
+	const cons = " /10.0.0.1:1[1](queued=0,sid=0xfffffffffffffffe,to=1)\n /10.0.0.2:1[1](queued=0,sid=0x1a,to=1)\n"
+	require.Equal(t, []Host{{"10.0.0.2", 1, 0}}, count([]answer{{cons: cons}}, -2).Hosts)
+	require.Equal(t, []Host{{"10.0.0.1", 1, 0}}, count([]answer{{cons: cons}}, 0x1a).Hosts)
 }
 
 func TestServers(t *testing.T) {
@@ -57,7 +63,7 @@ func TestOldConsumers(t *testing.T) {
 func FuzzCount(f *testing.F) {
 	f.Add(sampleCons, sampleDump)
 	f.Fuzz(func(t *testing.T, cons, dump string) {
-		for _, host := range count([]answer{{cons: cons, dump: dump}}).Hosts {
+		for _, host := range count([]answer{{cons: cons, dump: dump}}, 0).Hosts {
 			require.Positive(t, host.Sessions)
 			require.LessOrEqual(t, host.Brokers, host.Sessions)
 		}

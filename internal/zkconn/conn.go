@@ -116,6 +116,9 @@ func (c *Conn) awaitFirst(ctx context.Context, wait time.Duration) error {
 	return fmt.Errorf("gave up after %s (zookeeper.connection.timeout.ms); check the address and that ZooKeeper runs: %w", wait, c.away)
 }
 
+// SessionID is that of the present session.
+func (c *Conn) SessionID() int64 { return c.client.SessionID() }
+
 // Close ends the session. Calls under way fail with ErrConnectionLost.
 func (c *Conn) Close() error {
 	c.cancel()
