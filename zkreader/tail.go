@@ -31,6 +31,7 @@ type Tail struct {
 	session zktree.Session
 	model   *model
 	pending chan struct{}
+	brokers chan struct{}
 	// blind is a ZooKeeper that reports no changes.
 	blind bool
 
@@ -45,7 +46,7 @@ type Tail struct {
 // Follow watches the tree until ctx ends. It reads nothing yet, so that no
 // change can fall between the first read and the watch.
 func Follow(ctx context.Context, session zktree.Session, options Options) (*Tail, error) {
-	t := &Tail{session: session, model: newModel(options), pending: make(chan struct{}, 1), dirty: map[string]znode.Place{}}
+	t := &Tail{session: session, model: newModel(options), pending: make(chan struct{}, 1), brokers: make(chan struct{}, 1), dirty: map[string]znode.Place{}}
 	err := session.Watch(ctx, t.notify)
 	if t.blind = errors.Is(err, zktree.ErrWatchUnsupported); t.blind {
 		go t.poll(ctx)
@@ -71,7 +72,12 @@ func (t *Tail) notify(event zktree.Event) {
 	if event.Kind != zktree.Changed {
 		t.mark(func() { t.all, t.away = true, event.Kind == zktree.Disconnected })
 	} else if place := znode.Classify(event.Path); place.Kind != znode.KindIgnored {
-		t.mark(func() { t.dirty[place.Path] = place })
+		t.mark(func() {
+			t.dirty[place.Path] = place
+			if _, broker := place.Key.(metadata.BrokerKey); broker {
+				fire(t.brokers)
+			}
+		})
 	}
 }
 
@@ -82,8 +88,19 @@ func (t *Tail) mark(change func()) {
 	if change(); len(t.dirty) > maxDirty {
 		t.all, t.dirty = true, map[string]znode.Place{}
 	}
+	fire(t.pending)
+}
+
+func fire(signal chan struct{}) {
 	select {
-	case t.pending <- struct{}{}:
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+func quench(signal chan struct{}) {
+	select {
+	case <-signal:
 	default:
 	}
 }
@@ -91,10 +108,8 @@ func (t *Tail) mark(change func()) {
 func (t *Tail) take() (dirty map[string]znode.Place, all bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	select {
-	case <-t.pending:
-	default:
-	}
+	quench(t.pending)
+	quench(t.brokers)
 	dirty, all = t.dirty, t.all || t.away
 	t.dirty, t.all = map[string]znode.Place{}, false
 	return dirty, all
@@ -103,6 +118,9 @@ func (t *Tail) take() (dirty map[string]znode.Place, all bool) {
 // Pending fires when Next has work: at first, after a change and after a
 // disconnect. It also fires at once after an error, so the caller paces its retries.
 func (t *Tail) Pending() <-chan struct{} { return t.pending }
+
+// BrokersChanged fires when that work includes a broker's coming or going, for a caller that puts other work off.
+func (t *Tail) BrokersChanged() <-chan struct{} { return t.brokers }
 
 // Next reads what has changed: everything at first and after a reconnect. It
 // does not wait for a change. After an error the work is still pending.

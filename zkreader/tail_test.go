@@ -146,6 +146,24 @@ func TestAChangeCostsItsOwnSize(t *testing.T) {
 	require.Empty(t, tail.Pending())
 }
 
+func TestABrokersChangeIsToldApart(t *testing.T) {
+	tree := newCluster()
+	tail, err := Follow(t.Context(), tree, Options{})
+	require.NoError(t, err)
+	tree.Set("/config/topics/t", nil)
+	_, err = tail.Drain(t.Context())
+	require.NoError(t, err)
+	tree.Set("/config/topics/u", nil)
+	require.NoError(t, tree.Sync(t.Context()))
+	require.Empty(t, tail.BrokersChanged())
+	tree.Set("/brokers/ids/7", nil)
+	require.NoError(t, tree.Sync(t.Context()))
+	require.Len(t, tail.BrokersChanged(), 1)
+	_, err = tail.Next(t.Context())
+	require.NoError(t, err)
+	require.Empty(t, tail.BrokersChanged())
+}
+
 func TestTailOutlivesAWipedTree(t *testing.T) {
 	tree := sample(t, "3.9.2")
 	tail, _ := follow(t, tree)

@@ -56,6 +56,7 @@ func (w *workers) follow() {
 			case read := <-w.reads:
 				serve(read)
 			case <-time.After(pause):
+			case <-tail.BrokersChanged(): // a broker is unfenced only while it is seen to have a session
 			case <-w.ctx.Done():
 			}
 		}
