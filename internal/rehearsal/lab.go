@@ -11,8 +11,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -117,8 +120,16 @@ func (l *Lab) Connect() string {
 
 // StartTraffic starts the load and waits until each of its clients works. Its Stop or Audit ends it.
 func (l *Lab) StartTraffic(ctx context.Context) (err error) {
-	l.Traffic, err = traffic.Start(ctx, traffic.Config{Brokers: l.brokerAddrs(), Prefix: trafficPrefix, Options: l.opts.ClientOptions})
+	l.Traffic, err = traffic.Start(ctx, traffic.Config{
+		Brokers: l.brokerAddrs(), Prefix: trafficPrefix, Options: l.opts.ClientOptions, NoStockController: l.noStockController,
+	})
 	return err
+}
+
+// noStockController looks at the disk, since the traffic asks from a goroutine of its own.
+func (l *Lab) noStockController() bool {
+	formatted, _ := fs.Glob(os.DirFS(l.Env.Dir), "*/meta.properties") // the pattern is valid
+	return !slices.ContainsFunc(formatted, func(path string) bool { return !strings.HasPrefix(path, "broker-") })
 }
 
 // AwaitTraffic waits until every client of the traffic, if there is any, has got something new done.

@@ -53,6 +53,9 @@ func (t *Traffic) churn(ctx context.Context) error {
 		set(old, topicDeleting)
 		err = t.admin.retry(ctx, "the deletion of "+old, func() error {
 			_, err := admin.DeleteTopic(ctx, old)
+			if t.cfg.NoStockController != nil && t.cfg.NoStockController() {
+				return unless(err, kerr.UnknownTopicOrPartition)
+			}
 			return settleDeletion(err, func() (bool, error) { return listed(ctx, cl, old) })
 		})
 		if err != nil {

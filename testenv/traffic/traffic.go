@@ -34,6 +34,9 @@ type Config struct {
 	Brokers []string  // HOST:PORT of some of the brokers; the cluster needs three or more
 	Prefix  string    // begins the name of every topic, group and transactional id; "traffic" if empty
 	Options []kgo.Opt // added to every client, for TLS and SASL
+	// NoStockController, if set, says whether no stock KRaft controller can have run yet. Only one that is
+	// starting is excused for calling a topic unknown that exists.
+	NoStockController func() bool
 }
 
 // Traffic is a running or stopped load.
