@@ -72,6 +72,9 @@ func (c *call) heartbeat(request *kmsg.BrokerHeartbeatRequest) *kmsg.BrokerHeart
 	}
 	if response.ShouldShutdown && !broker.Fenced {
 		c.fence(broker)
+	} else if response.ShouldShutdown {
+		// As in stock, a partition whose last in-sync replica leaves gets another chance of an unclean election.
+		c.tx.must(c.evictions(broker.BrokerID, c.image().PartitionsOn(broker.BrokerID))...)
 	}
 	c.failDirectories(broker, request.OfflineLogDirs)
 	response.IsFenced = c.image().Broker(broker.BrokerID).Fenced

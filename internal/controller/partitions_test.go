@@ -100,6 +100,16 @@ func TestUncleanElection(t *testing.T) {
 	t.Run("by the controller's file", func(t *testing.T) {
 		leaderless(t, map[string]string{topicconfig.UncleanElection: "true"}).requireState(2, 2, 2)
 	})
+	t.Run("when the last in-sync replica, already fenced, shuts down", func(t *testing.T) {
+		c := running(t, map[string]string{topicconfig.UncleanElection: "true"})
+		for _, id := range []int32{3, 2, 1} {
+			c.beat(id, wantFence)
+		}
+		c.expect(nil, moving(4))
+		require.Equal(t, metadata.NoLeader, c.partition("t").Leader)
+		c.beat(1, wantShutdown)
+		require.EqualValues(t, 4, c.partition("t").Leader)
+	})
 	t.Run("never over the topic's own no", func(t *testing.T) {
 		c := leaderless(t)
 		c.expect(nil, setConfig(2, "t", topicconfig.UncleanElection, "false"))
