@@ -113,11 +113,17 @@ func (p *pair) step(where string, caller *authz.Caller, request, twin kmsg.Reque
 		require.Equal(p.t, issued.HMAC, (&call{Controller: p.bridge.controller}).tokenPassword(issued.TokenID))
 		p.bridgeTokens, p.stockTokens = append(p.bridgeTokens, token.HMAC), append(p.stockTokens, issued.HMAC)
 	}
-	p.adoptPlacement(where, request, bridgeBefore)
+	placed := p.adoptPlacement(where, request, bridgeBefore)
 	p.electAtOnce(request)
+	p.repeatCompletion(request, bridgeBefore)
 	if p.offsets() != offsets {
 		require.Equal(p.t, describe(p.stock.image), describe(p.bridge.image), where)
 		p.compareLeaderEpochs(where, bridgeBefore, stockBefore)
+	}
+	// Stock places replicas at random. Those go once they are compared, so that a seed repeats its run.
+	if len(placed) > 0 {
+		deletion := &kmsg.DeleteTopicsRequest{Version: 5, TimeoutMillis: timeoutMillis, TopicNames: placed}
+		require.Nil(p.t, p.step(where, &admin, deletion, deletion), where)
 	}
 	return firstError(ours)
 }
@@ -139,8 +145,8 @@ func (p *pair) barrier(step int) {
 	require.Nil(p.t, firstError(p.stock.send(nil, remove)))
 }
 
-// adoptPlacement gives the partitions that each side placed for itself stock's brokers.
-func (p *pair) adoptPlacement(where string, request kmsg.Request, before *metadata.Image) {
+// adoptPlacement gives the partitions that each side placed for itself stock's brokers, and returns their topics.
+func (p *pair) adoptPlacement(where string, request kmsg.Request, before *metadata.Image) (adopted []string) {
 	var placed []string
 	switch r := request.(type) {
 	case *kmsg.CreateTopicsRequest:
@@ -158,6 +164,25 @@ func (p *pair) adoptPlacement(where string, request kmsg.Request, before *metada
 			record := theirs.Record()
 			record.TopicID = ours.Topic.ID
 			p.bridge.replay(record)
+			adopted = append(adopted, ours.Topic.Name)
+		}
+	}
+	slices.Sort(adopted)
+	return slices.Compact(adopted)
+}
+
+// repeatCompletion writes the record that stock writes twice, when the loss of a leaving replica's directory ends a reassignment.
+func (p *pair) repeatCompletion(request kmsg.Request, before *metadata.Image) {
+	assignment, is := request.(*kmsg.AssignReplicasToDirsRequest)
+	if !is {
+		return
+	}
+	for old := range before.PartitionsOn(assignment.BrokerID) {
+		ours, theirs := p.bridge.image.PartitionByKey(old.Key()), p.stock.image.PartitionByKey(old.Key())
+		if !slices.Contains(ours.Replicas, assignment.BrokerID) && theirs.PartitionEpoch == ours.PartitionEpoch+1 {
+			again := metadata.NewPartitionChange(ours.Topic.ID, ours.Index)
+			again.Leader = ours.Leader
+			p.bridge.replay(again)
 		}
 	}
 }
