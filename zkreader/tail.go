@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
@@ -75,7 +76,7 @@ func (t *Tail) notify(event zktree.Event) {
 		t.mark(func() {
 			t.dirty[place.Path] = place
 			if _, broker := place.Key.(metadata.BrokerKey); broker {
-				fire(t.brokers)
+				sleep.Wake(t.brokers)
 			}
 		})
 	}
@@ -88,14 +89,7 @@ func (t *Tail) mark(change func()) {
 	if change(); len(t.dirty) > maxDirty {
 		t.all, t.dirty = true, map[string]znode.Place{}
 	}
-	fire(t.pending)
-}
-
-func fire(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
+	sleep.Wake(t.pending)
 }
 
 func quench(signal chan struct{}) {

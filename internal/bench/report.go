@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"kraftbridge/internal/plain"
 )
 
 const (
@@ -101,16 +103,9 @@ func (r *Results) cell(c column, measure Measure) string {
 		text += fmt.Sprintf(" (%s to %s)", digits(lowest), digits(highest))
 	}
 	if len(values) < c.runs {
-		text += ", " + counted(len(values))
+		text += ", " + plain.Counted(len(values), "run")
 	}
 	return text
-}
-
-func counted(runs int) string {
-	if runs == 1 {
-		return "1 run"
-	}
-	return fmt.Sprint(runs, " runs")
 }
 
 func (s Side) title() string { return strings.ToUpper(string(s[:1])) + string(s[1:]) }
@@ -135,7 +130,7 @@ func (r *Results) Tables() string {
 	columns := r.columns()
 	figures := [][]string{{"Median (range)"}}
 	for _, c := range columns {
-		figures[0] = append(figures[0], fmt.Sprintf("%s, %s, %s", c.side.title(), c.shape, counted(c.runs)))
+		figures[0] = append(figures[0], fmt.Sprintf("%s, %s, %s", c.side.title(), c.shape, plain.Counted(c.runs, "run")))
 	}
 	for _, row := range rows {
 		var cells []string

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/wire"
 	"kraftbridge/metadata"
 )
@@ -62,7 +63,7 @@ func (c *cluster) config() Config {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.progress[p.Broker] = p
-			signal(c.changed)
+			sleep.Wake(c.changed)
 		},
 	}
 }

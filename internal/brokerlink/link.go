@@ -7,6 +7,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/wire"
 	"kraftbridge/metadata"
 )
@@ -79,14 +80,7 @@ func (l *Link) Update(update Update) {
 	l.mu.Lock()
 	l.queue = append(l.queue, update)
 	l.mu.Unlock()
-	signal(l.wake)
-}
-
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
+	sleep.Wake(l.wake)
 }
 
 func (l *Link) run(ctx context.Context) {

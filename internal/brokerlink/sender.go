@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/wire"
 	"kraftbridge/metadata"
 )
@@ -60,7 +61,7 @@ func (s *sender) offer(t target, next *step, deleting []*metadata.Partition) {
 	for _, p := range deleting {
 		s.deleting.add(p)
 	}
-	signal(s.wake)
+	sleep.Wake(s.wake)
 }
 
 // take returns the waiting work, unless the broker is fenced.

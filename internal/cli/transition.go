@@ -111,8 +111,6 @@ func readLine(ctx context.Context, r io.Reader) string {
 	}
 }
 
-var resultLabels = map[phases.Result]string{phases.Passed: "ok", phases.Failed: "FAILED", phases.NotRun: "not run"}
-
 func writePlan(w io.Writer, o *operator.Outcome) {
 	if o.Done {
 		return
@@ -123,7 +121,7 @@ func writePlan(w io.Writer, o *operator.Outcome) {
 		fmt.Fprintln(w, "Checks")
 	}
 	for _, check := range o.Checks {
-		fmt.Fprintf(w, "  %-9s%s\n", resultLabels[check.Result], check.Summary)
+		fmt.Fprintf(w, "  %-9s%s\n", operator.ResultLabels[check.Result], check.Summary)
 		for _, problem := range check.Problems {
 			fmt.Fprintf(w, "           - %s\n", plain.Line(problem.String()))
 			if problem.Remedy != "" {

@@ -30,12 +30,8 @@ type Restored struct {
 // Committed is the next raft entry.
 type Committed quorum.Entry
 
-// Role is raft's view of who leads. Leader is -1 if unknown.
-type Role struct {
-	Term     uint64
-	Leader   int32
-	IsLeader bool
-}
+// Role is raft's view of who leads.
+type Role quorum.Role
 
 // Replayed says that all entries known to be committed at start have been delivered.
 type Replayed struct{}

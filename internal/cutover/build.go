@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
@@ -153,8 +154,8 @@ func (j *Job) saveBuild(w *work, b *built, earlier *Build) error {
 		return err
 	}
 	b.Snapshot = digest(snapshot.Bytes())
-	w.did("cluster %s: %s, %s and %s on %s, built into %s", b.ClusterID, count(b.image.TopicCount(), "topic"),
-		count(b.image.PartitionCount(), "partition"), count(b.image.ACLCount(), "ACL"), count(len(b.Brokers), "broker"), j.path(buildFile))
+	w.did("cluster %s: %s, %s and %s on %s, built into %s", b.ClusterID, plain.Counted(b.image.TopicCount(), "topic"),
+		plain.Counted(b.image.PartitionCount(), "partition"), plain.Counted(b.image.ACLCount(), "ACL"), plain.Counted(len(b.Brokers), "broker"), j.path(buildFile))
 	w.then(func() error { return j.disk.write(j.snapshotPath(b.Build), snapshot.Bytes(), privateMode) })
 	w.then(func() error { return j.disk.save(j.path(buildFile), b.Build, privateMode) })
 	if earlier != nil {

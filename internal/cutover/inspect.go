@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/logdirs"
+	"kraftbridge/internal/plain"
 	"kraftbridge/metadata"
 )
 
@@ -43,7 +44,7 @@ func (j *Job) inspect(ctx context.Context, w *work, brokers []Node) (reports []*
 		for _, dir := range report.Dirs {
 			replicas += len(dir.Replicas)
 		}
-		w.did("broker %d: %s in %s, reported in %s", report.Broker, count(replicas, "replica"), strings.Join(n.LogDirs, ", "), path)
+		w.did("broker %d: %s in %s, reported in %s", report.Broker, plain.Counted(replicas, "replica"), strings.Join(n.LogDirs, ", "), path)
 		w.then(func() error { return j.disk.save(path, report, privateMode) })
 		reports = append(reports, report)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/metadata"
 )
 
@@ -48,7 +49,7 @@ func judge(b *built, s *sight, now time.Time) *verdict {
 		v.checkPartition(p, recorded[p.key()])
 	}
 	v.did("%s: every record is there and every replica in sync; %d have grown since, and retention has trimmed %d",
-		count(len(b.Partitions), "partition"), v.grown, v.trimmed)
+		plain.Counted(len(b.Partitions), "partition"), v.grown, v.trimmed)
 	if b.Before == nil {
 		v.note(recordFile, "Compare the groups' offsets by other means.", "the build was made without it, so committed offsets and retention were not compared")
 		return v
@@ -161,5 +162,5 @@ func (v *verdict) checkCommits() {
 			later++
 		}
 	}
-	v.did("%s: %d as recorded, %d further on", count(same+later, "committed offset"), same, later)
+	v.did("%s: %d as recorded, %d further on", plain.Counted(same+later, "committed offset"), same, later)
 }

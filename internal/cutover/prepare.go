@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/logdirs"
+	"kraftbridge/internal/plain"
 	"kraftbridge/metadata"
 )
 
@@ -83,7 +84,7 @@ func (j *Job) prepareBroker(w *work, b *built, n Node, stop halt) error {
 		}
 		ids, moved = ids+len(c.labels), moved+len(c.moves)
 	}
-	w.did("%s: %s to write and %s to rename, recorded in %s", subject, count(ids, "topic id"), count(moved, "log"), journalFile)
+	w.did("%s: %s to write and %s to rename, recorded in %s", subject, plain.Counted(ids, "topic id"), plain.Counted(moved, "log"), journalFile)
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/metadata"
 )
 
@@ -86,7 +87,7 @@ func (j *Job) Record(ctx context.Context, admin *kadm.Client) (*Result, error) {
 		if err != nil {
 			return err
 		}
-		w.did("cluster %s: %s and %s, recorded in %s", r.ClusterID, count(len(r.Partitions), "partition"), count(len(r.Commits), "committed offset"), j.path(recordFile))
+		w.did("cluster %s: %s and %s, recorded in %s", r.ClusterID, plain.Counted(len(r.Partitions), "partition"), plain.Counted(len(r.Commits), "committed offset"), j.path(recordFile))
 		w.then(func() error { return j.disk.save(j.path(recordFile), r, privateMode) })
 		return nil
 	})

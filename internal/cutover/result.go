@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/phases"
 )
 
@@ -47,9 +48,9 @@ func (r *Result) WriteText(w io.Writer) {
 	}
 	switch {
 	case r.Failed() && r.Step == "verify":
-		fmt.Fprintf(w, "FAILED with %s. Keep clients away.\n", count(len(r.Problems), "problem"))
+		fmt.Fprintf(w, "FAILED with %s. Keep clients away.\n", plain.Counted(len(r.Problems), "problem"))
 	case r.Failed():
-		fmt.Fprintf(w, "REFUSED for %s. Nothing was changed.\n", count(len(r.Problems), "problem"))
+		fmt.Fprintf(w, "REFUSED for %s. Nothing was changed.\n", plain.Counted(len(r.Problems), "problem"))
 	case r.DryRun:
 		fmt.Fprintln(w, "This was a dry run: nothing was changed.")
 	default:
@@ -75,13 +76,6 @@ func writeProblems(w io.Writer, label string, problems []phases.Problem) {
 		}
 		fmt.Fprintf(w, "  %s\n\n", remedy)
 	}
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func interrupted(err error) error {

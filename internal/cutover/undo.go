@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"kraftbridge/internal/logdirs"
+	"kraftbridge/internal/plain"
 )
 
 // Undo takes back what Prepare wrote. It needs neither ZooKeeper nor Dir.
@@ -109,7 +110,7 @@ func (j *Job) undoDir(w *work, dir string, entry *journal) {
 		back = append(back, move{From: m.To, To: m.From})
 	}
 	back = slices.Compact(back)
-	w.did("%s: %s to take back", dir, count(len(entry.Edits)+len(back), "change"))
+	w.did("%s: %s to take back", dir, plain.Counted(len(entry.Edits)+len(back), "change"))
 	w.then(func() error { return j.disk.revert(dir, entry.Edits) })
 	w.then(func() error { return j.disk.move(dir, back) })
 	w.then(func() error { return j.disk.remove(filepath.Join(dir, journalFile)) })

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/topicconfig"
 )
@@ -93,9 +94,9 @@ func (j *Job) conclude(ctx context.Context, admin *kadm.Client, b *built, v *ver
 		}
 		if w.Failed() {
 			w.note(topicconfig.UncleanElection, "It stays off until this check passes. The old values are under \"held\" in "+buildFile+".",
-				"the cutover switched it off as the cluster's default and in %s", count(len(b.Held)-1, "topic"))
+				"the cutover switched it off as the cluster's default and in %s", plain.Counted(len(b.Held)-1, "topic"))
 		}
-		w.did("%s: as before the stop, for the cluster's default and %s", topicconfig.UncleanElection, count(len(b.Held)-1, "topic"))
+		w.did("%s: as before the stop, for the cluster's default and %s", topicconfig.UncleanElection, plain.Counted(len(b.Held)-1, "topic"))
 		for _, held := range b.Held {
 			w.then(func() error { return release(ctx, admin, held) })
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/preflight"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/survey"
@@ -41,7 +42,7 @@ func (r *run) plan(ctx context.Context) error {
 	}
 	plan := preflight.Assess(facts, r.waivers)
 	summary := fmt.Sprintf("no blocker in %s; %s, which `migrator plan` shows, and %d waived",
-		plan.From, preflight.Counted(plan.Count(zkreader.Warning), "warning"), len(plan.Waived))
+		plan.From, plain.Counted(plan.Count(zkreader.Warning), "warning"), len(plan.Waived))
 	return r.judge(Entry{Step: Plan, Levels: protocolLevels(r.facts.Versions)}, "blockers", summary, blockersOf(plan.Findings, r.facts.InHand))
 }
 
@@ -101,6 +102,6 @@ func (r *run) verify(ctx context.Context, step Step) error {
 	for _, blocker := range diff.Blockers {
 		problems = append(problems, phases.Problem{Subject: blocker.Path, Message: blocker.Message, Remedy: blocker.Remedy})
 	}
-	summary := fmt.Sprintf("ZooKeeper and the log agree on %s", preflight.Counted(diff.Left.Partitions, "partition"))
+	summary := fmt.Sprintf("ZooKeeper and the log agree on %s", plain.Counted(diff.Left.Partitions, "partition"))
 	return r.judge(Entry{Step: step, Diff: diff}, "differences", summary, problems)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"kraftbridge/internal/operator"
 	"kraftbridge/internal/sleep"
 	"kraftbridge/phases"
 )
@@ -39,7 +40,7 @@ func (r *run) record(entry Entry) error {
 		for i, problem := range check.Problems {
 			check.Problems[i].Remedy = inFileTerms.Replace(problem.Remedy)
 		}
-		r.say(entry.Step, resultLabels[check.Result]+": "+check.Summary)
+		r.say(entry.Step, operator.ResultLabels[check.Result]+": "+check.Summary)
 		for _, problem := range problemLines(check.Problems) {
 			fmt.Fprintf(r.options.Progress, "            %s\n", problem)
 		}

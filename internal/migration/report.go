@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/operator"
 	"kraftbridge/internal/plain"
 	"kraftbridge/internal/views"
 	"kraftbridge/phases"
@@ -124,7 +125,7 @@ func (r *Report) writeRecord(w io.Writer) {
 	}
 	fmt.Fprintln(w, "\nChecks")
 	for _, c := range r.Checks {
-		fmt.Fprintf(w, "  %s  %-8s%s\n", c.Time.UTC().Format(time.DateTime), resultLabels[c.Result], line(c.Step, c.Summary))
+		fmt.Fprintf(w, "  %s  %-8s%s\n", c.Time.UTC().Format(time.DateTime), operator.ResultLabels[c.Result], line(c.Step, c.Summary))
 		for _, problem := range problemLines(c.Problems) {
 			fmt.Fprintf(w, "    %s\n", problem)
 		}
@@ -168,10 +169,7 @@ func (r *Report) writeEnding(w io.Writer) {
 	fmt.Fprintf(w, "%s, in phase %s: %s\n", outcomeLabels[r.Outcome], r.Phase, plain.Line(r.Message))
 }
 
-var (
-	resultLabels  = map[phases.Result]string{phases.Passed: "ok", phases.Failed: "FAILED", phases.NotRun: "not run"}
-	outcomeLabels = map[Outcome]string{Finished: "Finished", Stopped: "Stopped", Refused: "REFUSED", Failed: "FAILED", DryRun: "Dry run"}
-)
+var outcomeLabels = map[Outcome]string{Finished: "Finished", Stopped: "Stopped", Refused: "REFUSED", Failed: "FAILED", DryRun: "Dry run"}
 
 func problemLines(problems []phases.Problem) (lines []string) {
 	for _, problem := range problems[:min(len(problems), maxProblemsShown)] {

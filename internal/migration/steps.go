@@ -54,6 +54,7 @@ func (r *run) transition(ctx, leased context.Context, step Step) error {
 	return r.recordOutcome(step, outcome)
 }
 
+// decommission does its own waiting, so that the first try already refuses the ZooKeeper of another cluster.
 func (r *run) decommission(ctx context.Context) error {
 	var outcome *operator.Outcome
 	err := r.await(ctx, func() (obstacle string, err error) {

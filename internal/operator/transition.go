@@ -32,6 +32,9 @@ type Options struct {
 	Progress func(line string)
 }
 
+// ResultLabels show a check's result.
+var ResultLabels = map[phases.Result]string{phases.Passed: "ok", phases.Failed: "FAILED", phases.NotRun: "not run"}
+
 // Outcome is what came of a transition.
 type Outcome struct {
 	phases.Plan

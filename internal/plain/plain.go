@@ -1,4 +1,4 @@
-// Package plain makes text from a cluster or a hook fit for a terminal.
+// Package plain makes text fit for a terminal: counts, and what came from a cluster or a hook.
 package plain
 
 import (

@@ -3,6 +3,7 @@ package preflight
 import (
 	"fmt"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
@@ -40,7 +41,7 @@ func (a *assessment) convert() Conversion {
 	}
 	changed := verify.AgainstZooKeeper(a.View.Image, image, nil)
 	if len(changed) > 0 {
-		a.add(conversionFailed, "/", "The log reads back with %s, such as: %s.", Counted(len(changed), "difference"), changed[0])
+		a.add(conversionFailed, "/", "The log reads back with %s, such as: %s.", plain.Counted(len(changed), "difference"), changed[0])
 	}
 	c.Image, c.Differences = image, append(c.Differences, changed...)
 	return c

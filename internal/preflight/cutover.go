@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
@@ -56,7 +57,7 @@ func (a *assessment) tieredTopics() []string {
 // cutoverOffer describes the cutover to someone who has asked about the live route.
 func (a *assessment) cutoverOffer() string {
 	if tiered := a.tieredTopics(); len(tiered) > 0 {
-		return fmt.Sprintf("The other route, a cutover in one stop, is closed to this cluster: it has %s.", Counted(len(tiered), "tiered topic"))
+		return fmt.Sprintf("The other route, a cutover in one stop, is closed to this cluster: it has %s.", plain.Counted(len(tiered), "tiered topic"))
 	}
 	return "The other route stops the whole cluster once and starts it on Kafka 4, with no rollback after that start. plan --route cutover shows it."
 }
@@ -69,7 +70,7 @@ func (a *assessment) cutoverRoute() Route {
 	return Route{
 		Name: CutoverRoute, Restarts: len(brokerLoads(a.View)), Steps: a.words().cutoverSteps(),
 		Alternative: fmt.Sprintf("The other route keeps the cluster up through %s, and can be rolled back until its handover. plan --route live shows it.",
-			Counted(rolls, "rolling restart")),
+			plain.Counted(rolls, "rolling restart")),
 	}
 }
 

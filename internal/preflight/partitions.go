@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
 )
@@ -51,7 +52,7 @@ func (a *assessment) checkBrokers() {
 			held = append(held, partitionName{partition})
 		}
 		a.add(absentBroker, znode.BrokerPath(id), "Broker %d is not running, but holds %s: %s. The migration needs every such broker.",
-			id, Counted(len(held), "replica"), some(held))
+			id, plain.Counted(len(held), "replica"), some(held))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"kraftbridge/internal/authz"
 	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/metadata"
@@ -36,10 +37,10 @@ func (a *assessment) checkSecurity() {
 
 	counts := inventory(a.View)
 	if counts.Tokens > 0 && tokenKey(c.Props) == "" && found[tokenSecret] == nil {
-		a.add(guardDiffers, tokenSecret, "The cluster has %s, and the controller's file has no key to check them with.", Counted(counts.Tokens, "delegation token"))
+		a.add(guardDiffers, tokenSecret, "The cluster has %s, and the controller's file has no key to check them with.", plain.Counted(counts.Tokens, "delegation token"))
 	}
 	if counts.ACLs > 0 && len(a.Brokers) == 0 && c.Props.String(serverconfig.Authorizer, "") == "" {
-		a.add(guardDiffers, serverconfig.Authorizer, "The cluster has %s, and the controller's file has no authorizer: any client could delete any topic.", Counted(counts.ACLs, "ACL"))
+		a.add(guardDiffers, serverconfig.Authorizer, "The cluster has %s, and the controller's file has no authorizer: any client could delete any topic.", plain.Counted(counts.ACLs, "ACL"))
 	}
 	protocol, _ := serverconfig.Protocol(c.Props, c.ListenerName)
 	if policy, err := authz.FromProps(c.Props); err == nil && protocol == "PLAINTEXT" && !a.anonymousAllowed(policy) {

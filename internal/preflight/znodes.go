@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/zkclients"
 	"kraftbridge/internal/znode"
@@ -71,7 +72,7 @@ func (a *assessment) checkZnodes() {
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(z.Large)) {
-		a.add(largeZnode, path, "The znode has %s, and the bridge must rewrite it whole on each change.", Counted(z.Large[path], "byte"))
+		a.add(largeZnode, path, "The znode has %s, and the bridge must rewrite it whole on each change.", plain.Counted(z.Large[path], "byte"))
 	}
 	for _, name := range z.Top {
 		if path := "/" + name; !slices.Contains(znode.KafkaRoots, path) && path != znode.MarkerPath && path != "/zookeeper" {
@@ -91,7 +92,7 @@ func (a *assessment) checkZooKeeperUsers() {
 			continue
 		}
 		a.add(oldConsumer, path, "The group keeps offsets for %s in ZooKeeper, and has %s connected. They are not carried over.",
-			Counted(len(group.Topics), "topic"), Counted(group.Members, "member"))
+			plain.Counted(len(group.Topics), "topic"), plain.Counted(group.Members, "member"))
 	}
 	if a.Census == nil {
 		a.skip("Clients connected to ZooKeeper: give --zookeeper in place of a dump.")
@@ -114,7 +115,7 @@ const firstRecursiveWatch = 306
 
 func countedVerb(n int, noun string) string {
 	if n == 1 {
-		return Counted(n, noun) + " is"
+		return plain.Counted(n, noun) + " is"
 	}
-	return Counted(n, noun) + " are"
+	return plain.Counted(n, noun) + " are"
 }

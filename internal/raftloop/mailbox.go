@@ -3,6 +3,8 @@ package raftloop
 import (
 	"context"
 	"sync"
+
+	"kraftbridge/internal/sleep"
 )
 
 // mailbox passes work to one goroutine, in order, without blocking the sender.
@@ -18,10 +20,7 @@ func (m *mailbox) put(f func()) {
 	m.mu.Lock()
 	m.work = append(m.work, f)
 	m.mu.Unlock()
-	select {
-	case m.ready <- struct{}{}:
-	default:
-	}
+	sleep.Wake(m.ready)
 }
 
 func (m *mailbox) runAll() {

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"html/template"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/preflight"
 )
 
@@ -22,7 +23,7 @@ var (
 const pagePerCode = 100
 
 var page = template.Must(template.New("page").Funcs(template.FuncMap{
-	"number": preflight.Number, "counted": preflight.Counted, "visible": visible,
+	"number": plain.Number, "counted": plain.Counted, "visible": visible,
 	"headline": headline, "tally": tally, "source": source, "conversion": conversion, "restarts": restarts,
 	"counts": counts, "waivers": waivers, "racks": racks, "rows": rows,
 	"groups": func(p *preflight.Plan) []group { return groups(p.Findings, pagePerCode) },

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/preflight"
 )
 
@@ -75,7 +76,7 @@ func (m *markdown) findings(p *preflight.Plan) {
 			m.line("  - At %s: %s", finding.Path, finding.Message)
 		}
 		if g.Hidden() > 0 {
-			m.line("  - And %s more.", preflight.Number(g.Hidden()))
+			m.line("  - And %s more.", plain.Number(g.Hidden()))
 		}
 	}
 	if len(p.Waived) > 0 {

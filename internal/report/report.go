@@ -51,7 +51,7 @@ func waivers(waived []preflight.Waived) []waiver {
 		}
 		w := waiver{first.Code, first.Path, first.Reason}
 		if n > 1 {
-			w.Where += fmt.Sprintf(" and %s more", preflight.Number(n-1))
+			w.Where += fmt.Sprintf(" and %s more", plain.Number(n-1))
 		}
 		if w.Reason == "" {
 			w.Reason = "no reason given"
@@ -70,15 +70,15 @@ func headline(p *preflight.Plan) string {
 
 func tally(p *preflight.Plan) string {
 	parts := []string{
-		preflight.Counted(p.Count(zkreader.Blocker), "blocker"),
-		preflight.Counted(p.Count(zkreader.Warning), "warning"),
-		preflight.Counted(p.Count(zkreader.Info), "note"),
+		plain.Counted(p.Count(zkreader.Blocker), "blocker"),
+		plain.Counted(p.Count(zkreader.Warning), "warning"),
+		plain.Counted(p.Count(zkreader.Info), "note"),
 	}
 	if len(p.Waived) > 0 {
-		parts = append(parts, preflight.Number(len(p.Waived))+" waived")
+		parts = append(parts, plain.Number(len(p.Waived))+" waived")
 	}
 	if len(p.Unchecked) > 0 {
-		parts = append(parts, preflight.Counted(len(p.Unchecked), "check")+" not made")
+		parts = append(parts, plain.Counted(len(p.Unchecked), "check")+" not made")
 	}
 	return strings.Join(parts, ", ")
 }
@@ -107,7 +107,7 @@ func counts(i preflight.Inventory) []count {
 func holdings(i preflight.Inventory) string {
 	var parts []string
 	for _, c := range counts(i) {
-		parts = append(parts, preflight.Counted(c.N, c.Noun))
+		parts = append(parts, plain.Counted(c.N, c.Noun))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -117,15 +117,15 @@ func conversion(p *preflight.Plan) string {
 		return "The metadata could not be written as a KRaft log."
 	}
 	return fmt.Sprintf("Written as a KRaft log of %s (%s) at metadata version %s, and read back: %s.",
-		preflight.Counted(p.Log.Records, "record"), preflight.Counted(p.Log.Bytes, "byte"), p.Log.MetadataVersion,
-		preflight.Counted(len(p.Differences), "difference"))
+		plain.Counted(p.Log.Records, "record"), plain.Counted(p.Log.Bytes, "byte"), p.Log.MetadataVersion,
+		plain.Counted(len(p.Differences), "difference"))
 }
 
 func restarts(r preflight.Route) string {
 	if r.Name == preflight.CutoverRoute {
-		return fmt.Sprintf("one stop of the whole cluster, %s in all", preflight.Counted(r.Restarts, "broker restart"))
+		return fmt.Sprintf("one stop of the whole cluster, %s in all", plain.Counted(r.Restarts, "broker restart"))
 	}
-	return fmt.Sprintf("%s, %s in all", preflight.Counted(r.Rolls, "rolling restart"), preflight.Counted(r.Restarts, "broker restart"))
+	return fmt.Sprintf("%s, %s in all", plain.Counted(r.Rolls, "rolling restart"), plain.Counted(r.Restarts, "broker restart"))
 }
 
 // visible spells out the characters that would steer a terminal, break a line

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/preflight"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/topicconfig"
@@ -52,7 +53,7 @@ func rows(p *preflight.Plan) diffRows {
 	}
 	settingRows(p.Image, same)
 	for topic := range p.Image.Topics() {
-		same(metadata.TopicKey(topic.Name), fmt.Sprintf("id %s, %s", topic.ID, preflight.Counted(p.Image.PartitionCountOf(topic.Name), "partition")))
+		same(metadata.TopicKey(topic.Name), fmt.Sprintf("id %s, %s", topic.ID, plain.Counted(p.Image.PartitionCountOf(topic.Name), "partition")))
 		for partition := range p.Image.PartitionsOf(topic.ID) {
 			same(partition.Key(), fmt.Sprintf("leader %d, replicas %s, ISR %s", partition.Leader, ids(partition.Replicas), ids(partition.ISR)))
 		}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/preflight"
 )
 
@@ -54,7 +55,7 @@ func (t terminal) findings(p *preflight.Plan) {
 			t.wrap("           ", "%s: %s", finding.Path, finding.Message)
 		}
 		if g.Hidden() > 0 {
-			t.wrap("           ", "... and %s more; --output json lists all.", preflight.Number(g.Hidden()))
+			t.wrap("           ", "... and %s more; --output json lists all.", plain.Number(g.Hidden()))
 		}
 		t.wrap("           Remedy: ", "%s", g.Remedy)
 	}
@@ -77,7 +78,7 @@ func (t terminal) differences(p *preflight.Plan) {
 	t.wrap("  ", "%s", conversion(p))
 	for i, d := range p.Differences {
 		if i == textDifferences {
-			t.wrap("  ", "... and %s more; --output json lists all.", preflight.Number(len(p.Differences)-i))
+			t.wrap("  ", "... and %s more; --output json lists all.", plain.Number(len(p.Differences)-i))
 			break
 		}
 		subject := strings.TrimSpace(d.Resource + " " + d.Field)

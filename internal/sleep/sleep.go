@@ -1,4 +1,4 @@
-// Package sleep is the wait that ends with its context.
+// Package sleep has the wait that ends with its context, and the call that wakes a waiter.
 package sleep
 
 import (
@@ -13,5 +13,13 @@ func For(ctx context.Context, d time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
+	}
+}
+
+// Wake never blocks. The channel has room for one, so wakes that come before the waiter count as one.
+func Wake(waiter chan<- struct{}) {
+	select {
+	case waiter <- struct{}{}:
+	default:
 	}
 }

@@ -41,19 +41,19 @@ func (r *Report) WriteText(w io.Writer) {
 func (r *Report) verdict() string {
 	verdict := "No differences."
 	if n := len(r.Differences); n > 0 {
-		verdict = fmt.Sprintf("%s: %d missing, %d extra, %d different.", count(n, "difference"), r.Counts.Missing, r.Counts.Extra, r.Counts.Different)
+		verdict = fmt.Sprintf("%s: %d missing, %d extra, %d different.", plain.Counted(n, "difference"), r.Counts.Missing, r.Counts.Extra, r.Counts.Different)
 	}
 	if n := len(r.Blockers); n > 0 {
-		verdict += fmt.Sprintf(" %s.", count(n, "blocker"))
+		verdict += fmt.Sprintf(" %s.", plain.Counted(n, "blocker"))
 	}
 	if n := len(r.Unsettled); n > 0 {
-		verdict += fmt.Sprintf(" %s could not be settled.", count(n, "resource"))
+		verdict += fmt.Sprintf(" %s could not be settled.", plain.Counted(n, "resource"))
 	}
 	return verdict
 }
 
 func (p Position) writeText(w io.Writer, label string) {
-	line := fmt.Sprintf("%s %s: %s; %s, %s", label, p.View, p.Position, count(p.Topics, "topic"), count(p.Partitions, "partition"))
+	line := fmt.Sprintf("%s %s: %s; %s, %s", label, p.View, p.Position, plain.Counted(p.Topics, "topic"), plain.Counted(p.Partitions, "partition"))
 	fmt.Fprintf(w, "  %s\n", plain.Escape(line, unicode.IsPrint))
 }
 
@@ -68,13 +68,6 @@ func writeList(w io.Writer, title string, n int, line func(i int) string) {
 	if n > maxListed {
 		fmt.Fprintf(w, "  ... and %d more; --output json lists all\n", n-maxListed)
 	}
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }
 
 func shorten(text string) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"kraftbridge/internal/sleep"
 	"kraftbridge/zktree"
 )
 
@@ -113,10 +114,7 @@ func (c *Conn) failed(l *link, cause error) {
 }
 
 func (c *Conn) settle() {
-	select {
-	case c.settled <- struct{}{}:
-	default:
-	}
+	sleep.Wake(c.settled)
 }
 
 // sessionEvent ends the link that the library has given up, before it dials the next.

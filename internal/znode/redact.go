@@ -38,11 +38,12 @@ func Redact(node zktree.Node) zktree.Node {
 	return node
 }
 
-var secretWords = regexp.MustCompile(`(?i)scram-sha|passw|passphrase|secret|credential|jaas|token|auth|user\.info|(private|access|api)\.?key|key$`)
+// suspectWords widen [props.IsSecret]: dumps and reports are passed on, so they hide more than an operator's own files.
+var suspectWords = regexp.MustCompile(`(?i)scram-sha|passw|jaas|token|auth|(access|api)key|key$`)
 
 // MaybeSecret errs on the side of hiding a config, for those of plugins, which Kafka stores in the clear.
 func MaybeSecret(key string) bool {
-	return IsPassword(key) || props.IsSecret(key) || secretWords.MatchString(key)
+	return IsPassword(key) || props.IsSecret(key) || suspectWords.MatchString(key)
 }
 
 // secretKey spares two of Kafka's own keys, whose values a broker must be able to parse.
