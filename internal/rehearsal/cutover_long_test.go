@@ -4,6 +4,7 @@ package rehearsal
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"slices"
@@ -19,11 +20,7 @@ import (
 func TestCutoverRehearsal(t *testing.T) {
 	for _, from := range []string{"2.5.1", "2.8.2", "3.6.2"} {
 		t.Run(from, func(t *testing.T) {
-			result, err := Run(t.Context(), Plan{Options: testOptions(t, from, "4.4.0"), Cutover: true, Progress: t.Output()})
-			require.NotNil(t, result, err)
-			result.WriteText(t.Output())
-			require.NoError(t, err)
-			require.True(t, result.Passed)
+			result := rehearse(t, Plan{Options: testOptions(t, from, "4.4.0"), Cutover: true})
 			require.Positive(t, result.Downtime)
 		})
 	}
@@ -186,7 +183,7 @@ func (c trial) passes() {
 		return c.lab.Await(c.ctx, "the cluster's default to be unset", func() error {
 			defaults, err := admin.DescribeBrokerConfigs(c.ctx)
 			if err == nil && slices.ContainsFunc(defaults[0].Configs, func(c kadm.Config) bool { return c.Key == uncleanKey }) {
-				return os.ErrExist
+				return errors.New("it is still set")
 			}
 			return err
 		})

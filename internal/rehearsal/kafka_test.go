@@ -42,15 +42,19 @@ func openLab(t *testing.T, opts Options) (context.Context, *Lab) {
 	return ctx, lab
 }
 
-func rehearse(t *testing.T, from, to string) {
-	result, err := Run(t.Context(), Plan{Options: testOptions(t, from, to), Progress: t.Output()})
+// rehearse runs a whole rehearsal, which must pass.
+func rehearse(t *testing.T, plan Plan) *Result {
+	t.Helper()
+	plan.Progress = t.Output()
+	result, err := Run(t.Context(), plan)
 	require.NotNil(t, result, err)
 	result.WriteText(t.Output())
 	require.NoError(t, err)
 	require.True(t, result.Passed)
+	return result
 }
 
-func TestRehearsal(t *testing.T) { rehearse(t, "3.9.2", "4.4.0") }
+func TestRehearsal(t *testing.T) { rehearse(t, Plan{Options: testOptions(t, "3.9.2", "4.4.0")}) }
 
 // Each seed is taken away in turn from a real cluster, and its guarantee must notice.
 func TestEveryGuaranteeCanFail(t *testing.T) {

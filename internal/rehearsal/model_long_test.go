@@ -12,11 +12,7 @@ import (
 func TestRehearsalOnADump(t *testing.T) {
 	options := testOptions(t, "3.9.2", "4.4.0")
 	options.Model = sampleModel(t, "3.9.2")
-	result, err := Run(t.Context(), Plan{Options: options, Progress: t.Output()})
-	require.NotNil(t, result, err)
-	result.WriteText(t.Output())
-	require.NoError(t, err)
-	require.True(t, result.Passed)
+	result := rehearse(t, Plan{Options: options})
 	require.True(t, slices.ContainsFunc(result.Checks, func(c Check) bool { return c.Name == "the dump's metadata" }))
 	require.NotEmpty(t, result.Scaled)
 }

@@ -17,11 +17,7 @@ func TestRehearsalFromOldClusters(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			opts := testOptions(t, c.from, "4.4.0")
 			opts.Protocol, opts.Via = c.protocol, testenv.ReleaseForTest(t, LastZooKeeperRelease)
-			result, err := Run(t.Context(), Plan{Options: opts, Progress: t.Output()})
-			require.NotNil(t, result, err)
-			result.WriteText(t.Output())
-			require.NoError(t, err)
-			require.True(t, result.Passed)
+			rehearse(t, Plan{Options: opts})
 		})
 	}
 }

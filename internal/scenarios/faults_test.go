@@ -52,16 +52,6 @@ func TestFaultsInEveryPhase(t *testing.T) {
 	c.must(t, "audit", c.audit)
 }
 
-func (c *cluster) audit(ctx context.Context, t *testing.T) {
-	report, err := c.Traffic.Audit(ctx)
-	require.NoError(t, err)
-	require.NoError(t, report.Err())
-	strays, err := c.Strays()
-	require.NoError(t, err)
-	require.Empty(t, strays)
-	t.Logf("%+v", report.Load)
-}
-
 type faulty struct {
 	*cluster
 	producerIDs map[int64]bool

@@ -10,15 +10,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/rehearsal"
+	"kraftbridge/internal/zkconn"
 	"kraftbridge/testenv"
+	"kraftbridge/zktree"
 )
 
 var (
@@ -105,16 +109,83 @@ func (c *cluster) must(t *testing.T, name string, run stepFunc) {
 	}
 }
 
+// verified is a step after which ZooKeeper and the log must agree.
+func (c *cluster) verified(t *testing.T, name string, run stepFunc) {
+	t.Helper()
+	c.step(t, name, func(ctx context.Context, t *testing.T) {
+		run(ctx, t)
+		require.NoError(t, c.Verify(ctx))
+	})
+}
+
+func (c *cluster) broker(id int) *rehearsal.Broker { return c.Brokers[id-1] }
+
+func (c *cluster) runningBrokers() []*rehearsal.Broker {
+	return slices.DeleteFunc(slices.Clone(c.Brokers), func(b *rehearsal.Broker) bool { return !b.Running() })
+}
+
 // mirror starts the bridge and rolls every broker with the migration flag.
 func (c *cluster) mirror(ctx context.Context, t *testing.T) {
 	require.NoError(t, c.StartBridge(ctx))
 	require.NoError(t, c.Roll(ctx, rehearsal.StepMirror, c.Brokers...))
 }
 
+func (c *cluster) audit(ctx context.Context, t *testing.T) {
+	report, err := c.Traffic.Audit(ctx)
+	require.NoError(t, err)
+	require.NoError(t, report.Err())
+	strays, err := c.Strays()
+	require.NoError(t, err)
+	require.Empty(t, strays)
+	t.Logf("%+v", report.Load)
+}
+
 // await fails the test unless check returns nil before ctx ends.
 func (c *cluster) await(ctx context.Context, t *testing.T, what string, check func() error) {
 	t.Helper()
 	require.NoError(t, c.Await(ctx, what, check))
+}
+
+// spreadTime is ample for a change to reach every broker.
+const spreadTime = 30 * time.Second
+
+// soon is await for something that needs no restart.
+func (c *cluster) soon(ctx context.Context, t *testing.T, what string, check func() error) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(ctx, spreadTime)
+	defer cancel()
+	c.await(ctx, t, what, check)
+}
+
+// onEveryBroker waits until check passes for each running broker.
+func (c *cluster) onEveryBroker(ctx context.Context, t *testing.T, what string, check func(*rehearsal.Broker) error) {
+	t.Helper()
+	for _, b := range c.runningBrokers() {
+		c.soon(ctx, t, fmt.Sprintf("%s on broker %d", what, b.ID), func() error { return check(b) })
+	}
+}
+
+func unless(holds bool, format string, args ...any) error {
+	if holds {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
+// session is a client of the cluster's ZooKeeper, as any other program might have.
+func (c *cluster) session(ctx context.Context, t *testing.T) *zkconn.Conn {
+	t.Helper()
+	conn, err := zkconn.Connect(ctx, c.Connect(), nil, zerolog.Nop())
+	require.NoError(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
+func readZnode(ctx context.Context, t *testing.T, tree zktree.Reader, path string) zktree.Node {
+	t.Helper()
+	nodes, err := tree.Get(ctx, path)
+	require.NoError(t, err)
+	return nodes[0]
 }
 
 // exitCode is that of the command which returned err, or -1 if it did not exit by itself.

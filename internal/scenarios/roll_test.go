@@ -192,12 +192,7 @@ func (c *rolled) missingTopicID(ctx context.Context, t *testing.T) {
 	c.roll(ctx, t, 0, "rollback", "--exempt", "single")
 	require.FileExists(t, filepath.Join(replica, "partition.metadata"), "the remedy works")
 	c.roll(ctx, t, 0, "kraft", "--exempt", "single")
-	strays, err := c.Strays()
-	require.NoError(t, err)
-	require.Empty(t, strays)
-	report, err := c.Traffic.Audit(ctx)
-	require.NoError(t, err)
-	require.NoError(t, report.Err())
+	c.audit(ctx, t)
 	c.Traffic = nil
 }
 
