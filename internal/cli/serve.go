@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"runtime/debug"
 	"syscall"
 
@@ -60,6 +61,11 @@ argument.`,
 			case err != nil || properties == "":
 				return err
 			case len(stock) == 0:
+				return e.print(handedOver{properties})
+			}
+			// Stock Kafka would never hear of a signal that this process has caught.
+			signal.Reset(os.Interrupt, syscall.SIGTERM)
+			if command.Context().Err() != nil {
 				return e.print(handedOver{properties})
 			}
 			e.log.Info().Str("command", program).Str("properties", properties).Msg("handed over; becoming the stock controller")
