@@ -48,8 +48,8 @@ func judge(b *built, s *sight, now time.Time) *verdict {
 		p := &b.Partitions[i]
 		v.checkPartition(p, recorded[p.key()])
 	}
-	v.did("%s: every record is there and every replica in sync; %d have grown since, and retention has trimmed %d",
-		plain.Counted(len(b.Partitions), "partition"), v.grown, v.trimmed)
+	v.did("%s: every record is there and every replica in sync; %s have grown since, and retention has trimmed %s",
+		plain.Counted(len(b.Partitions), "partition"), plain.Number(v.grown), plain.Number(v.trimmed))
 	if b.Before == nil {
 		v.note(recordFile, "Compare the groups' offsets by other means.", "the build was made without it, so committed offsets and retention were not compared")
 		return v
@@ -162,5 +162,5 @@ func (v *verdict) checkCommits() {
 			later++
 		}
 	}
-	v.did("%s: %d as recorded, %d further on", plain.Counted(same+later, "committed offset"), same, later)
+	v.did("%s: %s as recorded, %s further on", plain.Counted(same+later, "committed offset"), plain.Number(same), plain.Number(later))
 }

@@ -41,7 +41,8 @@ func (r *Report) WriteText(w io.Writer) {
 func (r *Report) verdict() string {
 	verdict := "No differences."
 	if n := len(r.Differences); n > 0 {
-		verdict = fmt.Sprintf("%s: %d missing, %d extra, %d different.", plain.Counted(n, "difference"), r.Counts.Missing, r.Counts.Extra, r.Counts.Different)
+		verdict = fmt.Sprintf("%s: %s missing, %s extra, %s different.", plain.Counted(n, "difference"),
+			plain.Number(r.Counts.Missing), plain.Number(r.Counts.Extra), plain.Number(r.Counts.Different))
 	}
 	if n := len(r.Blockers); n > 0 {
 		verdict += fmt.Sprintf(" %s.", plain.Counted(n, "blocker"))
