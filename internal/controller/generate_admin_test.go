@@ -79,12 +79,15 @@ func (g generator) deleteTopics() kmsg.Request {
 
 func (g generator) createPartitions() kmsg.Request {
 	return &kmsg.CreatePartitionsRequest{TimeoutMillis: timeoutMillis, ValidateOnly: g.oneIn(8), Topics: some(g, func() kmsg.CreatePartitionsRequestTopic {
-		topic := kmsg.CreatePartitionsRequestTopic{Topic: g.topicName()}
+		topic, factor := kmsg.CreatePartitionsRequestTopic{Topic: g.topicName()}, 3
+		if p := g.partition(); p != nil && !g.oneIn(4) { // few of the names are in use at a time
+			topic.Topic, factor = p.Topic.Name, mostly(g, len(p.Replicas), 3)
+		}
 		if topic.Count = int32(g.image.PartitionCountOf(topic.Topic)); g.evenlyReplicated(topic.Topic) {
 			topic.Count += mostly[int32](g, 1, -1, 0, 2)
 		}
-		if g.oneIn(2) {
-			topic.Assignment = []kmsg.CreatePartitionsRequestTopicAssignment{{Replicas: g.replicas(3)}}
+		if !g.oneIn(4) { // a topic that grows without an assignment is then deleted
+			topic.Assignment = []kmsg.CreatePartitionsRequestTopicAssignment{{Replicas: g.replicas(factor)}}
 		}
 		return topic
 	})}
