@@ -192,7 +192,7 @@ func TestCreatedZnodesNameTheBrokers(t *testing.T) {
 	require.Equal(t, access{brokers, {Scheme: "auth", Perms: permAll}}, owners, "an open fence does not show that we are the brokers")
 }
 
-// KAFKA-15605.
+// KAFKA-15605: a deletion that the old controller left unfinished is completed, and its other requests are dropped.
 func TestTidy(t *testing.T) {
 	tree := sample(t, "3.9.2")
 	gone := []string{

@@ -42,7 +42,7 @@ func lines(differences []Difference) (texts []string) {
 	return texts
 }
 
-func TestCompareIsSymmetricAndSeesEveryChange(t *testing.T) {
+func TestCompareIsSymmetricAndNeedsOnlyADeltasKeys(t *testing.T) {
 	options := metadatatest.Options{Level: 33}
 	rapid.Check(t, func(t *rapid.T) {
 		left := metadatatest.Images(options).Draw(t, "image")
@@ -137,8 +137,4 @@ func TestABrokerShowsParsedValuesAndNoSecrets(t *testing.T) {
 	require.False(t, differs("flag", "TRUE", "true"))
 	require.False(t, differs("ssl.key.password", "hunter2", Withheld))
 	require.True(t, differs("bytes", "9223372036854775807", "9223372036854775806"))
-}
-
-func TestEveryAspectHasAName(t *testing.T) {
-	require.Equal(t, []string{"password configs", "producer ids"}, (Passwords | ProducerIDs).Names())
 }

@@ -208,7 +208,7 @@ func TestDuplicateGetsTheIDWhenItsHolderGoes(t *testing.T) {
 	requireSameView(t, read(t, tree), next(t, tail).View)
 }
 
-// FuzzRead puts any bytes into any znode: the read must finish, and a tail must agree on what is wrong.
+// FuzzRead puts any bytes into any znode: a read must succeed, and so must a tail unless the cluster id has changed.
 func FuzzRead(f *testing.F) {
 	for _, d := range damages {
 		f.Add(d.path, []byte(d.data))
@@ -216,7 +216,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, path string, data []byte) {
 		names := strings.Split(path, "/")
 		if names[0] != "" || len(names) < 2 || len(names) > 12 || slices.ContainsFunc(names[1:], func(name string) bool { return znode.CheckName(name) != nil }) {
-			t.Skip()
+			return
 		}
 		tree := sample(t, "3.9.2")
 		tree.Remove("/config/brokers/1") // decryption would take most of the time

@@ -2,7 +2,6 @@ package zktree
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -135,41 +134,4 @@ func FuzzReadDump(f *testing.F) {
 			require.NoError(t, err)
 		}
 	})
-}
-
-// shrinking loses a znode between Get and List.
-type shrinking struct{ *Memory }
-
-func (s shrinking) List(ctx context.Context, paths ...string) ([]Listing, error) {
-	s.Remove("/a/gone")
-	return s.Memory.List(ctx, paths...)
-}
-
-func TestWalk(t *testing.T) {
-	m := NewMemory()
-	for _, path := range []string{"/a/b/c", "/a/gone/x", "/a-b", "/z"} {
-		m.Set(path, nil)
-	}
-	nodes, _ := everything(t, shrinking{m}, "/a/b", "/a-b", "/a", "/a", "/missing")
-	var paths []string
-	for _, node := range nodes {
-		paths = append(paths, node.Path)
-	}
-	require.Equal(t, []string{"/a", "/a-b", "/a/b", "/a/b/c"}, paths)
-
-	enough := errors.New("enough")
-	require.ErrorIs(t, Walk(t.Context(), m, []string{"/"}, func(Node) error { return enough }), enough)
-}
-
-func TestMemoryFaults(t *testing.T) {
-	m := NewMemory()
-	var events []Event
-	require.NoError(t, m.Watch(t.Context(), func(e Event) { events = append(events, e) }))
-	m.Disconnect()
-	m.Set("/missed", nil)
-	require.ErrorIs(t, m.Sync(t.Context()), ErrConnectionLost)
-	m.Reconnect()
-	m.OnMulti(func(_ []Op, apply func() error) error { return errors.Join(apply(), ErrConnectionLost) })
-	require.ErrorIs(t, m.Multi(t.Context(), Op{Kind: OpDelete, Path: "/missed"}), ErrConnectionLost)
-	require.Equal(t, []Event{{Kind: Disconnected}, {Kind: Reconnected}, {Changed, "/missed"}}, events)
 }

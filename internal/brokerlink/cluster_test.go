@@ -54,10 +54,10 @@ func newCluster(t require.TestingT, brokers int32) *cluster {
 func (c *cluster) config() Config {
 	return Config{
 		ControllerID: 3000, ControllerEpoch: testControllerEpoch, Listener: "internal", Log: zerolog.Nop(),
-		Dial: func(ctx context.Context, address string) (*wire.Client, error) {
+		Dial: func(_ context.Context, address string) (*wire.Client, error) {
 			_, port, _ := net.SplitHostPort(address)
 			id, err := strconv.Atoi(port)
-			return c.brokers[int32(id)].dial(ctx), err
+			return c.brokers[int32(id)].dial(), err
 		},
 		Notify: func(p Progress) {
 			c.mu.Lock()

@@ -1,7 +1,6 @@
 package brokerlink
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -64,7 +63,7 @@ func (b *simulatedBroker) restart(epoch int64) {
 	}
 }
 
-func (b *simulatedBroker) dial(context.Context) *wire.Client {
+func (b *simulatedBroker) dial() *wire.Client {
 	client, server := net.Pipe()
 	go func() {
 		defer server.Close()

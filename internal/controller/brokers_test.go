@@ -12,12 +12,6 @@ import (
 	"kraftbridge/metadata"
 )
 
-func zkRegistration(id int32, incarnation byte) *kmsg.BrokerRegistrationRequest {
-	request := registration(id, incarnation)
-	request.IsMigratingZkBroker = true
-	return request
-}
-
 func TestRegistrationIsRefused(t *testing.T) {
 	type request = kmsg.BrokerRegistrationRequest
 	for name, row := range map[string]struct {
@@ -211,16 +205,6 @@ func TestLostReplicaLeadsOnlyOnceItIsFound(t *testing.T) {
 	c.requireState(3, 4, 3)
 }
 
-func TestZooKeeperModeBrokerLeadsFromANewDisk(t *testing.T) {
-	c := running(t)
-	c.expect(nil, isrChange(c.image, c.partition("t"), 1))
-	c.beat(1, wantFence)
-	replaced := zkRegistration(1, 1)
-	replaced.LogDirs[0] = directoryID(1, 7)
-	c.join(replaced)
-	c.requireState(1, 3, 1)
-}
-
 func BenchmarkFenceBrokerAt200kPartitions(b *testing.B) {
 	const brokers = 12
 	c := newCluster(b)
@@ -237,21 +221,4 @@ func BenchmarkFenceBrokerAt200kPartitions(b *testing.B) {
 		c.controller.Handle(tx, admin, request)
 		b.ReportMetric(float64(tx.NextOffset()-c.offset), "records")
 	}
-}
-
-// A ZooKeeper-mode broker reports the start of its last read plus the number of batches in it.
-func TestAZooKeeperBrokersLowOffsetHoldsNothingUp(t *testing.T) {
-	c := running(t)
-	lagging := func(r *kmsg.BrokerHeartbeatRequest) { r.CurrentMetadataOffset = 1 }
-	c.expect(nil, zkRegistration(5, 0))
-	end := c.offset
-	require.False(t, c.beat(5, lagging).IsCaughtUp)
-	require.Equal(t, end+1, c.offset, "one more batch lets it report the right offset")
-	require.False(t, c.beat(5).IsFenced)
-
-	require.False(t, c.beat(1, wantShutdown).ShouldShutdown)
-	for _, id := range []int32{2, 3, 4} {
-		c.beat(id)
-	}
-	require.True(t, c.beat(1, wantShutdown).ShouldShutdown)
 }

@@ -111,6 +111,14 @@ func (c *cluster) create(path, data string) {
 	require.NoError(c.t, c.tree.Multi(c.t.Context(), op))
 }
 
+// electBroker deletes /controller, and writes what broker 1 would on finding it gone.
+func (c *cluster) electBroker() {
+	require.NoError(c.t, c.tree.Multi(c.t.Context(),
+		zktree.Op{Kind: zktree.OpDelete, Path: "/controller", Version: zktree.AnyVersion},
+		zktree.Op{Kind: zktree.OpCreate, Path: "/controller", Data: []byte(`{"version":2,"brokerid":1,"timestamp":"1","kraftControllerEpoch":-1}`)},
+		zktree.Op{Kind: zktree.OpSet, Path: "/controller_epoch", Data: []byte("5"), Version: zktree.AnyVersion}))
+}
+
 // znodes returns every znode of Kafka's with its data and version.
 func (c *cluster) znodes() map[string]string {
 	all := map[string]string{}
@@ -176,19 +184,24 @@ func (c *cluster) must(command string, args ...string) string {
 	return output
 }
 
-// await returns the first status that is as wanted.
-func (c *cluster) await(wanted func(*bridgeapi.Status) bool) *bridgeapi.Status {
+func (c *cluster) eventually(what string, check func() error) {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
+	require.NoError(c.t, testenv.Await(ctx, what, check))
+}
+
+// await returns the first status that is as wanted.
+func (c *cluster) await(wanted func(*bridgeapi.Status) bool) *bridgeapi.Status {
+	c.t.Helper()
 	var status *bridgeapi.Status
-	require.NoError(c.t, testenv.Await(ctx, "the status", func() error {
+	c.eventually("the status", func() error {
 		status = &bridgeapi.Status{}
 		if _, output := c.run("status", "--output", "json"); json.Unmarshal([]byte(output), status) != nil || !wanted(status) {
 			return fmt.Errorf("it is %s", output)
 		}
 		return nil
-	}))
+	})
 	return status
 }
 

@@ -4,8 +4,10 @@ package node_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/bridgeapi"
@@ -56,4 +58,32 @@ func TestRequestsAndUnreadableZnodesAreNamedAndRepaired(t *testing.T) {
 		}
 	}
 	c.must("handover", "--dry-run")
+}
+
+func TestAnotherProgramsWriteIsNamedAndRepaired(t *testing.T) {
+	const path = "/config/clients/app"
+	c := newCluster(t, 1, nil)
+	c.start(c.nodes...)
+	c.await(settled(phases.Mirror))
+	c.must("takeover")
+	require.Zero(t, c.setQuota(c.dial(c.leader(phases.DualWrite)), "app", 1000))
+	ours := strings.Split(c.znodes()[path], "@")[0]
+
+	theirs := strings.Replace(ours, "1000", "5", 1)
+	require.NoError(t, c.tree.Multi(t.Context(), zktree.Op{Kind: zktree.OpSet, Path: path, Data: []byte(theirs), Version: zktree.AnyVersion}))
+	status := c.await(func(s *bridgeapi.Status) bool { return s.Verifier.Divergent > 0 })
+	assert.Equal(t, path, status.Verifier.Differences[0].Path)
+	for _, command := range [][]string{{"handover", "--confirm", clusterID}, {"rollback"}} {
+		code, output := c.run(command[0], command[1:]...)
+		assert.Equal(t, 3, code, output)
+		assert.Contains(t, output, path)
+	}
+	assert.Contains(t, c.must("repair", "--dry-run"), "ZooKeeper has 5, the log has 1000")
+	code, _ := c.run("repair")
+	assert.Equal(t, 2, code, "it needs the cluster id")
+	assert.Contains(t, c.znodes()[path], theirs)
+
+	c.must("repair", "--confirm", clusterID)
+	assert.Contains(t, c.znodes()[path], ours)
+	c.await(func(s *bridgeapi.Status) bool { return s.Verifier.Divergent == 0 })
 }

@@ -60,13 +60,6 @@ func (n *bridgeNode) metrics() map[string]float64 {
 	return values
 }
 
-func (c *cluster) eventually(what string, check func() error) {
-	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
-	defer cancel()
-	require.NoError(c.t, testenv.Await(ctx, what, check))
-}
-
 // awaitMetrics waits for one scrape that meets every condition, each NAME=VALUE or NAME>VALUE.
 func (c *cluster) awaitMetrics(n *bridgeNode, conditions string) (values map[string]float64) {
 	c.t.Helper()
@@ -175,10 +168,7 @@ func TestALostClaimShowsInTheMetrics(t *testing.T) {
 	c.await(settled(phases.Mirror))
 	c.must("takeover")
 	c.awaitMetrics(c.nodes[0], "active_controller=1 zookeeper_claim_lost=0")
-	require.NoError(t, c.tree.Multi(t.Context(),
-		zktree.Op{Kind: zktree.OpDelete, Path: "/controller", Version: zktree.AnyVersion},
-		zktree.Op{Kind: zktree.OpCreate, Path: "/controller", Data: []byte(`{"version":2,"brokerid":1,"timestamp":"1","kraftControllerEpoch":-1}`)},
-		zktree.Op{Kind: zktree.OpSet, Path: "/controller_epoch", Data: []byte("5"), Version: zktree.AnyVersion}))
+	c.electBroker()
 	c.awaitMetrics(c.nodes[0], "active_controller=0 zookeeper_claim_lost=1 zookeeper_controller_id=1")
 }
 

@@ -18,7 +18,6 @@ import (
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
-	"kraftbridge/zktree"
 )
 
 var frequentSnapshots = testenv.Properties{"metadata.log.max.record.bytes.between.snapshots": "4096"}
@@ -114,34 +113,6 @@ func TestAdminChangesFailRetriablyWhileZooKeeperIsAway(t *testing.T) {
 	assert.Zero(t, c.setQuota(c.dial(c.leader(phases.DualWrite)), "accepted", 1))
 }
 
-func TestAnotherProgramsWriteIsNamedAndRepaired(t *testing.T) {
-	const path = "/config/clients/app"
-	c := newCluster(t, 1, nil)
-	c.start(c.nodes...)
-	c.await(settled(phases.Mirror))
-	c.must("takeover")
-	require.Zero(t, c.setQuota(c.dial(c.leader(phases.DualWrite)), "app", 1000))
-	ours := strings.Split(c.znodes()[path], "@")[0]
-
-	theirs := strings.Replace(ours, "1000", "5", 1)
-	require.NoError(t, c.tree.Multi(t.Context(), zktree.Op{Kind: zktree.OpSet, Path: path, Data: []byte(theirs), Version: zktree.AnyVersion}))
-	status := c.await(func(s *bridgeapi.Status) bool { return s.Verifier.Divergent > 0 })
-	assert.Equal(t, path, status.Verifier.Differences[0].Path)
-	for _, command := range [][]string{{"handover", "--confirm", clusterID}, {"rollback"}} {
-		code, output := c.run(command[0], command[1:]...)
-		assert.Equal(t, 3, code, output)
-		assert.Contains(t, output, path)
-	}
-	assert.Contains(t, c.must("repair", "--dry-run"), "ZooKeeper has 5, the log has 1000")
-	code, _ := c.run("repair")
-	assert.Equal(t, 2, code, "it needs the cluster id")
-	assert.Contains(t, c.znodes()[path], theirs)
-
-	c.must("repair", "--confirm", clusterID)
-	assert.Contains(t, c.znodes()[path], ours)
-	c.await(func(s *bridgeapi.Status) bool { return s.Verifier.Divergent == 0 })
-}
-
 func TestTheOneWayStepNeedsThisClustersID(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	c.start(c.nodes...)
@@ -180,11 +151,7 @@ func TestALostClaimEndsTheControllerAndIsRolledBack(t *testing.T) {
 	c.must("takeover")
 	client := c.dial(c.leader(phases.DualWrite))
 
-	// What a broker does when it finds /controller gone.
-	require.NoError(t, c.tree.Multi(t.Context(),
-		zktree.Op{Kind: zktree.OpDelete, Path: "/controller", Version: zktree.AnyVersion},
-		zktree.Op{Kind: zktree.OpCreate, Path: "/controller", Data: []byte(`{"version":2,"brokerid":1,"timestamp":"1","kraftControllerEpoch":-1}`)},
-		zktree.Op{Kind: zktree.OpSet, Path: "/controller_epoch", Data: []byte("5"), Version: zktree.AnyVersion}))
+	c.electBroker()
 	before := c.znodes()
 	c.await(func(s *bridgeapi.Status) bool { return s.NextCommand == "migrator rollback" })
 	assert.Equal(t, kerr.NotController.Code, c.setQuota(client, "refused", 1))

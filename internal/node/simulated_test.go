@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -24,17 +23,15 @@ import (
 type simulatedBroker struct {
 	id       int32
 	listener net.Listener
-	// commanded is when it last got a LeaderAndIsr, in Unix nanoseconds.
-	commanded atomic.Int64
-	// leave asks for a controlled shutdown, and left is closed when that is granted.
-	leave, left chan struct{}
+	// leave asks for a controlled shutdown.
+	leave chan struct{}
 }
 
 func (c *cluster) startSimulatedBroker(id int32) *simulatedBroker {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { listener.Close() })
-	b := &simulatedBroker{id: id, listener: listener, leave: make(chan struct{}), left: make(chan struct{})}
+	b := &simulatedBroker{id: id, listener: listener, leave: make(chan struct{})}
 	c.create(fmt.Sprint("/brokers/ids/", id), fmt.Sprintf(`{"version":4,"endpoints":["PLAINTEXT://%s"]}`, listener.Addr()))
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -51,9 +48,6 @@ func (b *simulatedBroker) answer(conn net.Conn) {
 		header, _, err := wire.ReadRequest(reader, func(int16) int { return 100 << 20 })
 		if err != nil {
 			return
-		}
-		if kmsg.Key(header.Key) == kmsg.LeaderAndISR {
-			b.commanded.Store(time.Now().UnixNano())
 		}
 		response := kmsg.ResponseForKey(header.Key)
 		response.SetVersion(header.Version)
@@ -77,7 +71,6 @@ func (b *simulatedBroker) live(ctx context.Context, nodes []*bridgeNode) {
 		if client, err := dialer.Dial(ctx, nodes[turn%len(nodes)].address); err == nil {
 			done := b.converse(ctx, client, registration, heartbeat)
 			if client.Close(); done {
-				close(b.left)
 				return
 			}
 		}

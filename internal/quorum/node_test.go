@@ -184,7 +184,8 @@ func TestNothingIsPromisedBeforeItIsDurable(t *testing.T) {
 func TestCandidateAsksForVotesOnlyInADurableTerm(t *testing.T) {
 	w := newWorld(t, 1, 3)
 	w.settle().cut = true
-	for votes := 0; votes == 0; {
+	for votes, ticks := 0, 0; votes == 0; ticks++ {
+		require.Less(t, ticks, 1000, "nobody asks for a vote")
 		for _, m := range w.machines {
 			w.save(m)
 			w.tick(m)

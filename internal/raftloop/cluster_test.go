@@ -241,6 +241,14 @@ func (c *cluster) agree(want ...string) {
 	})
 }
 
+// awaitFailure returns the error with which a loop stops by itself.
+func (c *cluster) awaitFailure(id int32) error {
+	c.t.Helper()
+	m := c.member(id)
+	c.await("the loop to stop", func() bool { return len(m.err) > 0 })
+	return <-m.err
+}
+
 func (c *cluster) awaitWaiting(id int32, text string) {
 	c.t.Helper()
 	c.await(text, func() bool { return strings.Contains(c.member(id).Status().Waiting, text) })

@@ -232,7 +232,7 @@ func TestFailedWriteStopsTheLoop(t *testing.T) {
 	full := errors.New("the disk is full")
 	c.prepare = func(l *Loop) { l.save = func(quorum.Write) error { return full } }
 	c.start(0)
-	require.ErrorIs(t, <-c.member(0).err, full)
+	require.ErrorIs(t, c.awaitFailure(0), full)
 	require.False(t, c.member(0).state().role.IsLeader)
 }
 
@@ -241,7 +241,7 @@ func TestUnusableSnapshotStopsTheLoop(t *testing.T) {
 	c.start(0)
 	c.commit("a")
 	c.member(0).Compact(1, nil, filepath.Join(t.TempDir(), "elsewhere"))
-	require.ErrorContains(t, <-c.member(0).err, "it is not in")
+	require.ErrorContains(t, c.awaitFailure(0), "it is not in")
 }
 
 // BenchmarkCommit times a commit on three voters at the default tick, and fails if one causes an election.

@@ -24,6 +24,7 @@ func play(t *testing.T, script func(*world)) {
 			t.Log("\n" + w.trace.String())
 		}
 		require.Empty(t, w.failure, "seed %d", seed)
+		require.Empty(t, w.faults.traps, "seed %d never reached the occasion of its fault", seed)
 	}
 }
 
@@ -160,7 +161,9 @@ func TestABrokerIsNotUnfencedBeforeItsZooKeeperSessionIsBack(t *testing.T) {
 		w.sleep(time.Second)
 		b.cutUntil = w.now
 		w.sleep(5 * time.Second)
-		require.True(t, fenced())
+		if !fenced() {
+			w.failf("error", "broker %d is unfenced without its znode", b.id)
+		}
 		b.joinZooKeeper()
 		w.await(progress, func() string { return unless(!fenced(), "the broker stays fenced") })
 	})

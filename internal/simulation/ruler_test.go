@@ -43,8 +43,7 @@ func (r *ruler) elect(w *world) {
 		r.stir(w)
 		return
 	}
-	epoch, err := znode.DecodeControllerEpoch(w.zk.node(znode.ControllerEpochPath).Data)
-	w.must(err)
+	epoch := w.controllerEpoch()
 	w.zk.Set(znode.ControllerEpochPath, fmt.Append(nil, epoch+1))
 	w.zk.Put(zktree.Node{Path: znode.ControllerPath, Ephemeral: true, Data: fmt.Appendf(nil, `{"version":1,"brokerid":%d}`, b.id)})
 	r.broker, r.life, r.epoch, r.fence = b, b.life, epoch+1, w.zk.node(znode.ControllerEpochPath).Version

@@ -65,7 +65,7 @@ func TestSeeds(t *testing.T) {
 }
 
 func TestASeedRepeatsItsRun(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seedCount/10; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+max(*seedCount/10, 1); seed++ {
 		first, second, untraced := runSeed(t, seed, true), runSeed(t, seed, true), runSeed(t, seed, false)
 		require.Equal(t, first.trace.String(), second.trace.String(), "seed %d", seed)
 		require.Equal(t, first.random.Uint64(), untraced.random.Uint64(), "seed %d runs differently with a trace", seed)
