@@ -21,3 +21,16 @@ func TestForEndsWithItsTimeOrItsContext(t *testing.T) {
 		require.Equal(t, time.Minute, time.Since(begun))
 	})
 }
+
+// In a bubble, a Wake that blocked would fail the test at once.
+func TestWakesBeforeTheWaiterCountAsOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		waiter := make(chan struct{}, 1)
+		Wake(waiter)
+		Wake(waiter)
+		<-waiter
+		require.Empty(t, waiter)
+		Wake(waiter)
+		require.Len(t, waiter, 1)
+	})
+}
