@@ -25,6 +25,8 @@ func TestConfigFilesRunOnRealKafka(t *testing.T) {
 	env, kafka3, kafka4 := testenv.ForTest(t), testenv.ReleaseForTest(t, "3.9.2"), testenv.ReleaseForTest(t, "4.4.0")
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	defer cancel()
+	sample, err := filepath.Abs(planSample)
+	require.NoError(t, err)
 	t.Chdir(env.Dir)
 	zk, err := env.StartZooKeeper(ctx, kafka3, testenv.ZooKeeperOptions{})
 	require.NoError(t, err)
@@ -71,7 +73,7 @@ func TestConfigFilesRunOnRealKafka(t *testing.T) {
 	}
 	require.Empty(t, findingAt(plan, "zookeeper-client"), "a broker's two sessions are its own")
 	require.Empty(t, findingAt(plan, "controller-default-differs"))
-	other := invoke(t, fmt.Sprintf("plan --dump %s --bootstrap-server %s --command-config admin", absoluteSample, internal))
+	other := invoke(t, fmt.Sprintf("plan --dump %s --bootstrap-server %s --command-config admin", sample, internal))
 	require.Contains(t, other.stderr, "give both for the same cluster")
 
 	_, err = env.Tool(ctx, kafka3, "storage", "format", "--config", env.Dir+"/node", "--cluster-id="+plan.ClusterID)
@@ -91,19 +93,4 @@ func TestConfigFilesRunOnRealKafka(t *testing.T) {
 		}
 		return err
 	}))
-}
-
-var absoluteSample, _ = filepath.Abs(planSample)
-
-func TestPlanAsksAnOldBroker(t *testing.T) {
-	env, kafka := testenv.ForTest(t), testenv.ReleaseForTest(t, "2.5.1")
-	zk, err := env.StartZooKeeper(t.Context(), kafka, testenv.ZooKeeperOptions{})
-	require.NoError(t, err)
-	broker, err := env.NewBroker(kafka, 1, testenv.Properties{"zookeeper.connect": zk.Connect(), "quota.producer.default": "1000000"})
-	require.NoError(t, err)
-	require.NoError(t, testenv.StartServers(t.Context(), broker))
-	plan := planned(t, "--zookeeper "+zk.Connect()+" --bootstrap-server "+broker.Addr, exitOK)
-	require.Equal(t, "Kafka 2.5 at protocol version 2.5", plan.From)
-	require.Equal(t, 3, plan.Route.Rolls)
-	require.Equal(t, []string{"quota.producer.default"}, findingAt(plan, "file-key-lost"))
 }

@@ -10,35 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// outcome is how a command line ended.
-type outcome struct {
-	code           int
-	stdout, stderr string
-}
-
-// invoke runs a command line whose words have no spaces.
-func invoke(t *testing.T, line string) outcome {
-	var stdout, stderr strings.Builder
-	code := Run(t.Context(), strings.Fields(line), nil, &stdout, &stderr)
-	return outcome{code, stdout.String(), stderr.String()}
-}
-
-func (o outcome) ok(t *testing.T) string {
-	t.Helper()
-	require.Equal(t, exitOK, o.code, o.stdout+o.stderr)
-	return o.stdout
-}
-
-func putFile(t *testing.T, path, text string) {
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
-}
-
-func fileText(t *testing.T, path string) string {
-	data, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(data)
-}
-
 const (
 	serverFile     = "# caf\xe9\r\nbroker.id=1\r\nzookeeper.connect=z:2181\r\ndelegation.token.master.key=hunter2\r\n"
 	makeController = "config controller --file server --node-id 9 --voters 9@c:9093 --dir /data"

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,9 +16,8 @@ func TestDrainChecksItsCommandLineBeforeConnecting(t *testing.T) {
 		"4 --throttle 0":           "positive number",
 		"4 --throttle 10 --cancel": "[cancel throttle]",
 	} {
-		var out strings.Builder
-		code := Run(t.Context(), strings.Fields("drain --bootstrap-server 127.0.0.1:1 "+args), nil, &out, &out)
-		require.Equal(t, exitUsage, code, args)
-		require.Contains(t, out.String(), want)
+		got := invoke(t, "drain --bootstrap-server "+untouched(t)+" "+args)
+		require.Equal(t, exitUsage, got.code, args)
+		require.Contains(t, got.stderr, want)
 	}
 }

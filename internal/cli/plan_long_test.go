@@ -37,3 +37,16 @@ func TestPlanAsksARealBroker(t *testing.T) {
 	require.Equal(t, "3.6-IV2", plan.Log.MetadataVersion)
 	require.Equal(t, 2, plan.Route.Rolls)
 }
+
+func TestPlanAsksAnOldBroker(t *testing.T) {
+	env, kafka := testenv.ForTest(t), testenv.ReleaseForTest(t, "2.5.1")
+	zk, err := env.StartZooKeeper(t.Context(), kafka, testenv.ZooKeeperOptions{})
+	require.NoError(t, err)
+	broker, err := env.NewBroker(kafka, 1, testenv.Properties{"zookeeper.connect": zk.Connect(), "quota.producer.default": "1000000"})
+	require.NoError(t, err)
+	require.NoError(t, testenv.StartServers(t.Context(), broker))
+	plan := planned(t, "--zookeeper "+zk.Connect()+" --bootstrap-server "+broker.Addr, exitOK)
+	require.Equal(t, "Kafka 2.5 at protocol version 2.5", plan.From)
+	require.Equal(t, 3, plan.Route.Rolls)
+	require.Equal(t, []string{"quota.producer.default"}, findingAt(plan, "file-key-lost"))
+}

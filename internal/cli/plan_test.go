@@ -59,15 +59,15 @@ func TestPlanMistakes(t *testing.T) {
 	putFile(t, "other", `{"path":"/hbase","data":null,"version":0}`+"\n")
 	putFile(t, "text", "hello\n")
 	for flags, want := range map[string]outcome{
-		"":                                    {code: exitUsage, stderr: "give --zookeeper"},
-		"--dump dump --zookeeper 127.0.0.1:1": {code: exitUsage, stderr: "dump"},
-		"--dump dump --to 5.0":                {code: exitUsage, stderr: "4.0 to 4.4"},
-		"--dump dump --html ./dump":           {code: exitUsage, stderr: "would overwrite it"},
-		"--dump absent":                       {code: exitFailed, stderr: "no such file"},
-		"--dump text":                         {code: exitFailed, stderr: "text: "},
-		"--dump other":                        {code: exitFailed, stderr: "no Kafka cluster"},
-		"--dump dump --waivers text":          {code: exitFailed, stderr: "text:1: not a finding's code"},
-		"--dump dump --broker-config text":    {code: exitFailed, stderr: "zookeeper.connect: not set"},
+		"": {code: exitUsage, stderr: "give --zookeeper"},
+		"--dump dump --zookeeper " + untouched(t): {code: exitUsage, stderr: "dump"},
+		"--dump dump --to 5.0":                    {code: exitUsage, stderr: "4.0 to 4.4"},
+		"--dump dump --html ./dump":               {code: exitUsage, stderr: "would overwrite it"},
+		"--dump absent":                           {code: exitFailed, stderr: "no such file"},
+		"--dump text":                             {code: exitFailed, stderr: "text: "},
+		"--dump other":                            {code: exitFailed, stderr: "no Kafka cluster"},
+		"--dump dump --waivers text":              {code: exitFailed, stderr: "text:1: not a finding's code"},
+		"--dump dump --broker-config text":        {code: exitFailed, stderr: "zookeeper.connect: not set"},
 	} {
 		got := invoke(t, "plan "+flags)
 		require.Equal(t, want.code, got.code, flags)

@@ -19,9 +19,7 @@ import (
 const docs = "../../docs/"
 
 func readDoc(t *testing.T, name string) string {
-	text, err := os.ReadFile(name)
-	require.NoError(t, err)
-	return strings.ReplaceAll(string(text), "\r\n", "\n")
+	return strings.ReplaceAll(fileText(t, name), "\r\n", "\n")
 }
 
 func TestTheCommandReferenceIsCurrent(t *testing.T) {

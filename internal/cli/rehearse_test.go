@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,11 +24,10 @@ func TestRehearseRefusesAWrongRouteBeforeItFetches(t *testing.T) {
 		"--to 3.6.2":                     "cannot end on Kafka 3.6.2",
 		"--from 3.9.2 --from-dist kafka": "from-dist",
 	} {
-		var stdout, stderr strings.Builder
-		code := Run(t.Context(), strings.Fields("rehearse "+args), nil, &stdout, &stderr)
-		require.Equal(t, exitUsage, code, args)
-		require.Contains(t, stderr.String(), want)
-		require.Empty(t, stdout.String())
+		got := invoke(t, "rehearse "+args)
+		require.Equal(t, exitUsage, got.code, args)
+		require.Contains(t, got.stderr, want)
+		require.Empty(t, got.stdout)
 	}
 }
 

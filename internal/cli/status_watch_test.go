@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
@@ -76,9 +75,9 @@ func TestWatchKeepsThePhaseAndTheNextCommandOnASmallTerminal(t *testing.T) {
 }
 
 func TestWatchRefusesAnIntervalThatMakesNoSense(t *testing.T) {
-	for _, flags := range [][]string{{"--watch", "--interval", "0s"}, {"--interval", time.Second.String()}} {
-		var out strings.Builder
-		assert.Equal(t, exitUsage, Run(t.Context(), append([]string{"status", "--bootstrap-controller", "127.0.0.1:1"}, flags...), nil, &out, &out))
-		assert.Contains(t, out.String(), "want --watch, and a duration of 100ms or more")
+	for _, flags := range []string{"--watch --interval 0s", "--interval 1s"} {
+		got := invoke(t, "status --bootstrap-controller "+untouched(t)+" "+flags)
+		assert.Equal(t, exitUsage, got.code, flags)
+		assert.Contains(t, got.stderr, "want --watch, and a duration of 100ms or more")
 	}
 }

@@ -20,19 +20,25 @@ import (
 
 type script func(bridgeapi.Request) bridgeapi.Response
 
-// simulated returns the address of a node that follows a script, or with none, of a stock controller.
+// simulated returns the address of a node that follows a script.
 func simulated(t *testing.T, answer script) string {
+	return serve(t, func(conn net.Conn) { converse(conn, answer) })
+}
+
+// serve returns the address of a listener that handles each connection on a goroutine of its own.
+func serve(t *testing.T, handle func(net.Conn)) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go converse(conn, answer)
+			go handle(conn)
 		}
 	}()
 	return listener.Addr().String()
 }
 
+// converse answers as a node that follows a script, or with none, as a stock controller.
 func converse(conn net.Conn, answer script) {
 	defer conn.Close()
 	served := wire.KeyOperator
@@ -100,36 +106,45 @@ func TestAHandoverThatALaterLeaderRefusesFails(t *testing.T) {
 }
 
 func TestAnotherClustersStockControllerIsNoSignOfAHandover(t *testing.T) {
-	leader := simulated(t, func(bridgeapi.Request) bridgeapi.Response {
-		time.Sleep(100 * time.Millisecond) // the leader's answer would cut the other call short
+	// The leader's status would cut the other call short, so it waits until that one has hung up.
+	hungUp := make(chan struct{})
+	stock := serve(t, func(conn net.Conn) {
+		converse(conn, nil)
+		select {
+		case hungUp <- struct{}{}:
+		case <-t.Context().Done():
+		}
+	})
+	leader := simulated(t, func(request bridgeapi.Request) bridgeapi.Response {
+		if request.Op == bridgeapi.OpStatus {
+			select {
+			case <-hungUp:
+			case <-t.Context().Done():
+			}
+		}
 		return leaderSays(phases.DualWrite, phases.Problem{Message: "runs in ZooKeeper mode"})
 	})
-	outcome, err := run(t, phases.Handover, simulated(t, nil), leader)
+	outcome, err := run(t, phases.Handover, stock, leader)
 	require.NoError(t, err)
 	require.True(t, outcome.Refused)
 	require.Equal(t, phases.DualWrite, outcome.Phase)
 }
 
 func TestARerunOfTheHandoverWaitsOutTheGapBeforeStockStarts(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
 	var started atomic.Bool
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			if started.Load() {
-				go converse(conn, nil)
-			} else {
-				conn.Close()
-			}
+	address := serve(t, func(conn net.Conn) {
+		if started.Load() {
+			converse(conn, nil)
+		} else {
+			conn.Close()
 		}
-	}()
-	_, err = run(t, phases.Handover, listener.Addr().String())
+	})
+	_, err := run(t, phases.Handover, address)
 	require.ErrorContains(t, err, "start the stock controllers or wait for them", "without --wait")
 
 	dialer, err := transport.CommandDialer(nil)
 	require.NoError(t, err)
-	outcome, err := (&Quorum{Dialer: dialer, Addresses: []string{listener.Addr().String()}}).Run(t.Context(), phases.Handover, Options{
+	outcome, err := (&Quorum{Dialer: dialer, Addresses: []string{address}}).Run(t.Context(), phases.Handover, Options{
 		Wait: time.Minute, Checked: func(*Outcome) error { return nil }, Progress: func(string) { started.Store(true) },
 	})
 	require.NoError(t, err)
