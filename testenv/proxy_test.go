@@ -9,9 +9,7 @@ import (
 )
 
 func TestProxyShowsDataToItsTapBeforeItPasses(t *testing.T) {
-	env, err := newEnv(t.TempDir(), "java")
-	require.NoError(t, err)
-	defer env.Close()
+	env := shellEnv(t)
 	server, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer server.Close()

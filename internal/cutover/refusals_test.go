@@ -66,7 +66,7 @@ func TestRefusals(t *testing.T) {
 		"id that ZooKeeper lacks":   {nil, func(w *world) { w.log("1a/old-0", sim.Log{ID: metadata.UUID{8}, End: 4}) }, all, "conflicts with the topic's"},
 		"earlier topic's log":       {nil, func(w *world) { w.log("1b/new-0", sim.Log{End: 1, Epoch: 7}) }, all, "leader epoch 7, and ZooKeeper has only reached 6"},
 		"no in-sync replica":        {nil, func(w *world) { w.remove("2a/new-0") }, all, "new-0: no in-sync replica"},
-		"only a future replica":     {nil, func(w *world) { require.NoError(t, os.Rename(w.path("2a/new-0"), w.path("2a/new-0.f-future"))) }, all, "new-0: no in-sync replica"},
+		"only a future replica":     {nil, func(w *world) { require.NoError(w, os.Rename(w.path("2a/new-0"), w.path("2a/new-0.f-future"))) }, all, "new-0: no in-sync replica"},
 		"emptied in-sync replica": {nil, func(w *world) {
 			w.log("2a/new-0", sim.Log{})
 			w.write("1b/replication-offset-checkpoint", "0\n1\nnew 0 1\n")

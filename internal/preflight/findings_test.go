@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -193,4 +195,16 @@ func TestEveryFindingIsRaisedAndDocumented(t *testing.T) {
 	}
 	require.Equal(t, preflight.Codes(), slices.Sorted(maps.Keys(severities)), "each code needs a trigger")
 	require.Equal(t, severities, documented(t), "docs/findings.md needs a row for each code")
+}
+
+// documented returns the severity that the manual gives each code.
+func documented(t *testing.T) map[string]string {
+	page, err := os.ReadFile("../../docs/findings.md")
+	require.NoError(t, err)
+	severities := map[string]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z0-9.-]+)` \\| (\\w+) \\|").FindAllStringSubmatch(string(page), -1) {
+		require.NotContains(t, severities, row[1])
+		severities[row[1]] = row[2]
+	}
+	return severities
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -199,16 +198,4 @@ func FuzzParseWaivers(f *testing.F) {
 			require.True(t, strings.HasPrefix(err.Error(), "w:"))
 		}
 	})
-}
-
-// documented returns the severity that the manual gives each code.
-func documented(t *testing.T) map[string]string {
-	page, err := os.ReadFile("../../docs/findings.md")
-	require.NoError(t, err)
-	severities := map[string]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z0-9.-]+)` \\| (\\w+) \\|").FindAllStringSubmatch(string(page), -1) {
-		require.NotContains(t, severities, row[1])
-		severities[row[1]] = row[2]
-	}
-	return severities
 }

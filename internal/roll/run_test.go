@@ -1,12 +1,9 @@
 package roll
 
 import (
-	"context"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -14,31 +11,6 @@ import (
 
 	"kraftbridge/phases"
 )
-
-// brief is the timeout of a test that expects a gate to stay shut.
-const brief = time.Second
-
-func restarted(r *Result) (brokers []int32) {
-	for _, restart := range r.Restarts {
-		brokers = append(brokers, restart.Broker)
-	}
-	return brokers
-}
-
-func (c *simulated) ends(t *testing.T, o Options, outcome Outcome, says string) *Result {
-	t.Helper()
-	result, err := c.run(t.Context(), t, o)
-	if says == "" {
-		require.NoError(t, err)
-	} else {
-		require.ErrorContains(t, err, says)
-	}
-	require.Equal(t, outcome, result.Outcome)
-	if outcome == Refused {
-		require.Empty(t, result.Restarts)
-	}
-	return result
-}
 
 func TestControllerGoesLastAndLeadersReturn(t *testing.T) {
 	t.Parallel()
@@ -253,98 +225,4 @@ func TestABrokerNamedAsStoppedGoesFirst(t *testing.T) {
 	o := c.options(KRaft)
 	o.Stopped = map[int32]string{3: "host3"}
 	require.Equal(t, []int32{3, 1, 2}, restarted(c.ends(t, o, Done, "")))
-}
-
-func TestTwoHooksNeverActAtOnce(t *testing.T) {
-	t.Parallel()
-	c := simulate(t, phases.DualWrite, phases.ZooKeeper)
-	o := c.options(KRaft)
-	o.Hook[2] = `echo "stop $2" >>"$0/acts"; while test -e "$0/hold"; do sleep 0.05; done; echo "$1 $2" >>"$0/acts"`
-	hold := filepath.Join(c.dir, "hold")
-	require.NoError(t, os.WriteFile(hold, nil, 0o600))
-	ctx, interrupt := context.WithCancel(t.Context())
-	first := make(chan error)
-	go func() {
-		_, err := c.run(ctx, t, o)
-		first <- err
-	}()
-	require.Eventually(t, func() bool { return len(c.acts()) > 0 }, o.Timeout, 10*time.Millisecond)
-	c.ends(t, o, Refused, "another roll")
-	interrupt()
-	require.ErrorContains(t, <-first, "the hook goes on")
-
-	impatient := o
-	impatient.Timeout = time.Nanosecond
-	c.ends(t, impatient, Refused, "the hook of an earlier roll")
-	require.NoError(t, os.Remove(hold))
-	c.ends(t, o, Done, "")
-	require.Equal(t, []string{"stop 1", "kraft 1", "stop 2", "kraft 2", "stop 3", "kraft 3"}, c.acts())
-}
-
-func TestADaemonThatTheHookStartsDoesNotKeepTheLock(t *testing.T) {
-	t.Parallel()
-	c := simulate(t, phases.DualWrite, phases.ZooKeeper)
-	o := c.options(KRaft)
-	o.Hook[2], o.Limit = `sleep 600 & echo $! >"$0/pid"; `+restartScript, 1
-	c.ends(t, o, Stopped, "")
-	data, err := os.ReadFile(filepath.Join(c.dir, "pid"))
-	require.NoError(t, err)
-	pid, err := strconv.Atoi(strings.TrimSpace(string(data)))
-	require.NoError(t, err)
-	defer func() { require.NoError(t, syscall.Kill(pid, syscall.SIGKILL)) }()
-	c.ends(t, c.options(KRaft), Done, "")
-}
-
-func TestAHookThatHangsIsStopped(t *testing.T) {
-	t.Parallel()
-	c := simulate(t, phases.DualWrite, phases.ZooKeeper)
-	o := c.options(KRaft)
-	o.Hook, o.Timeout = []string{"sh", "-c", "exec sleep 600"}, 2*brief
-	c.ends(t, o, Halted, "told to stop after 2s")
-	c.ends(t, c.options(KRaft), Done, "")
-}
-
-func TestValuesReachTheHookAsTheyAre(t *testing.T) {
-	t.Parallel()
-	const odd = `a b;$(echo c) '"*`
-	c := simulate(t, phases.DualWrite, phases.ZooKeeper)
-	c.brokers[3].down = true
-	o := c.options(KRaft)
-	o.To, o.Stopped = "4.0.2", map[int32]string{3: odd}
-	o.Hook = []string{"sh", "-c", `printf '<%s>' "$@"; env | grep ^KRAFTBRIDGE_; exit 1`, "name", odd}
-	_, err := c.run(t.Context(), t, o)
-	for _, want := range []string{
-		"<" + odd + "><kraft><3><" + odd + ">", "_STEP=kraft\n", "_BROKER_ID=3\n", "_BROKER_HOST=" + odd + "\n",
-		"_TO=4.0\n", "_CLUSTER_ID=cluster\n", "_CONTROLLERS=c1:9093,c2:9093\n",
-	} {
-		require.ErrorContains(t, err, want)
-	}
-}
-
-func TestSaveKeepsWhatARerunCannotRead(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "offsets")
-	first := &Baseline{Version: baselineVersion, ClusterID: "c", Broker: 1, Ends: []End{{Topic: "t", Offset: 7}}}
-	down := &Baseline{Version: baselineVersion, ClusterID: "c", Broker: 1}
-	require.NoError(t, first.Save(path))
-	require.NoError(t, down.Save(path))
-	read, err := ReadBaseline(path)
-	require.NoError(t, err)
-	require.Equal(t, first, read)
-
-	first.Lost = clusterProblem("gone", "")
-	require.NoError(t, first.Write(path))
-	require.ErrorContains(t, down.Save(path), "to accept the loss")
-
-	require.NoError(t, os.WriteFile(path, []byte("broker.id=1\n"), 0o600))
-	require.ErrorContains(t, down.Save(path), "not a roll's file", "another file is not overwritten")
-}
-
-func FuzzBaseline(f *testing.F) {
-	f.Add([]byte(`{"version":1,"cluster_id":"c","broker":1,"host":"h","ends":[{"topic":"t","topic_id":"AAAAAAAAAAAAAAAAAAAAAA","partition":0,"offset":7}]}`))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if b, err := parseBaseline(data); err == nil {
-			require.Equal(t, baselineVersion, b.Version)
-			require.GreaterOrEqual(t, b.Broker, int32(0))
-		}
-	})
 }

@@ -87,6 +87,31 @@ func (c *simulated) run(ctx context.Context, t *testing.T, o Options) (*Result, 
 	return g.roll(ctx, []string{"c1:9093", "c2:9093"})
 }
 
+// brief is the timeout of a test that expects a gate to stay shut.
+const brief = time.Second
+
+func (c *simulated) ends(t *testing.T, o Options, outcome Outcome, says string) *Result {
+	t.Helper()
+	result, err := c.run(t.Context(), t, o)
+	if says == "" {
+		require.NoError(t, err)
+	} else {
+		require.ErrorContains(t, err, says)
+	}
+	require.Equal(t, outcome, result.Outcome)
+	if outcome == Refused {
+		require.Empty(t, result.Restarts)
+	}
+	return result
+}
+
+func restarted(r *Result) (brokers []int32) {
+	for _, restart := range r.Restarts {
+		brokers = append(brokers, restart.Broker)
+	}
+	return brokers
+}
+
 func (c *simulated) acts() []string {
 	data, _ := os.ReadFile(filepath.Join(c.dir, "acts"))
 	lines := strings.Split(string(data), "\n")

@@ -58,9 +58,9 @@ func issue(t *testing.T, ca *secure.Authority, request secure.Request, format se
 }
 
 func imageOf(t *testing.T, records ...metadata.Record) *metadata.Image {
-	builder := metadata.Empty().Edit()
-	require.NoError(t, builder.Replay(records...))
-	return builder.Freeze()
+	image, err := metadata.Replay(records...)
+	require.NoError(t, err)
+	return image
 }
 
 func credential(t *testing.T, name, password string, mechanism metadata.Mechanism) metadata.Record {

@@ -12,8 +12,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
-
-	"kraftbridge/verify"
 )
 
 // churnPause leaves each worker some twenty changes a second.
@@ -132,11 +130,4 @@ func churnCredentials(ctx context.Context, admin *kadm.Client, n int) error {
 		return err
 	}
 	return results.Error()
-}
-
-// requireOnlyTampering wants the difference that cluster.tamper makes, with ZooKeeper's value on the left.
-func requireOnlyTampering(t *testing.T, differences []verify.Difference) {
-	require.Equal(t, []verify.Difference{{
-		Kind: verify.Different, Resource: "config of topic quiet", Field: "retention.ms", Left: "1234567", Right: "7654321",
-	}}, differences)
 }

@@ -16,6 +16,7 @@ import (
 	"kraftbridge/internal/zkconn"
 	"kraftbridge/internal/znode"
 	"kraftbridge/testenv"
+	"kraftbridge/verify"
 	"kraftbridge/zkreader"
 	"kraftbridge/zktree"
 )
@@ -86,6 +87,13 @@ func migrateWithApache(ctx context.Context, t *testing.T, c *cluster) {
 func (c *cluster) tamper(ctx context.Context, t *testing.T) {
 	data := znode.Config{Values: map[string]string{"retention.ms": "1234567"}}.Encode()
 	require.NoError(t, c.tree.Multi(ctx, zktree.Op{Kind: zktree.OpSet, Path: "/config/topics/quiet", Data: data, Version: zktree.AnyVersion}))
+}
+
+// requireOnlyTampering wants the difference that cluster.tamper makes, with ZooKeeper's value on the left.
+func requireOnlyTampering(t *testing.T, differences []verify.Difference) {
+	require.Equal(t, []verify.Difference{{
+		Kind: verify.Different, Resource: "config of topic quiet", Field: "retention.ms", Left: "1234567", Right: "7654321",
+	}}, differences)
 }
 
 func (c *cluster) createQuietTopic(ctx context.Context, t *testing.T) {
