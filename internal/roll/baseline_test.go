@@ -1,6 +1,7 @@
 package roll
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"testing"
@@ -24,6 +25,18 @@ func TestSaveKeepsWhatARerunCannotRead(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(path, []byte("broker.id=1\n"), 0o600))
 	require.ErrorContains(t, down.Save(path), "not a roll's file", "another file is not overwritten")
+}
+
+// The sample is from a roll of real Kafka 3.6.2. It never changes.
+func TestAStoredBaselineOpensWhole(t *testing.T) {
+	const path = "testdata/v1/roll.json"
+	stored, err := os.ReadFile(path)
+	require.NoError(t, err)
+	read, err := ReadBaseline(path)
+	require.NoError(t, err)
+	again, err := json.Marshal(read)
+	require.NoError(t, err)
+	require.JSONEq(t, string(stored), string(again))
 }
 
 func FuzzBaseline(f *testing.F) {
