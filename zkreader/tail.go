@@ -113,6 +113,14 @@ func (t *Tail) take() (dirty map[string]znode.Place, all bool) {
 // disconnect. It also fires at once after an error, so the caller paces its retries.
 func (t *Tail) Pending() <-chan struct{} { return t.pending }
 
+// PollInterval is how often Pending fires on a ZooKeeper that reports no changes, and zero on any other.
+func (t *Tail) PollInterval() time.Duration {
+	if t.blind {
+		return pollInterval
+	}
+	return 0
+}
+
 // BrokersChanged fires when that work includes a broker's coming or going, for a caller that puts other work off.
 func (t *Tail) BrokersChanged() <-chan struct{} { return t.brokers }
 

@@ -5,6 +5,10 @@ package views_test
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"kraftbridge/internal/cli"
 	"kraftbridge/internal/zkconn"
 	"kraftbridge/internal/znode"
 	"kraftbridge/testenv"
@@ -35,8 +40,13 @@ type cluster struct {
 }
 
 func startCluster(ctx context.Context, t *testing.T, version string) *cluster {
+	return startClusterOn(ctx, t, version, version)
+}
+
+// startClusterOn takes ZooKeeper from another release of Kafka than the brokers.
+func startClusterOn(ctx context.Context, t *testing.T, zooKeeperOf, version string) *cluster {
 	c, kafka := &cluster{env: testenv.ForTest(t)}, testenv.ReleaseForTest(t, version)
-	zk, err := c.env.StartZooKeeper(ctx, kafka, testenv.ZooKeeperOptions{})
+	zk, err := c.env.StartZooKeeper(ctx, testenv.ReleaseForTest(t, zooKeeperOf), testenv.ZooKeeperOptions{})
 	require.NoError(t, err)
 	connect := zk.Connect() + "/kafka"
 	shared := testenv.Properties{"password.encoder.secret": encoderSecret, "super.users": "User:ANONYMOUS", "zookeeper.connect": connect}
@@ -64,6 +74,18 @@ func startCluster(ctx context.Context, t *testing.T, version string) *cluster {
 	c.zkView, c.controllerView, c.brokerView = "zk://"+connect, "controller://"+c.controller.Addr, "broker://"+c.brokers[0].Addr
 	c.secret = "--password-secret-file=" + writeFile(t, c.env.Dir, "secret", encoderSecret)
 	return c
+}
+
+// startBridge runs one node in this process, on the file that Apache's controller would get.
+func (c *cluster) startBridge(ctx context.Context, t *testing.T) {
+	config, err := c.controller.WriteConfig()
+	require.NoError(t, err)
+	log, err := os.Create(filepath.Join(c.env.Dir, "bridge.log"))
+	require.NoError(t, err)
+	serving, stop := context.WithCancel(ctx)
+	var node sync.WaitGroup
+	node.Go(func() { cli.Run(serving, []string{"serve", "--config", config}, strings.NewReader(""), log, log) })
+	t.Cleanup(func() { stop(); node.Wait(); log.Close() })
 }
 
 // migrateWithApache starts Apache's migration controller and waits for dual-write.

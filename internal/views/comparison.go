@@ -59,8 +59,23 @@ func Open(ctx context.Context, left, right Spec, access Access, settle time.Dura
 			settle = 0 // a dump is a moment that has passed, so nothing is catching up with it
 		}
 	}
+	if lag := c.mirrorLag(); lag > 0 && settle > 0 {
+		settle += lag
+		c.log.Info().Stringer("settle", settle).Msg("ZooKeeper is older than 3.6 and reports no changes, so the bridge follows it late; the settling time is longer")
+	}
 	c.tracker = verify.NewTracker(settle)
 	return c, nil
+}
+
+// mirrorLag is how long a healthy bridge may stand still behind a ZooKeeper that it
+// must poll: one interval until its next reading begins, and one for the reading.
+func (c *Comparison) mirrorLag() time.Duration {
+	for i, side := range c.sides {
+		if z, is := side.source.(*zooKeeper); is && c.sides[1-i].spec.scheme == schemeController {
+			return 2 * z.tail.PollInterval()
+		}
+	}
+	return 0
 }
 
 // Close hangs up.

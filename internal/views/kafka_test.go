@@ -5,6 +5,7 @@ package views_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"testing"
 	"time"
@@ -95,4 +96,27 @@ func TestAStockControllerIsReadFromItsSnapshot(t *testing.T) {
 	out := runVerify(ctx, view, sampleOtherLog)
 	require.Equal(t, 1, out.code)
 	require.Contains(t, out.stderr, "connection refused")
+}
+
+// Kafka 2.5.1 comes with ZooKeeper 3.5, which the bridge must poll.
+func TestAMirrorThatPollsIsNotTakenForDivergence(t *testing.T) {
+	ctx := kafkaContext(t, 0)
+	c := startClusterOn(ctx, t, "2.5.1", "3.9.2")
+	c.startBridge(ctx, t)
+	require.NoError(t, testenv.Await(ctx, "the first copy", func() error {
+		if out := runVerify(ctx, c.zkView, c.controllerView, c.secret); out.code != 0 {
+			return errors.New(out.stdout + out.stderr)
+		}
+		return nil
+	}))
+
+	topics := 0
+	for _, views := range [][]string{{c.zkView, c.controllerView}, {c.controllerView, c.zkView}} {
+		// Only a run that meets lag proves anything. Its short settling time leaves a poll little chance to come in time.
+		for lagged := false; !lagged; topics++ {
+			_, err := c.admin.CreateTopic(ctx, 1, 1, nil, fmt.Sprint("late-", topics))
+			require.NoError(t, err)
+			lagged = report(ctx, t, 0, views[0], views[1], c.secret, "--settle", "10ms").Looks > 1
+		}
+	}
 }

@@ -9,9 +9,7 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -28,17 +26,8 @@ var migrators = map[string]func(ctx context.Context, t *testing.T, c *cluster){
 	"bridge": migrateWithBridge,
 }
 
-// migrateWithBridge runs one node in this process, on the file that Apache's controller would get.
 func migrateWithBridge(ctx context.Context, t *testing.T, c *cluster) {
-	config, err := c.controller.WriteConfig()
-	require.NoError(t, err)
-	log, err := os.Create(filepath.Join(c.env.Dir, "bridge.log"))
-	require.NoError(t, err)
-	serving, stop := context.WithCancel(ctx)
-	var node sync.WaitGroup
-	node.Go(func() { cli.Run(serving, []string{"serve", "--config", config}, strings.NewReader(""), log, log) })
-	t.Cleanup(func() { stop(); node.Wait(); log.Close() })
-
+	c.startBridge(ctx, t)
 	starting, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	require.NoError(t, testenv.Await(starting, "the takeover", func() error {
