@@ -3,8 +3,11 @@
 package node_test
 
 import (
+	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,8 +15,10 @@ import (
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/cli"
+	"kraftbridge/internal/views"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
+	"kraftbridge/verify"
 )
 
 // stored returns a cluster of one node, not yet started, whose ZooKeeper has been restored from a stored file.
@@ -31,8 +36,24 @@ func mustRun(t *testing.T, args ...string) {
 	require.Zero(t, cli.Run(t.Context(), args, strings.NewReader(""), &out, &out), out.String())
 }
 
+// awaitDifferences waits until a stored dump and a view differ in exactly the wanted ways.
+func (c *cluster) awaitDifferences(dump, view string, want []verify.Difference) {
+	args := []string{"verify", "dump:testdata/" + dump, view, "--password-secret-file", secretFile(c.t), "--output", "json"}
+	c.eventually("the comparison with "+dump, func() error {
+		var stdout, stderr syncBuffer
+		var report views.Report
+		cli.Run(c.t.Context(), args, strings.NewReader(""), &stdout, &stderr)
+		if json.Unmarshal([]byte(stdout.String()), &report) != nil || len(report.Blockers) > 0 || !slices.Equal(report.Differences, want) {
+			return errors.New(stdout.String() + stderr.String())
+		}
+		return nil
+	})
+}
+
 func TestStoredDirectoriesAndDumpsOpenWhole(t *testing.T) {
-	for _, phase := range []phases.Phase{phases.Mirror, phases.DualWrite} {
+	// The stored token has expired, so a node in charge removes it. One that had lost it would leave it in ZooKeeper, and diverge.
+	swept := []verify.Difference{{Kind: verify.Missing, Resource: "token 7ewG2NjESPyEK9rLlB7qmw", Left: "present"}}
+	for phase, differences := range map[phases.Phase][]verify.Difference{phases.Mirror: nil, phases.DualWrite: swept} {
 		t.Run(string(phase), func(t *testing.T) {
 			dump := "v1/" + string(phase) + ".dump"
 			c, zooKeeper := stored(t, dump)
@@ -45,8 +66,7 @@ func TestStoredDirectoriesAndDumpsOpenWhole(t *testing.T) {
 			n.properties["zookeeper.connect"] = nowhere
 			c.start(n)
 			c.await(func(s *bridgeapi.Status) bool { return s.Phase == phase && s.LeaderID == n.id })
-			secret := secretFile(t)
-			mustRun(t, "verify", "dump:testdata/"+dump, "controller://"+n.address, "--password-secret-file", secret)
+			c.awaitDifferences(dump, "controller://"+n.address, differences)
 			n.stop()
 
 			n.properties["zookeeper.connect"] = zooKeeper
@@ -54,7 +74,7 @@ func TestStoredDirectoriesAndDumpsOpenWhole(t *testing.T) {
 			require.Zero(t, c.await(settled(phase)).Verifier.Divergent)
 			if phase == phases.DualWrite {
 				c.must("handover", "--confirm", clusterID)
-				mustRun(t, "verify", "dump:testdata/"+dump, "dir:"+n.dir, "--password-secret-file", secret)
+				c.awaitDifferences(dump, "dir:"+n.dir, differences)
 			}
 		})
 	}
@@ -66,7 +86,7 @@ func TestAStoredArchiveOpensWhole(t *testing.T) {
 	require.Contains(t, c.must("status", "--zookeeper", zooKeeper), "handed-over")
 }
 
-func secretFile(t *testing.T) string {
+func secretFile(t testing.TB) string {
 	path := filepath.Join(t.TempDir(), "secret")
 	require.NoError(t, os.WriteFile(path, []byte("lab-encoder-secret"), 0o600))
 	return path
