@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -24,9 +25,12 @@ const (
 	maxAddresses = 64
 )
 
-// fetchAll reads up to the first high watermark that the connected node reports.
+// fetchAll reads until the connected node reports a high watermark that covers all that is applied.
+//
+// A reply may lack one. The bridge withholds it until the reply reaches the end, so such batches must be applied to get
+// there. A new stock leader does not know it yet, and its batches may still be lost, so they must not count before.
 func (f *Follower) fetchAll(ctx context.Context) error {
-	for target, restarts := int64(-1), 0; ; {
+	for target, restarted := int64(-1), false; ; {
 		before, _ := f.replayer.End()
 		if target >= 0 && before >= target {
 			return nil
@@ -37,13 +41,18 @@ func (f *Follower) fetchAll(ctx context.Context) error {
 			return err
 		case reply.SnapshotID.EndOffset > 0:
 			err = f.loadSnapshot(ctx, kraftwriter.SnapshotID{EndOffset: reply.SnapshotID.EndOffset, Epoch: reply.SnapshotID.Epoch})
-		case reply.DivergingEpoch.EndOffset >= 0 && restarts == 0:
-			// Only committed batches were applied, so this is another log.
+		case reply.DivergingEpoch.EndOffset >= 0:
+			// This is another log, or batches that were not committed are lost.
 			f.restart(metadata.Empty(), kraftwriter.SnapshotID{})
-			target, restarts = -1, 1
+			if restarted {
+				return fmt.Errorf("%w yet: its log keeps changing", errNoLeader)
+			}
+			target, restarted = -1, true
 			continue
-		case reply.HighWatermark < 1:
-			return fmt.Errorf("%w yet: it has committed nothing in its epoch", errNoLeader)
+		case reply.HighWatermark < 1 && len(reply.RecordBatches) > 0:
+			target, err = -1, f.apply(reply.RecordBatches, math.MaxInt64)
+		case reply.HighWatermark < max(before, 1):
+			return fmt.Errorf("%w yet: it has not committed its log", errNoLeader)
 		default:
 			if target < 0 {
 				target = reply.HighWatermark
@@ -59,14 +68,14 @@ func (f *Follower) fetchAll(ctx context.Context) error {
 	}
 }
 
-// apply replays the committed batches of a reply, whose last batch may be cut off.
-func (f *Follower) apply(data []byte, highWatermark int64) error {
+// apply replays a reply's batches up to the offset limit. The last batch may be cut off.
+func (f *Follower) apply(data []byte, limit int64) error {
 	batches, err := kraftwriter.Split(data)
 	if err != nil && !errors.Is(err, kraftwriter.ErrTorn) {
 		return err
 	}
 	for _, batch := range batches {
-		if batch.End() > highWatermark {
+		if batch.End() > limit {
 			break
 		}
 		if err := f.replayer.Apply(batch); err != nil {

@@ -26,6 +26,8 @@ type simulatedController struct {
 	epoch         int32
 	leader        *simulatedController // nil if this one leads
 	denies        bool
+	withholds     bool                // as the bridge does: no high watermark in a reply that stops short of the end
+	atEnd         func()              // runs after each reply to a reader that holds the whole log
 	batches       []kraftwriter.Batch // one record each, from offset 0
 	highWatermark int64
 	snapshot      []byte
@@ -141,7 +143,14 @@ func (c *simulatedController) fetch(request *kmsg.FetchRequest, response *kmsg.F
 		for _, batch := range c.batches[asked.FetchOffset:] {
 			reply.RecordBatches = append(reply.RecordBatches, batch.Bytes...)
 		}
-		reply.RecordBatches = reply.RecordBatches[:min(len(reply.RecordBatches), 220)]
+		const replyBytes = 220
+		if c.withholds && len(reply.RecordBatches) > replyBytes {
+			reply.HighWatermark = -1
+		}
+		reply.RecordBatches = reply.RecordBatches[:min(len(reply.RecordBatches), replyBytes)]
+		if c.atEnd != nil && asked.FetchOffset == int64(len(c.batches)) {
+			c.atEnd()
+		}
 	}
 	response.Topics = []kmsg.FetchResponseTopic{{Partitions: []kmsg.FetchResponseTopicPartition{reply}}}
 }
@@ -175,6 +184,33 @@ func TestOnlyWhatIsCommittedIsRead(t *testing.T) {
 	topics, moved := catchUp(t, follower)
 	require.Equal(t, "abcdef", topics)
 	require.Equal(t, []metadata.Key{metadata.TopicKey("e"), metadata.TopicKey("f")}, moved.Sorted())
+}
+
+func TestALogIsReadThroughRepliesWithoutAHighWatermark(t *testing.T) {
+	c := startController(t, 3, "a", "b", "c", "d", "e", "f")
+	c.change(func() { c.withholds = true })
+	topics, _ := catchUp(t, follow(t, c.address))
+	require.Equal(t, "abcdef", topics)
+}
+
+// A new stock leader serves uncommitted batches before it knows its high watermark.
+func TestWhatANewLeaderServesCountsOnlyOnceItIsCommitted(t *testing.T) {
+	for want, outcome := range map[string]func(c *simulatedController){
+		"abcd": func(c *simulatedController) { c.commit() },
+		"abx":  func(c *simulatedController) { c.batches, c.epoch = c.batches[:3], 4; c.commit("x") },
+	} {
+		c := startController(t, 3, "a")
+		c.change(func() {
+			c.commit("b", "c", "d")
+			c.highWatermark = -1
+			c.atEnd = func() {
+				c.highWatermark = 3 // "c" and "d" are still open
+				c.atEnd = func() { c.atEnd = nil; outcome(c) }
+			}
+		})
+		topics, _ := catchUp(t, follow(t, c.address))
+		require.Equal(t, want, topics)
+	}
 }
 
 func TestAFollowerThatFellBehindTakesTheSnapshot(t *testing.T) {
