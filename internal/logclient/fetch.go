@@ -31,7 +31,7 @@ const (
 // there. A new stock leader does not know it yet, and its batches may still be lost, so they must not count before.
 func (f *Follower) fetchAll(ctx context.Context) error {
 	for target, restarted := int64(-1), false; ; {
-		before, _ := f.replayer.End()
+		before, epochBefore := f.replayer.End()
 		if target >= 0 && before >= target {
 			return nil
 		}
@@ -62,7 +62,8 @@ func (f *Follower) fetchAll(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if after, _ := f.replayer.End(); after <= before && (target < 0 || after < target) {
+		// A later epoch's snapshot may end below batches that were lost.
+		if after, epoch := f.replayer.End(); after <= before && epoch <= epochBefore && (target < 0 || after < target) {
 			return fmt.Errorf("it gives nothing after offset %d", before)
 		}
 	}

@@ -75,8 +75,9 @@ func (f *Follower) Close() {
 	}
 }
 
-// CatchUp reads at least all that was committed before the call. It returns the
-// log and the keys that may have changed since the last call that succeeded.
+// CatchUp reads at least all that the leader had committed before the call. It returns the
+// log and the keys that may have changed since the last call that succeeded. A leader that
+// was deposed and does not know it yet gives a log that is committed, but stale.
 func (f *Follower) CatchUp(ctx context.Context) (*kraftwriter.Log, metadata.Keys, error) {
 	var giveUp time.Time
 	for {

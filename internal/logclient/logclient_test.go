@@ -32,6 +32,7 @@ type simulatedController struct {
 	highWatermark int64
 	snapshot      []byte
 	snapshotEnd   int64
+	snapshotEpoch int32
 }
 
 func startController(t *testing.T, epoch int32, topics ...string) *simulatedController {
@@ -76,7 +77,7 @@ func (c *simulatedController) compact() {
 	}
 	var buf bytes.Buffer
 	require.NoError(c.t, kraftwriter.WriteSnapshot(&buf, kraftwriter.SnapshotID{}, 0, replayer.Delta().After))
-	c.snapshot, c.snapshotEnd = buf.Bytes(), int64(len(c.batches))
+	c.snapshot, c.snapshotEnd, c.snapshotEpoch = buf.Bytes(), int64(len(c.batches)), c.epoch
 }
 
 func (c *simulatedController) change(change func()) {
@@ -135,7 +136,7 @@ func (c *simulatedController) fetch(request *kmsg.FetchRequest, response *kmsg.F
 		response.Brokers = []kmsg.FetchResponseBroker{{NodeID: 1, Host: "127.0.0.1"}}
 		_, err := fmt.Sscanf(c.leader.address, "127.0.0.1:%d", &response.Brokers[0].Port)
 		assert.NoError(c.t, err)
-	case asked.FetchOffset < c.snapshotEnd:
+	case asked.FetchOffset < c.snapshotEnd, asked.LastFetchedEpoch < c.snapshotEpoch:
 		reply.SnapshotID.EndOffset, reply.SnapshotID.Epoch = c.snapshotEnd, c.epoch
 	case asked.FetchOffset > int64(len(c.batches)):
 		reply.DivergingEpoch.Epoch, reply.DivergingEpoch.EndOffset = c.epoch, int64(len(c.batches))
@@ -211,6 +212,16 @@ func TestWhatANewLeaderServesCountsOnlyOnceItIsCommitted(t *testing.T) {
 		topics, _ := catchUp(t, follow(t, c.address))
 		require.Equal(t, want, topics)
 	}
+}
+
+func TestAShorterSnapshotReplacesBatchesThatWereLost(t *testing.T) {
+	c := startController(t, 3, "a", "b", "c", "d")
+	c.change(func() {
+		c.highWatermark = -1
+		c.atEnd = func() { c.atEnd, c.batches, c.epoch = nil, c.batches[:2], 4; c.commit("x"); c.compact() }
+	})
+	topics, _ := catchUp(t, follow(t, c.address))
+	require.Equal(t, "ax", topics)
 }
 
 func TestAFollowerThatFellBehindTakesTheSnapshot(t *testing.T) {
