@@ -154,10 +154,11 @@ func (f *ForcedRollback) confirm(ctx context.Context, outcome *Outcome, progress
 		case err != nil:
 			return fmt.Errorf("broker %d is the controller, but not every broker could be checked: %w", view.Controller, err)
 		case len(behind) > 0:
-			return fmt.Errorf("broker %d is the controller, but brokers %v have not taken its states; restart them in ZooKeeper mode, one at a time", view.Controller, behind)
+			return fmt.Errorf("broker %d is the controller, but brokers %v have not taken its states; restart the controller first, "+
+				"then those that are still behind, one at a time in ZooKeeper mode", view.Controller, behind)
 		default:
 			progress(fmt.Sprintf("broker %d is the controller", view.Controller))
-			outcome.Notes = []string{"never start the old nodes again; to migrate anew, start nodes on empty directories"}
+			outcome.Notes = []string{"never start the old nodes again; to migrate anew, start nodes on empty directories", restartInterrupted}
 			return nil
 		}
 		if err := sleep.For(ctx, recheckInterval); err != nil {

@@ -21,6 +21,8 @@ const (
 	pollInterval  = 200 * time.Millisecond
 )
 
+var errSilent = errors.New("no controller answers")
+
 // Quorum locates the controllers: the bridge's nodes, or the stock ones that replace them.
 type Quorum struct {
 	Dialer    *transport.Dialer
@@ -43,7 +45,7 @@ func (s survey) leads() bool {
 }
 
 func (s survey) silence() error {
-	return fmt.Errorf("no controller answers; check --bootstrap-controller, --command-config, and that the nodes are running:\n%w", errors.Join(s.errs...))
+	return fmt.Errorf("%w; check --bootstrap-controller, --command-config, and that the nodes are running:\n%w", errSilent, errors.Join(s.errs...))
 }
 
 // survey asks every address at once. It learns the other voters from the

@@ -21,6 +21,11 @@ const (
 	recheckInterval = time.Second
 )
 
+// A ZooKeeper-mode controller that is fenced in the middle of a change keeps its unsent requests, and if elected again
+// refuses every later change of that kind. Only its own log shows this.
+const restartInterrupted = "the broker that was controller before the takeover may not work as controller until it has restarted; " +
+	`restart it if its controller.log* says "Controller moved to another broker when moving" since its last start, or if those logs are gone`
+
 // Options says how to run a transition.
 type Options struct {
 	DryRun bool
@@ -79,13 +84,10 @@ func (o Options) check(ctx context.Context, outcome *Outcome, deadline time.Time
 // Run checks and carries out a transition of the bridge, or sees an interrupted one through.
 func (q *Quorum) Run(ctx context.Context, transition phases.Transition, o Options) (*Outcome, error) {
 	outcome, deadline := &Outcome{}, time.Now().Add(o.Wait)
-	if err := q.awaitAnswer(ctx, transition, deadline, o.Progress); err != nil {
-		return outcome, err
-	}
 	request := bridgeapi.Request{Op: bridgeapi.OpPlan, Transition: transition}
 	for {
 		proceed, err := o.check(ctx, outcome, deadline, func() error {
-			response, err := q.command(ctx, outcome, request)
+			response, err := q.plan(ctx, outcome, request, deadline, o.Progress)
 			request.Changes = response.Changes
 			return err
 		})
@@ -106,22 +108,20 @@ func (q *Quorum) Run(ctx context.Context, transition phases.Transition, o Option
 	}
 }
 
-// awaitAnswer waits for any controller, since none answers between a handover's export and stock's start.
-func (q *Quorum) awaitAnswer(ctx context.Context, transition phases.Transition, deadline time.Time, progress func(string)) error {
+// plan asks for the checks. It waits out silence, since no controller answers between a handover's export and stock's start.
+func (q *Quorum) plan(ctx context.Context, outcome *Outcome, request bridgeapi.Request, deadline time.Time, progress func(string)) (bridgeapi.Response, error) {
 	for first := true; ; first = false {
-		s := q.survey(ctx)
+		response, err := q.command(ctx, outcome, request)
 		switch over := !time.Now().Before(deadline); {
-		case s.status != nil || len(s.stock) > 0:
-			return nil
-		case over && transition == phases.Handover:
-			return fmt.Errorf("%w\nIf an earlier handover got as far as the export, start the stock controllers or wait for them; `migrator status --zookeeper ...` gives the phase", s.silence())
+		case !errors.Is(err, errSilent), over && request.Transition != phases.Handover:
+			return response, err
 		case over:
-			return s.silence()
+			return response, fmt.Errorf("%w\nIf an earlier handover got as far as the export, start the stock controllers or wait for them; `migrator status --zookeeper ...` gives the phase", err)
 		case first:
 			progress("waiting: no controller answers")
 		}
-		if err := sleep.For(ctx, pollInterval); err != nil {
-			return errors.Join(s.silence(), err)
+		if ended := sleep.For(ctx, pollInterval); ended != nil {
+			return response, errors.Join(err, ended)
 		}
 	}
 }
@@ -168,6 +168,11 @@ func (o *Outcome) note(response bridgeapi.Response) {
 	if response.Dump != "" {
 		o.Dump = fmt.Sprintf("%s on node %d", response.Dump, response.Status.NodeID)
 	}
+	if o.Transition == phases.Rollback {
+		if o.Notes = nil; o.Ready() {
+			o.Notes = []string{restartInterrupted}
+		}
+	}
 	if o.Transition == phases.Repair && !response.Begun {
 		o.Differences, o.Notes = response.Status.Verifier.Differences, nil
 		if more := response.Status.Verifier.Divergent - len(o.Differences); more > 0 {
@@ -211,7 +216,11 @@ func (q *Quorum) follow(ctx context.Context, outcome *Outcome, begin bridgeapi.R
 			show(status.Waiting...)
 		// A takeover that loses its claim late is given up in the phase that it leads to.
 		case status.Phase != begin.Transition.Target(), strings.HasPrefix(status.Failure, string(begin.Transition)+":"):
-			return fmt.Errorf("the %s was given up, and the phase is %s: %s", begin.Transition, status.Phase, status.Failure)
+			err := fmt.Errorf("the %s was given up, and the phase is %s: %s", begin.Transition, status.Phase, status.Failure)
+			if begin.Transition == phases.Takeover {
+				err = fmt.Errorf("%w\nNote: %s", err, restartInterrupted)
+			}
+			return err
 		case begin.Transition == phases.Rollback && status.ZooKeeperController < 0:
 			show("waiting for a broker to become controller")
 		default:

@@ -97,6 +97,7 @@ func TestATakeoverThatLosesItsClaimWhileAdoptingFails(t *testing.T) {
 	after.Status.Failure = "takeover: a broker has become the controller"
 	_, err := run(t, phases.Takeover, simulated(t, untilBegun(leaderSays(phases.Mirror), after)))
 	require.ErrorContains(t, err, "a broker has become the controller")
+	require.ErrorContains(t, err, "Controller moved to another broker when moving")
 }
 
 func TestAHandoverThatALaterLeaderRefusesFails(t *testing.T) {
@@ -149,4 +150,45 @@ func TestARerunOfTheHandoverWaitsOutTheGapBeforeStockStarts(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.True(t, outcome.Done)
+}
+
+func TestARerunOfTheHandoverOutlastsNodesThatLeaveWhileItAsks(t *testing.T) {
+	const silentCalls = 3
+	dialer, err := transport.CommandDialer(nil)
+	require.NoError(t, err)
+	for name, first := range map[string]script{
+		"a node": func(bridgeapi.Request) bridgeapi.Response { return leaderSays(phases.HandedOver) },
+		"stock":  nil,
+	} {
+		t.Run(name, func(t *testing.T) {
+			var calls atomic.Int32
+			address := serve(t, func(conn net.Conn) {
+				switch call := calls.Add(1); {
+				case call == 1:
+					converse(conn, first)
+				case call <= 1+silentCalls:
+					conn.Close()
+				default:
+					converse(conn, nil)
+				}
+			})
+			outcome, err := (&Quorum{Dialer: dialer, Addresses: []string{address}}).Run(t.Context(), phases.Handover, Options{
+				Wait: time.Minute, Checked: func(*Outcome) error { return nil }, Progress: func(string) {},
+			})
+			require.NoError(t, err)
+			require.True(t, outcome.Done)
+			require.Greater(t, calls.Load(), int32(1+silentCalls))
+		})
+	}
+}
+
+func TestARollbackWarnsOfAnInterruptedController(t *testing.T) {
+	after := leaderSays(phases.Mirror)
+	after.Status.ZooKeeperController = 1
+	before := leaderSays(phases.DualWrite)
+	before.Plan.Transition = phases.Rollback
+	outcome, err := run(t, phases.Rollback, simulated(t, untilBegun(before, after)))
+	require.NoError(t, err)
+	require.Len(t, outcome.Notes, 1)
+	require.Contains(t, outcome.Notes[0], "Controller moved to another broker when moving")
 }

@@ -169,6 +169,26 @@ func (l *Lab) RestartBroker(ctx context.Context, b *Broker) error {
 	return l.StartBroker(ctx, b)
 }
 
+// interruptedLine is logged by a ZooKeeper-mode controller that was fenced in the middle of a change.
+const interruptedLine = "Controller moved to another broker when moving"
+
+// RestartInterrupted restarts each broker that Kafka could not use as controller again, as the runbook says to.
+func (l *Lab) RestartInterrupted(ctx context.Context) error {
+	for _, b := range l.Brokers {
+		if !running(b.Process) {
+			continue
+		}
+		log, err := b.Log()
+		if err == nil && strings.Contains(log, interruptedLine) {
+			err = l.RestartBroker(ctx, b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // StartBroker starts a broker, and waits until the cluster is healthy and the traffic moves.
 func (l *Lab) StartBroker(ctx context.Context, b *Broker) error {
 	if err := testenv.StartServers(ctx, b.Server); err != nil {

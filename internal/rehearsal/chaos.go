@@ -49,6 +49,7 @@ func (c *chaos) script() []step {
 		{"start three ZooKeeper nodes and three flagged brokers", c.open},
 		{"start the bridge and the traffic", c.start},
 		{"take over", c.cross(phases.Takeover, s.takeover)},
+		{"restart the old controller if it was interrupted", func(ctx context.Context) error { return c.lab.RestartInterrupted(ctx) }},
 		{"roll back", c.cross(phases.Rollback, s.rollback)},
 		{"take over again", c.cross(phases.Takeover, s.retake)},
 		{"restart the brokers in KRaft mode", c.restartInKRaft},

@@ -24,6 +24,7 @@ func TestForcedRollback(t *testing.T) {
 		require.NoError(t, c.StartTraffic(ctx))
 		c.mirror(ctx, t)
 		require.NoError(t, c.Takeover(ctx))
+		require.NoError(t, c.RestartInterrupted(ctx))
 		require.NoError(t, c.Roll(ctx, rehearsal.StepKRaft, c.Brokers[0]))
 		// The KRaft broker must lead something, so that its restart leaves ZooKeeper with the wrong leaders.
 		_, err := c.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
