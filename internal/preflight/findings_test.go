@@ -165,7 +165,7 @@ var triggers = []struct {
 }
 
 // always holds what the clean sample raises on its way to Kafka 4.
-var always = []string{"kafka4-old-clients", "setting-removed", "authorizer-replaced", "kafka4-java", "kafka4-logging", "kafka4-timestamps"}
+var always = []string{"kafka4-old-clients", "setting-removed", "transaction-defect", "authorizer-replaced", "kafka4-java", "kafka4-logging", "kafka4-timestamps"}
 
 func TestEveryFindingIsRaisedAndDocumented(t *testing.T) {
 	severities := map[string]string{}
@@ -195,6 +195,16 @@ func TestEveryFindingIsRaisedAndDocumented(t *testing.T) {
 	}
 	require.Equal(t, preflight.Codes(), slices.Sorted(maps.Keys(severities)), "each code needs a trigger")
 	require.Equal(t, severities, documented(t), "docs/findings.md needs a row for each code")
+}
+
+func TestTheTransactionDefectBeginsAt43OnBothRoutes(t *testing.T) {
+	for to, want := range map[serverconfig.Release]bool{400: false, 402: false, 403: true, 404: true} {
+		s := scene{to: to}
+		for _, s.cutover = range []bool{false, true} {
+			require.Equal(t, want, slices.Contains(codes(s.plan(t)), "transaction-defect"), "to %s, cutover %t", to, s.cutover)
+		}
+	}
+	require.NotContains(t, codes(at("/brokers/topics/__transaction_state", gone).plan(t)), "transaction-defect")
 }
 
 // documented returns the severity that the manual gives each code.
