@@ -65,7 +65,7 @@ func TestConfigFilesRunOnRealKafka(t *testing.T) {
 	}
 	invoke(t, fmt.Sprintf("config controller --file server --node-id 3000 --voters 3000@%s --dir %s/node.d --write node", voter, env.Dir)).ok(t)
 
-	plan := planned(t, fmt.Sprintf("--zookeeper %s --bootstrap-server %s --command-config admin --controller-config node", zk.Connect(), internal), exitOK)
+	plan := plannedOnceListed(t, fmt.Sprintf("--zookeeper %s --bootstrap-server %s --command-config admin --controller-config node", zk.Connect(), internal))
 	require.Equal(t, "Kafka 3.9 at protocol version 2.8", plan.From)
 	require.Equal(t, 2, plan.Route.Rolls)
 	for _, code := range []string{"generated-broker-id", "file-key-raised", "authorizer-replaced", "single-voter"} {

@@ -11,8 +11,25 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/preflight"
 	"kraftbridge/testenv"
 )
+
+// plannedOnceListed waits until plan has seen every broker. One that has just
+// started lists none, itself included, until the controller reaches it.
+func plannedOnceListed(t *testing.T, flags string) (plan preflight.Plan) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	require.NoError(t, testenv.Await(ctx, "the broker to be listed", func() error {
+		plan = planned(t, flags, exitOK)
+		if unchecked := strings.Join(plan.Unchecked, "\n"); strings.Contains(unchecked, "--bootstrap-server") {
+			return errors.New(unchecked)
+		}
+		return nil
+	}))
+	return plan
+}
 
 // Only a running broker tells which binaries it has.
 func TestPlanAsksARealBroker(t *testing.T) {
@@ -24,16 +41,8 @@ func TestPlanAsksARealBroker(t *testing.T) {
 	broker.Properties["zookeeper.connect"] = zk.Connect()
 	require.NoError(t, testenv.StartServers(t.Context(), broker))
 
-	sources := "--zookeeper " + zk.Connect() + " --bootstrap-server " + broker.Addr
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	require.NoError(t, testenv.Await(ctx, "plan to find the broker's release", func() error {
-		if out := invoke(t, "plan "+sources); !strings.Contains(out.stdout, "throttle-defect") {
-			return errors.New(out.stdout + out.stderr)
-		}
-		return nil
-	}))
-	plan := planned(t, sources, exitOK)
+	plan := plannedOnceListed(t, "--zookeeper "+zk.Connect()+" --bootstrap-server "+broker.Addr)
+	require.NotEmpty(t, findingAt(plan, "throttle-defect"))
 	require.Equal(t, "3.6-IV2", plan.Log.MetadataVersion)
 	require.Equal(t, 2, plan.Route.Rolls)
 }
@@ -45,7 +54,7 @@ func TestPlanAsksAnOldBroker(t *testing.T) {
 	broker, err := env.NewBroker(kafka, 1, testenv.Properties{"zookeeper.connect": zk.Connect(), "quota.producer.default": "1000000"})
 	require.NoError(t, err)
 	require.NoError(t, testenv.StartServers(t.Context(), broker))
-	plan := planned(t, "--zookeeper "+zk.Connect()+" --bootstrap-server "+broker.Addr, exitOK)
+	plan := plannedOnceListed(t, "--zookeeper "+zk.Connect()+" --bootstrap-server "+broker.Addr)
 	require.Equal(t, "Kafka 2.5 at protocol version 2.5", plan.From)
 	require.Equal(t, 3, plan.Route.Rolls)
 	require.Equal(t, []string{"quota.producer.default"}, findingAt(plan, "file-key-lost"))
