@@ -39,11 +39,14 @@ SEEDS ?= 10000
 simulate:
 	$(GO) test -count=1 -cpu 1 -timeout 0 -v -run Seeds ./internal/simulation -seeds $(SEEDS)
 
-# Go fuzzes one target at a time.
+# Go fuzzes one target at a time. Before 1.27 it can fail a sound target when the time is up.
+# Shrinking is bounded, or one large input takes all of a target's time.
 FUZZTIME ?= 20s
+FUZZ_TOOLCHAIN ?= go1.27.1
+fuzz: export GOTOOLCHAIN = $(FUZZ_TOOLCHAIN)
 fuzz:
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | sed 's|/[^/]*:func | |' | while read -r package target; do \
-	  echo "$$package $$target"; $(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package || exit; \
+	  echo "$$package $$target"; $(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $$package || exit; \
 	done
 
 # BENCH takes the benchmark's flags, such as BENCH="--sizes 100x100 --sides bridge --runs 1"; see docs/performance.md.
