@@ -18,7 +18,7 @@ import (
 	"kraftbridge/testenv/internal/jars"
 )
 
-//go:generate go run ./internal/relock 2.5.1 2.8.2 3.4.1 3.6.2 3.7.2 3.9.2 4.0.2 4.4.0
+//go:generate go run ./internal/relock 2.5.1 2.8.2 3.4.1 3.6.2 3.7.2 3.9.2 4.0.2 4.1.2 4.2.2 4.3.2 4.4.0
 
 //go:embed locks/*.sha256
 var locks embed.FS

@@ -1,4 +1,4 @@
-# The one image of docker-compose.yml: migrator, Kafka 3.9 and 4.4, and the sandbox program.
+# The one image of docker-compose.yml: migrator, Kafka 3.9 and 4.2, and the sandbox program.
 # It builds with or without BuildKit, and with no network once "make compose-cache" has run.
 ARG GO_IMAGE=golang:1.26
 ARG MAVEN_IMAGE=maven:3.9-eclipse-temurin-17
@@ -30,12 +30,12 @@ FROM ${MAVEN_IMAGE} AS jars
 ENV XDG_CACHE_HOME=/cache
 COPY deploy/compose/cache/kafka /cache/kraftbridge/kafka
 COPY --from=build /out/fetch /fetch
-RUN /fetch /jars 3.9.2 4.4.0
+RUN /fetch /jars 3.9.2 4.2.2
 
 FROM ${JAVA_IMAGE}
 RUN useradd --uid 10001 --home-dir /data kafka && install -d -o kafka -g kafka /data
 COPY --from=jars /jars/3.9.2 /opt/kafka/3.9
-COPY --from=jars /jars/4.4.0 /opt/kafka/4.4
+COPY --from=jars /jars/4.2.2 /opt/kafka/4.2
 COPY --from=build /out/migrator /out/sandbox /opt/sandbox/bin/
 COPY deploy/compose/bin /opt/sandbox/bin
 COPY deploy/compose/etc /opt/sandbox/etc

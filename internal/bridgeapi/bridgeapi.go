@@ -88,6 +88,8 @@ type Status struct {
 	Failure         string `json:"failure,omitempty"`
 	MetadataVersion string `json:"metadata_version"`
 	EndOffset       int64  `json:"end_offset"`
+	// Target is the release that the migration ends on, if the node's file names one.
+	Target string `json:"target,omitempty"`
 	// Lag counts changes that have not reached the other store.
 	Lag int64 `json:"lag"`
 	// ZooKeeperController is the broker that is controller in mirror, or -1.

@@ -14,6 +14,8 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/preflight"
 )
 
 // Exit codes.
@@ -59,6 +61,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitUsage
 	}
 	fmt.Fprintf(stderr, "error: %v\n", err)
+	if errors.As(err, new(preflight.Blockers)) {
+		return exitFound
+	}
 	return exitFailed
 }
 

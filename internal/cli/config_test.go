@@ -53,7 +53,7 @@ func TestConfigMistakesChangeNothing(t *testing.T) {
 		"config":                    {code: exitUsage, stderr: "want a step"},
 		"config kraf --file server": {code: exitUsage, stderr: "want a step"},
 		"config kraft --file server --write server":                            {code: exitUsage, stderr: "--controller-config is required"},
-		"config kraft --file server --controller-config node --to 3.5":         {code: exitUsage, stderr: "want 3.6 to 3.9, or 4.0 to 4.4"},
+		"config kraft --file server --controller-config node --to 3.5":         {code: exitUsage, stderr: "want 3.9, or 4.0 to 4.4"},
 		makeController + " --node-id 8":                                        {code: exitUsage, stderr: "does not list --node-id 8"},
 		makeController + " --voters 8@d:9093":                                  {code: exitUsage, stderr: "list 1, 3 or 5"},
 		"config kraft --file node --controller-config server --write server":   {code: exitFailed, stderr: "server: process.roles: not set"},

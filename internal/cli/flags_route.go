@@ -54,7 +54,7 @@ type targetFlag struct{ release serverconfig.Release }
 
 func (t *targetFlag) add(command *cobra.Command) {
 	t.release = serverconfig.DefaultTarget
-	command.Flags().Var(t, "to", "Kafka `RELEASE` to end on: 3.6 to 3.9, or 4.0 to 4.4")
+	command.Flags().Var(t, "to", "Kafka `RELEASE` to end on: 3.9, or 4.0 to 4.4")
 }
 
 func (t *targetFlag) String() string { return t.release.String() }

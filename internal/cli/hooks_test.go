@@ -44,7 +44,7 @@ func systemdHook(t *testing.T, refuse, step, to string) ([]string, error) {
 }
 
 func TestSystemdHook(t *testing.T) {
-	const config = "migrator config kraft --file server --broker-id=2 --to=4.4 --controller-config node"
+	const config = "migrator config kraft --file server --broker-id=2 --to=4.2 --controller-config node"
 	want := []string{
 		"ssh -T -o BatchMode=yes -o ServerAliveInterval=15 -l ops b2.invalid",
 		config + " --diff",
@@ -53,21 +53,21 @@ func TestSystemdHook(t *testing.T) {
 		config + " --write server",
 		"systemctl start kafka on four",
 	}
-	calls, err := systemdHook(t, "none", "kraft", "4.4")
+	calls, err := systemdHook(t, "none", "kraft", "4.2")
 	require.NoError(t, err)
 	require.Equal(t, want, calls)
 
-	calls, err = systemdHook(t, "check-dirs*", "kraft", "4.4")
+	calls, err = systemdHook(t, "check-dirs*", "kraft", "4.2")
 	require.ErrorContains(t, err, "exit status 3")
 	require.Equal(t, want[:4], calls, "the broker stays stopped, with its old file")
 
-	calls, err = systemdHook(t, "config*", "kraft", "4.4")
+	calls, err = systemdHook(t, "config*", "kraft", "4.2")
 	require.Error(t, err)
 	require.Equal(t, want[:2], calls, "a file that cannot be converted stops no broker")
 
-	calls, err = systemdHook(t, "none", "upgrade", "$(echo 4.4);")
+	calls, err = systemdHook(t, "none", "upgrade", "$(echo 4.2);")
 	require.NoError(t, err)
 	require.Equal(t, []string{
-		"migrator config upgrade --file server --broker-id=2 --to=$(echo 4.4); --from=2.8 --write server", "systemctl start kafka on three",
+		"migrator config upgrade --file server --broker-id=2 --to=$(echo 4.2); --from=2.8 --write server", "systemctl start kafka on three",
 	}, calls[3:])
 }

@@ -12,7 +12,6 @@ import (
 
 	"kraftbridge/internal/preflight"
 	"kraftbridge/internal/privatefile"
-	"kraftbridge/internal/props"
 	"kraftbridge/internal/report"
 	"kraftbridge/internal/survey"
 )
@@ -21,9 +20,10 @@ func init() { commands = append(commands, newPlan) }
 
 type planFlags struct {
 	connection
-	to                          targetFlag
-	sources                     survey.Sources
-	waivers, page, changeRecord string
+	to                 targetFlag
+	sources            survey.Sources
+	waivers            waiverFlags
+	page, changeRecord string
 }
 
 func newPlan(e *env) *cobra.Command {
@@ -46,7 +46,7 @@ func newPlan(e *env) *cobra.Command {
 	flags.StringVar(&f.sources.Dump, "dump", "", "read the znodes from this `FILE`, made by migrator dump")
 	flags.StringArrayVar(&f.sources.BrokerFiles, "broker-config", nil, "a broker's properties `FILE`; repeat it for each broker")
 	flags.StringVar(&f.sources.ControllerFile, "controller-config", "", "a bridge node's properties `FILE`, or for a cutover a stock controller's")
-	flags.StringVar(&f.waivers, "waivers", "", "`FILE` of accepted findings, one to a line: CODE [PATH] [# REASON]")
+	f.waivers.add(command)
 	flags.StringVar(&f.page, "html", "", "also write the report to `FILE`, as one page that works offline")
 	flags.StringVar(&f.changeRecord, "change-record", "", "also write the steps, checks and ways back to `FILE`, in Markdown")
 	command.MarkFlagsMutuallyExclusive("zookeeper", "dump")
@@ -57,7 +57,7 @@ func (f *planFlags) run(ctx context.Context, e *env) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	waivers, err := f.readWaivers()
+	waivers, err := f.waivers.read()
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (f *planFlags) check() error {
 	if f.zookeeper == "" && f.sources.Dump == "" {
 		return usagef("give --zookeeper HOST:PORT[/CHROOT] or --dump FILE")
 	}
-	taken := append([]string{f.sources.Dump, f.sources.ControllerFile, f.waivers, f.commandConfig}, f.sources.BrokerFiles...)
+	taken := append([]string{f.sources.Dump, f.sources.ControllerFile, f.waivers.file, f.commandConfig}, f.sources.BrokerFiles...)
 	for _, output := range []string{f.page, f.changeRecord} {
 		if output != "" && slices.ContainsFunc(taken, func(other string) bool { return sameFile(output, other) }) {
 			return usagef("%s is given twice, and the report would overwrite it: choose another name", output)
@@ -100,17 +100,6 @@ func sameFile(a, b string) bool {
 	first, _ := os.Stat(a)
 	second, _ := os.Stat(b)
 	return filepath.Clean(a) == filepath.Clean(b) || first != nil && second != nil && os.SameFile(first, second)
-}
-
-func (f *planFlags) readWaivers() ([]preflight.Waiver, error) {
-	if f.waivers == "" {
-		return nil, nil
-	}
-	data, err := props.ReadBounded(f.waivers)
-	if err != nil {
-		return nil, err
-	}
-	return preflight.ParseWaivers(f.waivers, string(data))
 }
 
 func (f *planFlags) save(plan *preflight.Plan) error {

@@ -44,7 +44,7 @@ func (c *kafkaChoice) resolve(ctx context.Context, e *env) (*testenv.Release, er
 }
 
 func newRehearse(e *env) *cobra.Command {
-	from, to := &kafkaChoice{flag: "from", version: "3.9.2"}, &kafkaChoice{flag: "to", version: "4.4.0"}
+	from, to := &kafkaChoice{flag: "from", version: "3.9.2"}, &kafkaChoice{flag: "to", version: "4.2.2"}
 	var old oldRoute
 	var plan rehearsal.Plan
 	var dump string

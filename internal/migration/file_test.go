@@ -12,7 +12,7 @@ import (
 )
 
 const goodFile = "zookeeper.connect=zk:2181/kafka\nbootstrap.servers=PLAINTEXT://b1:9092, b2:9092\nbootstrap.controllers=3001@c1:9093\n" +
-	"to=4.4.0\nhook=sh\nhook.arg.10=last; $(word)\nhook.arg.2=first\nstate.dir=state\ncommand.config=admin.properties\n"
+	"to=4.2.2\nhook=sh\nhook.arg.10=last; $(word)\nhook.arg.2=first\nstate.dir=state\ncommand.config=admin.properties\n"
 
 func load(t *testing.T, text string) (*File, string, error) {
 	path := filepath.Join(t.TempDir(), "run.properties")

@@ -14,7 +14,7 @@ import (
 	"kraftbridge/zkreader"
 )
 
-const to = serverconfig.Kafka44
+const to = serverconfig.DefaultTarget
 
 var everything = Goal{To: to, Until: Decommissioned, Confirmed: true}
 

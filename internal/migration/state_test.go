@@ -62,9 +62,9 @@ func TestTheReportSpansRuns(t *testing.T) {
 }
 
 func TestTheFeatureUpgradeIsLeftOnlyIfDue(t *testing.T) {
-	file := &File{To: 404, Servers: []string{"b:1"}, CommandConfig: "/my dir/a"}
+	file := &File{To: 402, Servers: []string{"b:1"}, CommandConfig: "/my dir/a"}
 	at := func(level string) string { return featureUpgrade(Levels{"metadata.version": level}, file) }
-	require.Equal(t, "kafka-features.sh --bootstrap-server b:1 --command-config '/my dir/a' upgrade --release-version 4.4", at("3.9-IV0"))
+	require.Equal(t, "kafka-features.sh --bootstrap-server b:1 --command-config '/my dir/a' upgrade --release-version 4.2", at("3.9-IV0"))
 	file.To = 309
 	require.Contains(t, at("3.6-IV2"), "--metadata 3.9")
 	require.Empty(t, at("3.9-IV0"))

@@ -27,7 +27,7 @@ func TestRunActsOnlyWithTheLeaseAndTheRightClusterID(t *testing.T) {
 	file := filepath.Join(dir, "run.properties")
 	require.NoError(t, testenv.Properties{
 		"zookeeper.connect": c.zooKeeper.Connect(), "bootstrap.controllers": c.addresses(), "bootstrap.servers": c.addresses(), // there is no broker to ask
-		"to": "4.4", "hook": "false", "state.dir": "state", "wait.ms": "30000",
+		"to": "4.2", "hook": "false", "state.dir": "state", "wait.ms": "30000",
 	}.Write(file))
 	run := func(wantCode int, want string, args ...string) {
 		t.Helper()

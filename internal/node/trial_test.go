@@ -19,7 +19,7 @@ import (
 
 func TestAStockControllerThatCannotStartRefusesTheHandover(t *testing.T) {
 	c := newCluster(t, 3, nil)
-	stock, pids := c.env.KafkaCommand(testenv.ReleaseForTest(t, "4.4.0")), filepath.Join(t.TempDir(), "pid")
+	stock, pids := c.env.KafkaCommand(testenv.ReleaseForTest(t, "4.2.2")), filepath.Join(t.TempDir(), "pid")
 	good, misconfigured, hanging := c.nodes[0], c.nodes[1], c.nodes[2]
 	good.stock, misconfigured.stock = stock, stock
 	good.properties["advertised.listeners"] = "CONTROLLER://" + good.address

@@ -159,3 +159,15 @@ func (r *reader) level() metadata.Level {
 	}
 	return level
 }
+
+func (r *reader) target() serverconfig.Release {
+	text, ok := r.Get(TargetKey)
+	if !ok {
+		return 0
+	}
+	release, err := serverconfig.ParseTarget(text)
+	if err != nil {
+		r.fail(TargetKey, "%w", err)
+	}
+	return release
+}

@@ -27,6 +27,9 @@ type Config struct {
 	Voters []Voter // in the file's order; includes this node
 	Dir    string  // metadata.log.dir, or the first of log.dirs
 
+	// Target is bridge.target.release, or 0 if the file does not say where the migration ends.
+	Target serverconfig.Release
+
 	ListenerName, ListenAddress string
 	BrokerListener              string // control.plane.listener.name, or else the inter-broker listener
 
@@ -54,6 +57,9 @@ type Config struct {
 // LevelKey pins the metadata version.
 const LevelKey = "bridge.metadata.version"
 
+// TargetKey names the release that the migration ends on.
+const TargetKey = "bridge.target.release"
+
 // TrialKey bounds the trial of the stock controller before a handover.
 const TrialKey = "bridge.trial.timeout.ms"
 
@@ -65,6 +71,7 @@ var BridgeKeys = []string{
 	"bridge.krb5.file",
 	LevelKey,
 	"bridge.takeover.grace.ms",
+	TargetKey,
 	TrialKey,
 	"bridge.verify.interval.ms",
 	"bridge.verify.reads.per.second",
@@ -159,7 +166,7 @@ func check(document *props.Document, p *props.Props) (*Config, []error) {
 	c.ZooKeeper = r.zooKeeper()
 	c.SetACL = r.flag("zookeeper.set.acl", false)
 	c.EncoderSecrets = EncoderSecrets(p)
-	c.Level = r.level()
+	c.Level, c.Target = r.level(), r.target()
 	c.SnapshotBytes = r.number("metadata.log.max.record.bytes.between.snapshots", 20<<20, 1, math.MaxInt64)
 	c.VerifyInterval = r.duration("bridge.verify.interval.ms", 10*time.Minute, 1)
 	c.VerifyRate = int(r.number("bridge.verify.reads.per.second", 0, 0, math.MaxInt32))

@@ -62,10 +62,13 @@ func census(c zkclients.Census) scene {
 // unwritable is a credential that fits no batch. A ZooKeeper with a raised jute.maxbuffer holds it.
 var unwritable = setting("/config/users/big", "SCRAM-SHA-256", "salt="+strings.Repeat("YWFh", 3<<20)+",stored_key=YQ==,server_key=YQ==,iterations=4096")
 
-var triggers = []struct {
+// trigger is a scene that raises a finding.
+type trigger struct {
 	code, path string
 	scene      scene
-}{
+}
+
+var triggers = []trigger{
 	{"malformed-znode", legacyState, at(legacyState, "{")},
 	{"unreadable-znode", orders, scene{tree: func(m *zktree.Memory) { m.Put(zktree.Node{Path: orders, Err: zktree.ErrNoAuth}) }}},
 	{"undecryptable-password", "/config/brokers/1", scene{controller: "password.encoder.secret=other"}},
@@ -164,9 +167,6 @@ var triggers = []struct {
 	{"unused-waiver", "waivers:1", scene{waivers: "absent-broker"}},
 }
 
-// always holds what the clean sample raises on its way to Kafka 4.
-var always = []string{"kafka4-old-clients", "setting-removed", "transaction-defect", "authorizer-replaced", "kafka4-java", "kafka4-logging", "kafka4-timestamps"}
-
 func TestEveryFindingIsRaisedAndDocumented(t *testing.T) {
 	severities := map[string]string{}
 	clean := scene{}.plan(t)
@@ -174,7 +174,7 @@ func TestEveryFindingIsRaisedAndDocumented(t *testing.T) {
 	for _, finding := range clean.Findings {
 		severities[finding.Code] = string(finding.Severity)
 	}
-	for _, trigger := range triggers {
+	for _, trigger := range slices.Concat(triggers, releaseTriggers) {
 		t.Run(trigger.code, func(t *testing.T) {
 			matches := func(f preflight.Finding) bool { return f.Code == trigger.code && f.Path == trigger.path }
 			require.False(t, slices.ContainsFunc(clean.Findings, matches))
@@ -195,16 +195,6 @@ func TestEveryFindingIsRaisedAndDocumented(t *testing.T) {
 	}
 	require.Equal(t, preflight.Codes(), slices.Sorted(maps.Keys(severities)), "each code needs a trigger")
 	require.Equal(t, severities, documented(t), "docs/findings.md needs a row for each code")
-}
-
-func TestTheTransactionDefectBeginsAt43OnBothRoutes(t *testing.T) {
-	for to, want := range map[serverconfig.Release]bool{400: false, 402: false, 403: true, 404: true} {
-		s := scene{to: to}
-		for _, s.cutover = range []bool{false, true} {
-			require.Equal(t, want, slices.Contains(codes(s.plan(t)), "transaction-defect"), "to %s, cutover %t", to, s.cutover)
-		}
-	}
-	require.NotContains(t, codes(at("/brokers/topics/__transaction_state", gone).plan(t)), "transaction-defect")
 }
 
 // documented returns the severity that the manual gives each code.

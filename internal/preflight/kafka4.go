@@ -2,8 +2,6 @@ package preflight
 
 import (
 	"slices"
-
-	"kraftbridge/internal/serverconfig"
 )
 
 var (
@@ -15,11 +13,9 @@ var (
 			"Its tags name the client software. Upgrade those clients until it stays at zero.")
 	futureTimestamps = info("kafka4-timestamps",
 		"If producers stamp records with future times, set log.message.timestamp.after.max.ms in the brokers' files.")
-	markerDefect = warning("transaction-defect",
-		"Choose --to 4.2 or earlier, unless the notes of your release list KAFKA-20734 as fixed.")
 )
 
-// checkKafka4 lists what Kafka 4 asks for and no metadata can show, and where it is known to fail.
+// checkKafka4 lists what Kafka 4 asks for and no metadata can show.
 func (a *assessment) checkKafka4() {
 	if !a.toKafka4() {
 		return
@@ -32,10 +28,5 @@ func (a *assessment) checkKafka4() {
 	}
 	if !slices.ContainsFunc(a.Brokers, bounded) {
 		a.add(futureTimestamps, "--to", "By default Kafka %s refuses a record whose timestamp is over an hour ahead.", a.To)
-	}
-	// The coordinator takes a partition without a leader for deleted, and never sends it the transaction's marker.
-	if a.To >= serverconfig.Kafka43 && a.View.Image.Topic("__transaction_state") != nil {
-		a.add(markerDefect, "--to", "This cluster has used transactions. Brokers of Kafka %s can lose a committed transaction, "+
-			"or show an aborted one, if it ends while one of its partitions has no leader.", a.To)
 	}
 }

@@ -14,9 +14,20 @@ var unusedWaiver = info("unused-waiver", "Remove the line, or correct its path."
 type Waiver struct {
 	where  string // FILE:LINE
 	code   string
+	glob   string // PATH as written; empty for every path
 	path   *regexp.Regexp
 	reason string
 }
+
+// String is the waiver as a line of a waivers file, less its reason.
+func (w Waiver) String() string { return strings.TrimSpace(w.code + " " + w.glob) }
+
+// Waives reports whether the findings of a code are accepted at a path.
+func Waives(waivers []Waiver, code, path string) bool {
+	return slices.ContainsFunc(waivers, func(w Waiver) bool { return w.covers(code, path) })
+}
+
+func (w Waiver) covers(code, path string) bool { return w.code == code && w.path.MatchString(path) }
 
 // Waived is a finding that the operator has accepted.
 type Waived struct {
@@ -54,7 +65,7 @@ func ParseWaivers(source, text string) ([]Waiver, error) {
 			problems = append(problems, fmt.Errorf("%s: the path is too long", where))
 			continue
 		}
-		waivers = append(waivers, Waiver{where, strings.ToLower(parts[1]), path, parts[3]})
+		waivers = append(waivers, Waiver{where, strings.ToLower(parts[1]), parts[2], path, parts[3]})
 	}
 	return waivers, errors.Join(problems...)
 }
@@ -66,7 +77,7 @@ func waive(findings []Finding, waivers []Waiver) (kept []Finding, waived []Waive
 	for _, finding := range findings {
 		first := -1
 		for i, waiver := range slices.Backward(waivers) {
-			if waiver.code == finding.Code && waiver.path.MatchString(finding.Path) {
+			if waiver.covers(finding.Code, finding.Path) {
 				first, used[i] = i, true
 			}
 		}

@@ -14,7 +14,7 @@ import (
 // The control experiment: the same lab, files and checks, with Apache's migration controller where the bridge would be.
 // If this fails along with the rehearsal, the fault is in the lab or in "migrator config", and not in the bridge.
 func TestLabWithApachesController(t *testing.T) {
-	t.Run("3.9 to 4.4", func(t *testing.T) { migrateWithApache(t, "3.9.2", "4.4.0", 2) })
+	t.Run("3.9 to 4.2", func(t *testing.T) { migrateWithApache(t, "3.9.2", "4.2.2", 2) })
 	t.Run("3.6 to 3.9", func(t *testing.T) { migrateWithApache(t, "3.6.2", "3.9.2", 1) })
 }
 

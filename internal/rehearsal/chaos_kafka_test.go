@@ -12,7 +12,7 @@ import (
 const chaosShare = 1
 
 func TestChaos(t *testing.T) {
-	series, err := RunChaos(t.Context(), Plan{Options: testOptions(t, "3.9.2", "4.4.0"), Progress: t.Output()}, chaosShare, 1)
+	series, err := RunChaos(t.Context(), Plan{Options: testOptions(t, "3.9.2", "4.2.2"), Progress: t.Output()}, chaosShare, 1)
 	series.WriteText(t.Output())
 	require.NoError(t, err)
 	require.True(t, series.Passed)

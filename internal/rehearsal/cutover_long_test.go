@@ -20,7 +20,7 @@ import (
 func TestCutoverRehearsal(t *testing.T) {
 	for _, from := range []string{"2.5.1", "2.8.2", "3.6.2"} {
 		t.Run(from, func(t *testing.T) {
-			result := rehearse(t, Plan{Options: testOptions(t, from, "4.4.0"), Cutover: true})
+			result := rehearse(t, Plan{Options: testOptions(t, from, "4.2.2"), Cutover: true})
 			require.Positive(t, result.Downtime)
 		})
 	}
@@ -35,7 +35,7 @@ type trial struct {
 
 // One cluster shows an undo, two orders of starting, and a start without the preparation.
 func TestCutoverUndoOrdersAndRecovery(t *testing.T) {
-	plan := Plan{Options: testOptions(t, "2.5.1", "4.4.0"), Progress: t.Output()}
+	plan := Plan{Options: testOptions(t, "2.5.1", "4.2.2"), Progress: t.Output()}
 	// Without controlled shutdown the brokers stop at once. The controller's file has unclean election on for every topic.
 	plan.BridgeNodes, plan.BrokerProperties = 1, testenv.Properties{"controlled.shutdown.enable": "false", uncleanKey: "true"}
 	c := trial{&cutoverRun{run: &run{plan: plan, env: testenv.ForTest(t)}}, t, t.Context()}

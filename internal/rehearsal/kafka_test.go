@@ -54,7 +54,7 @@ func rehearse(t *testing.T, plan Plan) *Result {
 	return result
 }
 
-func TestRehearsal(t *testing.T) { rehearse(t, Plan{Options: testOptions(t, "3.9.2", "4.4.0")}) }
+func TestRehearsal(t *testing.T) { rehearse(t, Plan{Options: testOptions(t, "3.9.2", "4.2.2")}) }
 
 // Each seed is taken away in turn from a real cluster, and its guarantee must notice.
 func TestEveryGuaranteeCanFail(t *testing.T) {
@@ -106,7 +106,7 @@ func TestEveryGuaranteeCanFail(t *testing.T) {
 
 // A KRaft broker sets aside a replica with no partition.metadata, and then looks healthy.
 func TestStrayScanFindsWhatKafkaSetAside(t *testing.T) {
-	env, kafka := testenv.ForTest(t), testenv.ReleaseForTest(t, "4.4.0")
+	env, kafka := testenv.ForTest(t), testenv.ReleaseForTest(t, "4.2.2")
 	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
 	server, err := env.NewController(kafka, 1, nil)

@@ -61,9 +61,9 @@ func (k *killer) watch(ctx context.Context, p *testenv.Process) (killed bool, er
 }
 
 func TestRunKilledAgainAndAgain(t *testing.T) {
-	opts := testOptions(t, "3.9.2", "4.4.0")
+	opts := testOptions(t, "3.9.2", "4.2.2")
 	ctx, lab := openLab(t, opts)
-	r := &run{plan: Plan{Options: opts, Progress: t.Output()}, env: lab.Env, lab: lab, result: Result{From: "3.9.2", To: "4.4.0"}}
+	r := &run{plan: Plan{Options: opts, Progress: t.Output()}, env: lab.Env, lab: lab, result: Result{From: "3.9.2", To: "4.2.2"}}
 	k := &killer{random: rand.New(rand.NewPCG(*killSeed, 0)), seen: map[string]bool{}}
 
 	var restarts []string

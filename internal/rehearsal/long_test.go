@@ -4,6 +4,6 @@ package rehearsal
 
 import "testing"
 
-func TestRehearsalFrom36(t *testing.T) { rehearse(t, Plan{Options: testOptions(t, "3.6.2", "4.4.0")}) }
+func TestRehearsalFrom36(t *testing.T) { rehearse(t, Plan{Options: testOptions(t, "3.6.2", "4.2.2")}) }
 
 func TestRehearsalTo39(t *testing.T) { rehearse(t, Plan{Options: testOptions(t, "3.9.2", "3.9.2")}) }

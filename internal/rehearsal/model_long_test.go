@@ -10,7 +10,7 @@ import (
 )
 
 func TestRehearsalOnADump(t *testing.T) {
-	options := testOptions(t, "3.9.2", "4.4.0")
+	options := testOptions(t, "3.9.2", "4.2.2")
 	options.Model = sampleModel(t, "3.9.2")
 	result := rehearse(t, Plan{Options: options})
 	require.True(t, slices.ContainsFunc(result.Checks, func(c Check) bool { return c.Name == "the dump's metadata" }))

@@ -15,7 +15,7 @@ func TestRehearsalFromOldClusters(t *testing.T) {
 		"2.5.1": {"2.5.1", ""}, "2.8.2": {"2.8.2", ""}, "3.4.1": {"3.4.1", ""}, "3.7.2": {"3.7.2", ""}, "3.9.2 pinned to 2.8": {"3.9.2", "2.8"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			opts := testOptions(t, c.from, "4.4.0")
+			opts := testOptions(t, c.from, "4.2.2")
 			opts.Protocol, opts.Via = c.protocol, testenv.ReleaseForTest(t, LastZooKeeperRelease)
 			rehearse(t, Plan{Options: opts})
 		})

@@ -127,10 +127,10 @@ func TestCheckRoute(t *testing.T) {
 	route := func(from, to string) error {
 		return CheckRoute(&testenv.Release{Version: from}, &testenv.Release{Version: to})
 	}
-	require.NoError(t, route("3.6.2", "4.4.0"))
+	require.NoError(t, route("3.6.2", "4.2.2"))
 	require.NoError(t, route("3.9.2", "3.9.2"))
-	require.NoError(t, route("2.5.1", "4.4.0"))
-	require.ErrorContains(t, route("2.4.1", "4.4.0"), "cannot start")
-	require.ErrorContains(t, route("4.0.2", "4.4.0"), "cannot start")
+	require.NoError(t, route("2.5.1", "4.2.2"))
+	require.ErrorContains(t, route("2.4.1", "4.2.2"), "cannot start")
+	require.ErrorContains(t, route("4.0.2", "4.2.2"), "cannot start")
 	require.ErrorContains(t, route("3.6.2", "3.7.2"), "cannot end")
 }

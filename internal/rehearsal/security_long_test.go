@@ -39,13 +39,13 @@ exit $code
 `
 
 func rehearseSecured(t *testing.T, security Security, rollback bool) {
-	opts, env, printed := testOptions(t, "3.9.2", "4.4.0"), testenv.ForTest(t), t.TempDir()
+	opts, env, printed := testOptions(t, "3.9.2", "4.2.2"), testenv.ForTest(t), t.TempDir()
 	script := filepath.Join(t.TempDir(), "migrator")
 	require.NoError(t, os.WriteFile(script, fmt.Appendf(nil, recorder, opts.Migrator, printed), 0o700))
 	opts.Migrator, opts.Security = script, security
 	t.Log(env.Dir)
 
-	r := &run{plan: Plan{Options: opts, Rollback: rollback, Progress: t.Output()}, env: env, result: Result{From: "3.9.2", To: "4.4.0"}}
+	r := &run{plan: Plan{Options: opts, Rollback: rollback, Progress: t.Output()}, env: env, result: Result{From: "3.9.2", To: "4.2.2"}}
 	err := r.perform(t.Context(), r.script())
 	r.close()
 	var verdict bytes.Buffer

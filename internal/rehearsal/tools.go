@@ -49,5 +49,5 @@ func (l *Lab) UpgradeFeatures(ctx context.Context) (level string, err error) {
 	return level, err
 }
 
-// minorVersion is "4.4" for 4.4.0.
+// minorVersion is "4.2" for 4.2.2.
 func minorVersion(r *testenv.Release) string { return r.Version[:strings.LastIndex(r.Version, ".")] }

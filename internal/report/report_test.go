@@ -49,7 +49,7 @@ func synthetic(t testing.TB, topics int, name string) *preflight.Plan {
 	}
 	waivers, err := preflight.ParseWaivers("w", "unknown-znode # "+strings.ReplaceAll(name, "\n", " "))
 	require.NoError(t, err)
-	facts := &preflight.Facts{Source: "dump:" + name, ZooKeeper: name, To: serverconfig.Kafka44, View: view, Silent: []string{name}}
+	facts := &preflight.Facts{Source: "dump:" + name, ZooKeeper: name, To: serverconfig.DefaultTarget, View: view, Silent: []string{name}}
 	facts.Znodes.FeatureVersion = 2
 	return preflight.Assess(facts, waivers)
 }

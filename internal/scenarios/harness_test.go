@@ -60,7 +60,7 @@ type cluster struct {
 	admin  *kadm.Client
 }
 
-// open starts ZooKeeper and three brokers, which go from 3.9.2 to 4.4.0 unless opts says otherwise.
+// open starts ZooKeeper and three brokers, which go from 3.9.2 to 4.2.2 unless opts says otherwise.
 // They end with the test, and their logs are kept if it fails.
 func open(t *testing.T, opts rehearsal.Options) *cluster {
 	t.Helper()
@@ -68,7 +68,7 @@ func open(t *testing.T, opts rehearsal.Options) *cluster {
 		opts.From = testenv.ReleaseForTest(t, "3.9.2")
 	}
 	if opts.To == nil {
-		opts.To = testenv.ReleaseForTest(t, "4.4.0")
+		opts.To = testenv.ReleaseForTest(t, "4.2.2")
 	}
 	opts.Migrator = *migrator
 	ctx, cancel := context.WithTimeout(t.Context(), *stepTimeout)

@@ -43,7 +43,7 @@ type reader struct {
 func TestTheRunbookAsWritten(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer cancel()
-	r := &reader{T: t, ctx: ctx, env: testenv.ForTest(t), to: testenv.ReleaseForTest(t, "4.4.0")}
+	r := &reader{T: t, ctx: ctx, env: testenv.ForTest(t), to: testenv.ReleaseForTest(t, "4.2.2")}
 	zooKeeper, servers, clusterID := r.startCluster()
 	load, err := traffic.Start(ctx, traffic.Config{Brokers: servers})
 	require.NoError(t, err)
@@ -65,7 +65,7 @@ func TestTheRunbookAsWritten(t *testing.T) {
 	r.run("operator", "exec <<<"+clusterID+"\n"+decommission)
 	require.FileExists(t, r.file("operator", "kafka-znodes.dump"))
 	require.NoError(t, testenv.Await(ctx, "the feature upgrade", func() error {
-		_, err := r.env.Tool(ctx, r.to, "features", "--bootstrap-server", servers[0], "upgrade", "--release-version", "4.4")
+		_, err := r.env.Tool(ctx, r.to, "features", "--bootstrap-server", servers[0], "upgrade", "--release-version", "4.2")
 		return err
 	}))
 	require.Contains(t, r.run("operator", "migrator status --zookeeper $ZK --bootstrap-controller $QUORUM"), "decommissioned")

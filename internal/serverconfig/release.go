@@ -24,12 +24,13 @@ const (
 	Kafka37  Release = 307 // several log directories
 	Kafka39  Release = 309 // the last with ZooKeeper
 	Kafka40  Release = 400
+	Kafka42  Release = 402
 	Kafka43  Release = 403
 	Kafka44  Release = 404
 )
 
 // DefaultTarget is the release that a migration ends on unless told otherwise.
-const DefaultTarget = Kafka44
+const DefaultTarget = Kafka42
 
 var releasePattern = regexp.MustCompile(`(?i)^v?(\d{1,2})\.(\d{1,2})(\.\d+){0,2}(-IV\d+)?$`)
 
@@ -44,11 +45,12 @@ func ParseRelease(text string) (Release, error) {
 	return Release(100*major + minor), nil
 }
 
-// ParseTarget reads the release that a migration is to end on.
+// ParseTarget reads the release that a migration is to end on. None before 3.9 will do: KRaft brokers of 3.6, 3.7.0,
+// 3.7.1 and 3.8.0 forget log.retention.hours (KAFKA-17584).
 func ParseTarget(text string) (Release, error) {
 	r, err := ParseRelease(text)
-	if err != nil || r < Kafka36 || r > Kafka39 && r < Kafka40 || r > Kafka44 {
-		return 0, fmt.Errorf("%.40q is not a release that a migration can end on: want 3.6 to 3.9, or 4.0 to 4.4", text)
+	if err != nil || r != Kafka39 && r < Kafka40 || r > Kafka44 {
+		return 0, fmt.Errorf("%.40q is not a release that a migration can end on: want 3.9, or 4.0 to 4.4", text)
 	}
 	return r, nil
 }

@@ -80,6 +80,7 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	file.Set(serverconfig.ProtocolMap, fmt.Sprintf("%s:%s,%s:%s", n.ListenerName, protocol, peers, protocol))
 	if !n.Cutover {
 		file.Set(serverconfig.MigrationFlag, "true")
+		file.Set(nodeconfig.TargetKey, n.To.String())
 	}
 	for _, section := range n.sections(broker, peers, protocol) {
 		keys := slices.DeleteFunc(upgraded.File.Keys(), func(key string) bool { return !section.has(key) })

@@ -21,7 +21,7 @@ func cutoverBroker(t *testing.T, text string) Broker {
 	require.NoError(t, err)
 	controller, problems := nodeconfig.InspectQuorum(made.File)
 	require.Empty(t, problems)
-	return Broker{File: parsed(t, text), Controller: controller, To: serverconfig.Kafka44, ID: -1}
+	return Broker{File: parsed(t, text), Controller: controller, To: serverconfig.DefaultTarget, ID: -1}
 }
 
 func TestCutoverAndItsUndo(t *testing.T) {

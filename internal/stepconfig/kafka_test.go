@@ -17,7 +17,7 @@ import (
 )
 
 func TestKafkaAcceptsEveryStep(t *testing.T) {
-	for _, version := range []string{"3.9.2", "4.4.0"} {
+	for _, version := range []string{"3.9.2", "4.2.2", "4.4.0"} {
 		t.Run(version, func(t *testing.T) { requireAccepted(t, version) })
 	}
 }

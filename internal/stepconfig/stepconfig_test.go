@@ -16,7 +16,7 @@ import (
 
 const plain = "broker.id=1\nzookeeper.connect=z:2181\n"
 
-var node = Node{ID: 3000, Voters: []serverconfig.Voter{{ID: 3000, Address: "localhost:9093"}}, Dir: "/var/lib/bridge", ListenerName: "CONTROLLER", To: serverconfig.Kafka44}
+var node = Node{ID: 3000, Voters: []serverconfig.Voter{{ID: 3000, Address: "localhost:9093"}}, Dir: "/var/lib/bridge", ListenerName: "CONTROLLER", To: serverconfig.DefaultTarget}
 
 func parsed(t *testing.T, text string) *props.Document {
 	document, err := props.Parse("f", []byte(text))
@@ -36,7 +36,7 @@ func brokerOf(t *testing.T, text, base, extra string) Broker {
 	require.NoError(t, err)
 	controller, problems := nodeconfig.Inspect(parsed(t, string(made.File.Bytes())+extra))
 	require.Empty(t, problems)
-	return Broker{File: parsed(t, text), Controller: controller, To: serverconfig.Kafka44, ID: -1}
+	return Broker{File: parsed(t, text), Controller: controller, To: serverconfig.DefaultTarget, ID: -1}
 }
 
 // after applies a step, checks that repeating it changes nothing, and returns the broker with its new file.

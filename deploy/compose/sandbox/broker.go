@@ -24,7 +24,7 @@ import (
 // The releases in the image.
 const (
 	zooKeeperRelease = "3.9"
-	kraftRelease     = "4.4"
+	kraftRelease     = "4.2"
 )
 
 var steps = []string{"mirror", "kraft", "rollback", "zookeeper"}

@@ -83,9 +83,9 @@ func (c *fakeContainer) breakDown(what string) {
 func TestAStepRestartsTheBrokerOnItsRelease(t *testing.T) {
 	c := startFakeContainer(t, "broker.id=1")
 	c.then("start 3.9")
-	require.NoError(t, c.step("kraft", "4.4"))
-	c.then("config", "stop", "check-dirs", "start 4.4")
-	require.NoError(t, c.step("rollback", "4.4"))
+	require.NoError(t, c.step("kraft", "4.2"))
+	c.then("config", "stop", "check-dirs", "start 4.2")
+	require.NoError(t, c.step("rollback", "4.2"))
 	c.then("config", "stop", "start 3.9")
 	c.stop()
 	<-c.ended
@@ -97,7 +97,7 @@ func TestARefusedStepLeavesTheBrokerRunning(t *testing.T) {
 	c := startFakeContainer(t, "broker.id=1")
 	c.then("start 3.9")
 	assert.ErrorContains(t, c.step("--help", ""), "want one of mirror, kraft")
-	assert.ErrorContains(t, c.step("kraft", "4.0"), "use --to 4.4")
+	assert.ErrorContains(t, c.step("kraft", "4.0"), "use --to 4.2")
 	c.breakDown("config")
 	assert.ErrorContains(t, c.step("mirror", ""), "orders-0 is in the way")
 	c.then("config")
@@ -115,12 +115,12 @@ func TestABrokerWhoseDirectoriesFailTheCheckKeepsItsFileAndCanBeRetried(t *testi
 
 	require.NoError(t, os.Remove("fail-check-dirs"))
 	require.NoError(t, c.step("kraft", ""))
-	c.then("config", "check-dirs", "start 4.4")
+	c.then("config", "check-dirs", "start 4.2")
 }
 
 func TestTheContainerEndsWhenKafkaDies(t *testing.T) {
 	c := startFakeContainer(t, "process.roles=broker")
-	c.then("start 4.4")
+	c.then("start 4.2")
 	c.breakDown("kafka")
 	<-c.ended
 	assert.ErrorContains(t, c.err, "exit status 1")

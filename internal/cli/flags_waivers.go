@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"kraftbridge/internal/preflight"
+	"kraftbridge/internal/props"
+)
+
+// waiversVariable carries a roll's waivers to the commands that its hook runs.
+const waiversVariable = "KRAFTBRIDGE_WAIVERS"
+
+// waiverFlags is --waivers and --waive.
+type waiverFlags struct {
+	file  string
+	lines []string
+}
+
+func (f *waiverFlags) add(command *cobra.Command) {
+	command.Flags().StringVar(&f.file, "waivers", "", "`FILE` of accepted findings, one to a line: CODE [PATH] [# REASON]")
+	command.Flags().StringArrayVar(&f.lines, "waive", nil, "accept one finding: `CODE`, or 'CODE PATH'; may be repeated")
+}
+
+func (f *waiverFlags) read() ([]preflight.Waiver, error) {
+	named, namedErr := preflight.ParseWaivers("--waive", strings.Join(f.lines, "\n"))
+	if namedErr != nil {
+		return nil, usageError{namedErr}
+	}
+	inherited, err := preflight.ParseWaivers(waiversVariable, os.Getenv(waiversVariable))
+	if f.file == "" || err != nil {
+		return append(named, inherited...), err
+	}
+	data, readErr := props.ReadBounded(f.file)
+	filed, err := preflight.ParseWaivers(f.file, string(data))
+	return append(append(filed, named...), inherited...), errors.Join(readErr, err)
+}
