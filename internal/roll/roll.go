@@ -15,6 +15,7 @@ import (
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/operator"
+	"kraftbridge/internal/preflight"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/transport"
 	"kraftbridge/phases"
@@ -36,10 +37,12 @@ type Cluster struct {
 	Leased bool
 }
 
-// Options describes a roll. The gates read only Step, To, Exempt, Settle and Timeout.
+// Options describes a roll. The gates read only Step, To, Waivers, Exempt, Settle and Timeout.
 type Options struct {
 	Step Step
 	To   string // the release that the migration ends on; the default target if empty
+	// Waivers accept a fault of the target, or a changed setting. The hook is given them too.
+	Waivers []preflight.Waiver
 	// Exempt names the topics, or patterns with *, that may fall below min.insync.replicas.
 	Exempt  []string
 	Settle  time.Duration // how long all must stay well after a restart
