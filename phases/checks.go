@@ -9,6 +9,7 @@ func takeoverChecks(f Facts) []Check {
 		blockersCheck(f),
 		check("brokers", "every broker runs with the migration flag and has registered", eachBroker(f, notFlagged)),
 		costly("access", "every node can command every broker and write to ZooKeeper", f.Probed, f.Access),
+		costly("target", "every node has the same target release", f.Probed && len(f.Access) == 0, f.OtherTargets),
 		divergenceCheck(f),
 	}
 }
@@ -51,7 +52,7 @@ func claimCheck(f Facts) Check { return check("claim", "the log still owns ZooKe
 func blockersCheck(f Facts) Check { return check("znodes", "every znode can be read", f.Blockers) }
 
 func kraftCheck(f Facts) Check {
-	return check("brokers", "no broker is left in ZooKeeper mode", eachBroker(f, notKRaft))
+	return check("brokers", "no broker is left in ZooKeeper mode", eachBroker(f, f.notKRaft))
 }
 
 func strandingCheck(f Facts) Check {
@@ -95,8 +96,12 @@ func notFlagged(b Broker) (message, remedy string) {
 	return "", ""
 }
 
-func notKRaft(b Broker) (message, remedy string) {
-	const roll = "restart it with the properties from `migrator config kraft`"
+func (f Facts) notKRaft(b Broker) (message, remedy string) {
+	command := "migrator config kraft"
+	if f.Target != "" {
+		command += " --to " + f.Target
+	}
+	roll := "restart it with the properties from `" + command + "`"
 	switch {
 	case b.InZooKeeper || b.Mode == ZooKeeper && !b.Fenced:
 		return "runs in ZooKeeper mode", roll

@@ -37,6 +37,8 @@ type Facts struct {
 	// Underway is the transition that has begun and not ended.
 	Underway Transition
 	Brokers  []Broker
+	// Target is the release that the migration ends on, if that is known.
+	Target string
 
 	// ZooKeeper is why it cannot be read or written now.
 	ZooKeeper []Problem
@@ -54,9 +56,11 @@ type Facts struct {
 	// Compared means that Divergence rests on a full, recent reading of ZooKeeper.
 	Compared   bool
 	Divergence []Problem
-	// Probed means that Access rests on a recent attempt by every node.
+	// Probed means that Access and OtherTargets rest on a recent answer of every node.
 	Probed bool
 	Access []Problem
+	// OtherTargets names the nodes that would end the migration on another release.
+	OtherTargets []Problem
 
 	// Stranding is what would keep the stock controllers from forming a quorum.
 	Stranding []Problem

@@ -71,6 +71,8 @@ type Response struct {
 	Problems []phases.Problem `json:"problems,omitempty"`
 	Exports  Exports          `json:"exports,omitempty"`
 	Lease    *Lease           `json:"lease,omitempty"`
+	// Target is the release that a probed node holds the cluster's settings to.
+	Target string `json:"target,omitempty"`
 }
 
 // Status is where a migration stands.

@@ -94,6 +94,9 @@ func (s statusResult) write(w io.Writer, brokers []string) {
 	}
 	row("Cluster", s.ClusterID)
 	row("Phase", s.phaseLine())
+	if s.Target != "" {
+		row("Target", "Kafka "+s.Target)
+	}
 	row("Quorum", s.quorumLine())
 	if s.MetadataVersion != "" {
 		row("Log", fmt.Sprintf("offset %d, metadata version %s", s.EndOffset, s.MetadataVersion))

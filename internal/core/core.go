@@ -37,6 +37,8 @@ type Config struct {
 	Controller controller.Config
 	// Level is the configured metadata version, or 0 to ask the brokers.
 	Level metadata.Level
+	// Target is the release that the migration ends on, or "" if the node's file does not say.
+	Target string
 	// SnapshotBytes is how much log lies between two snapshots.
 	SnapshotBytes int64
 	// SnapshotPrefix starts the name of a snapshot's file.

@@ -132,7 +132,11 @@ type LevelFound struct {
 }
 
 // Probed ends a Probe.
-type Probed struct{ Problems []phases.Problem }
+type Probed struct {
+	Problems []phases.Problem
+	// OtherTargets names the nodes that would end the migration on another release than the leader.
+	OtherTargets []phases.Problem
+}
 
 // TaskDone ends a Task.
 type TaskDone struct {

@@ -25,11 +25,11 @@ const (
 func (c *Core) facts(since time.Time) phases.Facts {
 	l := c.leader
 	f := phases.Facts{
-		Phase: c.phase(), Underway: c.transition(), Brokers: c.brokerFacts(), Marked: c.marked(), Stranding: c.cfg.Stranding,
+		Phase: c.phase(), Underway: c.transition(), Target: c.cfg.Target, Brokers: c.brokerFacts(), Marked: c.marked(), Stranding: c.cfg.Stranding,
 		Compared: !l.verifier.fullAt.IsZero() && !l.verifier.fullAt.Before(since), Divergence: c.divergence(),
 	}
 	if f.Probed = !l.probe.at.IsZero() && !l.probe.at.Before(since); f.Probed {
-		f.Access = l.probe.problems
+		f.Access, f.OtherTargets = l.probe.problems, l.otherTargets
 	}
 	if err := c.zooKeeperProblem(); err != nil {
 		f.ZooKeeper = []phases.Problem{{Subject: "ZooKeeper", Message: err.Error(), Remedy: "check it, and the nodes' zookeeper.connect"}}

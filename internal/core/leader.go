@@ -45,6 +45,9 @@ type leader struct {
 	probe    probe
 	trial    probe
 	progress progress
+
+	// otherTargets is from the last probe.
+	otherTargets []phases.Problem
 }
 
 func newLeader(term uint64) *leader {
@@ -194,6 +197,7 @@ func (c *Core) takeResult(outcome Outcome) {
 		c.levelFound(o)
 	case Probed:
 		c.leader.probe.finish(o.Problems)
+		c.leader.otherTargets = o.OtherTargets
 	case Tried:
 		c.leader.trial.finish(o.Problems)
 	case TaskDone:

@@ -80,6 +80,9 @@ func (c *Core) followed(e Followed) {
 
 func (c *Core) levelFound(e LevelFound) {
 	m := &c.leader.mirror
+	if e.Err != nil && (m.levelProblem == nil || m.levelProblem.Error() != e.Err.Error()) {
+		c.cfg.Log.Warn().Err(e.Err).Msg("the copy of ZooKeeper cannot start, because the metadata version is unknown")
+	}
 	m.askingLevel, m.level, m.levelProblem = false, e.Level, e.Err
 }
 

@@ -14,7 +14,7 @@ import (
 
 func (c *Core) status() *bridgeapi.Status {
 	s := bridgeapi.NewStatus(c.phase(), c.cfg.ClusterID)
-	s.NodeID, s.Transition, s.EndOffset = c.cfg.NodeID, c.transition(), c.ledger.End
+	s.NodeID, s.Transition, s.EndOffset, s.Target = c.cfg.NodeID, c.transition(), c.ledger.End, c.cfg.Target
 	for i, id := range c.cfg.Voters {
 		s.Voters = append(s.Voters, bridgeapi.Voter{ID: id, Address: c.cfg.Addresses[i], Up: id == c.cfg.NodeID})
 	}

@@ -76,7 +76,7 @@ func (n *node) Operate(ctx context.Context, caller authz.Caller, request bridgea
 		if request.Transition == phases.Handover {
 			return bridgeapi.Response{Problems: n.try(ctx)}, nil
 		}
-		return bridgeapi.Response{Problems: n.probe(ctx)}, nil
+		return bridgeapi.Response{Problems: n.probe(ctx), Target: n.target().String()}, nil
 	case bridgeapi.OpExports:
 		return n.swapExports(request)
 	case bridgeapi.OpLease:

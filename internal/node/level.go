@@ -115,6 +115,9 @@ func (n *node) askVersion(ctx context.Context, id int32, endpoints []metadata.En
 
 func readVersion(reply *kmsg.DescribeConfigsResponse) (v brokerVersion, err error) {
 	for _, resource := range reply.Resources {
+		if resource.ErrorCode == kerr.ClusterAuthorizationFailed.Code {
+			return v, errors.New("it denies this node DescribeConfigs on the cluster; allow that to the nodes' principal, or add it to the brokers' super.users")
+		}
 		if err := kerr.ErrorForCode(resource.ErrorCode); err != nil {
 			return v, fmt.Errorf("DescribeConfigs: %w", err)
 		}

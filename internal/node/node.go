@@ -6,6 +6,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -24,6 +25,7 @@ import (
 	"kraftbridge/internal/kafkaapi"
 	"kraftbridge/internal/nodeconfig"
 	"kraftbridge/internal/raftloop"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/transport"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -179,6 +181,9 @@ func (n *node) open(ctx context.Context) error {
 	return err
 }
 
+// target is the release whose rules the cluster's settings must meet.
+func (n *node) target() serverconfig.Release { return cmp.Or(n.cfg.Target, serverconfig.DefaultTarget) }
+
 func (n *node) voterIDs() []int32 {
 	ids := make([]int32, len(n.cfg.Voters))
 	for i, voter := range n.cfg.Voters {
@@ -192,6 +197,9 @@ func (n *node) coreConfig(decisions controller.Config) core.Config {
 		ClusterID: n.clusterID, NodeID: n.cfg.NodeID, Voters: n.voterIDs(), Controller: decisions, Level: n.cfg.Level,
 		SnapshotBytes: n.cfg.SnapshotBytes, SnapshotPrefix: raftloop.SnapshotPrefix, VerifyInterval: n.cfg.VerifyInterval,
 		ZooKeeperWait: n.cfg.ZooKeeperWait, AdoptGrace: n.cfg.AdoptGrace, Random: rand.Reader, Log: n.log,
+	}
+	if n.cfg.Target != 0 {
+		cfg.Target = n.cfg.Target.String()
 	}
 	for _, voter := range n.cfg.Voters {
 		cfg.Addresses = append(cfg.Addresses, voter.Address)

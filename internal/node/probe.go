@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/core"
+	"kraftbridge/internal/nodeconfig"
 	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -29,19 +32,26 @@ var writtenParents = []string{
 }
 
 // probeAll has every node probe, since any of them may lead next.
-func (n *node) probeAll(ctx context.Context) []phases.Problem {
-	problems := n.probe(ctx)
+func (n *node) probeAll(ctx context.Context) core.Probed {
+	probed := core.Probed{Problems: n.probe(ctx)}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	for _, answer := range n.peers.askAll(ctx, bridgeapi.Request{Op: bridgeapi.OpProbe}) {
-		problems = append(problems, answer.response.Problems...)
-		if answer.err != nil {
-			problems = append(problems, phases.Problem{
-				Subject: fmt.Sprintf("node %d", answer.ID), Message: "does not answer: " + answer.err.Error(), Remedy: "start it; a takeover needs the whole quorum",
+		probed.Problems = append(probed.Problems, answer.response.Problems...)
+		switch subject := fmt.Sprintf("node %d", answer.ID); {
+		case answer.err != nil:
+			probed.Problems = append(probed.Problems, phases.Problem{
+				Subject: subject, Message: "does not answer: " + answer.err.Error(), Remedy: "start it; a takeover needs the whole quorum",
+			})
+		case answer.response.Target != n.target().String():
+			probed.OtherTargets = append(probed.OtherTargets, phases.Problem{
+				Subject: subject,
+				Message: fmt.Sprintf("ends the migration on Kafka %s, and node %d on %s", cmp.Or(answer.response.Target, "of any release"), n.cfg.NodeID, n.target()),
+				Remedy:  "run this release of migrator with the same " + nodeconfig.TargetKey + " on every node",
 			})
 		}
 	}
-	return problems
+	return probed
 }
 
 // probe tries what this node would do as the controller, in ways that change nothing.

@@ -49,7 +49,7 @@ func (w *workers) perform(effect core.Effect) {
 	case core.FindLevel:
 		w.tasks.Go(func() { w.report(w.findLevel(w.ctx, e.Brokers)) })
 	case core.Probe:
-		w.tasks.Go(func() { w.report(core.Probed{Problems: w.probeAll(w.ctx)}) })
+		w.tasks.Go(func() { w.report(w.probeAll(w.ctx)) })
 	case core.Try:
 		w.tasks.Go(func() { w.report(core.Tried{Problems: w.tryAll(w.ctx)}) })
 	case core.StartLink:
