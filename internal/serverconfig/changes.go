@@ -18,6 +18,7 @@ var removals = map[string]Removal{
 	"advertised.host.name":   {In: Kafka30},
 	"quota.producer.default": {In: Kafka30},
 	"quota.consumer.default": {In: Kafka30},
+	"group.share.max.groups": {In: Kafka41},
 
 	"alter.config.policy.kraft.compatibility.enable": {In: Kafka40},
 	"auto.include.jmx.reporter":                      {In: Kafka40},
@@ -29,10 +30,10 @@ var removals = map[string]Removal{
 	"log.message.format.version":                     {In: Kafka40},
 	"offsets.commit.required.acks":                   {In: Kafka40},
 
-	"delegation.token.master.key":             {Kafka40, []string{"delegation.token.secret.key"}},
-	"metrics.jmx.blacklist":                   {Kafka40, []string{"metrics.jmx.exclude"}},
-	"metrics.jmx.whitelist":                   {Kafka40, []string{"metrics.jmx.include"}},
-	"log.message.timestamp.difference.max.ms": {Kafka40, []string{"log.message.timestamp.before.max.ms", "log.message.timestamp.after.max.ms"}},
+	"delegation.token.master.key": {Kafka40, []string{"delegation.token.secret.key"}},
+	"metrics.jmx.blacklist":       {Kafka40, []string{"metrics.jmx.exclude"}},
+	"metrics.jmx.whitelist":       {Kafka40, []string{"metrics.jmx.include"}},
+	TimestampDifference:           {Kafka40, []string{TimestampBefore, TimestampAfter}},
 }
 
 // Removed reports whether release to no longer reads a key.

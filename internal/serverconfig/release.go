@@ -24,6 +24,7 @@ const (
 	Kafka37  Release = 307 // several log directories
 	Kafka39  Release = 309 // the last with ZooKeeper
 	Kafka40  Release = 400
+	Kafka41  Release = 401
 	Kafka42  Release = 402
 	Kafka43  Release = 403
 	Kafka44  Release = 404

@@ -3,6 +3,9 @@ package topicconfig
 import (
 	"fmt"
 	"math"
+	"slices"
+
+	"kraftbridge/internal/serverconfig"
 )
 
 // minSegmentBytes4 is the smallest segment that Kafka 4 allows.
@@ -27,4 +30,26 @@ func RefusedByKafka4(name, value string) error {
 		return fmt.Errorf("%s is %.100s, and Kafka 4 wants at least %d", name, value, minSegmentBytes4)
 	}
 	return nil
+}
+
+// Refuses says why release to would not let a config be set to a value that [Check] accepts.
+func Refuses(name, value string, to serverconfig.Release) error {
+	if to < serverconfig.Kafka40 {
+		return nil
+	}
+	if advice, ok := dropped[name]; ok {
+		return fmt.Errorf("there is no %s in Kafka %s: %s", name, to, advice)
+	}
+	return RefusedByKafka4(name, value)
+}
+
+// Planned is [serverconfig.Planned] for a config that a topic inherits.
+func Planned(name, before, after string) bool {
+	if slices.ContainsFunc(byName[name].synonyms, func(s synonym) bool { return s.scale == 0 && serverconfig.Planned(s.name, before, after) }) {
+		return true
+	}
+	// A config that only one of the two releases has.
+	_, gone := dropped[name]
+	latest, _ := serverconfig.Topic.Define(name, serverconfig.Kafka44)
+	return (before == "" || after == "") && (gone || byName[name].synonyms == nil && before+after == latest.Default)
 }
