@@ -1,4 +1,4 @@
-// Package logdirs reads a broker's log directories and changes nothing. Of each
+// Package logdirs reads a broker's log directories, and but for [ForZooKeeper] changes nothing. Of each
 // replica it reads the names of its files and the tail of its last segment, so
 // the cost follows the number of replicas and not their size.
 package logdirs
