@@ -3,11 +3,10 @@ package nodeconfig
 import (
 	"errors"
 	"math"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 
+	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/metadata"
 )
@@ -127,24 +126,10 @@ func (r *reader) zooKeeper() string {
 	if connect == "" {
 		return ""
 	}
-	servers, _, _ := strings.Cut(connect, "/")
-	for server := range strings.SplitSeq(servers, ",") {
-		if !validServer(strings.TrimSpace(server)) {
-			r.fail(key, "%s is not valid: want HOST:PORT,...[/CHROOT]", r.Quote(key))
-			break
-		}
+	if _, err := serverconfig.ParseEnsemble(connect); err != nil && !props.HasReference(connect) {
+		r.fail(key, "%s is not valid: want HOST:PORT,...[/CHROOT]", r.Quote(key))
 	}
 	return connect
-}
-
-// validServer accepts a bare host too, for which ZooKeeper's port is 2181.
-func validServer(server string) bool {
-	host, port, err := net.SplitHostPort(server)
-	if err != nil {
-		host, port, _ = net.SplitHostPort(server + ":2181")
-	}
-	_, err = strconv.ParseUint(port, 10, 16)
-	return host != "" && !strings.ContainsAny(host, " \t") && err == nil
 }
 
 func (r *reader) level() metadata.Level {

@@ -57,7 +57,7 @@ func TestOptionalKeysAndTheStockFile(t *testing.T) {
 	require.Zero(t, c.AdoptGrace)
 
 	head, _, _ := strings.Cut(minimal, "log.dirs")
-	require.Equal(t, head+"log.dirs=/meta\n"+kept+"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer\n", string(c.StockProperties()))
+	require.Equal(t, head+"log.dirs=/meta\n"+kept+"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer\nbroker.session.timeout.ms=18000\n", string(c.StockProperties()))
 }
 
 func TestEachMistakeIsNamedOnce(t *testing.T) {

@@ -1,6 +1,7 @@
 package nodeconfig
 
 import (
+	"strconv"
 	"strings"
 
 	"kraftbridge/internal/props"
@@ -22,7 +23,9 @@ func Stock(document *props.Document) *props.Document {
 			stock.Remove(key)
 		}
 	}
-	if p, _ := document.ResolveSome(); serverconfig.ZooKeeperAuthorizer(p.String(serverconfig.Authorizer, "")) {
+	p, _ := document.ResolveSome()
+	KeepSession(stock, p)
+	if serverconfig.ZooKeeperAuthorizer(p.String(serverconfig.Authorizer, "")) {
 		stock.Set(serverconfig.Authorizer, serverconfig.StandardAuthorizer)
 	}
 	// Stock wants every log directory formatted, but a controller uses only the one that the handover writes.
@@ -33,4 +36,18 @@ func Stock(document *props.Document) *props.Document {
 		stock.Set("log.dirs", dirs[0])
 	}
 	return stock
+}
+
+// KeepSession gives a controller's file the session timeout that the settings of a broker or a node imply, unless it
+// has one. Stock Kafka's default is half of ZooKeeper mode's.
+func KeepSession(file *props.Document, from *props.Props) {
+	if file.Unresolved().Has(serverconfig.SessionKey) {
+		return
+	}
+	millis, _ := serverconfig.SessionTimeout(from) // a value that is not valid is reported where it is read
+	value := strconv.FormatInt(millis, 10)
+	if written := from.String(serverconfig.ZooKeeperSessionKey, ""); props.HasReference(written) {
+		value = written
+	}
+	file.Set(serverconfig.SessionKey, value)
 }

@@ -59,8 +59,11 @@ func (a *assessment) checkSecurity() {
 func (a *assessment) checkZooKeeperKeys(found places) {
 	a.differing(found, "zookeeper.set.acl", func(p *props.Props) string { return strings.ToLower(p.String("zookeeper.set.acl", "false")) })
 	a.differing(found, "zookeeper.connect", func(p *props.Props) string {
-		_, chroot, _ := strings.Cut(p.String("zookeeper.connect", ""), "/")
-		return strings.TrimRight(chroot, "/")
+		connect := p.String("zookeeper.connect", "")
+		if ensemble, err := serverconfig.ParseEnsemble(connect); err == nil && !props.HasReference(connect) {
+			return ensemble.Chroot
+		}
+		return connect
 	})
 }
 

@@ -1,6 +1,7 @@
 package serverconfig
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,7 +46,7 @@ func Plugins(p *props.Props) []Plugin {
 	var plugins []Plugin
 	for _, key := range p.Keys() {
 		kind, ok := pluginKind(key)
-		if ok && slices.ContainsFunc(p.List(key), func(class string) bool { return custom(kind, class) }) {
+		if ok && slices.ContainsFunc(p.List(key), func(class string) bool { return custom(key, kind, class) }) {
 			plugins = append(plugins, Plugin{key, kind})
 		}
 	}
@@ -72,7 +73,7 @@ func pluginKind(key string) (PluginKind, bool) {
 }
 
 // custom goes by exact names where a wrong guess would drop a guard.
-func custom(kind PluginKind, class string) bool {
+func custom(key string, kind PluginKind, class string) bool {
 	switch kind {
 	case AuthorizerPlugin:
 		return class != StandardAuthorizer && !ZooKeeperAuthorizer(class)
@@ -81,14 +82,27 @@ func custom(kind PluginKind, class string) bool {
 	case PolicyPlugin, QuotaPlugin:
 		return true
 	}
-	return !hasPrefix(class, "org.apache.kafka.", "kafka.")
+	// A plugin's own key may end in .class and mean something else, such as an LDAP object class.
+	named := kind == SecurityPlugin || kafkaClassKeys.MatchString(key) || qualifiedClass.MatchString(class)
+	return named && !hasPrefix(class, "org.apache.kafka.", "kafka.")
 }
+
+// qualifiedClass matches a Java class in a package.
+var qualifiedClass = regexp.MustCompile(`^([\pL_$][\pL\d_$]*\.)+\p{Lu}[\pL\d_$]*$`)
+
+// kafkaClassKeys are the other keys whose value Kafka itself loads as a class, whatever it looks like.
+var kafkaClassKeys = regexp.MustCompile(`^(metric\.reporters|kafka\.metrics\.reporters|replica\.selector\.class|remote\.log\.\w+\.manager\.class\.name|config\.providers\.[^.]+\.class)$`)
 
 // AuthorizerZooKeeper is the key that moves the ACLs to a ZooKeeper of their own.
 const AuthorizerZooKeeper = "authorizer.zookeeper.url"
 
 // ACLsElsewhere reports whether the ACLs are kept apart from the other metadata.
 func ACLsElsewhere(p *props.Props) bool {
-	url := p.String(AuthorizerZooKeeper, "")
-	return url != "" && url != p.String("zookeeper.connect", "")
+	url, connect := p.String(AuthorizerZooKeeper, ""), p.String("zookeeper.connect", "")
+	if url == "" || url == connect {
+		return false
+	}
+	theirs, _ := ParseEnsemble(url)
+	main, _ := ParseEnsemble(connect)
+	return theirs.Chroot != main.Chroot || !slices.ContainsFunc(theirs.Servers, func(server string) bool { return slices.Contains(main.Servers, server) })
 }

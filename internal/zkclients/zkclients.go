@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/transport"
 )
 
@@ -50,13 +50,17 @@ func (c Census) Others() []Host {
 
 // Connected asks the servers in connect, and no others, for their sessions.
 // own is the caller's session, which is left out, or 0.
-// p holds the zookeeper.ssl.* keys and may be nil; the only error is one in those.
+// p holds the zookeeper.ssl.* keys and may be nil; the only error is one in those or in connect.
 func Connected(ctx context.Context, connect string, p *props.Props, own int64) (Census, error) {
 	dialer, err := transport.ZooKeeperDialer(p)
 	if err != nil {
 		return Census{}, err
 	}
-	addresses := servers(connect)
+	ensemble, err := serverconfig.ParseEnsemble(connect)
+	if err != nil {
+		return Census{}, err
+	}
+	addresses := ensemble.Servers
 	answers := make([]answer, len(addresses))
 	var group sync.WaitGroup
 	for i, address := range addresses {
@@ -64,21 +68,6 @@ func Connected(ctx context.Context, connect string, p *props.Props, own int64) (
 	}
 	group.Wait()
 	return count(answers, own), nil
-}
-
-func servers(connect string) []string {
-	list, _, _ := strings.Cut(connect, "/")
-	var addresses []string
-	for address := range strings.SplitSeq(list, ",") {
-		if address = strings.TrimSpace(address); address == "" {
-			continue
-		}
-		if _, _, err := net.SplitHostPort(address); err != nil {
-			address += ":2181"
-		}
-		addresses = append(addresses, address)
-	}
-	return addresses
 }
 
 // answer is what one server said to the four-letter words.

@@ -38,10 +38,6 @@ func TestCountLeavesOutTheCallersSession(t *testing.T) {
 	require.Equal(t, []Host{{"10.0.0.1", 1, 0}}, count([]answer{{cons: cons}}, 0x1a).Hosts)
 }
 
-func TestServers(t *testing.T) {
-	require.Equal(t, []string{"a:1", "b:2181", "[::1]:2181"}, servers("a:1, b,,[::1]/x,y"))
-}
-
 func TestOldConsumers(t *testing.T) {
 	tree := zktree.NewMemory()
 	groups, err := OldConsumers(t.Context(), tree)

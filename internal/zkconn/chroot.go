@@ -9,17 +9,18 @@ import (
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/znode"
 )
 
 // SuggestChroot improves on a [znode.ErrNoCluster] by looking for clusters from
 // the root of the same servers. It returns any other error as it is.
 func SuggestChroot(ctx context.Context, missing error, connect string, p *props.Props, log zerolog.Logger) error {
-	servers, chroot, _ := strings.Cut(connect, "/")
-	if chroot == "" || !errors.Is(missing, znode.ErrNoCluster) {
+	ensemble, _ := serverconfig.ParseEnsemble(connect) // it has been dialled
+	if ensemble.Chroot == "" || !errors.Is(missing, znode.ErrNoCluster) {
 		return missing
 	}
-	root, err := Connect(ctx, servers, p, log)
+	root, err := Connect(ctx, strings.Join(ensemble.Servers, ","), p, log)
 	if err != nil {
 		return missing
 	}

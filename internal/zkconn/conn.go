@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/transport"
 	"kraftbridge/zktree"
@@ -56,10 +57,11 @@ var _ zktree.Session = (*Conn)(nil)
 // Connect opens a session at connect, which is HOST:PORT,...[/CHROOT]. It gives
 // up after zookeeper.connection.timeout.ms. p may be nil, and ctx bounds only this call.
 func Connect(ctx context.Context, connect string, p *props.Props, log zerolog.Logger) (*Conn, error) {
-	servers, chroot, err := parseConnect(connect)
+	ensemble, err := serverconfig.ParseEnsemble(connect)
 	if err != nil {
 		return nil, err
 	}
+	servers, chroot := ensemble.Servers, ensemble.Chroot
 	session, wait, err := timeouts(p)
 	if err != nil {
 		return nil, err

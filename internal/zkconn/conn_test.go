@@ -9,32 +9,16 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/serverconfig"
+
 	"kraftbridge/internal/props"
 )
-
-func TestParseConnect(t *testing.T) {
-	servers, chroot, err := parseConnect(" zk1:2182, zk2,[::1]:2183,[::2],/kafka/prod/ ")
-	require.NoError(t, err)
-	require.Equal(t, []string{"zk1:2182", "zk2:2181", "[::1]:2183", "[::2]:2181"}, servers)
-	require.Equal(t, "/kafka/prod", chroot)
-	_, chroot, err = parseConnect("zk1/")
-	require.NoError(t, err)
-	require.Empty(t, chroot)
-
-	for connect, want := range map[string]string{
-		"": "names no server", "/kafka": "names no server", "zk://a:1": "scheme", "a:b": "not a port", "a:0": "not a port",
-		":2181": "not a host", "a b:1": "not a host", "a:1/x//y": "chroot", "a:1/..": "chroot", "a:1///": "chroot",
-		"a:1/kafka,b:1/kafka": "once, after the last server",
-	} {
-		_, _, err := parseConnect(connect)
-		require.ErrorContains(t, err, want, connect)
-	}
-}
 
 func FuzzParseConnect(f *testing.F) {
 	f.Add("zk1:2181,[::1]/kafka")
 	f.Fuzz(func(t *testing.T, connect string) {
-		if _, chroot, err := parseConnect(connect); err == nil {
+		if e, err := serverconfig.ParseEnsemble(connect); err == nil {
+			chroot := e.Chroot
 			for _, path := range []string{"/", "/a"} {
 				back, ok := relative(chroot, absolute(chroot, path))
 				require.True(t, ok)
