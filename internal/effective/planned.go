@@ -1,0 +1,47 @@
+package effective
+
+import (
+	"slices"
+	"strings"
+
+	"kraftbridge/internal/serverconfig"
+)
+
+// stepKeys say which mode a broker runs in, and how it reaches the controllers.
+var stepKeys = []string{
+	"process.roles", "node.id", "broker.id", "sasl.mechanism.controller.protocol", serverconfig.QuorumVoters, serverconfig.ControllerListeners,
+}
+
+// planned reports whether a step of the migration makes this change, or plan has listed it. What is planned on the
+// way forward is so on the way back.
+func (r restart) planned(key string) bool {
+	was, had := r.before.Broker[key]
+	is, has := r.after.Broker[key]
+	_, removed := serverconfig.Removed(key, serverconfig.Kafka44)
+	switch {
+	case removed && (r.before.Release != r.after.Release || was.Hidden || is.Hidden), key == serverconfig.MessageFormat:
+		return true
+	case serverconfig.ZooKeeperOnly(key), slices.Contains(stepKeys, key), strings.HasPrefix(key, "config.providers"), r.ofControllerListener(key):
+		return true
+	case had != has || is.Hidden:
+		return succeeds(key, r.before) || succeeds(key, r.after)
+	case key == "listeners" || key == "advertised.listeners": // spelled out from Kafka 2's host and port keys
+		return was.Value == "" && r.before.Release != 0 && r.before.Release < serverconfig.Kafka30
+	}
+	return serverconfig.Planned(key, was.Value, is.Value)
+}
+
+func (r restart) ofControllerListener(key string) bool {
+	names := items(r.before.Broker[serverconfig.ControllerListeners].Value + "," + r.after.Broker[serverconfig.ControllerListeners].Value)
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(key, serverconfig.ListenerPrefix(name)) })
+}
+
+// succeeds reports whether the key is the new name of one that is set.
+func succeeds(key string, s *Settings) bool {
+	for old, setting := range s.Broker {
+		if removal, _ := serverconfig.Removed(old, serverconfig.Kafka44); setting.Source != Default && slices.Contains(removal.Successors, key) {
+			return true
+		}
+	}
+	return false
+}
