@@ -7,6 +7,7 @@ func takeoverChecks(f Facts) []Check {
 		zooKeeperCheck(f),
 		check("unclaimed", "no other migration has touched ZooKeeper", f.OtherClaim),
 		blockersCheck(f),
+		settingsCheck(f),
 		check("brokers", "every broker runs with the migration flag and has registered", eachBroker(f, notFlagged)),
 		costly("access", "every node can command every broker and write to ZooKeeper", f.Probed, f.Access),
 		costly("target", "every node has the same target release", f.Probed && len(f.Access) == 0, f.OtherTargets),
@@ -34,7 +35,7 @@ func repairChecks(f Facts) []Check {
 
 func handoverChecks(f Facts) []Check {
 	trial := costly("trial", "each node that has stock's command can start it on a copy of the log", !f.TrialDue, f.Trial)
-	return []Check{zooKeeperCheck(f), claimCheck(f), kraftCheck(f), strandingCheck(f), divergenceCheck(f), trial}
+	return []Check{zooKeeperCheck(f), claimCheck(f), settingsCheck(f), kraftCheck(f), strandingCheck(f), divergenceCheck(f), trial}
 }
 
 func decommissionChecks(f Facts) []Check {
@@ -50,6 +51,10 @@ func zooKeeperCheck(f Facts) Check { return check("zookeeper", "ZooKeeper answer
 func claimCheck(f Facts) Check { return check("claim", "the log still owns ZooKeeper", f.LostClaim) }
 
 func blockersCheck(f Facts) Check { return check("znodes", "every znode can be read", f.Blockers) }
+
+func settingsCheck(f Facts) Check {
+	return check("settings", "the target release accepts every topic's and broker's dynamic settings", f.Unfit)
+}
 
 func kraftCheck(f Facts) Check {
 	return check("brokers", "no broker is left in ZooKeeper mode", eachBroker(f, f.notKRaft))

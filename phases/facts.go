@@ -52,6 +52,8 @@ type Facts struct {
 	Marked bool
 	// Blockers are znodes that cannot be converted.
 	Blockers []Problem
+	// Unfit are the dynamic settings that the target's brokers would refuse.
+	Unfit []Problem
 
 	// Compared means that Divergence rests on a full, recent reading of ZooKeeper.
 	Compared   bool

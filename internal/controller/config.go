@@ -7,6 +7,7 @@ import (
 
 	"kraftbridge/internal/authz"
 	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/topicconfig"
 	"kraftbridge/metadata"
 )
@@ -20,6 +21,8 @@ type Config struct {
 	// Voters holds the quorum's node ids, which no broker may take.
 	Voters []int32
 	Policy *authz.Policy
+	// Target is the release that the migration ends on. Its brokers must accept every setting.
+	Target serverconfig.Release
 	// CanHold says why ZooKeeper could not hold a resource of the Image.
 	CanHold func(*metadata.Image, metadata.Key) error
 	// Denied is told of each request that is refused for lack of a right.
@@ -42,7 +45,7 @@ type Config struct {
 }
 
 // ConfigFromProps reads the keys that a stock controller reads for the same
-// decisions, with the same defaults. It reports every problem at once.
+// decisions, with the same defaults but for the session. It reports every problem at once.
 func ConfigFromProps(p *props.Props) (Config, error) {
 	var problems []error
 	number := func(key string, fallback, limit int64) int64 {
@@ -59,8 +62,12 @@ func ConfigFromProps(p *props.Props) (Config, error) {
 		return value
 	}
 	const hourMillis = 3_600_000
+	session, err := serverconfig.SessionTimeout(p)
+	problems = append(problems, err)
 	config := Config{
-		sessionTimeout:    duration("broker.session.timeout.ms", 9000, time.Millisecond),
+		Target: serverconfig.DefaultTarget,
+
+		sessionTimeout:    time.Duration(session) * time.Millisecond,
 		partitions:        int32(number("num.partitions", 1, math.MaxInt32)),
 		replicationFactor: int16(number("default.replication.factor", 1, math.MaxInt16)),
 		deleteTopics:      flag("delete.topic.enable", true),
@@ -77,6 +84,14 @@ func ConfigFromProps(p *props.Props) (Config, error) {
 	}
 	flag(topicconfig.UncleanElection, false) // read through topics, but a slip here must not pass for false
 	return config, errors.Join(problems...)
+}
+
+// Unfit says why the target's brokers would refuse a dynamic setting.
+func (c Config) Unfit(kind metadata.ConfigType, name, value string) error {
+	if kind == metadata.ConfigTopic {
+		return topicconfig.Refuses(name, value, c.Target)
+	}
+	return serverconfig.Refuses(name, value, c.Target)
 }
 
 func topicDefaults(p *props.Props) map[string]string {

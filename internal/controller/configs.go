@@ -131,17 +131,21 @@ func (c *call) configRecords(resource metadata.ConfigResource, changes map[strin
 		if f := checkLengths(kerr.InvalidConfig, fmt.Sprintf("Config %.100s", name), name, after[name]); f != nil {
 			return nil, f
 		}
+		// A value that is already there must not stand in the way of mending the others.
+		if value != nil && (!had || old != *value) {
+			if err := c.config.Unfit(resource.Type, name, *value); err != nil {
+				return nil, fail(kerr.InvalidConfig, "The cluster is moving to Kafka %s, whose brokers would not accept this: %v.", c.config.Target, err)
+			}
+		}
 		// Setting a broker's key to the value that it has makes the broker reread its key stores.
 		if resource.Type == metadata.ConfigBroker || had != (value != nil) || old != after[name] {
 			records = append(records, &metadata.ConfigRecord{ResourceType: resource.Type, ResourceName: resource.Name, Name: name, Value: value})
 		}
 	}
 	if resource.Type == metadata.ConfigTopic {
-		if f := c.checkTopicConfig(before, after); f != nil {
-			return nil, f
-		}
+		return records, c.checkTopicConfig(before, after)
 	}
-	return records, nil
+	return records, c.checkThreadCounts(resource, after)
 }
 
 func (c *call) checkTopicConfig(before, after map[string]string) *fault {

@@ -41,6 +41,7 @@ func New(config Config, image *metadata.Image, now time.Time) *Controller {
 	c := &Controller{config: config, leases: map[int32]*lease{}, duties: newDuties(config, now)}
 	for broker := range image.Brokers() {
 		c.leases[broker.BrokerID] = newLease(now)
+		c.leases[broker.BrokerID].servedKRaft = !broker.IsMigratingZkBroker && !broker.Fenced
 	}
 	return c
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/authz"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/metadata"
 	"kraftbridge/testenv"
 )
@@ -54,6 +55,8 @@ type pair struct {
 
 func compareWithStock(t *testing.T, seed uint64, unprivilegedPercent int, settings testenv.Properties) {
 	p := &pair{t: t, bridge: newCluster(t, settings), stock: startStock(t, settings)}
+	p.bridge.config.Target = serverconfig.Kafka39
+	p.bridge.newTerm()
 	outcomes := map[string]int{}
 	var decisions, denials int
 	for step := range *differentialSteps {

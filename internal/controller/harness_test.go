@@ -44,7 +44,7 @@ type cluster struct {
 }
 
 func newCluster(t testing.TB, settings ...map[string]string) *cluster {
-	values := map[string]string{}
+	values := map[string]string{"broker.session.timeout.ms": "9000"}
 	for _, s := range settings {
 		maps.Copy(values, s)
 	}

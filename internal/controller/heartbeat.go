@@ -8,6 +8,9 @@ import (
 	"kraftbridge/metadata"
 )
 
+// Freshness is how long a heartbeat shows that a broker runs: two missed ones and a bit.
+const Freshness = 5 * time.Second
+
 // lease is what this leader has heard from one registered broker.
 type lease struct {
 	renewed   time.Time // the last heartbeat or registration, or the start of the term
@@ -16,6 +19,8 @@ type lease struct {
 	// farewell is, during a controlled shutdown, the offset of the last record
 	// that moved its leaderships; otherwise -1.
 	farewell int64
+	// servedKRaft means that this leader has seen it unfenced in KRaft mode, and not in ZooKeeper mode since.
+	servedKRaft bool
 }
 
 func newLease(now time.Time) *lease { return &lease{renewed: now, offset: -1, farewell: -1} }
@@ -129,6 +134,7 @@ func (c *call) unfence(broker *metadata.RegisterBrokerRecord) {
 	change := registrationChange(broker)
 	change.Fenced = metadata.Unfence
 	c.tx.must(change)
+	c.lease(broker.BrokerID).servedKRaft = !broker.IsMigratingZkBroker
 	if c.tx.mode != Mirror {
 		// One pass over all partitions is quicker than looking up a broker's share of them.
 		c.tx.must(c.elector().electLeaderless(c.image().Partitions())...)

@@ -29,7 +29,9 @@ func (c *call) register(request *kmsg.BrokerRegistrationRequest) *kmsg.BrokerReg
 		records := c.evictions(record.BrokerID, c.image().PartitionsOn(record.BrokerID))
 		record.BrokerEpoch = c.tx.NextOffset() + int64(len(records))
 		c.tx.must(append(records, record)...)
-		c.leases[record.BrokerID] = newLease(c.tx.now)
+		l := newLease(c.tx.now)
+		l.servedKRaft = c.lease(record.BrokerID).servedKRaft && !record.IsMigratingZkBroker
+		c.leases[record.BrokerID] = l
 	}
 	return &kmsg.BrokerRegistrationResponse{BrokerEpoch: record.BrokerEpoch}
 }

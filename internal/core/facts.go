@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/controller"
 	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -14,19 +15,15 @@ import (
 	"kraftbridge/zkreader"
 )
 
-const (
-	// shownDifferences bounds the differences and findings that an answer lists.
-	shownDifferences = 100
-	// heartbeatFreshness is two missed heartbeats and a bit.
-	heartbeatFreshness = 5 * time.Second
-)
+// shownDifferences bounds the differences and findings that an answer lists.
+const shownDifferences = 100
 
 // facts gathers what the checks need. Costly checks count if they started at since or later.
 func (c *Core) facts(since time.Time) phases.Facts {
 	l := c.leader
 	f := phases.Facts{
 		Phase: c.phase(), Underway: c.transition(), Target: c.cfg.Target, Brokers: c.brokerFacts(), Marked: c.marked(), Stranding: c.cfg.Stranding,
-		Compared: !l.verifier.fullAt.IsZero() && !l.verifier.fullAt.Before(since), Divergence: c.divergence(),
+		Compared: !l.verifier.fullAt.IsZero() && !l.verifier.fullAt.Before(since), Divergence: c.divergence(), Unfit: l.unfit.problems(),
 	}
 	if f.Probed = !l.probe.at.IsZero() && !l.probe.at.Before(since); f.Probed {
 		f.Access, f.OtherTargets = l.probe.problems, l.otherTargets
@@ -68,7 +65,7 @@ func (c *Core) brokerFacts() []phases.Broker {
 
 func (c *Core) heardLately(broker int32) bool {
 	heard, ok := c.leader.controller.LastHeartbeat(broker)
-	return ok && c.now.Sub(heard) <= heartbeatFreshness
+	return ok && c.now.Sub(heard) <= controller.Freshness
 }
 
 func (c *Core) otherClaim(view *zkreader.View) []phases.Problem {

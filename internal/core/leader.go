@@ -37,6 +37,7 @@ type leader struct {
 	replies  []pending
 	commands []*command
 	troubles map[int32]trouble
+	unfit    unfit
 
 	mirror   mirror
 	owner    owner
@@ -51,7 +52,7 @@ type leader struct {
 }
 
 func newLeader(term uint64) *leader {
-	return &leader{term: term, troubles: map[int32]trouble{}, verifier: newVerifier()}
+	return &leader{term: term, troubles: map[int32]trouble{}, unfit: unfit{}, verifier: newVerifier()}
 }
 
 // proposal is the next entry while it is being decided.
@@ -163,9 +164,13 @@ func (c *Core) committed(delta *metadata.Delta, before control) {
 	l.proposing = false
 	if l.controller == nil {
 		l.controller, l.ledAt = controller.New(c.cfg.Controller, c.ledger.image, c.now), c.now
+		for resource := range c.ledger.image.ConfigResources() {
+			c.judgeSettings(resource)
+		}
 		c.emit(Lead{Term: l.term})
 		return
 	}
+	c.judgeChangedSettings(delta.Keys)
 	l.verifier.logChanged(delta.Keys, c.phase())
 	l.link.note(step{end: c.ledger.End, delta: delta})
 	if !before.samePlace(c.ledger.Control) {

@@ -61,7 +61,7 @@ func (c *Core) leaderStatus(s *bridgeapi.Status) {
 
 func (c *Core) warnings(facts phases.Facts) []phases.Problem {
 	l := c.leader
-	warnings := slices.Concat(facts.LostClaim, facts.ZooKeeper, facts.Blockers, l.owner.overwritten)
+	warnings := slices.Concat(facts.LostClaim, facts.ZooKeeper, facts.Blockers, facts.Unfit, l.owner.overwritten)
 	if view := l.mirror.view; view != nil && c.transition() == phases.None {
 		warnings = append(warnings, c.findings(view, zkreader.Warning)...)
 	}

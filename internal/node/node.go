@@ -153,7 +153,7 @@ func (n *node) configure() (controller.Config, error) {
 	brokerDialer, brokerErr := transport.BrokerDialer(p, n.cfg.BrokerListener)
 	_, zooKeeperErr := transport.ZooKeeperDialer(p)
 	n.peers, n.brokers, n.zooKeeper = newPeers(peerDialer, n.cfg), brokerDialer, newZooKeeper(n.cfg, n.log)
-	decisions.Policy, decisions.BrokerListener, decisions.Voters = policy, n.cfg.BrokerListener, n.voterIDs()
+	decisions.Policy, decisions.BrokerListener, decisions.Voters, decisions.Target = policy, n.cfg.BrokerListener, n.voterIDs(), n.target()
 	decisions.CanHold = func(image *metadata.Image, key metadata.Key) error {
 		return dualwrite.CanHold(image, key, n.writeOptions())
 	}
