@@ -1,4 +1,4 @@
-// Package privatefile writes files that only their owner may read.
+// Package privatefile writes files atomically, and unless told otherwise so that only their owner may read them.
 package privatefile
 
 import (
@@ -7,14 +7,22 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 )
 
 // Write replaces path with data, whole or not at all, at mode 0600. A file that
 // exists keeps its owner, so that a service can still read one that root
 // rewrote, and a symbolic link keeps pointing at it.
 func Write(path string, data []byte) error {
-	if err := write(path, data); err != nil {
+	access := Private()
+	if old, err := AccessOf(path); err == nil && old.UID != access.UID {
+		access.UID, access.GID = old.UID, old.GID
+	}
+	return access.Write(path, data)
+}
+
+// Write is [Write] for a file that is to have this access.
+func (a Access) Write(path string, data []byte) error {
+	if err := a.write(path, data); err != nil {
 		var failed *fs.PathError
 		if errors.As(err, &failed) {
 			err = failed.Err // its path is the temporary file's
@@ -24,12 +32,11 @@ func Write(path string, data []byte) error {
 	return nil
 }
 
-func write(path string, data []byte) error {
+func (a Access) write(path string, data []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	old, err := os.Lstat(path)
-	if err == nil && !old.Mode().IsRegular() {
+	if old, err := os.Lstat(path); err == nil && !old.Mode().IsRegular() {
 		return errors.New("not a regular file")
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
@@ -38,7 +45,7 @@ func write(path string, data []byte) error {
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(data)
-	if err := errors.Join(err, keepOwner(file, old), file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(err, a.apply(file), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(file.Name(), path); err != nil {
@@ -54,14 +61,4 @@ func SyncDir(path string) error {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
-}
-
-func keepOwner(file *os.File, old fs.FileInfo) error {
-	if old == nil {
-		return nil
-	}
-	if stat, ok := old.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
-		return file.Chown(int(stat.Uid), int(stat.Gid))
-	}
-	return nil
 }
