@@ -7,6 +7,7 @@ package zkreader
 
 import (
 	"context"
+	"slices"
 
 	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
@@ -54,6 +55,19 @@ type View struct {
 	// are marked for deletion. Image leaves those topics out.
 	Deleting []*metadata.Partition
 	Findings []Finding
+}
+
+// ReadSome converts only the given znodes, and those that say whose cluster this is.
+func ReadSome(ctx context.Context, tree zktree.Reader, options Options, paths ...string) (*View, error) {
+	m := newModel(options)
+	var places []znode.Place
+	for _, path := range append([]string{znode.ClusterIDPath, znode.MarkerPath}, paths...) {
+		places = append(places, znode.Classify(path))
+	}
+	if err := readPlaces(ctx, tree, m, slices.Values(places)); err != nil {
+		return nil, err
+	}
+	return m.publish().View, nil
 }
 
 // Read converts the whole tree once. Writes that land meanwhile may be seen in part.

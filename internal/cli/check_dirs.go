@@ -14,6 +14,8 @@ import (
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/roll"
 	"kraftbridge/internal/serverconfig"
+	"kraftbridge/internal/stepconfig"
+	"kraftbridge/phases"
 )
 
 func init() { commands = append(commands, newCheckDirs) }
@@ -31,8 +33,10 @@ func newCheckDirs(e *env) *cobra.Command {
 
 Run it on the broker's host, after the stop and before its first KRaft start.
 It compares the log directories with the quorum's metadata, and changes nothing.
+Given the file from "config kraft", it also checks that the file still has the
+values of the cluster's dynamic settings.
 
-Exits with 3 if the broker would lose a replica that it is assigned.`,
+Exits with 3 if the broker would lose a replica that it is assigned, or a setting.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			report, err := checkDirs(command.Context(), &c, file)
@@ -80,7 +84,14 @@ func checkDirs(ctx context.Context, c *connection, file string) (report roll.Dir
 	if err != nil {
 		return report, fmt.Errorf("read the metadata of cluster %s: %w", plain.Line(clusterID), err)
 	}
-	return roll.CheckDirs(inventory, broker, log.Image), nil
+	report = roll.CheckDirs(inventory, broker, log.Image)
+	for _, key := range stepconfig.Stale(document, broker, log.Image) {
+		report.Problems = append(report.Problems, phases.Problem{
+			Subject: p.Where(key), Message: key + " is not as the cluster's dynamic settings now have it, and the broker could drop all of those",
+			Remedy: "run `migrator config kraft` on the file again",
+		})
+	}
+	return report, nil
 }
 
 // dirsOwner takes a generated id from the directories. Their cluster id keeps another cluster's metadata from making

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -9,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/nodeconfig"
-	"kraftbridge/internal/privatefile"
+	"kraftbridge/internal/preflight"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/stepconfig"
@@ -23,7 +22,8 @@ func newConfig(e *env) *cobra.Command {
 		Short: "Make a broker's or controller's properties file for a step, from your own",
 		Long: "Make a broker's or controller's properties file for a step, from your own.\n\n" +
 			"The new file goes to stdout and holds the same secrets as the old. Comments, order and\n" +
-			"line endings are kept. Repeating a step changes nothing.",
+			"line endings are kept. Repeating a step changes nothing.\n\n" +
+			"The steps kraft and cutover read the cluster's dynamic settings and put their values in the file.",
 		Args: cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, _ []string) error {
 			return usagef("want a step: controller, upgrade, mirror, kraft, stock, rollback, zookeeper or cutover")
@@ -43,53 +43,15 @@ func newConfig(e *env) *cobra.Command {
 	return command
 }
 
-func newBrokerStep(e *env, name, short string, step func(stepconfig.Broker) (*stepconfig.Result, error)) *cobra.Command {
-	var (
-		to             targetFlag
-		controllerFile string
-		broker         stepconfig.Broker
-	)
-	command := newConfigStep(e, name, short, "the broker's", func(file *props.Document) (*stepconfig.Result, error) {
-		broker.File, broker.To = file, to.release
-		switch {
-		case broker.ID < -1:
-			return nil, usagef("--broker-id %d: want 0 or more", broker.ID)
-		case name == "zookeeper", name == "upgrade":
-			return step(broker)
-		case controllerFile == "":
-			return nil, usagef("--controller-config is required: give any bridge node's or controller's file")
-		}
-		document, err := props.Read(controllerFile)
-		if err != nil {
-			return nil, err
-		}
-		inspect := nodeconfig.Inspect
-		if name == "cutover" {
-			inspect = nodeconfig.InspectQuorum
-		}
-		var problems []error
-		if broker.Controller, problems = inspect(document); len(problems) > 0 {
-			return nil, errors.Join(problems...)
-		}
-		return step(broker)
-	})
-	to.add(command)
-	if name == "upgrade" || name == "cutover" {
-		command.Flags().Var(originFlag{&broker.From}, "from", "Kafka `RELEASE` that the broker runs now, such as 2.8")
-	}
-	command.Flags().StringVar(&controllerFile, "controller-config", "", "any bridge node's or controller's properties `FILE`")
-	command.Flags().Int32Var(&broker.ID, "broker-id", -1, "the broker's `ID`, if it is generated and its meta.properties is not on this host")
-	return command
-}
-
 func newControllerStep(e *env) *cobra.Command {
 	var (
-		to     targetFlag
-		voters []string
-		node   stepconfig.Node
+		to      targetFlag
+		voters  []string
+		node    stepconfig.Node
+		waivers waiverFlags
 	)
 	command := newConfigStep(e, "controller", "A bridge node's file, or with --route cutover a stock controller's, from a broker's", "a ZooKeeper-mode broker's",
-		func(file *props.Document) (_ *stepconfig.Result, err error) {
+		func(_ *cobra.Command, file *props.Document) (_ *stepconfig.Result, err error) {
 			if node.Voters, err = serverconfig.ParseVoters(voters); err != nil {
 				return nil, usagef("--voters: %w", err)
 			}
@@ -97,8 +59,12 @@ func newControllerStep(e *env) *cobra.Command {
 			if err := node.Check(); err != nil {
 				return nil, usageError{err}
 			}
+			if err := waivers.enforce(preflight.Defects(node.To, nil)); err != nil {
+				return nil, err
+			}
 			return stepconfig.Controller(file, node)
 		})
+	waivers.add(command)
 	to.add(command)
 	(*cutoverFlag)(&node.Cutover).add(command)
 	command.Flags().Int32Var(&node.ID, "node-id", 0, "this node's `ID`, which no broker may have")
@@ -113,7 +79,7 @@ func newControllerStep(e *env) *cobra.Command {
 
 func newStockStep(e *env) *cobra.Command {
 	return newConfigStep(e, "stock", "A stock controller's file, from a bridge node's", "the bridge node's",
-		func(file *props.Document) (*stepconfig.Result, error) {
+		func(_ *cobra.Command, file *props.Document) (*stepconfig.Result, error) {
 			if p := file.Unresolved(); p.String("process.roles", "") != "controller" {
 				return nil, p.Errorf("process.roles", "is not controller: give a bridge node's file")
 			}
@@ -121,38 +87,47 @@ func newStockStep(e *env) *cobra.Command {
 		})
 }
 
+// configInputs are the flags whose files a step only reads. --file is not among them, since a step may edit it.
+var configInputs = []string{"controller-config", "dump", "command-config", "waivers"}
+
 // newConfigStep adds what all steps share: the file to read, and what to do with the new one.
-func newConfigStep(e *env, name, short, whose string, step func(*props.Document) (*stepconfig.Result, error)) *cobra.Command {
-	var (
-		path string
-		diff bool
-		out  = configResult{Step: name}
-	)
+func newConfigStep(e *env, name, short, whose string, step func(*cobra.Command, *props.Document) (*stepconfig.Result, error)) *cobra.Command {
+	var f configFlags
 	command := &cobra.Command{
 		Use:   name + " --file FILE",
 		Short: short,
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			before, err := props.Read(path)
+		RunE: func(command *cobra.Command, _ []string) error {
+			for _, input := range configInputs {
+				if flag := command.Flags().Lookup(input); flag != nil && f.write != "" && flag.Changed && sameFile(f.write, flag.Value.String()) {
+					return usagef("--write would overwrite %s, which is the --%s: choose another name", f.write, input)
+				}
+			}
+			before, err := props.Read(f.file)
 			if err != nil {
 				return err
 			}
-			made, err := step(before)
+			made, err := step(command, before)
 			if err != nil {
 				return err
 			}
 			if name == "controller" {
-				before = props.New(path) // a new file, not an edit of the broker's
+				before = props.New(f.file) // a new file, not an edit of the broker's
 			}
-			out.Diff, out.Notes = stepconfig.Compare(before, made.File), append([]string{}, made.Notes...)
-			return out.deliver(e, made.File, diff)
+			return f.deliver(e, made.File, configResult{Step: name, Diff: stepconfig.Compare(before, made.File), Notes: append([]string{}, made.Notes...)})
 		},
 	}
-	command.Flags().StringVar(&path, "file", "", whose+" properties `FILE`")
-	command.Flags().BoolVar(&diff, "diff", false, "print only the keys to set and remove, with secrets masked")
-	command.Flags().StringVar(&out.Written, "write", "", "write the new file to `FILE`, with mode 0600, and print the diff; it may be the --file")
+	command.Flags().StringVar(&f.file, "file", "", whose+" properties `FILE`")
+	command.Flags().BoolVar(&f.diff, "diff", false, "print only the keys to set and remove, with secrets masked")
+	command.Flags().StringVar(&f.write, "write", "", "write the new file to `FILE`, which keeps its owner, group and mode, and print the diff; it may be the --file")
+	command.Flags().BoolVar(&f.dryRun, "dry-run", false, "make every check of --write, and print the diff, but write nothing")
 	_ = command.MarkFlagRequired("file")
 	return command
+}
+
+type configFlags struct {
+	file, write  string
+	diff, dryRun bool
 }
 
 type configResult struct {
@@ -163,18 +138,19 @@ type configResult struct {
 	Properties string   `json:"properties,omitempty"`
 }
 
-func (r configResult) deliver(e *env, file *props.Document, diffOnly bool) error {
+func (f configFlags) deliver(e *env, file *props.Document, r configResult) error {
+	if f.write != "" {
+		if err := f.save(file, &r); err != nil {
+			return err
+		}
+	}
 	if !e.json {
 		for _, note := range r.Notes {
 			e.log.Warn().Msg(note)
 		}
 	}
 	switch {
-	case r.Written != "":
-		if err := privatefile.Write(r.Written, file.Bytes()); err != nil {
-			return err
-		}
-	case diffOnly:
+	case f.write != "" || f.diff || f.dryRun:
 	case e.json:
 		r.Properties = file.ASCII()
 	default:
@@ -182,6 +158,17 @@ func (r configResult) deliver(e *env, file *props.Document, diffOnly bool) error
 		return err
 	}
 	return e.print(r)
+}
+
+func (f configFlags) save(file *props.Document, r *configResult) error {
+	access, note, err := accessFor(f.write, f.file, file)
+	if err != nil || f.dryRun {
+		return err
+	}
+	if r.Written = f.write; note != "" {
+		r.Notes = append(r.Notes, note)
+	}
+	return access.Write(f.write, file.Bytes())
 }
 
 func (r configResult) WriteText(w io.Writer) {

@@ -30,7 +30,12 @@ type Broker struct {
 	// ID is the broker's id, or -1 to take it from File or, where ZooKeeper
 	// generated it, from meta.properties.
 	ID int32
+	// Cluster holds the dynamic settings. A file for KRaft mode is safe to start on only if it was made with them.
+	Cluster *metadata.Image
 }
+
+// Identify returns the broker's id.
+func (b Broker) Identify() (int32, error) { return b.id(settings(b.File)) }
 
 func inKRaftMode(p *props.Props) bool { return len(p.List("process.roles")) > 0 }
 
@@ -50,7 +55,9 @@ func (b Broker) start() (*Result, error) {
 }
 
 // Mirror turns the migration flag on.
-func Mirror(b Broker) (*Result, error) {
+func Mirror(b Broker) (*Result, error) { return b.withDynamic(mirrorStep, markMirror) }
+
+func mirrorStep(b Broker) (*Result, error) {
 	r, err := b.start()
 	if err != nil {
 		return nil, err
@@ -148,7 +155,9 @@ func versionName(level metadata.Level) string {
 }
 
 // KRaft moves a broker into KRaft mode on release b.To, so that [Rollback] can undo it.
-func KRaft(b Broker) (*Result, error) {
+func KRaft(b Broker) (*Result, error) { return b.withDynamic(kraftStep, markMirror) }
+
+func kraftStep(b Broker) (*Result, error) {
 	r, err := b.start()
 	if err != nil {
 		return nil, err
@@ -191,7 +200,7 @@ func Rollback(b Broker) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.File.Marked(markKRaft).Undo(); err != nil {
+	if err := errors.Join(r.File.Marked(markDynamic).Undo(), r.File.Marked(markKRaft).Undo()); err != nil {
 		return nil, err
 	}
 	if p := settings(r.File); inKRaftMode(p) && cutOver(r.File) {
@@ -213,7 +222,7 @@ func ZooKeeper(b Broker) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.File.Marked(markCutover).Undo(); err != nil {
+	if err := errors.Join(r.File.Marked(markDynamic).Undo(), r.File.Marked(markCutover).Undo()); err != nil {
 		return nil, err
 	}
 	if p := settings(r.File); inKRaftMode(p) {

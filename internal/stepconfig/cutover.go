@@ -12,7 +12,9 @@ import (
 
 // Cutover takes the file of a ZooKeeper-mode broker, on Kafka 2 or 3, straight to
 // KRaft mode on release b.To. [ZooKeeper] undoes it.
-func Cutover(b Broker) (*Result, error) {
+func Cutover(b Broker) (*Result, error) { return b.withDynamic(cutoverStep, markCutover) }
+
+func cutoverStep(b Broker) (*Result, error) {
 	r, err := b.start()
 	if err != nil {
 		return nil, err

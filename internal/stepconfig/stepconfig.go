@@ -63,3 +63,20 @@ func Compare(before, after *props.Document) Diff {
 	}
 	return diff
 }
+
+// NewSecrets lists the keys of after that show a secret which before, its marks included, does not.
+func NewSecrets(before, after *props.Document) (keys []string) {
+	known := map[string]bool{"": true}
+	for _, p := range []*props.Props{before.Unresolved(), undone(before, markDynamic, markKRaft, markCutover).Unresolved()} {
+		for _, key := range slices.DeleteFunc(p.Keys(), func(key string) bool { return !props.IsSecret(key) }) {
+			known[p.String(key, "")] = true
+		}
+	}
+	written := after.Unresolved()
+	for _, key := range written.Keys() {
+		if value := written.String(key, ""); props.IsSecret(key) && !known[value] && !props.HasReference(value) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
