@@ -142,8 +142,8 @@ func checkRehearsal(plan rehearsal.Plan, dump string, from, to *testenv.Release)
 	switch {
 	case !plan.Cutover:
 		return rehearsal.CheckRoute(from, to)
-	case plan.Rollback || plan.Security != "" || plan.Protocol != "" || dump != "" || plan.Partitions > 0:
-		return errors.New("--route cutover takes none of --rollback, --security, --protocol, --dump and --partitions")
+	case plan.Rollback || plan.Protocol != "" || dump != "" || plan.Partitions > 0:
+		return errors.New("--route cutover takes none of --rollback, --protocol, --dump and --partitions")
 	}
 	return rehearsal.CheckCutover(from, to)
 }

@@ -60,7 +60,9 @@ func (l *Lab) addNodes() (voters []string, err error) {
 }
 
 // ConfigureBridge fills Nodes and writes their files, and starts nothing.
-func (l *Lab) ConfigureBridge(ctx context.Context) error {
+func (l *Lab) ConfigureBridge(ctx context.Context) error { return l.configureNodes(ctx, "live") }
+
+func (l *Lab) configureNodes(ctx context.Context, route string) error {
 	voters, err := l.addNodes()
 	if err != nil {
 		return err
@@ -70,7 +72,7 @@ func (l *Lab) ConfigureBridge(ctx context.Context) error {
 		return err
 	}
 	for _, n := range l.Nodes {
-		derived, err := l.config(ctx, n.name()+".properties", "controller", "--file", brokerFile,
+		derived, err := l.config(ctx, n.name()+".properties", "controller", "--file", brokerFile, "--route", route, "--to", l.opts.target().String(),
 			"--node-id", strconv.Itoa(n.ID), "--voters", strings.Join(voters, ","), "--dir", n.Dir)
 		if err != nil {
 			return err

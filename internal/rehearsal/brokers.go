@@ -69,7 +69,7 @@ func (l *Lab) newBroker() (*Broker, error) {
 		"offsets.topic.replication.factor":         "3",
 		"transaction.state.log.replication.factor": "3",
 		"transaction.state.log.min.isr":            "2",
-	}, l.eraProperties(), l.opts.BrokerProperties)
+	}, promptRetention, l.eraProperties(), l.opts.BrokerProperties)
 	l.Brokers = append(l.Brokers, b)
 	return b, nil
 }

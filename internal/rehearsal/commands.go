@@ -7,6 +7,9 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"kraftbridge/internal/preflight"
+	"kraftbridge/internal/serverconfig"
 )
 
 // transitionWait is the --wait of every transition.
@@ -16,7 +19,12 @@ const transitionWait = "60s"
 // output are appended to commands.log, except for polls of the status and for properties, which hold secrets.
 func (l *Lab) Migrator(ctx context.Context, args ...string) (string, error) {
 	begun := time.Now()
-	out, err := l.Env.Run(ctx, "migrator "+args[0], l.migrator(nil, args...)...)
+	var jvmFlags []string
+	if args[0] == "config" || args[0] == "cutover" { // they run on a server's host, and log in to ZooKeeper as it does
+		jvmFlags = l.setUp.jvmFlags
+	}
+	argv := append([]string{"env", "KRAFTBRIDGE_WAIVERS=" + l.opts.waivers()}, l.migrator(jvmFlags, args...)...)
+	out, err := l.Env.Run(ctx, "migrator "+args[0], argv...)
 	if args[0] == "status" {
 		return out, err
 	}
@@ -28,6 +36,23 @@ func (l *Lab) Migrator(ctx context.Context, args ...string) (string, error) {
 		entry += err.Error() + "\n"
 	}
 	return out, errors.Join(err, appendFile(l.path("commands.log"), entry))
+}
+
+// waivers accepts the faults of the target release itself, since a throwaway cluster is the place to meet them.
+func (o Options) waivers() string {
+	var codes []string
+	for _, defect := range preflight.Defects(o.target(), nil) {
+		codes = append(codes, defect.Code)
+	}
+	return strings.Join(codes, "\n")
+}
+
+func (o Options) target() serverconfig.Release {
+	if o.To == nil {
+		return serverconfig.DefaultTarget
+	}
+	release, _ := serverconfig.ParseRelease(o.To.Version) // a Release's is always valid
+	return release
 }
 
 func appendFile(path, text string) error {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"kraftbridge/internal/serverconfig"
@@ -50,7 +48,7 @@ func (c *cutoverRun) setUp() []step {
 	return []step{
 		{"start ZooKeeper and three brokers", c.open},
 		{"write records in an old message format", c.writeOldFormat},
-		{"make a user, ACLs, a quota and a token", c.seed},
+		{"make a user, ACLs, a quota, a token and old records", c.seed},
 		{"run the traffic and stop it", c.runTraffic},
 		{"compact, trim, open a transaction, begin two moves", func(ctx context.Context) error { return c.hazards.make(ctx) }},
 		{"stop one broker and write on without it", func(ctx context.Context) error { return c.hazards.lag(ctx) }},
@@ -103,15 +101,8 @@ func (c *cutoverRun) configure(ctx context.Context) error {
 			return err
 		}
 	}
-	voters, err := l.addNodes()
-	if err != nil {
+	if err := l.configureNodes(ctx, "cutover"); err != nil {
 		return err
-	}
-	for _, n := range l.Nodes {
-		if _, err := l.config(ctx, n.name()+".properties", "controller", "--route", "cutover", "--file", l.oldFile(l.Brokers[0]), "--to", to,
-			"--node-id", strconv.Itoa(n.ID), "--voters", strings.Join(voters, ","), "--dir", n.Dir); err != nil {
-			return err
-		}
 	}
 	for _, b := range l.Brokers {
 		if _, err := l.config(ctx, cutoverFileName(b), "cutover", "--file", l.oldFile(b), "--controller-config", l.Nodes[0].ConfigFile,
@@ -185,7 +176,7 @@ func (l *Lab) verifyCutover(ctx context.Context) (string, error) {
 	return l.cutover(ctx, "verify", append(l.toBrokers(), "--wait", transitionWait)...)
 }
 
-// toZooKeeper takes the identity and password.encoder.secret from a broker's old file.
+// toZooKeeper takes the identity and password.encoder.secret from a broker's old file, and from its KAFKA_OPTS.
 func (l *Lab) toZooKeeper() []string {
 	return []string{"--zookeeper", l.Connect(), "--command-config", l.oldFile(l.Brokers[0])}
 }

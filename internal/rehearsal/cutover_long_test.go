@@ -17,6 +17,16 @@ import (
 	"kraftbridge/testenv"
 )
 
+func TestSecuredCutoverRehearsal(t *testing.T) {
+	for _, security := range []Security{MutualTLS, SCRAM, Kerberos} {
+		t.Run(string(security), func(t *testing.T) {
+			opts := testOptions(t, "3.9.2", "4.2.2")
+			opts.Security = security
+			rehearse(t, Plan{Options: opts, Cutover: true})
+		})
+	}
+}
+
 func TestCutoverRehearsal(t *testing.T) {
 	for _, from := range []string{"2.5.1", "2.8.2", "3.6.2"} {
 		t.Run(from, func(t *testing.T) {

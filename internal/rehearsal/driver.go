@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 
 	"kraftbridge/testenv"
@@ -18,13 +19,13 @@ func (l *Lab) WriteRunFile(name string, hook []string, stateDir string) (string,
 		"zookeeper.connect": l.Connect(), "bootstrap.servers": l.servers(), "bootstrap.controllers": l.Controllers(),
 		"to": l.opts.To.Version, "hook": hook[0], "state.dir": l.path(stateDir),
 		"command.config": l.adminConfig(), "controller.command.config": l.commandConfig(),
-		"plan.controller.config": l.Nodes[0].ConfigFile,
-		"roll.settle.ms":         strconv.Itoa(settleMs), "roll.exempt.topics": l.exempt(), "wait.ms": "60000",
+		"plan.controller.config": l.Nodes[0].ConfigFile, "plan.waivers": l.path("waivers"),
+		"roll.settle.ms": strconv.Itoa(settleMs), "roll.exempt.topics": l.exempt(), "wait.ms": "60000",
 	}
 	for i, arg := range hook[1:] {
 		p[fmt.Sprintf("hook.arg.%d", i+1)] = arg
 	}
-	return l.path(name), p.Write(l.path(name))
+	return l.path(name), errors.Join(p.Write(l.path(name)), os.WriteFile(l.path("waivers"), []byte(l.opts.waivers()), 0o600))
 }
 
 // exempt covers a dump's topics, which are empty and may have one replica.

@@ -32,17 +32,19 @@ type Guarantee struct {
 // Guarantees lists what the seeds promise.
 func (s *Seeds) Guarantees() []Guarantee {
 	return []Guarantee{
-		{"SCRAM login", "every broker takes the password and refuses a wrong one", s.onEachBroker(s.loginHolds)},
-		{"ACLs", "every broker allows one topic and denies another", s.onEachBroker(s.aclsHold)},
+		{"SCRAM login", "every broker takes the password and refuses a wrong one", s.lab.onEachBroker(s.loginHolds)},
+		{"ACLs", "every broker allows one topic and denies another", s.lab.onEachBroker(s.aclsHold)},
 		{"quota", "it has its value, and a producer over it is throttled", s.quotaHolds},
-		{"delegation token", "every broker takes it as a login", s.onEachBroker(s.tokenHolds)},
-		{"dynamic broker password", "every broker serves TLS from the keystore that it unlocks", s.onEachBroker(s.keystoreHolds)},
+		{"delegation token", "every broker takes it as a login", s.lab.onEachBroker(s.tokenHolds)},
+		{"dynamic broker password", "every broker serves TLS from the keystore that it unlocks", s.lab.onEachBroker(s.keystoreHolds)},
+		{"old records", "every replica has those that only a dynamic default keeps", s.agedHolds},
+		{"future timestamps", "a record stamped a day ahead is taken", s.futureHolds},
 	}
 }
 
-func (s *Seeds) onEachBroker(holds func(context.Context, *Broker) error) func(context.Context) error {
+func (l *Lab) onEachBroker(holds func(context.Context, *Broker) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		for _, b := range s.lab.Brokers {
+		for _, b := range l.Brokers {
 			if !running(b.Process) {
 				continue
 			}

@@ -74,7 +74,12 @@ func TestEveryGuaranteeCanFail(t *testing.T) {
 	for _, g := range seeds.Guarantees() {
 		holds[g.Name] = g.Holds
 	}
-	require.Len(t, holds, 5, "a new guarantee needs a case here")
+	require.Len(t, holds, 7, "a new guarantee needs a case here")
+
+	require.NoError(t, lab.SetDefault(ctx, retentionKey, "604800000"))
+	awaitFailure(holds["old records"], "old records")
+	require.NoError(t, lab.SetDefault(ctx, "log.message.timestamp.after.max.ms", "3600000"))
+	awaitFailure(holds["future timestamps"], "INVALID_TIMESTAMP")
 
 	require.NoError(t, seeds.setKeystore(ctx, admin, kadm.DeleteConfig))
 	awaitFailure(holds["dynamic broker password"], "certificate")

@@ -56,6 +56,9 @@ func Run(ctx context.Context, plan Plan) (*Result, error) {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	fmt.Fprintf(plan.Progress, "Rehearsing Kafka %s to %s in %s\n\n", plan.From.Version, plan.To.Version, env.Dir)
+	if waived := plan.waivers(); waived != "" {
+		fmt.Fprintf(plan.Progress, "A real migration to Kafka %s is blocked by %s, which this rehearsal waives.\n\n", plan.To.Version, waived)
+	}
 	r := &run{plan: plan, env: env, result: Result{From: plan.From.Version, To: plan.To.Version, Checks: []Check{}, Pauses: []Pause{}}}
 	if plan.Model != nil {
 		r.result.Scaled = plan.Model.Scaled

@@ -38,7 +38,7 @@ func (r *run) script() []step {
 	add(true, step{"start ZooKeeper and three " + from + " brokers", r.open})
 	add(r.plan.Model != nil, step{"see the dump's metadata on the brokers", r.modelLoaded})
 	add(true,
-		step{"seed credentials, ACLs, a quota and a password", r.seed},
+		step{"seed credentials, ACLs, a quota, settings and old records", r.seed},
 		step{"start the traffic", func(ctx context.Context) error { return r.lab.StartTraffic(ctx) }},
 		step{"start three bridge nodes", r.startBridge})
 	add(secured, step{"run plan", r.runPlan})

@@ -33,8 +33,8 @@ type Seeds struct {
 	keystore keystore
 }
 
-// Seed makes a SCRAM credential, ACLs, a quota, a delegation token and a dynamic broker password, and waits until all
-// are in force.
+// Seed makes a SCRAM credential, ACLs, a quota, a delegation token, dynamic settings with a password among them, and
+// old records, and waits until all are in force.
 func (l *Lab) Seed(ctx context.Context) (*Seeds, error) {
 	store, err := newKeystore(l.path("dynamic.p12"))
 	if err != nil {
@@ -45,7 +45,7 @@ func (l *Lab) Seed(ctx context.Context) (*Seeds, error) {
 		return errors.Join(s.makeUser(ctx, admin), s.makeACLs(ctx, admin), s.setKeystore(ctx, admin, kadm.SetConfig))
 	})
 	if err == nil {
-		err = errors.Join(l.CreateTopic(ctx, openTopic), l.CreateTopic(ctx, secretTopic))
+		err = errors.Join(l.CreateTopic(ctx, openTopic), l.CreateTopic(ctx, secretTopic), s.makeAged(ctx))
 	}
 	if err == nil {
 		err = l.Await(ctx, "a delegation token", func() (err error) {
