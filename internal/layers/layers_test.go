@@ -23,7 +23,7 @@ const module = "kraftbridge/"
 var layers = [][]string{
 	{"metadata", "zktree"},
 	{"kraftwriter", "verify", "phases", "znode", "quorum", "props", "privatefile", "plain", "sleep", "serverconfig", "topicconfig", "wire", "transport", "authz", "metadatatest", "browsertest"},
-	{"zkreader", "dualwrite", "controller", "brokerlink", "zkconn", "zkclients", "archive", "store", "raftloop", "nodeconfig", "stepconfig", "logclient", "bridgeapi", "bridgeclient", "logdirs"},
+	{"zkreader", "dualwrite", "controller", "brokerlink", "zkconn", "zkclients", "archive", "store", "raftloop", "nodeconfig", "stepconfig", "effective", "logclient", "bridgeapi", "bridgeclient", "logdirs"},
 	{"core", "trial", "salvage", "zkwork", "kafkaapi", "monitor", "lease"},
 	{"node", "simulation", "operator", "migration", "drain", "cutover", "roll", "views", "preflight", "survey", "report", "rehearsal", "scenarios", "bench", "cli"},
 	{"cmd", "deploy"},

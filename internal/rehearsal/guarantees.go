@@ -39,6 +39,7 @@ func (s *Seeds) Guarantees() []Guarantee {
 		{"dynamic broker password", "every broker serves TLS from the keystore that it unlocks", s.lab.onEachBroker(s.keystoreHolds)},
 		{"old records", "every replica has those that only a dynamic default keeps", s.agedHolds},
 		{"future timestamps", "a record stamped a day ahead is taken", s.futureHolds},
+		{"effective settings", "every broker's, and what its topics inherit, differ only as planned", s.lab.onEachBroker(s.settingsHold)},
 	}
 }
 

@@ -74,9 +74,11 @@ func TestEveryGuaranteeCanFail(t *testing.T) {
 	for _, g := range seeds.Guarantees() {
 		holds[g.Name] = g.Holds
 	}
-	require.Len(t, holds, 7, "a new guarantee needs a case here")
+	require.Len(t, holds, 8, "a new guarantee needs a case here")
 
-	require.NoError(t, lab.SetDefault(ctx, retentionKey, "604800000"))
+	_, err = admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Op: kadm.DeleteConfig, Name: retentionKey}})
+	require.NoError(t, err)
+	awaitFailure(holds["effective settings"], retentionKey)
 	awaitFailure(holds["old records"], "old records")
 	require.NoError(t, lab.SetDefault(ctx, "log.message.timestamp.after.max.ms", "3600000"))
 	awaitFailure(holds["future timestamps"], "INVALID_TIMESTAMP")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 )
 
@@ -101,7 +102,11 @@ func (r *run) open(ctx context.Context) (err error) {
 }
 
 func (r *run) seed(ctx context.Context) (err error) {
-	if r.seeds, err = r.lab.Seed(ctx); err != nil || r.plan.Partitions == 0 {
+	if r.seeds, err = r.lab.Seed(ctx); err != nil {
+		return err
+	}
+	// As after a rotation, only the dynamic settings now name a key store that exists.
+	if err := os.Remove(r.lab.keystore.path); err != nil || r.plan.Partitions == 0 {
 		return err
 	}
 	return r.lab.AddPartitions(ctx, r.plan.Partitions)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"kraftbridge/internal/effective"
 )
 
 const (
@@ -31,6 +33,7 @@ type Seeds struct {
 	password string
 	token    kadm.DelegationToken
 	keystore keystore
+	settings map[int]*effective.Settings // by broker, from the first time that the guarantees held
 }
 
 // Seed makes a SCRAM credential, ACLs, a quota, a delegation token, dynamic settings with a password among them, and
@@ -40,7 +43,7 @@ func (l *Lab) Seed(ctx context.Context) (*Seeds, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Seeds{lab: l, password: rand.Text(), keystore: store}
+	s := &Seeds{lab: l, password: rand.Text(), keystore: store, settings: map[int]*effective.Settings{}}
 	err = l.WithAdmin(func(admin *kadm.Client) error {
 		return errors.Join(s.makeUser(ctx, admin), s.makeACLs(ctx, admin), s.setKeystore(ctx, admin, kadm.SetConfig))
 	})

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"kraftbridge/internal/effective"
 )
 
 const (
@@ -101,4 +103,24 @@ func (s *Seeds) futureHolds(ctx context.Context) error {
 	}
 	defer cl.Close()
 	return produce(ctx, cl, &kgo.Record{Topic: secretTopic, Timestamp: time.Now().Add(24 * time.Hour)})
+}
+
+// settingsHold compares a broker with itself under ZooKeeper, which [Lab.Seed] notes by calling this first.
+func (s *Seeds) settingsHold(ctx context.Context, b *Broker) error {
+	cl, err := newClient([]string{b.Addr}, s.lab.opts.ClientOptions...)
+	if err != nil {
+		return err
+	}
+	defer cl.Close()
+	now, err := effective.Read(ctx, cl.SeedBrokers()[0].Request, int32(b.ID), []string{agedTopic})
+	if err != nil {
+		return err
+	}
+	if s.settings[b.ID] == nil {
+		s.settings[b.ID] = now
+	}
+	for _, difference := range effective.Compare(s.settings[b.ID], now, effective.Dynamic{}) {
+		err = errors.Join(err, errors.New(difference.String()))
+	}
+	return err
 }

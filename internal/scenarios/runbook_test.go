@@ -45,6 +45,7 @@ func TestTheRunbookAsWritten(t *testing.T) {
 	defer cancel()
 	r := &reader{T: t, ctx: ctx, env: testenv.ForTest(t), to: testenv.ReleaseForTest(t, "4.2.2")}
 	zooKeeper, servers, clusterID := r.startCluster()
+	oldRecords := r.keepOldRecords(servers)
 	load, err := traffic.Start(ctx, traffic.Config{Brokers: servers})
 	require.NoError(t, err)
 	defer load.Stop(ctx)
@@ -72,6 +73,37 @@ func TestTheRunbookAsWritten(t *testing.T) {
 	report, err := load.Audit(ctx)
 	require.NoError(t, err)
 	require.NoError(t, report.Err())
+	require.EqualValues(t, 100, oldRecords())
+}
+
+// keepOldRecords writes records that only a dynamic default keeps, beside one that is too far from the brokers' files
+// for a KRaft start. It returns what counts them.
+func (r *reader) keepOldRecords(servers []string) (count func() int64) {
+	const topic = "aged"
+	client, err := kgo.NewClient(kgo.SeedBrokers(servers...), kgo.DefaultProduceTopic(topic))
+	require.NoError(r, err)
+	r.Cleanup(client.Close)
+	admin := kadm.NewClient(client)
+	for _, setting := range [][2]string{{"log.retention.ms", "-1"}, {"num.replica.fetchers", "2"}, {"num.replica.fetchers", "4"}} {
+		require.NoError(r, testenv.Await(r.ctx, setting[0], func() error { // four is refused until the broker runs two
+			results, err := admin.AlterBrokerConfigs(r.ctx, []kadm.AlterConfig{{Name: setting[0], Value: &setting[1]}})
+			if err != nil {
+				return err
+			}
+			return results[0].Err
+		}))
+	}
+	_, err = admin.CreateTopic(r.ctx, 1, 3, nil, topic)
+	require.NoError(r, err)
+	for range 100 {
+		require.NoError(r, client.ProduceSync(r.ctx, &kgo.Record{Timestamp: time.Now().AddDate(0, 0, -30)}).FirstErr())
+	}
+	return func() int64 {
+		starts, startErr := admin.ListStartOffsets(r.ctx, topic)
+		ends, endErr := admin.ListEndOffsets(r.ctx, topic)
+		require.NoError(r, errors.Join(startErr, endErr, starts.Error(), ends.Error()))
+		return ends[topic][0].Offset - starts[topic][0].Offset
+	}
 }
 
 func (r *reader) startCluster() (zooKeeper string, servers []string, clusterID string) {
@@ -83,6 +115,7 @@ func (r *reader) startCluster() (zooKeeper string, servers []string, clusterID s
 	for id := 1; id <= 3; id++ {
 		broker, err := r.env.NewBroker(from, id, testenv.Properties{
 			"zookeeper.connect": zooKeeper, "offsets.topic.replication.factor": "3", "transaction.state.log.replication.factor": "3",
+			"log.initial.task.delay.ms": "1000", "log.retention.check.interval.ms": "1000",
 		})
 		require.NoError(r, err)
 		voter, err := r.env.NewController(r.to, 3000+id, nil)
