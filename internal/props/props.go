@@ -22,6 +22,8 @@ type Props struct {
 	// provided holds the keys whose value came from a config provider. Any of
 	// them may be a secret, whatever its name.
 	provided map[string]bool
+	// unresolved holds the keys for which a config provider had no value.
+	unresolved map[string]bool
 }
 
 // Load reads a file and resolves its config providers.
@@ -59,6 +61,12 @@ func (p *Props) Get(key string) (string, bool) {
 func (p *Props) Has(key string) bool {
 	_, ok := p.Get(key)
 	return ok
+}
+
+// Unknown reports whether a key is set to something that cannot be read here: its config provider has no value, or it
+// is [Masked].
+func (p *Props) Unknown(key string) bool {
+	return p != nil && (p.unresolved[key] || p.values[key] == Masked)
 }
 
 // Keys returns every key, sorted.
@@ -145,6 +153,20 @@ func (e *Error) Unwrap() error { return e.Err }
 // key's value with [Props.Quote], which keeps secrets out.
 func (p *Props) Errorf(key, format string, args ...any) error {
 	return &Error{Where: p.Where(key), Key: key, Err: fmt.Errorf(format, args...)}
+}
+
+// Problems takes the result of [errors.Join] apart.
+func Problems(err error) (problems []error) {
+	joined, several := err.(interface{ Unwrap() []error })
+	switch {
+	case several:
+		for _, part := range joined.Unwrap() {
+			problems = append(problems, Problems(part)...)
+		}
+	case err != nil:
+		problems = []error{err}
+	}
+	return problems
 }
 
 // Masked stands for a secret in output.

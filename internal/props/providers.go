@@ -12,6 +12,9 @@ import (
 
 const providerPackage = "org.apache.kafka.common.config.provider."
 
+// ErrJavaProvider marks a reference that only Kafka can resolve, on any host.
+var ErrJavaProvider = errors.New("cannot run here: use Kafka's FileConfigProvider, DirectoryConfigProvider or EnvVarConfigProvider")
+
 // reference matches ${provider:key} and ${provider:path:key}.
 var reference = regexp.MustCompile(`\$\{([^}]*?):(?:([^}]*?):)?([^}]*?)\}`)
 
@@ -34,7 +37,7 @@ func (d *Document) Resolve() (*Props, error) {
 // fails, with the references that failed left as written.
 func (d *Document) ResolveSome() (*Props, error) {
 	written := d.Unresolved()
-	resolved := &Props{source: d.source, values: maps.Clone(written.values), lines: written.lines, provided: map[string]bool{}}
+	resolved := &Props{source: d.source, values: maps.Clone(written.values), lines: written.lines, provided: map[string]bool{}, unresolved: map[string]bool{}}
 	names := written.List("config.providers")
 	var problems []error
 	for _, key := range written.Keys() {
@@ -46,6 +49,7 @@ func (d *Document) ResolveSome() (*Props, error) {
 			value, err := provider{written, "config.providers." + parts[1]}.get(parts[2], parts[3])
 			if err != nil {
 				problems = append(problems, written.Errorf(key, "config provider %q: %w", parts[1], err))
+				resolved.unresolved[key] = true
 				return text
 			}
 			resolved.provided[key] = true
@@ -72,7 +76,7 @@ func (p provider) get(path, key string) (string, error) {
 	case "":
 		return "", fmt.Errorf("it has no class: set %s.class", p.prefix)
 	default:
-		return "", fmt.Errorf("the Java class %.120q cannot run here: use Kafka's FileConfigProvider, DirectoryConfigProvider or EnvVarConfigProvider", class)
+		return "", fmt.Errorf("the Java class %.120q %w", class, ErrJavaProvider)
 	}
 }
 

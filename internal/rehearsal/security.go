@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"kraftbridge/internal/stepconfig"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/secure"
 )
@@ -136,7 +137,12 @@ func (s *setUp) scram(env *testenv.Env) error {
 		"listener.name.internal.scram-sha-512.sasl.jaas.config": secure.Scram(brokerUser, s.credentials[brokerUser]),
 	})
 	// "config controller" chooses PLAIN and admits the brokers. An operator adds the other users.
-	users := map[string]string{brokerUser: s.credentials[brokerUser], operatorUser: s.newSecret(), strangerUser: s.newSecret()}
+	derived, err := stepconfig.ControllerPassword(brokerUser, s.credentials[brokerUser])
+	if err != nil {
+		return err
+	}
+	s.secrets = append(s.secrets, derived)
+	users := map[string]string{brokerUser: derived, operatorUser: s.newSecret(), strangerUser: s.newSecret()}
 	s.controller = stores[nodeUser].Properties("ssl.").With(testenv.Properties{
 		"listener.name.controller.plain.sasl.jaas.config": secure.Plain(brokerUser, users[brokerUser], users),
 	})

@@ -52,19 +52,23 @@ func (n Node) address() string {
 
 // Controller makes a bridge node's file from that of a ZooKeeper-mode broker.
 // The controller listener is secured as the inter-broker listener is, so that
-// brokers keep their principal.
+// brokers keep their principal. With an error, the result is nil or unfit for use.
 func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	broker := settings(brokerFile)
 	peers := serverconfig.InterBrokerListener(broker)
 	protocol, err := serverconfig.Protocol(broker, peers)
-	if err := errors.Join(n.Check(), err, n.checkBroker(broker), n.checkRoute(broker, peers)); err != nil {
+	_, sessionErr := serverconfig.SessionTimeout(broker)
+	if broker.Unknown(serverconfig.SessionKey) || broker.Unknown(serverconfig.ZooKeeperSessionKey) {
+		sessionErr = nil // the reference is carried
+	}
+	if err := errors.Join(n.Check(), err, sessionErr, n.checkBroker(broker), n.checkRoute(broker, peers)); err != nil {
 		return nil, err
 	}
 	upgraded := &Result{File: brokerFile.Clone()} // since a stock controller of that release will start on the result
 	upgrade(upgraded, upgraded.File, n.To)
 	written := upgraded.File.Unresolved()
 	r := &Result{File: props.New("the new file"), Notes: upgraded.Notes}
-	file := r.File
+	file, own := r.File, controllerProtocol(broker, protocol)
 	if n.Cutover {
 		file.Comment("A stock controller. Do not format its directory: migrator cutover writes it.")
 	} else {
@@ -77,7 +81,7 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	file.Set("listeners", n.ListenerName+"://"+n.address())
 	file.Set(serverconfig.ControllerListeners, n.ListenerName)
 	file.Set("inter.broker.listener.name", peers)
-	file.Set(serverconfig.ProtocolMap, fmt.Sprintf("%s:%s,%s:%s", n.ListenerName, protocol, peers, protocol))
+	file.Set(serverconfig.ProtocolMap, fmt.Sprintf("%s:%s,%s:%s", n.ListenerName, own, peers, protocol))
 	if !n.Cutover {
 		file.Set(serverconfig.MigrationFlag, "true")
 		file.Set(nodeconfig.TargetKey, n.To.String())
@@ -92,19 +96,20 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 			file.Set(key, written.String(key, ""))
 		}
 	}
-	n.secure(r, written, peers, protocol)
-	if protocol == "PLAINTEXT" && broker.String(serverconfig.Authorizer, "") != "" {
-		r.notef("The controller listener is plaintext, so brokers and commands reach it as User:ANONYMOUS: that principal must be a super user, or hold ClusterAction and Alter on the cluster.")
+	if !file.Unresolved().Has(serverconfig.SessionKey) {
+		file.Comment("")
+		file.Comment("A broker may be silent for as long as ZooKeeper allowed")
+		nodeconfig.KeepSession(file, broker)
 	}
+	secureErr := n.secure(r, broker, written, own)
+	addProviders(file, written)
 	if pinned, err := serverconfig.ParseRelease(broker.String(serverconfig.ProtocolVersion, "")); err == nil && pinned < serverconfig.Kafka36 && !n.Cutover {
 		r.notef("The brokers are at protocol %s, so the nodes stay in phase starting until the first one restarts with the file from config mirror.", pinned)
 	}
-	inspect := nodeconfig.Inspect
-	if n.Cutover {
-		inspect = nodeconfig.InspectQuorum
+	if secureErr != nil {
+		return r, secureErr
 	}
-	_, problems := inspect(file)
-	return r, errors.Join(problems...)
+	return r, n.inspect(r, broker)
 }
 
 // checkRoute refuses Java plugins only for the bridge, since a stock controller runs them.
@@ -141,20 +146,18 @@ func (n Node) sections(broker *props.Props, peers, protocol string) []section {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	}
 	return []section{
-		{"Config providers", func(key string) bool { return begins(key, "config.providers") }},
 		{"ZooKeeper", func(key string) bool {
 			return !n.Cutover && begins(key, "zookeeper.", "password.encoder.") && !begins(key, "zookeeper.metadata.migration.")
 		}},
 		{"Defaults that the controller applies in the brokers' place", func(key string) bool {
-			_, applied := serverconfig.ControllerDefaults[key]
-			return applied && !begins(key, "delegation.token.") || slices.Contains(topicconfig.BrokerKeys(), key)
+			return serverconfig.OnController(key) && !begins(key, "delegation.token.") || slices.Contains(topicconfig.BrokerKeys(), key)
 		}},
 		{"Access", func(key string) bool {
 			return begins(key, serverconfig.Authorizer, "super.users", "allow.everyone.if.no.acl.found", "delegation.token.")
 		}},
 		{"Plugins, which must be on the controller's class path too", func(key string) bool {
 			return n.Cutover && slices.ContainsFunc(serverconfig.Plugins(broker), func(p serverconfig.Plugin) bool {
-				return p.Key == key && (p.Kind == serverconfig.PolicyPlugin || key == "principal.builder.class")
+				return p.Key == key && (p.Kind == serverconfig.PolicyPlugin || p.Kind == serverconfig.QuotaPlugin || key == "principal.builder.class" || key == "security.providers")
 			})
 		}},
 		{"How the controller calls ZooKeeper-mode brokers", func(key string) bool {
@@ -165,50 +168,63 @@ func (n Node) sections(broker *props.Props, peers, protocol string) []section {
 	}
 }
 
-// secure gives the controller listener the inter-broker listener's own keys.
-func (n Node) secure(r *Result, broker *props.Props, peers, protocol string) {
-	from, to := serverconfig.ListenerPrefix(peers), serverconfig.ListenerPrefix(n.ListenerName)
-	if usesSASL(protocol) || usesTLS(protocol) && len(keysUnder(broker, from+"ssl.")) > 0 {
-		r.File.Comment("")
-		r.File.Comment("The controller listener")
-	}
-	if usesTLS(protocol) {
-		for _, rest := range keysUnder(broker, from+"ssl.") {
-			r.File.Set(to+"ssl."+rest, broker.String(from+"ssl."+rest, ""))
-		}
-		r.notef("The key store is the broker's. Give this node a certificate for its own host name, with a principal that is a super user.")
-	}
-	if !usesSASL(protocol) {
+// addProviders carries the config providers that the file uses. A stock controller loads all that are listed.
+func addProviders(file *props.Document, broker *props.Props) {
+	const list = "config.providers"
+	used := slices.DeleteFunc(broker.List(list), func(name string) bool {
+		p := file.Unresolved()
+		return !slices.ContainsFunc(p.Keys(), func(key string) bool { return strings.Contains(p.String(key, ""), "${"+name+":") })
+	})
+	if len(used) == 0 {
 		return
 	}
-	for _, rest := range keysUnder(broker, from+"sasl.") {
-		r.File.Set(to+"sasl."+rest, broker.String(from+"sasl."+rest, ""))
-	}
-	mechanism := settings(r.File).String(interBrokerMechanism, defaultMechanism)
-	jaas := broker.String(jaasKey(peers, mechanism), "")
-	if strings.HasPrefix(mechanism, "SCRAM-") {
-		r.notef("The controller listener uses PLAIN with the brokers' own user and password: SCRAM credentials live in the log, and the nodes must log in to each other before there is one.")
-		if !usesTLS(protocol) {
-			r.notef("Without TLS, PLAIN sends that password in the clear. Consider SASL_SSL for the controller listener.")
+	file.Comment("")
+	file.Comment("Config providers")
+	file.Set(list, strings.Join(used, ","))
+	for _, name := range used {
+		prefix := list + "." + name + "."
+		for _, rest := range keysUnder(broker, prefix) {
+			file.Set(prefix+rest, broker.String(prefix+rest, ""))
 		}
-		mechanism, jaas = "PLAIN", plainServer(jaas)
 	}
-	r.File.Set(controllerMechanism, mechanism)
-	r.File.Set(to+"sasl.enabled.mechanisms", mechanism)
-	if jaas == "" {
-		r.notef("The broker's file does not show its login. Add %s before you start the node.", jaasKey(n.ListenerName, mechanism))
-		return
-	}
-	r.File.Set(jaasKey(n.ListenerName, mechanism), jaas)
 }
 
-// plainServer returns a PLAIN entry that logs in as another entry does, and
-// accepts that login; or nothing if the entry does not show its user.
-func plainServer(jaas string) string {
-	l, ok := parseLogin(jaas)
-	if !ok {
-		return ""
+// inspect returns what serve would refuse of the new file, and notes what only its own host can show.
+func (n Node) inspect(r *Result, broker *props.Props) error {
+	inspect := nodeconfig.Inspect
+	if n.Cutover {
+		inspect = nodeconfig.InspectQuorum
 	}
-	l.module = "org.apache.kafka.common.security.plain.PlainLoginModule"
-	return fmt.Sprintf("%s user_%s=%s;", strings.TrimSuffix(l.String(), ";"), strings.Trim(l.username, `"'`), l.password)
+	config, problems := inspect(r.File)
+	if len(problems) == 0 && !n.Cutover {
+		var unseen []error
+		problems, unseen = config.TryStart()
+		for _, problem := range unseen {
+			r.notef("Not checked here, and needed on the node's host: %v.", n.blame(problem, broker))
+		}
+	}
+	for i, problem := range problems {
+		problems[i] = n.blame(problem, broker)
+	}
+	return errors.Join(problems...)
+}
+
+// blame moves a problem of the new file to the line of the broker's that it came from.
+func (n Node) blame(problem error, broker *props.Props) error {
+	keyed, ok := errors.AsType[*props.Error](problem)
+	if !ok {
+		return problem
+	}
+	own, peers := serverconfig.ListenerPrefix(n.ListenerName), serverconfig.ListenerPrefix(serverconfig.InterBrokerListener(broker))
+	key := keyed.Key
+	switch {
+	case key == controllerMechanism, key == own+"sasl.enabled.mechanisms":
+		key = interBrokerMechanism
+	case !broker.Has(key) && strings.HasPrefix(key, own):
+		key = peers + strings.TrimPrefix(key, own)
+	}
+	if !broker.Has(key) && key != keyed.Key && key != interBrokerMechanism {
+		return problem
+	}
+	return broker.Errorf(key, "%w", keyed.Err)
 }

@@ -1,6 +1,7 @@
 package stepconfig
 
 import (
+	"errors"
 	"math"
 	"path/filepath"
 
@@ -19,8 +20,12 @@ func (b Broker) id(p *props.Props) (int32, error) {
 	written, err := p.Int(key, -1, -1, maxID)
 	id := int32(written)
 	switch {
-	case err != nil && props.HasReference(p.String(key, "")):
-		return 0, p.Errorf(key, "its config provider has no value here: run this where the broker runs, with its environment")
+	case p.Unknown(key):
+		if id, err = generatedID(p, b.ID); errors.Is(err, errNoID) {
+			return 0, p.Errorf(key, "its config provider has no value here: run this where the broker runs, with its environment, or give --broker-id")
+		} else if err != nil {
+			return 0, err
+		}
 	case err != nil:
 		return 0, err
 	case id >= 0 && b.ID >= 0 && id != b.ID:
@@ -56,6 +61,8 @@ func generatedID(p *props.Props, given int32) (int32, error) {
 	if given >= 0 {
 		return given, nil
 	}
-	return 0, p.Errorf("broker.id", "the id is generated, and no log directory here has a readable meta.properties with it: "+
-		"run this on the broker's host, or give --broker-id")
+	return 0, p.Errorf("broker.id", "%w", errNoID)
 }
+
+var errNoID = errors.New("the id is generated, and no log directory here has a readable meta.properties with it: " +
+	"run this on the broker's host, or give --broker-id")

@@ -1,13 +1,13 @@
 package stepconfig
 
 import (
-	"fmt"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
 
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
+	"kraftbridge/internal/transport/jaas"
 )
 
 const (
@@ -76,10 +76,7 @@ func (b Broker) addTLS(r *Result, edit editor) {
 	c, own := b.Controller, r.File.Unresolved()
 	prefix := serverconfig.ListenerPrefix(c.ListenerName)
 	if len(keysUnder(own, prefix+"ssl.")) == 0 {
-		peers := serverconfig.ListenerPrefix(serverconfig.InterBrokerListener(settings(r.File)))
-		for _, rest := range keysUnder(own, peers+"ssl.") {
-			edit.Set(prefix+"ssl."+rest, own.String(peers+"ssl."+rest, ""))
-		}
+		copyTLS(edit, settings(r.File), own, c.ListenerName)
 	}
 	lacks := func(store string) bool {
 		own := r.File.Unresolved()
@@ -107,15 +104,20 @@ func (b Broker) addSASL(r *Result, edit editor) {
 	c, own := b.Controller, r.File.Unresolved()
 	mechanism := c.Props.String(controllerMechanism, defaultMechanism)
 	edit.Set(controllerMechanism, mechanism)
-	key := jaasKey(c.ListenerName, mechanism)
+	key, peers := jaasKey(c.ListenerName, mechanism), serverconfig.InterBrokerListener(settings(r.File))
+	for key, value := range saslKeys(own, peers, c.ListenerName, mechanism) {
+		if !own.Has(key) && !strings.Contains(key, ".sasl.server.") {
+			edit.Set(key, value)
+		}
+	}
 	theirs := c.Written().String(key, "")
-	mine := own.String(jaasKey(serverconfig.InterBrokerListener(settings(r.File)), mechanism), "")
-	login, hasPassword := parseLogin(theirs)
+	mine := peersLogin(settings(r.File), own, peers, c.ListenerName, mechanism)
+	login, hasPassword := clientLogin(theirs)
 	switch {
 	case own.Has(key):
 	case hasPassword:
-		b.borrow(r, edit, key, login.String())
-	case mine != "":
+		b.borrow(r, edit, key, login)
+	case mine != "" && (theirs == "" || mechanism == settings(r.File).String(interBrokerMechanism, defaultMechanism)):
 		edit.Set(key, mine)
 	case theirs != "":
 		b.borrow(r, edit, key, theirs)
@@ -144,28 +146,13 @@ func (b Broker) borrow(r *Result, edit editor, key, value string) {
 	}
 }
 
-// login is the client's half of a JAAS entry. Its values are as written, quotes included.
-type login struct{ module, username, password string }
-
-var jaasOption = regexp.MustCompile(`([\w.@-]+)\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s;]+)`)
-
-func parseLogin(jaas string) (login, bool) {
-	var l login
-	for _, option := range jaasOption.FindAllStringSubmatch(jaas, -1) {
-		switch option[1] {
-		case "username":
-			l.username = option[2]
-		case "password":
-			l.password = option[2]
-		}
+// clientLogin returns the half of a JAAS entry that logs in, if the entry shows its user and password.
+func clientLogin(entry string) (string, bool) {
+	modules, err := jaas.ParseModules(entry)
+	if err != nil || len(modules) != 1 {
+		return "", false
 	}
-	if l.username == "" || l.password == "" {
-		return login{}, false
-	}
-	l.module = strings.Fields(jaas)[0]
-	return l, true
-}
-
-func (l login) String() string {
-	return fmt.Sprintf("%s required username=%s password=%s;", l.module, l.username, l.password)
+	login := modules[0]
+	maps.DeleteFunc(login.Options, func(option, _ string) bool { return strings.HasPrefix(option, "user_") })
+	return login.Text(), login.Options["username"] != "" && login.Options["password"] != ""
 }

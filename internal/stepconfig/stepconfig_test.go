@@ -69,7 +69,7 @@ func TestThereAndBack(t *testing.T) {
 			serverconfig.ProtocolMap:                          "INTERNAL:SASL_SSL,PLANE:PLAINTEXT,CONTROLLER:SASL_SSL",
 			controllerMechanism:                               "PLAIN",
 			"listener.name.controller.ssl.keystore.location":  "/etc/kafka/broker.p12",
-			"listener.name.controller.plain.sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required username="kafka" password="hunter2 ; \"x";`,
+			"listener.name.controller.plain.sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required username="kafka" password="2adfd92bd9310ba983f953e9be6783746d191d6ddf319f55";`,
 		})
 
 		kraft := after(t, mirror, KRaft)

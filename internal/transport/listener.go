@@ -29,6 +29,19 @@ type Listener struct {
 // Listen binds address. credentials gives the Image that holds SCRAM
 // credentials and delegation tokens; it may be nil, or return nil.
 func Listen(p *props.Props, listener, address string, credentials func() *metadata.Image) (*Listener, error) {
+	l, err := newListener(p, listener, credentials)
+	if err != nil {
+		return nil, err
+	}
+	if l.socket, err = net.Listen("tcp", address); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+const defaultBuilder = "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"
+
+func newListener(p *props.Props, listener string, credentials func() *metadata.Image) (*Listener, error) {
 	protocol, err := listenerProtocol(p, listener)
 	if err != nil {
 		return nil, err
@@ -44,23 +57,28 @@ func Listen(p *props.Props, listener, address string, credentials func() *metada
 		l.sasl, saslErr = newSASLServer(p, listener, credentials)
 	}
 	// Even without TLS or SASL, another builder would change the principals that brokers forward.
-	builderErr := refuseCustom(in("principal.builder.class"), "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder")
-	if err := errors.Join(gateErr, timeoutErr, tlsErr, saslErr, builderErr); err != nil {
-		return nil, err
-	}
-	if l.socket, err = net.Listen("tcp", address); err != nil {
-		return nil, err
-	}
-	return l, nil
+	builderErr := refuseCustom(in("principal.builder.class"), defaultBuilder)
+	return l, errors.Join(gateErr, timeoutErr, tlsErr, saslErr, builderErr)
 }
 
-func (l *Listener) loadTLS(in scope) (err error) {
-	if l.tls, err = loadTLS(in); err != nil {
-		return err
+func (l *Listener) loadTLS(in scope) error {
+	var storesErr, rulesErr error
+	if l.tls, storesErr = loadTLS(in); storesErr == nil && len(l.tls.keys.get()) == 0 {
+		storesErr = l.tls.keys.from.errorf("not set, but a %s listener needs a certificate", l.protocol.name)
 	}
-	if len(l.tls.keys.get()) == 0 {
-		return l.tls.keys.from.errorf("not set, but a %s listener needs a certificate", l.protocol.name)
+	l.rules, rulesErr = certificateRules(in("ssl.principal.mapping.rules"))
+	return errors.Join(storesErr, rulesErr, l.loadClientAuth(in))
+}
+
+func certificateRules(key setting) (names.CertificateRules, error) {
+	rules, err := names.ParseCertificateRules(key.or("DEFAULT"))
+	if err != nil {
+		return nil, key.errorf("%w", err)
 	}
+	return rules, nil
+}
+
+func (l *Listener) loadClientAuth(in scope) error {
 	const authName = "ssl.client.auth"
 	switch auth := in(authName); strings.ToLower(auth.or("none")) {
 	case "required":
@@ -73,10 +91,6 @@ func (l *Listener) loadTLS(in scope) (err error) {
 	}
 	if l.protocol.sasl() && in(authName).key == authName {
 		l.clientAuth = tls.NoClientCert // under SASL_SSL, Kafka heeds only the listener's own key
-	}
-	rules := in("ssl.principal.mapping.rules")
-	if l.rules, err = names.ParseCertificateRules(rules.or("DEFAULT")); err != nil {
-		return rules.errorf("%w", err)
 	}
 	return nil
 }

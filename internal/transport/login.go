@@ -45,7 +45,7 @@ func findLogin(inline setting, sections []string, classes ...string) (login, err
 		found, ok, err := fileLogin(inline.p, sections, classes...)
 		if err == nil && !ok {
 			err = inline.errorf("not set, and no JAAS file has a section %s: set this key, or name such a file in "+
-				"bridge.jaas.file or with -Djava.security.auth.login.config in KAFKA_OPTS", strings.Join(sections, " or "))
+				"bridge.jaas.file or with -Djava.security.auth.login.config in %w", strings.Join(sections, " or "), ErrEnvironment)
 		}
 		return found, err
 	}
@@ -94,10 +94,23 @@ func pickModule(l login, modules []jaas.Module, classes []string) (login, error)
 	for _, class := range classes {
 		if i := slices.IndexFunc(modules, func(m jaas.Module) bool { return m.Class == class }); i >= 0 {
 			l.Module = modules[i]
+			l.takePassword(modules)
 			return l, nil
 		}
 	}
 	return l, l.errorf("the SASL mechanism needs login module %s", classes[0])
+}
+
+// takePassword gives a PLAIN or SCRAM login the user and password of the first such module that has them. In Kafka
+// all modules of a section fill one subject, and a client logs in with its first credentials.
+func (l login) takePassword(modules []jaas.Module) {
+	shares := func(m jaas.Module) bool { return m.Class == plainModule || m.Class == scramModule }
+	for _, option := range []string{"username", "password"} {
+		i := slices.IndexFunc(modules, func(m jaas.Module) bool { return shares(m) && m.Options[option] != "" })
+		if i >= 0 && shares(l.Module) {
+			l.Options[option] = modules[i].Options[option]
+		}
+	}
 }
 
 var propertyReference = regexp.MustCompile(`\$\{[^{}]+\}`)
@@ -110,7 +123,7 @@ func (l login) expandProperties() (err error) {
 		l.Options[option] = propertyReference.ReplaceAllStringFunc(value, func(reference string) string {
 			name := reference[2 : len(reference)-1]
 			if !java.Has(name) && known[name] == "" {
-				err = l.errorf("an option refers to a ${property} that no -D in KAFKA_OPTS sets")
+				err = l.errorf("an option refers to a ${property} that no -D in %w sets", ErrEnvironment)
 			}
 			return java.String(name, known[name])
 		})

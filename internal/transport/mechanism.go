@@ -43,10 +43,18 @@ func clientMechanism(p *props.Props) (mechanism, error) {
 // listenerMechanism serves both directions: a node logs in with the settings of the listener that it dials.
 func listenerMechanism(p *props.Props, listener string, from setting, name string) (mechanism, error) {
 	m := mechanism{name: strings.ToUpper(name), from: from, in: listenerScope(p, listener)}
-	m.own = func(key string) setting {
-		return setting{p, serverconfig.ListenerPrefix(listener) + strings.ToLower(name) + "." + key}
+	m.own = mechanismScope(p, listener, name)
+	return m, m.load(serverSections(listener)...)
+}
+
+func mechanismScope(p *props.Props, listener, mechanism string) scope {
+	return func(key string) setting {
+		return setting{p, serverconfig.ListenerPrefix(listener) + strings.ToLower(mechanism) + "." + key}
 	}
-	return m, m.load(strings.ToLower(listener)+".KafkaServer", "KafkaServer")
+}
+
+func serverSections(listener string) []string {
+	return []string{strings.ToLower(listener) + ".KafkaServer", "KafkaServer"}
 }
 
 func (m *mechanism) load(sections ...string) (err error) {

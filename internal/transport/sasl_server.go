@@ -111,7 +111,23 @@ func offerPlain(l login) (func(net.IP) step, error) {
 	return func(net.IP) step { return check }, nil
 }
 
+func kerberosRules(key setting, defaultRealm string) (*names.KerberosRules, error) {
+	texts := key.list()
+	if len(texts) == 0 {
+		texts = []string{"DEFAULT"}
+	}
+	rules, err := names.ParseKerberosRules(texts, defaultRealm)
+	if err != nil {
+		return nil, key.errorf("%w", err)
+	}
+	return rules, nil
+}
+
 func offerKerberos(m mechanism) (func(net.IP) step, error) {
+	key := m.in("sasl.kerberos.principal.to.local.rules")
+	if _, err := kerberosRules(key, ""); err != nil {
+		return nil, err // before the files, which only the node's host has
+	}
 	principal, keytab, ok := m.login.keytab()
 	if !ok {
 		return nil, m.login.errorf("a listener needs useKeyTab=true with keyTab and principal")
@@ -124,14 +140,9 @@ func offerKerberos(m mechanism) (func(net.IP) step, error) {
 	if err != nil {
 		return nil, m.login.errorf("%w", err)
 	}
-	key := m.in("sasl.kerberos.principal.to.local.rules")
-	texts := key.list()
-	if len(texts) == 0 {
-		texts = []string{"DEFAULT"}
-	}
-	rules, err := names.ParseKerberosRules(texts, config.DefaultRealm())
+	rules, err := kerberosRules(key, config.DefaultRealm())
 	if err != nil {
-		return nil, key.errorf("%w", err)
+		return nil, err
 	}
 	return func(from net.IP) step {
 		var client *kerberos.Accepted

@@ -55,3 +55,14 @@ func FuzzParse(f *testing.F) {
 }
 
 func second[T any](_ T, err error) error { return err }
+
+func FuzzTextReadsBack(f *testing.F) {
+	f.Add("user_a@b.c", "x\"; /* \\101 \r\n é")
+	f.Add("9 lives", "")
+	f.Fuzz(func(t *testing.T, option, value string) {
+		module := Module{"a.B", map[string]string{option: value}}
+		back, err := ParseModules(module.Text())
+		require.NoError(t, err)
+		require.Equal(t, []Module{module}, back)
+	})
+}
