@@ -14,7 +14,7 @@ import (
 
 // This is KAFKA-20734 on stock servers alone, and the ground for plan's transaction-defect.
 func TestACommitWhileItsPartitionHasNoLeader(t *testing.T) {
-	for version, want := range map[string][]string{"4.0.2": {"committed", "last"}, "4.4.0": {"last"}} {
+	for version, want := range map[string][]string{"4.2.2": {"committed", "last"}, "4.4.0": {"last"}} {
 		t.Run(version, func(t *testing.T) {
 			ctx, env, kafka := testContext(t), ForTest(t), ReleaseForTest(t, version)
 			controller, err := env.NewController(kafka, 3000, nil)

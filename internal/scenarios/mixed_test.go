@@ -25,7 +25,7 @@ var promptDeletes = testenv.Properties{
 
 // The cluster stays in dual-write with brokers 1 and 2 in ZooKeeper mode and broker 3 in KRaft mode, and is used as usual.
 func TestLivingOnTheBridge(t *testing.T) {
-	properties, newPlugin := promptDeletes.With(tieredStorage(t)), fetchPlugin(t, pluginFor44)
+	properties, newPlugin := promptDeletes.With(tieredStorage(t)), fetchPlugin(t, pluginFor42)
 	c := open(t, rehearsal.Options{BridgeNodes: 1, BrokerProperties: properties})
 	first := c.Brokers[:3:3]
 	rollToKRaft := func(ctx context.Context, t *testing.T, brokers ...*rehearsal.Broker) {

@@ -19,7 +19,7 @@ import (
 // The jars of LocalTieredStorage, Kafka's own test plugin, which keeps the remote tier in a directory.
 const (
 	pluginFor39 = "org.apache.kafka:kafka-storage:3.9.2:jar:test"
-	pluginFor44 = "org.apache.kafka:kafka-storage:4.4.0:jar:test-fixtures"
+	pluginFor42 = "org.apache.kafka:kafka-storage:4.2.2:jar:test"
 
 	pluginPathKey = "remote.log.storage.manager.class.path"
 )
