@@ -13,34 +13,50 @@ import (
 	"time"
 )
 
+// guard is a shell that runs a script when its lifeline closes, which the kernel sees to even if this program is killed.
+// testenv has its own, since it may share no code with the product.
+type guard struct {
+	shell    *exec.Cmd
+	lifeline io.Closer
+}
+
+func newGuard(script string, args ...string) (g guard, err error) {
+	g.shell = exec.Command("/bin/sh", append([]string{"-c", `trap "" HUP TERM; read line; ` + script, "sh"}, args...)...)
+	g.shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if g.lifeline, err = g.shell.StdinPipe(); err != nil {
+		return g, err
+	}
+	return g, g.shell.Start()
+}
+
+// fire runs the script now, and waits for it.
+func (g guard) fire() error {
+	g.lifeline.Close()
+	return g.shell.Wait()
+}
+
 // process is the stock command with all that it starts.
 type process struct {
-	output string
-	// The watchdog leads their process group and kills it when lifeline closes, which the kernel sees to even if the
-	// node is killed. testenv has its own, since it may share no code with the product.
-	watchdog *exec.Cmd
-	lifeline io.Closer
+	output   string
+	watchdog guard // leads their process group, and kills it
 	command  *exec.Cmd
 	ended    chan struct{}
 }
 
-func start(command []string, file, output string) (*process, error) {
+// start runs command with one more argument. A nil environment is this program's.
+func start(command, environment []string, argument, output string) (*process, error) {
 	out, err := os.OpenFile(output, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer out.Close()
-	p := &process{output: output, watchdog: exec.Command("/bin/sh", "-c", `trap "" HUP; read line; kill -s KILL 0`), ended: make(chan struct{})}
-	p.watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if p.lifeline, err = p.watchdog.StdinPipe(); err != nil {
+	p := &process{output: output, ended: make(chan struct{})}
+	if p.watchdog, err = newGuard("kill -s KILL 0"); err != nil {
 		return nil, err
 	}
-	if err := p.watchdog.Start(); err != nil {
-		return nil, err
-	}
-	p.command = exec.Command(command[0], append(slices.Clone(command[1:]), file)...)
-	p.command.Stdout, p.command.Stderr = out, out
-	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: p.watchdog.Process.Pid}
+	p.command = exec.Command(command[0], append(slices.Clone(command[1:]), argument)...)
+	p.command.Stdout, p.command.Stderr, p.command.Env = out, out, environment
+	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: p.watchdog.shell.Process.Pid}
 	if err := p.command.Start(); err != nil {
 		close(p.ended)
 		p.kill()
@@ -54,13 +70,14 @@ func start(command []string, file, output string) (*process, error) {
 }
 
 func (p *process) kill() {
-	p.lifeline.Close()
-	_ = p.watchdog.Wait() // it dies of its own signal
+	_ = p.watchdog.fire() // it dies of its own signal
 	if p.command.Process != nil {
 		_ = p.command.Process.Kill() // in case it has left the group
 	}
 	<-p.ended
 }
+
+var errEnded = errors.New("it ended")
 
 // await repeats check until it passes, the command ends or ctx does.
 func (p *process) await(ctx context.Context, check func() error) error {
@@ -71,7 +88,7 @@ func (p *process) await(ctx context.Context, check func() error) error {
 		}
 		select {
 		case <-p.ended:
-			return errors.New("it ended with " + p.command.ProcessState.String() + p.cause())
+			return fmt.Errorf("%w with %s%s", errEnded, p.command.ProcessState, p.cause())
 		case <-ctx.Done():
 			return fmt.Errorf("%w, and %w", context.Cause(ctx), err)
 		case <-time.After(pollInterval):
@@ -79,13 +96,10 @@ func (p *process) await(ctx context.Context, check func() error) error {
 	}
 }
 
-// scannedBytes bounds how much of the output's end is searched for a cause.
+// scannedBytes bounds how much of the output's end is searched.
 const scannedBytes = 1 << 20
 
-var exception = regexp.MustCompile(`(?m)(?:^|Caused by: |" )\s*(?:[a-z0-9]+\.)+([A-Z]\w*(?:Exception|Error))\b`)
-
-// cause names the last Java exception, and not its message, which can quote a secret.
-func (p *process) cause() string {
+func (p *process) printed() string {
 	file, err := os.Open(p.output)
 	if err != nil {
 		return ""
@@ -93,9 +107,16 @@ func (p *process) cause() string {
 	defer file.Close()
 	_, _ = file.Seek(-scannedBytes, io.SeekEnd) // a shorter file is read whole
 	text, _ := io.ReadAll(io.LimitReader(file, scannedBytes))
-	found := exception.FindAllSubmatch(text, -1)
+	return string(text)
+}
+
+var exception = regexp.MustCompile(`(?m)(?:^|Caused by: |" )\s*(?:[a-z0-9]+\.)+([A-Z][\w$]*(?:Exception|Error))\b`)
+
+// cause names the last Java exception, and not its message, which can quote a secret.
+func (p *process) cause() string {
+	found := exception.FindAllStringSubmatch(p.printed(), -1)
 	if found == nil {
 		return ""
 	}
-	return " after " + string(found[len(found)-1][1])
+	return " after " + found[len(found)-1][1]
 }

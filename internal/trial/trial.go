@@ -1,8 +1,5 @@
-// Package trial starts a stock controller on a scratch copy of the log, so that a wrong Java, release or keystore shows
-// while there is still a way back.
-//
-// The controller is the only voter of its quorum and listens on a scratch port, so it reaches no broker and no node.
-// What it has loaded is read from a snapshot that it writes itself.
+// Package trial starts stock Kafka apart from the cluster, so that a wrong Java, release or keystore shows while there
+// is still a way back: a controller on a scratch copy of the log ([Trial]), or a broker on its next file ([Broker]).
 package trial
 
 import (
@@ -38,6 +35,9 @@ const (
 var errNotLoaded = errors.New("it has not loaded the log")
 
 // Trial is one node's. Its methods are called one at a time.
+//
+// The controller is the only voter of its quorum and listens on a scratch port, so it reaches no broker and no node.
+// What it has loaded is read from a snapshot that it writes itself.
 type Trial struct {
 	Config *nodeconfig.Config
 	// Dialer is the one that reaches the other voters.
@@ -78,7 +78,7 @@ func (t Trial) Run(ctx context.Context, image *metadata.Image, epoch int32) erro
 	if err := privatefile.Write(file, t.properties(bind, voter)); err != nil {
 		return err
 	}
-	stock, err := start(t.Config.StockCommand, file, t.Output())
+	stock, err := start(t.Config.StockCommand, nil, file, t.Output())
 	if err != nil {
 		return err
 	}
