@@ -3,10 +3,7 @@ package logdirs
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"syscall"
 
 	"kraftbridge/internal/privatefile"
 	"kraftbridge/internal/props"
@@ -41,7 +38,7 @@ func ForZooKeeper(dirs []string) ([]string, error) {
 
 func lowerVersion(path string) error {
 	document, readErr := props.Read(path)
-	old, statErr := os.Stat(path)
+	access, statErr := privatefile.AccessOf(path)
 	if err := errors.Join(readErr, statErr); err != nil {
 		return err
 	}
@@ -52,8 +49,5 @@ func lowerVersion(path string) error {
 	document.Set("version", "0")
 	document.Set("broker.id", id)
 	document.Remove("node.id")
-	if err := privatefile.Write(path, document.Bytes()); err != nil {
-		return err
-	}
-	return errors.Join(os.Chown(path, -1, int(old.Sys().(*syscall.Stat_t).Gid)), os.Chmod(path, old.Mode()&fs.ModePerm))
+	return access.Write(path, document.Bytes())
 }

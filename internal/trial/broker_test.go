@@ -87,7 +87,7 @@ func TestTheEnvironmentKeepsAllButWhatDisturbs(t *testing.T) {
 
 func TestTheReasonHoldsNoSecret(t *testing.T) {
 	p := parse(t, `ssl.key.password=hunter22
-listener.name.in.plain.sasl.jaas.config=x.Module required username="b" password="two words";
+listener.name.in.plain.sasl.jaas.config=x.Module required username="keystore" pin=b password="two words";
 `).Unresolved()
 	const printed = `Picked up _JAVA_OPTIONS: -Dx.password=in-option
 ERROR [BrokerServer id=1] Fatal error during broker startup. Prepare to shutdown

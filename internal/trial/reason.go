@@ -46,12 +46,15 @@ func reason(printed, status string) (lines refusal) {
 }
 
 var (
-	jaasValue = regexp.MustCompile(`=\s*(?:"([^"]*)|'([^']*)|([^\s;]+))`)
+	jaasValue = regexp.MustCompile(`(\w*)\s*=\s*(?:"([^"]*)|'([^']*)|([^\s;]+))`)
 	// Kafka and Java quote the word of a login's text at which they stumble, and a URL can hold a login or a key.
 	quotedSecret = regexp.MustCompile(`(not specified for key '|control flag '|Invalid control flag, |\], found \[).*|(://\S*\?)\S+`)
 	urlLogin     = regexp.MustCompile(`://[^/\s]*@`)
 	javaProperty = regexp.MustCompile(`-D([^=\s]+)=(\S+)`)
 )
+
+// publicOptions are those of a login that a reason may name. A plugin's own may be anything.
+var publicOptions = []string{"username", "principal", "keyTab", "serviceName", "useKeyTab", "storeKey"}
 
 // secrets lists what must not be shown of the file and of Java's options, longest first.
 func secrets(p *props.Props, options []string) (found []string) {
@@ -59,7 +62,9 @@ func secrets(p *props.Props, options []string) (found []string) {
 		if value := p.String(key, ""); props.IsSecret(key) {
 			found = append(append(found, value), strings.Split(value, "\n")...)
 			for _, option := range jaasValue.FindAllStringSubmatch(value, -1) {
-				found = append(found, cmp.Or(option[1:]...))
+				if !slices.Contains(publicOptions, option[1]) {
+					found = append(found, cmp.Or(option[2:]...))
+				}
 			}
 		}
 	}
