@@ -2,6 +2,9 @@ module kraftbridge
 
 go 1.26.0
 
+// Java takes certificates with a negative serial number, and crypto/tls parses the peer's itself.
+godebug x509negativeserial=1
+
 require (
 	github.com/chromedp/chromedp v0.24.0
 	github.com/go-zookeeper/zk v1.0.4
@@ -18,7 +21,6 @@ require (
 	github.com/twmb/franz-go/pkg/kadm v1.20.0
 	github.com/twmb/franz-go/pkg/kmsg v1.15.1
 	github.com/xdg-go/scram v1.4.1
-	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78
 	go.etcd.io/bbolt v1.5.0
 	go.etcd.io/raft/v3 v3.7.0
 	golang.org/x/net v0.65.0

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"kraftbridge/internal/transport/keystore"
 )
@@ -104,23 +105,56 @@ func openKeyStore(in scope) (*store[[]tls.Certificate], error) {
 	return s, s.open(in, "keystore", key, key.value()+"\n"+chain.value())
 }
 
-// openTrustStore's content is nil, which means the system's roots, if no store is configured.
-func openTrustStore(in scope) (*store[*x509.CertPool], error) {
+// anchors is a trust store's content. A nil pool means the system's roots.
+type anchors struct {
+	certificates []*x509.Certificate
+	pool         *x509.CertPool
+}
+
+// newAnchors drops what Java does not check in a trusted certificate: its dates, and extensions that it does not know.
+func newAnchors(certificates []*x509.Certificate) anchors {
+	a := anchors{certificates, x509.NewCertPool()}
+	for _, certificate := range certificates {
+		anchor := *certificate
+		anchor.NotBefore, anchor.NotAfter = time.Time{}, time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC)
+		anchor.UnhandledCriticalExtensions = nil
+		a.pool.AddCert(&anchor)
+	}
+	return a
+}
+
+// jvmTrustStore gives the system property that stands in for each key when no trust store is configured.
+// Kafka and ZooKeeper take no key store from the JVM in this way.
+var jvmTrustStore = map[string]string{
+	"ssl.truststore.location": "javax.net.ssl.trustStore",
+	"ssl.truststore.password": "javax.net.ssl.trustStorePassword",
+	"ssl.truststore.type":     "javax.net.ssl.trustStoreType",
+}
+
+func openTrustStore(in scope) (*store[anchors], error) {
+	inline := in("ssl.truststore.certificates")
+	if inline.value() == "" && in("ssl.truststore.location").value() == "" {
+		jvm := func(name string) setting { return setting{javaProperties(), jvmTrustStore[name]} }
+		location := jvm("ssl.truststore.location")
+		if location.value() == "NONE" {
+			return &store[anchors]{from: location, content: newAnchors(nil)}, nil
+		}
+		// If there is no such file Java opens its default roots, which takes their password or none.
+		_, err := os.Stat(location.value())
+		if location.value() != "" && (!errors.Is(err, os.ErrNotExist) || jvm("ssl.truststore.password").or("changeit") != "changeit") {
+			in = jvm
+		}
+	}
 	password := in("ssl.truststore.password")
-	s := &store[*x509.CertPool]{}
-	s.decode = func(data []byte) (*x509.CertPool, error) {
+	s := &store[anchors]{}
+	s.decode = func(data []byte) (anchors, error) {
 		certificates, err := keystore.Trusted(data, password.value())
 		if errors.Is(err, keystore.ErrStorePassword) {
-			return nil, password.errorf("cannot open %s: %w", s.from.key, err)
+			return anchors{}, password.errorf("cannot open %s: %w", s.from.key, err)
 		} else if err != nil {
-			return nil, s.from.errorf("%w", err)
+			return anchors{}, s.from.errorf("%w", err)
 		}
-		pool := x509.NewCertPool()
-		for _, certificate := range certificates {
-			pool.AddCert(certificate)
-		}
-		return pool, nil
+		return newAnchors(certificates), nil
 	}
-	inline := in("ssl.truststore.certificates")
 	return s, s.open(in, "truststore", inline, inline.value())
 }

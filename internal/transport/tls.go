@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -15,9 +16,10 @@ import (
 type tlsSettings struct {
 	in        scope
 	keys      *store[[]tls.Certificate]
-	trust     *store[*x509.CertPool]
+	trust     *store[anchors]
 	base      *tls.Config // versions and cipher suites
 	checkHost bool
+	alias     string // a name of the server that is dialled by its address; either may be in its certificate
 }
 
 func loadTLS(in scope) (*tlsSettings, error) {
@@ -65,13 +67,17 @@ func (t *tlsSettings) chooseVersions() error {
 // client returns the configuration for one connection to host.
 func (t *tlsSettings) client(host string) *tls.Config {
 	config := t.base.Clone()
-	config.ServerName = host
+	config.ServerName = cmp.Or(t.alias, host)
 	config.InsecureSkipVerify = true // VerifyConnection does it instead, by Java's rules
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		if err := t.verify(state.PeerCertificates, x509.ExtKeyUsageServerAuth); err != nil || !t.checkHost {
 			return err
 		}
-		return t.verifyHost(state.PeerCertificates[0], host)
+		leaf := state.PeerCertificates[0]
+		if t.alias != "" && t.verifyHost(leaf, host) == nil {
+			return nil
+		}
+		return t.verifyHost(leaf, config.ServerName)
 	}
 	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		for _, identity := range t.keys.get() {
@@ -87,7 +93,7 @@ func (t *tlsSettings) client(host string) *tls.Config {
 // server returns the configuration for one accepted connection.
 func (t *tlsSettings) server(clientAuth tls.ClientAuthType) *tls.Config {
 	config := t.base.Clone()
-	config.Certificates, config.ClientCAs, config.ClientAuth = t.keys.get(), t.trust.get(), clientAuth
+	config.Certificates, config.ClientCAs, config.ClientAuth = t.keys.get(), t.trust.get().pool, clientAuth
 	config.SessionTicketsDisabled = true // each connection faces the present trust store
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		if len(state.PeerCertificates) == 0 {
@@ -101,27 +107,37 @@ func (t *tlsSettings) server(clientAuth tls.ClientAuthType) *tls.Config {
 // certificateError is a fault of the peer's certificate that already says what to change.
 type certificateError struct{ error }
 
+// verify follows Java, which takes a certificate that is itself in the trust
+// store as it is, and asks only of the peer's own certificate what it may be used for.
 func (t *tlsSettings) verify(chain []*x509.Certificate, usage x509.ExtKeyUsage) error {
-	options := x509.VerifyOptions{Roots: t.trust.get(), Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
+	trusted, leaf := t.trust.get(), chain[0]
+	if slices.ContainsFunc(trusted.certificates, leaf.Equal) {
+		return nil
+	}
+	options := x509.VerifyOptions{Roots: trusted.pool, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
 	}
-	leaf := chain[0]
 	_, err := leaf.Verify(options)
 	var invalid x509.CertificateInvalidError
 	switch {
-	case err == nil:
-		return nil
 	case errors.As(err, &invalid) && invalid.Reason == x509.Expired:
 		err = fmt.Errorf("its certificate %q %s: renew it in the peer's ssl.keystore.location, or correct the clock",
 			invalid.Cert.Subject, validity(invalid.Cert))
-	case errors.As(err, &invalid) && invalid.Reason == x509.IncompatibleUsage:
+	case err != nil:
+		err = fmt.Errorf("its certificate %q is not trusted (%w): add its issuer %q to %s", leaf.Subject, err, leaf.Issuer, t.trust.from.key)
+	case !permits(leaf, usage):
 		err = fmt.Errorf("its certificate %q may not be used on that side of a connection: "+
 			"put one for both serverAuth and clientAuth in the peer's ssl.keystore.location", leaf.Subject)
 	default:
-		err = fmt.Errorf("its certificate %q is not trusted (%w): add its issuer %q to %s", leaf.Subject, err, leaf.Issuer, t.trust.from.key)
+		return nil
 	}
 	return certificateError{err}
+}
+
+func permits(c *x509.Certificate, usage x509.ExtKeyUsage) bool {
+	return len(c.ExtKeyUsage)+len(c.UnknownExtKeyUsage) == 0 ||
+		slices.Contains(c.ExtKeyUsage, usage) || slices.Contains(c.ExtKeyUsage, x509.ExtKeyUsageAny)
 }
 
 // validity describes a certificate that is not valid now, and is empty for any other.

@@ -1,90 +1,83 @@
 package keystore
 
 import (
-	"bytes"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
+	"crypto"
+	"crypto/sha1"
+	"crypto/subtle"
 	"fmt"
-	"strings"
+	"slices"
 
-	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
+	"github.com/twmb/franz-go/pkg/kbin"
 )
 
-// loadJKS skips the integrity check when there is no password, as Java does.
-func loadJKS(data []byte, password string) (jks.KeyStore, error) {
-	store := jks.New(jks.WithOrderedAliases(), jks.WithCaseExactAliases())
-	err := store.Load(bytes.NewReader(data), []byte(password))
-	switch {
-	case err == nil:
-	case !strings.Contains(err.Error(), "invalid digest"): // the library has no error value for it
-		return store, fmt.Errorf("the JKS store is damaged: %w", err)
-	case password != "":
-		return store, ErrStorePassword
+// The kinds of entry in a JKS store.
+const (
+	jksKey     = 1
+	jksTrusted = 2
+)
+
+// readJKS skips the integrity check when there is no password, as Java does.
+func readJKS(data []byte, password string) (c contents, err error) {
+	r := kbin.Reader{Src: data[len(jksMagic):]}
+	text := func() string { return string(r.Span(int(r.Uint16()))) }
+	version := r.Int32()
+	certificate := func() []byte {
+		if version > 1 {
+			text() // its type
+		}
+		return r.Bytes()
 	}
-	return store, nil
+	for n := r.Int32(); n > 0 && r.Ok(); n-- {
+		kind, alias, _ := r.Int32(), text(), r.Int64()
+		switch kind {
+		case jksKey:
+			protected := r.Bytes()
+			entry := keyEntry{open: func(password string) (crypto.PrivateKey, error) {
+				key, err := recoverJKSKey(protected, password)
+				if err != nil {
+					err = fmt.Errorf("entry %q: %w", alias, err)
+				}
+				return key, err
+			}}
+			for links := r.Int32(); links > 0 && r.Ok(); links-- {
+				entry.chain = append(entry.chain, certificate())
+			}
+			c.keys = append(c.keys, entry)
+		case jksTrusted:
+			c.trusted = append(c.trusted, certificate())
+		default:
+			return c, errDamaged
+		}
+	}
+	signed := data[:len(data)-len(r.Src)]
+	switch sum := r.Span(sha1.Size); {
+	case !r.Ok():
+		return c, errDamaged
+	case password != "" && !slices.Equal(sum, jksSum(password, []byte("Mighty Aphrodite"), signed)):
+		return c, ErrStorePassword
+	}
+	return c, nil
 }
 
-func jksIdentities(data []byte, storePassword, keyPassword string) ([]tls.Certificate, error) {
-	store, err := loadJKS(data, storePassword)
-	if err != nil {
-		return nil, err
-	}
-	var identities []tls.Certificate
-	for _, alias := range store.Aliases() {
-		if !store.IsPrivateKeyEntry(alias) {
-			continue
-		}
-		identity, err := jksIdentity(store, alias, keyPassword)
-		if err != nil {
-			return nil, fmt.Errorf("entry %q: %w", alias, err)
-		}
-		identities = append(identities, identity)
-	}
-	if len(identities) == 0 {
-		return nil, errors.New("the store holds no private key")
-	}
-	return identities, nil
+func jksSum(password string, parts ...[]byte) []byte {
+	sum := sha1.Sum(append(wide(password), slices.Concat(parts...)...))
+	return sum[:]
 }
 
-func jksIdentity(store jks.KeyStore, alias, password string) (tls.Certificate, error) {
-	entry, err := store.GetPrivateKeyEntry(alias, []byte(password))
-	if err != nil {
-		return tls.Certificate{}, ErrKeyPassword
+// recoverJKSKey undoes Sun's own protection: a salt, the key masked by a chain of digests, and a digest of the key.
+func recoverJKSKey(der []byte, password string) (crypto.PrivateKey, error) {
+	var info encryptedKey
+	if unmarshal(der, &info) != nil || len(info.Data) <= 2*sha1.Size {
+		return nil, errDamaged
 	}
-	key, err := parseKey(entry.PrivateKey)
-	if err != nil {
-		return tls.Certificate{}, err
+	end := len(info.Data) - sha1.Size
+	mask, plain := info.Data[:sha1.Size], slices.Clone(info.Data[sha1.Size:end])
+	for block := range slices.Chunk(plain, sha1.Size) {
+		mask = jksSum(password, mask)
+		subtle.XORBytes(block, block, mask)
 	}
-	var chain []*x509.Certificate
-	for _, link := range entry.CertificateChain {
-		certificate, err := x509.ParseCertificate(link.Content)
-		if err != nil {
-			return tls.Certificate{}, err
-		}
-		chain = append(chain, certificate)
+	if !slices.Equal(jksSum(password, plain), info.Data[end:]) {
+		return nil, ErrKeyPassword
 	}
-	return newIdentity(key, chain)
-}
-
-// jksTrusted also trusts the certificate of each private key, as Java does. It
-// passes over a certificate that Go cannot parse: copies of cacerts hold some.
-func jksTrusted(data []byte, password string) ([]*x509.Certificate, error) {
-	store, err := loadJKS(data, password)
-	if err != nil {
-		return nil, err
-	}
-	var certificates []*x509.Certificate
-	for _, alias := range store.Aliases() {
-		var der []byte
-		if entry, err := store.GetTrustedCertificateEntry(alias); err == nil {
-			der = entry.Certificate.Content
-		} else if chain, _ := store.GetPrivateKeyEntryCertificateChain(alias); len(chain) > 0 {
-			der = chain[0].Content
-		}
-		if certificate, err := x509.ParseCertificate(der); err == nil {
-			certificates = append(certificates, certificate)
-		}
-	}
-	return certificates, nil
+	return parseKey(plain)
 }

@@ -1,18 +1,19 @@
 // Package keystore decodes Java's key and trust stores: JKS, PKCS12 and PEM. It
 // tells them apart by content, since Java reads a PKCS12 file whose type is
 // configured as JKS, and many set-ups depend on that.
+//
+// The readers are its own because Go's libraries refuse stores that Java opens: a JKS
+// password beyond Latin-1, and PKCS12 with no MAC, several keys, or a key beside trusted entries.
 package keystore
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"slices"
-
-	"software.sslmate.com/src/go-pkcs12"
 )
 
 var (
@@ -25,74 +26,95 @@ var (
 )
 
 const (
-	jksMagic    = "\xfe\xed\xfe\xed"
-	pkcs12Magic = "\x30" // an ASN.1 SEQUENCE
-	pemMagic    = "-----BEGIN"
+	jksMagic = "\xfe\xed\xfe\xed"
+	pemMagic = "-----BEGIN"
 )
 
-// Identities returns each private key of a store with its certificate chain.
-func Identities(data []byte, storePassword, keyPassword string) ([]tls.Certificate, error) {
-	var (
-		key          crypto.PrivateKey
-		certificates []*x509.Certificate
-		err          error
-	)
-	switch {
-	case bytes.HasPrefix(data, []byte(jksMagic)):
-		return jksIdentities(data, storePassword, keyPassword)
-	case bytes.Contains(data, []byte(pemMagic)):
-		if key, err = pemKey(data, keyPassword); err == nil {
-			certificates, err = pemCertificates(data)
-		}
-	case bytes.HasPrefix(data, []byte(pkcs12Magic)):
-		key, certificates, err = pkcs12Chain(data, storePassword)
-	default:
-		err = errFormat
+// contents is what a JKS or PKCS12 store holds. Certificates are in DER.
+type contents struct {
+	keys    []keyEntry
+	trusted [][]byte
+	// certificates may complete the chain of any key.
+	certificates [][]byte
+}
+
+type keyEntry struct {
+	open  func(password string) (crypto.PrivateKey, error)
+	chain [][]byte // the key's own certificate comes first
+}
+
+func isPEM(data []byte) bool {
+	return !bytes.HasPrefix(data, []byte(jksMagic)) && bytes.Contains(data, []byte(pemMagic))
+}
+
+func readStore(data []byte, password string) (contents, error) {
+	if bytes.HasPrefix(data, []byte(jksMagic)) {
+		return readJKS(data, password)
 	}
+	return readPKCS12(data, password)
+}
+
+// Identities returns each private key of a store with its certificate chain.
+func Identities(data []byte, storePassword, keyPassword string) (identities []tls.Certificate, err error) {
+	if isPEM(data) {
+		return pemIdentities(data, keyPassword)
+	}
+	store, err := readStore(data, storePassword)
 	if err != nil {
 		return nil, err
 	}
-	identity, err := newIdentity(key, certificates)
-	return []tls.Certificate{identity}, err
-}
-
-// Trusted returns the certificates of a trust store.
-func Trusted(data []byte, password string) (certificates []*x509.Certificate, err error) {
-	switch {
-	case bytes.HasPrefix(data, []byte(jksMagic)):
-		certificates, err = jksTrusted(data, password)
-	case bytes.Contains(data, []byte(pemMagic)):
-		certificates, err = pemCertificates(data)
-	case bytes.HasPrefix(data, []byte(pkcs12Magic)):
-		if certificates, err = pkcs12.DecodeTrustStore(data, password); err != nil {
-			// One file may serve as both key store and trust store.
-			if _, chain, chainErr := pkcs12Chain(data, password); chainErr == nil {
-				return chain, nil
-			}
-			err = pkcs12Error(err)
+	for _, entry := range store.keys {
+		key, err := entry.open(keyPassword)
+		if err != nil {
+			return nil, err
 		}
-	default:
-		err = errFormat
+		certificates, unparsed := parseCertificates(slices.Concat(entry.chain, store.certificates))
+		identity, err := newIdentity(key, certificates)
+		if err != nil {
+			return nil, errors.Join(err, unparsed)
+		}
+		identities = append(identities, identity)
 	}
-	if err == nil && len(certificates) == 0 {
-		err = errors.New("the store holds no certificate")
+	if len(identities) == 0 {
+		return nil, errors.New("the store holds no private key")
 	}
-	return certificates, err
+	return identities, nil
 }
 
-func pkcs12Chain(data []byte, password string) (crypto.PrivateKey, []*x509.Certificate, error) {
-	key, first, others, err := pkcs12.DecodeChain(data, password)
+// Trusted returns the certificates of a trust store. As in Java, they include
+// that of each private key, but not the rest of its chain.
+func Trusted(data []byte, password string) ([]*x509.Certificate, error) {
+	if isPEM(data) {
+		certificates, err := pemCertificates(data)
+		if err == nil && len(certificates) == 0 {
+			err = errors.New("the store holds no certificate")
+		}
+		return certificates, err
+	}
+	store, err := readStore(data, password)
 	if err != nil {
-		return nil, nil, pkcs12Error(err)
+		return nil, err
 	}
-	return key, append([]*x509.Certificate{first}, others...), nil
+	for _, entry := range store.keys {
+		store.trusted = append(store.trusted, entry.chain[:min(1, len(entry.chain))]...)
+	}
+	certificates, unparsed := parseCertificates(store.trusted)
+	if len(certificates) == 0 {
+		return nil, cmp.Or(unparsed, errors.New("the store holds no certificate that is marked as trusted: add one with keytool -importcert"))
+	}
+	return certificates, nil
 }
 
-func pkcs12Error(err error) error {
-	if errors.Is(err, pkcs12.ErrIncorrectPassword) {
-		return ErrStorePassword
+// parseCertificates passes over those that Go cannot parse, and says why: copies of cacerts hold some.
+func parseCertificates(ders [][]byte) (certificates []*x509.Certificate, unparsed error) {
+	for _, der := range ders {
+		if certificate, err := x509.ParseCertificate(der); err == nil {
+			certificates = append(certificates, certificate)
+		} else {
+			unparsed = err
+		}
 	}
-	return fmt.Errorf("%w; a PKCS12 key store must hold one key, under the store's own password", err)
+	return certificates, unparsed
 }
 
 // newIdentity finds the key's own certificate and its issuers, in whatever

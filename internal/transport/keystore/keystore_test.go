@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"software.sslmate.com/src/go-pkcs12"
 )
 
 func read(t testing.TB, name string) []byte {
@@ -68,6 +69,39 @@ func FuzzPEM(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if identities, err := Identities(append([]byte(" "), data...), "", "key-pass"); err == nil {
 			require.NotNil(t, identities[0].Leaf)
+		}
+	})
+}
+
+func TestPKCS12FromAnotherWriter(t *testing.T) {
+	identities, err := Identities(read(t, "keytool.p12"), "store-pass", "store-pass")
+	require.NoError(t, err)
+	for name, c := range map[string]struct {
+		encoder  *pkcs12.Encoder
+		password string
+	}{
+		"PBMAC1": {pkcs12.Modern2026, "store-pass"}, "beyond ASCII": {pkcs12.Modern2023, "пароль"}, "triple DES": {pkcs12.LegacyDES, "пароль"},
+		"an empty password": {pkcs12.LegacyRC2, ""}, "no protection": {pkcs12.Passwordless, ""},
+	} {
+		data, err := c.encoder.Encode(identities[0].PrivateKey, identities[0].Leaf, nil, c.password)
+		require.NoError(t, err, name)
+		got, err := Identities(data, c.password, c.password)
+		require.NoError(t, err, name)
+		require.Equal(t, identities[0].Leaf, got[0].Leaf, name)
+	}
+}
+
+func FuzzStore(f *testing.F) {
+	for _, name := range []string{"keytool.jks", "keytool.p12", "openssl.p12"} {
+		f.Add(read(f, name), "store-pass")
+		f.Add(read(f, name), "")
+	}
+	f.Fuzz(func(t *testing.T, data []byte, password string) {
+		if identities, err := Identities(data, password, "key-pass"); err == nil {
+			require.NotNil(t, identities[0].Leaf)
+		}
+		if certificates, err := Trusted(data, password); err == nil {
+			require.NotEmpty(t, certificates)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package keystore
 
 import (
 	"crypto"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
@@ -34,6 +35,19 @@ func pemCertificates(data []byte) ([]*x509.Certificate, error) {
 		certificates = append(certificates, certificate)
 	}
 	return certificates, nil
+}
+
+func pemIdentities(data []byte, password string) ([]tls.Certificate, error) {
+	key, err := pemKey(data, password)
+	if err != nil {
+		return nil, err
+	}
+	certificates, err := pemCertificates(data)
+	if err != nil {
+		return nil, err
+	}
+	identity, err := newIdentity(key, certificates)
+	return []tls.Certificate{identity}, err
 }
 
 func pemKey(data []byte, password string) (crypto.PrivateKey, error) {
