@@ -48,6 +48,8 @@ kdc = STDERR
 type KDC struct {
 	*testenv.Process
 	Config string // the path of its clients' krb5.conf
+	// UDPAddr is where it also takes datagrams. Config does not name it.
+	UDPAddr string
 
 	env *testenv.Env
 	dir string
@@ -58,10 +60,11 @@ func StartKDC(ctx context.Context, env *testenv.Env) (*KDC, error) {
 	dir := filepath.Join(env.Dir, "kdc")
 	k := &KDC{env: env, dir: dir, Config: filepath.Join(dir, "krb5.conf")}
 	address, err := env.FreeAddr()
-	unused, udpErr := freeUDPAddr()
+	var udpErr error
+	k.UDPAddr, udpErr = freeUDPAddr()
 	if err = errors.Join(err, udpErr, os.Mkdir(dir, 0o700),
 		replaceFile(k.Config, fmt.Appendf(nil, clientConfig, Realm, address)),
-		replaceFile(filepath.Join(dir, "kdc.conf"), fmt.Appendf(nil, serverConfig, Realm, address, dir, unused))); err != nil {
+		replaceFile(filepath.Join(dir, "kdc.conf"), fmt.Appendf(nil, serverConfig, Realm, address, dir, k.UDPAddr))); err != nil {
 		return nil, err
 	}
 	if err := k.run(ctx, "kdb5_util", "create", "-s", "-r", Realm, "-P", rand.Text()); err != nil {

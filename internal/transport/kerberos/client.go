@@ -90,30 +90,17 @@ func (c *Client) take(ctx context.Context, service string) (ticket, error) {
 	if time.Until(t.end) > expiryMargin {
 		return t, nil
 	}
-	// The library takes no context, but gives each KDC only a few seconds.
-	var fetched ticket
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		fetched, err = c.fetch(service)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return fetched, err
-	case <-ctx.Done():
-		return ticket{}, fmt.Errorf("the KDC has not answered: %w", ctx.Err())
-	}
+	return c.fetch(ctx, service)
 }
 
 func (c *Client) library(who principal) *client.Client {
 	return client.NewWithPassword(who.name.PrincipalNameString(), who.realm, "", c.config.parsed)
 }
 
-func (c *Client) fetch(service string) (t ticket, err error) {
+func (c *Client) fetch(ctx context.Context, service string) (t ticket, err error) {
 	defer recoverAs(&err, "the KDC's reply is malformed")
 	if c.keytab != "" {
-		t, err = c.login()
+		t, err = c.login(ctx)
 	} else {
 		t, err = c.cachedGrant()
 	}
@@ -125,42 +112,28 @@ func (c *Client) fetch(service string) (t ticket, err error) {
 	target := parsePrincipal(service, c.config.parsed.ResolveRealm(host))
 	realm := t.owner.realm
 	if target.realm != "" && target.realm != realm {
-		if t, err = c.exchange(t, realm, grantingService(target.realm)); err != nil {
+		if t, err = c.config.exchange(ctx, t, realm, grantingService(target.realm)); err != nil {
 			return t, err
 		}
 		realm = target.realm
 	}
-	return c.exchange(t, realm, target.name)
+	return c.config.exchange(ctx, t, realm, target.name)
 }
 
 func grantingService(realm string) types.PrincipalName {
 	return types.NewPrincipalName(nametype.KRB_NT_SRV_INST, "krbtgt/"+realm)
 }
 
-func (c *Client) exchange(grant ticket, realm string, service types.PrincipalName) (ticket, error) {
-	library := c.library(grant.owner)
-	defer library.Destroy()
-	_, reply, err := library.TGSREQGenerateAndExchange(service, realm, grant.ticket, grant.key, false)
-	return ticket{grant.owner, reply.Ticket, reply.DecryptedEncPart.Key, reply.DecryptedEncPart.EndTime}, err
-}
-
-func (c *Client) login() (ticket, error) {
+func (c *Client) login(ctx context.Context) (ticket, error) {
 	table, err := loadKeytab(c.keytab, c.self)
 	if err != nil {
 		return ticket{}, err
 	}
-	config := *c.config.parsed
-	config.LibDefaults.DefaultTktEnctypeIDs = keyTypes(table, c.self)
-	request, err := messages.NewASReqForTGT(c.self.realm, &config, c.self.name)
+	t, err := c.config.login(ctx, c.self, table)
 	if err != nil {
-		return ticket{}, err
+		err = fmt.Errorf("%s cannot log in with keytab %s: %w", c.self, c.keytab, err)
 	}
-	library := client.NewWithKeytab(c.self.name.PrincipalNameString(), c.self.realm, table, &config, client.DisablePAFXFAST(true))
-	reply, err := library.ASExchange(c.self.realm, request, 0)
-	if err != nil {
-		return ticket{}, fmt.Errorf("%s cannot log in with keytab %s: %w", c.self, c.keytab, err)
-	}
-	return ticket{c.self, reply.Ticket, reply.DecryptedEncPart.Key, reply.DecryptedEncPart.EndTime}, nil
+	return t, err
 }
 
 func (c *Client) cachedGrant() (t ticket, err error) {

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/jcmturner/gokrb5/v8/config"
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
@@ -36,7 +37,10 @@ var (
 )
 
 // Config is a krb5.conf.
-type Config struct{ parsed *config.Config }
+type Config struct {
+	parsed   *config.Config
+	answered sync.Map // by realm, the route on which a KDC last did
+}
 
 // LoadConfig reads a krb5.conf and the files that it includes.
 func LoadConfig(path string) (_ *Config, err error) {
@@ -55,7 +59,7 @@ func LoadConfig(path string) (_ *Config, err error) {
 	}
 	defaults := &parsed.LibDefaults
 	defaults.DefaultTktEnctypeIDs, defaults.DefaultTGSEnctypeIDs, defaults.PermittedEnctypeIDs = aesTypes, aesTypes, aesTypes
-	return &Config{parsed}, nil
+	return &Config{parsed: parsed}, nil
 }
 
 // DefaultRealm is the realm of a principal that names none.
@@ -76,7 +80,7 @@ func gather(sections map[string][]string, path string, depth int) error {
 		if used := usedSetting[section]; strings.HasPrefix(line, "[") {
 			section = line[:strings.Index(line, "]")+1]
 		} else if used != nil && used.MatchString(line) {
-			sections[section] = append(sections[section], line)
+			sections[section] = append(sections[section], oneKDCEach(line)...)
 		}
 		for _, included := range includes(line) {
 			if err := gather(sections, included, depth+1); err != nil {
@@ -85,6 +89,21 @@ func gather(sections map[string][]string, path string, depth int) error {
 		}
 	}
 	return nil
+}
+
+// oneKDCEach splits a line that lists several KDCs, which Java reads and the library does not.
+func oneKDCEach(line string) (lines []string) {
+	key, value, _ := strings.Cut(line, "=")
+	if strings.TrimSpace(key) != "kdc" {
+		return []string{line}
+	}
+	for _, kdc := range strings.Fields(strings.ReplaceAll(value, ",", " ")) {
+		if strings.ContainsAny(kdc[:1], "#;") {
+			break
+		}
+		lines = append(lines, "kdc = "+kdc)
+	}
+	return lines
 }
 
 func includes(line string) (paths []string) {

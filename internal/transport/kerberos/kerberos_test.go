@@ -115,3 +115,37 @@ func FuzzConfig(f *testing.F) {
 		}
 	})
 }
+
+func TestAKeytabsKeyIsChosenAsInJava(t *testing.T) {
+	type key struct {
+		version uint8
+		right   bool
+	}
+	for name, c := range map[string]struct { // the ticket has version 1
+		keys     []key
+		accepted bool
+	}{
+		"another version":              {[]key{{7, true}}, true},
+		"version 0":                    {[]key{{0, true}}, true},
+		"its own before a higher one":  {[]key{{7, false}, {1, true}, {8, false}}, true},
+		"the highest, not the newest":  {[]key{{7, true}, {5, false}}, true},
+		"no other when its own is bad": {[]key{{1, false}, {7, true}}, false},
+		"no lower one":                 {[]key{{5, true}, {7, false}}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			client, server := pair(t, time.Now().Add(time.Hour))
+			table := keytab.New()
+			for i, k := range c.keys {
+				password := map[bool]string{true: "password", false: "other"}[k.right]
+				require.NoError(t, table.AddEntry(serviceName, "A.TEST", password, time.Now().Add(time.Duration(i)*time.Hour), k.version, etypeID.AES256_CTS_HMAC_SHA1_96))
+			}
+			data, err := table.Marshal()
+			require.NoError(t, err)
+			write(t, server.keytab, string(data))
+			first, _, err := client.Start(t.Context(), serviceName)
+			require.NoError(t, err)
+			_, _, err = server.Accept(first, loopback)
+			require.Equal(t, c.accepted, err == nil, "%v", err)
+		})
+	}
+}

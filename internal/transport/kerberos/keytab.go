@@ -46,7 +46,28 @@ func loadKeytab(path string, who principal) (_ *keytab.Keytab, err error) {
 
 func keyTypes(table *keytab.Keytab, who principal) []int32 {
 	return slices.DeleteFunc(slices.Clone(aesTypes), func(keyType int32) bool {
-		_, _, err := table.GetEncryptionKey(who.name, who.realm, 0, keyType)
-		return err != nil
+		return len(keyFor(table, who, keyType, 0).Entries) == 0
 	})
+}
+
+// keyFor returns a keytab of the one key that Java takes for a message, if there is one: that of
+// the message's version, or else the highest. Tools that make a keytab from a password only guess the version.
+func keyFor(table *keytab.Keytab, who principal, keyType int32, version int) *keytab.Keytab {
+	chosen := keytab.New()
+	for _, entry := range table.Entries {
+		if entry.Key.KeyType != keyType || entry.Principal.Realm != who.realm || !slices.Equal(entry.Principal.Components, who.name.NameString) {
+			continue
+		}
+		exact := version != 0 && entry.KVNO == uint32(version)
+		if exact || len(chosen.Entries) == 0 || entry.KVNO > chosen.Entries[0].KVNO {
+			chosen.Entries = append(chosen.Entries[:0], entry)
+		}
+		if exact {
+			break
+		}
+	}
+	for i := range chosen.Entries {
+		chosen.Entries[i].KVNO = uint32(version) // the library looks for it
+	}
+	return chosen
 }

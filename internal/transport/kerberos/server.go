@@ -50,6 +50,7 @@ func (s *Server) Accept(token []byte, from net.IP) (_ *Accepted, reply []byte, e
 	if err != nil {
 		return nil, nil, err
 	}
+	table = keyFor(table, s.self, request.Ticket.EncPart.EType, request.Ticket.EncPart.KVNO)
 	valid, _, err := service.VerifyAPREQ(request, service.NewSettings(table, service.DecodePAC(false),
 		service.MaxClockSkew(s.config.parsed.LibDefaults.Clockskew), service.ClientAddress(types.HostAddressFromNetIP(from))))
 	if err != nil || !valid {
