@@ -1,11 +1,14 @@
 package transport
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"sync/atomic"
 	"time"
@@ -15,7 +18,7 @@ import (
 	"kraftbridge/internal/transport/names"
 )
 
-var errLoginExpired = errors.New("the login has expired; the peer must connect again")
+var errLoginExpired = errors.New("its login has expired, and it has not logged in again; see connections.max.reauth.ms")
 
 // Conn is an accepted connection.
 type Conn struct {
@@ -25,7 +28,12 @@ type Conn struct {
 	ip       net.IP
 	counted  atomic.Bool           // by the gate
 	aborted  atomic.Pointer[error] // why the socket was closed under the caller
-	expires  time.Time             // of the login; zero for never
+
+	// The rest is the reader's own.
+	who       identity
+	mechanism string // with SASL
+	ahead     []byte // the start of a request, read to learn its key
+	unread    int    // of that request, beyond ahead
 }
 
 // identity is the outcome of a login.
@@ -58,7 +66,7 @@ func (c *Conn) Authenticate(ctx context.Context, apiVersions func(*kmsg.ApiVersi
 		c.Close()
 		return Principal{}, fmt.Errorf("connection from %s: %w", c.RemoteAddr(), err)
 	}
-	c.expires = who.expires
+	c.who = who
 	return who.principal, nil
 }
 
@@ -73,7 +81,9 @@ func (c *Conn) handshake(ctx context.Context, apiVersions func(*kmsg.ApiVersions
 	}
 	if l.sasl != nil {
 		exchange := loginExchange{server: l.sasl, conn: c.Conn, ip: c.ip, protocol: l.protocol, apiVersions: apiVersions}
-		return exchange.run(ctx)
+		who, err := exchange.run(ctx)
+		c.mechanism = exchange.mechanism
+		return who, err
 	}
 	if len(chain) == 0 {
 		return identity{principal: Anonymous}, nil
@@ -88,13 +98,55 @@ func (c *Conn) handshake(ctx context.Context, apiVersions func(*kmsg.ApiVersions
 	return identity{principal: user(name)}, nil
 }
 
-// Read fails once the login has expired, so that no later request is served under it.
-func (c *Conn) Read(b []byte) (int, error) {
-	n, err := c.Conn.Read(b)
-	if !c.expires.IsZero() && time.Now().After(c.expires) {
+// Read keeps a new login on the connection (KIP-368) from its caller, who must
+// have answered each request before it reads the next. It fails for any other
+// request once the login has expired.
+func (c *Conn) Read(b []byte) (n int, err error) {
+	if c.who.expires.IsZero() {
+		return c.Conn.Read(b)
+	}
+	for len(c.ahead) == 0 && c.unread == 0 {
+		if err := c.beginRequest(); err != nil {
+			return 0, err
+		}
+	}
+	if len(c.ahead) > 0 {
+		n = copy(b, c.ahead)
+		c.ahead = c.ahead[n:]
+	} else {
+		n, err = c.Conn.Read(b[:min(len(b), c.unread)])
+		c.unread -= n
+	}
+	if time.Now().After(c.who.expires) {
 		return 0, errLoginExpired
 	}
 	return n, err
+}
+
+// beginRequest reads a request's size and key, and serves it if it starts a login.
+func (c *Conn) beginRequest() error {
+	const keyBytes = 2
+	start := make([]byte, sizeBytes+keyBytes)
+	if _, err := io.ReadFull(c.Conn, start); err != nil {
+		return err
+	}
+	if kmsg.Key(binary.BigEndian.Uint16(start[sizeBytes:])) != kmsg.SASLHandshake {
+		c.ahead, c.unread = start, max(0, int(int32(binary.BigEndian.Uint32(start)))-keyBytes)
+		return nil
+	}
+	l := c.listener
+	defer time.AfterFunc(l.timeout, func() { c.socket.Close() }).Stop()
+	_ = c.SetWriteDeadline(time.Time{}) // that of the last response; fails only on a closed connection
+	exchange := loginExchange{server: l.sasl, ip: c.ip, protocol: l.protocol, previous: c, conn: struct {
+		io.Reader
+		io.Writer
+	}{io.MultiReader(bytes.NewReader(start), c.Conn), c.Conn}}
+	who, err := exchange.run(context.Background())
+	if err != nil {
+		return fmt.Errorf("logging in again: %w", err)
+	}
+	c.who = who
+	return nil
 }
 
 // Close may be called more than once, and from any goroutine. It never waits

@@ -103,14 +103,12 @@ func (d *Dialer) connect(ctx context.Context, address string) (net.Conn, error) 
 	if err != nil {
 		return nil, err
 	}
-	switch client := wire.NewClient(conn, d.clientID); {
+	switch {
 	case d.sasl != nil:
-		if err = d.sasl.logIn(ctx, client, address, d.protocol); err != nil {
-			err = fmt.Errorf("SASL %s login to %s: %w", d.sasl.name, address, err)
-		}
+		conn, err = d.sasl.open(ctx, conn, address, d)
 	case d.tls != nil:
 		// Only a reply shows that the peer took our certificate.
-		if _, err = client.Do(ctx, kmsg.NewPtrApiVersionsRequest()); err != nil {
+		if _, err = wire.NewClient(conn, d.clientID).Do(ctx, kmsg.NewPtrApiVersionsRequest()); err != nil {
 			err = fmt.Errorf("TLS to %s: %w", address, err)
 		}
 	}

@@ -31,6 +31,7 @@ type loginExchange struct {
 	ip          net.IP
 	protocol    protocol
 	apiVersions func(*kmsg.ApiVersionsRequest) kmsg.Response
+	previous    *Conn // nil unless the client logs in again
 
 	mechanism string
 	step      step      // nil before the handshake
@@ -120,8 +121,7 @@ func (e *loginExchange) handshake(version int16, body []byte) (kmsg.Response, er
 	return response, nil
 }
 
-// authenticate announces no session lifetime, which would invite a second login
-// on the same connection. When a login expires the connection ends instead.
+// authenticate announces the login's lifetime, within which the client logs in again on the same connection.
 func (e *loginExchange) authenticate(version int16, body []byte) (kmsg.Response, error) {
 	request := kmsg.SASLAuthenticateRequest{Version: version}
 	if request.ReadFrom(body) != nil {
@@ -129,14 +129,20 @@ func (e *loginExchange) authenticate(version int16, body []byte) (kmsg.Response,
 	}
 	response := &kmsg.SASLAuthenticateResponse{Version: version}
 	reply, who, err := e.step(request.SASLAuthBytes)
+	if err == nil && who != nil && e.previous != nil && (who.principal != e.previous.who.principal || e.mechanism != e.previous.mechanism) {
+		err = fmt.Errorf("it logged in as %s with %s, and may not change either", e.previous.who.principal, e.previous.mechanism)
+	}
 	if err != nil {
 		response.ErrorCode = kerr.SaslAuthenticationFailed.Code
 		response.ErrorMessage = kmsg.StringPtr("Authentication failed: invalid credentials for SASL mechanism " + e.mechanism)
 		return response, fmt.Errorf("SASL %s login failed: %w", e.mechanism, err)
 	}
-	if lifetime := e.server.offers[e.mechanism].lifetime; who != nil && lifetime > 0 {
-		if end := time.Now().Add(lifetime); who.expires.IsZero() || end.Before(who.expires) {
-			who.expires = end
+	if who != nil {
+		if lifetime := e.server.offers[e.mechanism].lifetime; lifetime > 0 && (who.expires.IsZero() || lifetime < time.Until(who.expires)) {
+			who.expires = time.Now().Add(lifetime)
+		}
+		if !who.expires.IsZero() {
+			response.SessionLifetimeMillis = max(1, time.Until(who.expires).Milliseconds())
 		}
 	}
 	response.SASLAuthBytes, e.who = reply, who

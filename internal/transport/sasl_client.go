@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -18,6 +20,9 @@ import (
 	"kraftbridge/internal/transport/kerberos"
 	"kraftbridge/internal/wire"
 )
+
+// renewAtPercent of its lifetime, a login is made anew. The rest is for a request to arrive, as in Kafka's clients.
+const renewAtPercent = 85
 
 // saslClient logs in to Kafka listeners.
 type saslClient struct {
@@ -68,41 +73,66 @@ func (m mechanism) kerberosService() (string, error) {
 	}
 }
 
-func (c *saslClient) logIn(ctx context.Context, client *wire.Client, address string, protocol protocol) error {
+// open logs in on conn. The connection that it returns stays logged in.
+func (c *saslClient) open(ctx context.Context, conn net.Conn, address string, d *Dialer) (net.Conn, error) {
+	logIn := func(ctx context.Context) (time.Time, error) {
+		due, err := c.logIn(ctx, wire.NewClient(conn, d.clientID), address, d.protocol)
+		if err != nil {
+			err = fmt.Errorf("SASL %s login to %s: %w", c.name, address, err)
+		}
+		return due, err
+	}
+	due, err := logIn(ctx)
+	if err != nil || due.IsZero() {
+		return conn, err
+	}
+	return newRenewingConn(conn, due, func() (time.Time, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), d.timeout)
+		defer cancel()
+		return logIn(ctx)
+	}), nil
+}
+
+// logIn returns when the next login is due, or zero for never.
+func (c *saslClient) logIn(ctx context.Context, client *wire.Client, address string, protocol protocol) (due time.Time, err error) {
 	response, err := client.Do(ctx, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: c.name})
 	if err != nil {
-		return fmt.Errorf("%w: check that the peer's listener is %s, as %s says", err, protocol.name, protocol.key)
+		return due, fmt.Errorf("%w: check that the peer's listener is %s, as %s says", err, protocol.name, protocol.key)
 	}
 	switch handshake := response.(*kmsg.SASLHandshakeResponse); handshake.ErrorCode {
 	case 0:
 	case kerr.UnsupportedSaslMechanism.Code:
-		return fmt.Errorf("the peer offers only %q: change %s", handshake.SupportedMechanisms, c.from.key)
+		return due, fmt.Errorf("the peer offers only %q: change %s", handshake.SupportedMechanisms, c.from.key)
 	default:
-		return fmt.Errorf("the peer's listener does not use SASL: change %s", protocol.key)
+		return due, fmt.Errorf("the peer's listener does not use SASL: change %s", protocol.key)
 	}
-	if err := c.exchange(ctx, client, address); err != nil {
-		return fmt.Errorf("%w: %s", err, c.remedy)
+	if due, err = c.exchange(ctx, client, address); err != nil {
+		err = fmt.Errorf("%w: %s", err, c.remedy)
 	}
-	return nil
+	return due, err
 }
 
-func (c *saslClient) exchange(ctx context.Context, client *wire.Client, address string) error {
+func (c *saslClient) exchange(ctx context.Context, client *wire.Client, address string) (due time.Time, _ error) {
 	session, token, err := c.sasl.Authenticate(ctx, address)
 	for done := false; err == nil && len(token) > 0; {
+		sent := time.Now()
 		var response kmsg.Response
 		if response, err = client.Do(ctx, &kmsg.SASLAuthenticateRequest{Version: 1, SASLAuthBytes: token}); err != nil {
-			return err
+			return due, err
 		}
 		reply := response.(*kmsg.SASLAuthenticateResponse)
 		if reply.ErrorCode != 0 {
-			return refusal{reply}
+			return due, refusal{reply}
+		}
+		if millis := min(reply.SessionLifetimeMillis, math.MaxInt32); millis > 0 {
+			due = sent.Add(time.Duration(millis) * time.Millisecond / 100 * renewAtPercent)
 		}
 		if done {
 			break
 		}
 		done, token, err = session.Challenge(reply.SASLAuthBytes)
 	}
-	return err
+	return due, err
 }
 
 // refusal is a server's no. It wraps the Kafka error, so that kgo does not retry it.
@@ -128,7 +158,7 @@ type kerberosMechanism struct {
 func (kerberosMechanism) Name() string { return gssapi }
 
 func (k kerberosMechanism) Authenticate(ctx context.Context, address string) (sasl.Session, []byte, error) {
-	return startKerberos(ctx, k.client, servicePrincipals(ctx, k.service, address, false))
+	return startKerberos(ctx, k.client, servicePrincipals(ctx, k.service, address, address, false))
 }
 
 // lastStep is a session that ends with its answer to the first challenge.
@@ -152,17 +182,16 @@ func startKerberos(ctx context.Context, client *kerberos.Client, services []stri
 	return nil, nil, errors.Join(errs...)
 }
 
-// servicePrincipals lists the names that a service at address may have. Java
-// looks up the name of an IP address, and of any host if it is told to canonicalize.
-func servicePrincipals(ctx context.Context, service, address string, canonicalize bool) []string {
+// servicePrincipals lists the names that a service at address may have, reached as peer.
+// Java looks up the name of an IP address, and of any peer if it is told to canonicalize.
+func servicePrincipals(ctx context.Context, service, address, peer string, canonicalize bool) []string {
 	host, _, _ := net.SplitHostPort(address)
 	principal := func(host string) string { return service + "/" + strings.ToLower(strings.TrimSuffix(host, ".")) }
 	var principals []string
 	if canonicalize || net.ParseIP(host) != nil {
-		if ips, _ := net.DefaultResolver.LookupHost(ctx, host); len(ips) > 0 {
-			if names, _ := net.DefaultResolver.LookupAddr(ctx, ips[0]); len(names) > 0 {
-				principals = append(principals, principal(names[0]))
-			}
+		ip, _, _ := net.SplitHostPort(peer)
+		if names, _ := net.DefaultResolver.LookupAddr(ctx, ip); len(names) > 0 {
+			principals = append(principals, principal(names[0]))
 		}
 	}
 	return slices.Compact(append(principals, principal(host)))

@@ -160,14 +160,3 @@ func TestNothingIsServedBeforeALogin(t *testing.T) {
 		})
 	}
 }
-
-func TestAConnectionEndsWithItsLogin(t *testing.T) {
-	srv := serve(t, nil, passwordListener, settings{own + "plain.connections.max.reauth.ms": "50"})
-	client, err := passwordDialer(t, "PLAIN", "alice", password).Dial(t.Context(), srv.addr)
-	require.NoError(t, err)
-	defer client.Close()
-	require.Eventually(t, func() bool {
-		_, err := ask(t.Context(), client)
-		return err != nil
-	}, 30*time.Second, 10*time.Millisecond)
-}

@@ -92,19 +92,29 @@ func (z *ZooKeeper) loadLogin(p *props.Props) error {
 	return err
 }
 
-// Dial connects to one server. Pass its name as configured: TLS and Kerberos check it.
+// Dial connects to one server. Pass its name as configured: TLS checks it.
 func (z *ZooKeeper) Dial(ctx context.Context, address string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, z.timeout)
-	defer cancel()
-	return dial(ctx, address, z.tls, z.tlsKey)
+	return z.DialAt(ctx, address, address)
 }
 
-// Authenticate logs a new connection in, if SASL is configured. exchange sends
-// one token and returns the server's reply.
-func (z *ZooKeeper) Authenticate(address string, exchange func(token []byte) ([]byte, error)) error {
+// DialAt is Dial for peer, one of the name's addresses. Its certificate may hold either, as ZooKeeper's client allows.
+func (z *ZooKeeper) DialAt(ctx context.Context, address, peer string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, z.timeout)
+	defer cancel()
+	settings := z.tls
+	if settings != nil {
+		settings = new(*z.tls)
+		settings.alias, _, _ = net.SplitHostPort(address)
+	}
+	return dial(ctx, peer, settings, z.tlsKey)
+}
+
+// Authenticate logs a new connection from DialAt in, if SASL is configured.
+// exchange sends one token and returns the server's reply.
+func (z *ZooKeeper) Authenticate(ctx context.Context, address, peer string, exchange func(token []byte) ([]byte, error)) error {
 	switch {
 	case z.kerberos != nil:
-		if err := z.logInKerberos(address, exchange); err != nil {
+		if err := z.logInKerberos(ctx, address, peer, exchange); err != nil {
 			return fmt.Errorf("SASL GSSAPI login to ZooKeeper at %s: %w: check the principal (%s), "+
 				"and the server's name in -Dzookeeper.sasl.client.username", address, err, z.login.where)
 		}
@@ -118,13 +128,13 @@ func (z *ZooKeeper) Authenticate(address string, exchange func(token []byte) ([]
 	return nil
 }
 
-func (z *ZooKeeper) logInKerberos(address string, exchange func([]byte) ([]byte, error)) error {
-	ctx, cancel := context.WithTimeout(context.Background(), z.timeout)
+func (z *ZooKeeper) logInKerberos(ctx context.Context, address, peer string, exchange func([]byte) ([]byte, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, z.timeout)
 	defer cancel()
 	services := z.java.List("zookeeper.server.principal")
 	if len(services) == 0 {
 		canonicalize := !strings.EqualFold(z.java.String("zookeeper.sasl.client.canonicalize.hostname", ""), "false")
-		services = servicePrincipals(ctx, z.java.String("zookeeper.sasl.client.username", "zookeeper"), address, canonicalize)
+		services = servicePrincipals(ctx, z.java.String("zookeeper.sasl.client.username", "zookeeper"), address, peer, canonicalize)
 	}
 	finish, token, err := startKerberos(ctx, z.kerberos, services)
 	if err != nil {

@@ -1,6 +1,9 @@
 package zkconn
 
 import (
+	"context"
+	"net"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -29,10 +32,17 @@ type hostList struct {
 	servers []string
 	next    int
 	tried   int // since the last success or pause
+	last    map[string]visit
+}
+
+// visit is the latest attempt at a server's name.
+type visit struct {
+	peer   string
+	opened bool
 }
 
 func (h *hostList) Init(servers []string) error {
-	h.servers = servers
+	h.servers, h.last = servers, map[string]visit{}
 	return nil
 }
 
@@ -53,4 +63,25 @@ func (h *hostList) Connected() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.tried = 0
+}
+
+// resolve returns a server's addresses, with the one that was last used at the end.
+// failed reports that no address would do the last time.
+func (h *hostList) resolve(ctx context.Context, server string) (peers []string, failed bool, err error) {
+	host, port, _ := net.SplitHostPort(server)
+	ips, err := net.DefaultResolver.LookupHost(ctx, host)
+	for _, ip := range ips {
+		peers = append(peers, net.JoinHostPort(ip, port))
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	last, visited := h.last[server]
+	next := slices.Index(peers, last.peer) + 1
+	return slices.Concat(peers[next:], peers[:next]), visited && !last.opened, err
+}
+
+func (h *hostList) note(server, peer string, opened bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.last[server] = visit{peer, opened}
 }

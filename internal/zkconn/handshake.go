@@ -5,6 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
+	"time"
+
+	"kraftbridge/internal/transport/kerberos"
 )
 
 // maxHandshakeBytes bounds a reply from a peer that may not be ZooKeeper; a Kerberos token fits.
@@ -23,14 +27,39 @@ type opened struct {
 	modern bool
 }
 
+// openAny tries each address of a server's name, since one name may stand for a whole ensemble.
+// They share the time of one attempt; after they have all failed, each gets the whole of it.
+func (c *Conn) openAny(address string, hello []byte) (opened, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, c.attempt)
+	peers, patient, err := c.hosts.resolve(ctx, address)
+	if cancel(); err != nil {
+		return opened{}, err
+	}
+	share := c.attempt
+	if !patient {
+		share /= time.Duration(len(peers))
+	}
+	var failures []string
+	for _, peer := range peers {
+		ctx, cancel := context.WithTimeout(c.ctx, share)
+		o, err := c.open(ctx, address, peer, hello)
+		cancel()
+		if c.hosts.note(address, peer, err == nil); err == nil || len(peers) == 1 || errors.Is(err, errRefused) {
+			return o, err
+		}
+		failures = append(failures, fmt.Sprintf("at %s: %v", peer, err))
+	}
+	return opened{}, errors.New(strings.Join(failures, "; "))
+}
+
 // open sends hello, the library's connect request, logs in and learns the server's age.
 //
 // An old server refuses a multi-read and hangs up, sometimes before the refusal
 // is out. A new one may hang up by chance, so silence is believed the second time.
-func (c *Conn) open(ctx context.Context, address string, hello []byte) (opened, error) {
+func (c *Conn) open(ctx context.Context, address, peer string, hello []byte) (opened, error) {
 	probe := newRequest(opMultiRead).step(opError).frame()
 	for probes := 2; ; probes-- {
-		o, err := c.login(ctx, address, hello)
+		o, err := c.login(ctx, address, peer, hello)
 		if err != nil || o.expired || probes == 0 {
 			return o, err
 		}
@@ -49,14 +78,14 @@ func (c *Conn) open(ctx context.Context, address string, hello []byte) (opened, 
 	}
 }
 
-func (c *Conn) login(ctx context.Context, address string, hello []byte) (o opened, err error) {
-	socket, err := c.dialer.Dial(ctx, address)
+func (c *Conn) login(ctx context.Context, address, peer string, hello []byte) (o opened, err error) {
+	socket, err := c.dialer.DialAt(ctx, address, peer)
 	if err != nil {
 		return opened{}, err
 	}
 	stop := context.AfterFunc(ctx, func() { socket.Close() })
 	defer func() {
-		if !stop() {
+		if !stop() && !errors.Is(err, kerberos.ErrNoKDC) {
 			err = errors.New("the server accepted the connection but did not answer")
 		}
 		if err != nil {
@@ -75,7 +104,7 @@ func (c *Conn) login(ctx context.Context, address string, hello []byte) (o opene
 	if d.err != nil || o.expired {
 		return o, d.err
 	}
-	return o, c.dialer.Authenticate(address, func(token []byte) ([]byte, error) {
+	return o, c.dialer.Authenticate(ctx, address, peer, func(token []byte) ([]byte, error) {
 		r, err := exchange(socket, newRequest(opSASL).text(string(token)).frame())
 		if err != nil {
 			return nil, err

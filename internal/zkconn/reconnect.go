@@ -14,15 +14,13 @@ import (
 
 // establish makes one attempt to connect the library, through its pipe, to a server.
 func (c *Conn) establish(address string, library net.Conn) {
-	ctx, cancel := context.WithTimeout(c.ctx, c.attempt)
-	defer cancel()
 	l := &link{
 		address: address, library: library, onEvent: c.changed, onFail: c.failed,
 		requests: make(chan request, sendQueue), done: make(chan struct{}),
 	}
 	hello, err := readFrame(library, maxHandshakeBytes)
 	if err == nil {
-		l.opened, err = c.open(ctx, address, hello)
+		l.opened, err = c.openAny(address, hello)
 	}
 	if err == nil && !l.expired && !l.modern && c.needsWatch() {
 		l.socket.Close()
@@ -44,6 +42,8 @@ func (c *Conn) establish(address string, library net.Conn) {
 	}
 	if err == nil {
 		l.start()
+		ctx, cancel := context.WithTimeout(c.ctx, c.attempt)
+		defer cancel()
 		err = c.activate(ctx, l)
 	}
 	if err != nil {
