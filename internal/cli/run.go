@@ -40,6 +40,7 @@ Optional:
   roll.timeout.ms              how long one broker may take
   plan.waivers                 as for 'migrator plan --waivers'
   plan.controller.config       a node's file, for the plan to check
+  plan.broker.configs          brokers' files, for the keys that brokers hide
   decommission.ignore.clients  true if other programs use this ZooKeeper
   wait.ms                      how long to wait for the controllers or a check
 
@@ -56,7 +57,7 @@ Exit codes: 0 finished or stopped as asked, 1 failed, 3 a check refused.`,
 	flags.StringVar(&file, "file", "", "the run `FILE`")
 	flags.StringVar(&o.Confirm, "confirm", "", "the `CLUSTER_ID`, which allows the handover and the decommission")
 	flags.StringVar(&until, "until", string(migration.Decommissioned), "stop at this `PHASE`: upgraded, mirror, taken-over, dual-write, handed-over or decommissioned")
-	flags.BoolVar(&o.DryRun, "dry-run", false, "look for blockers and print the steps that are left, but change nothing")
+	flags.BoolVar(&o.DryRun, "dry-run", false, "refuse what the run would, and print the steps that are left, but change nothing")
 	_ = command.MarkFlagRequired("file") // the flag exists
 	return command
 }

@@ -24,7 +24,10 @@ const absentBroker = "absent-broker"
 // plan refuses on a blocker, and learns what the brokers run.
 func (r *run) plan(ctx context.Context) error {
 	var facts *preflight.Facts
-	sources := survey.Sources{ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, ControllerFile: r.file.ControllerConfig, Security: r.keys, Log: r.log}
+	sources := survey.Sources{
+		ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, ControllerFile: r.file.ControllerConfig, Security: r.keys, Log: r.log,
+		BrokerFiles: r.file.BrokerConfigs,
+	}
 	// A broker that an interrupted roll has just restarted is registered before it answers.
 	err := r.await(ctx, func() (_ string, err error) {
 		if facts, err = survey.Gather(ctx, sources, r.file.To); err != nil {
@@ -37,13 +40,40 @@ func (r *run) plan(ctx context.Context) error {
 	}
 	r.facts.Versions = nil
 	for _, broker := range facts.Brokers {
+		if !broker.Running {
+			continue
+		}
 		protocol, _ := serverconfig.ParseRelease(broker.String(serverconfig.ProtocolVersion, ""))
 		r.facts.Versions = append(r.facts.Versions, Version{Binaries: broker.Release, Protocol: protocol})
 	}
 	plan := preflight.Assess(facts, r.waivers)
+	for _, unchecked := range plan.Unchecked {
+		if err := r.record(Entry{Step: Plan, Text: "not checked: " + inFileTerms.Replace(unchecked)}); err != nil {
+			return err
+		}
+	}
 	summary := fmt.Sprintf("no blocker in %s; %s, which `migrator plan` shows, and %d waived",
 		plan.From, plain.Counted(plan.Count(zkreader.Warning), "warning"), len(plan.Waived))
 	return r.judge(Entry{Step: Plan, Levels: protocolLevels(r.facts.Versions)}, "blockers", summary, blockersOf(plan.Findings, r.facts.InHand))
+}
+
+// admit refuses a target that can lose records, in a run that will restart a broker and has no plan to say so.
+func (r *run) admit(ctx context.Context) error {
+	route := Route(r.facts, r.file.To)
+	rolls := slices.ContainsFunc(route, func(step Step) bool { return rollSteps[step] != "" && r.goal.includes(step) })
+	if r.admitted = r.admitted || slices.Contains(route, Plan); r.admitted || !rolls {
+		return nil
+	}
+	r.admitted = true
+	return r.withZooKeeper(ctx, func(conn *zkconn.Conn) error {
+		view, err := zkreader.Read(ctx, conn, zkreader.Options{})
+		if err != nil {
+			return err
+		}
+		blockers, _ := errors.AsType[preflight.Blockers](preflight.Enforce(preflight.Defects(r.file.To, view.Image), r.waivers))
+		summary := fmt.Sprintf("Kafka %s has no known fault that can lose this cluster's records, or it is waived", r.file.To)
+		return r.judge(Entry{Step: Plan}, "target", summary, blockersOf(blockers, false))
+	})
 }
 
 // blockersOf lets one stopped broker pass if a roll has one in hand, since the roll starts that first.

@@ -16,6 +16,7 @@ import (
 	"kraftbridge/internal/preflight"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/roll"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/transport"
 	"kraftbridge/internal/zkconn"
 	"kraftbridge/phases"
@@ -115,6 +116,7 @@ func (c *cluster) observe(ctx context.Context) (awaited string, err error) {
 // note takes in all that a status says.
 func (f *Facts) note(s *bridgeapi.Status) {
 	f.Phase, f.Underway, f.Modes, f.Trouble = s.Phase, s.Transition, nil, ""
+	f.Target, _ = serverconfig.ParseRelease(s.Target)
 	stock := s.NodeID < 0
 	f.Led = s.LeaderID >= 0 && (stock || s.NodeID == s.LeaderID)
 	for _, broker := range s.Brokers {

@@ -26,7 +26,7 @@ const (
 var FileKeys = []string{
 	"zookeeper.connect", "bootstrap.servers", "bootstrap.controllers", "to", "hook", "state.dir",
 	"command.config", "controller.command.config", "roll.exempt.topics", "roll.settle.ms", "roll.timeout.ms",
-	"plan.waivers", "plan.controller.config", "decommission.ignore.clients", "wait.ms",
+	"plan.waivers", "plan.controller.config", "plan.broker.configs", "decommission.ignore.clients", "wait.ms",
 }
 
 // File is a run file. Its paths are absolute.
@@ -44,6 +44,7 @@ type File struct {
 	Settle, Timeout time.Duration
 
 	Waivers, ControllerConfig string
+	BrokerConfigs             []string
 	IgnoreClients             bool
 	// Wait bounds each wait for the controllers or for a check.
 	Wait time.Duration
@@ -81,6 +82,9 @@ func parse(p *props.Props, dir string) (*File, error) {
 		Exempt: p.List("roll.exempt.topics"), Settle: r.duration("roll.settle.ms", roll.DefaultSettle, 0), Timeout: r.duration("roll.timeout.ms", roll.DefaultTimeout, 1),
 		Waivers: r.path("plan.waivers"), ControllerConfig: r.path("plan.controller.config"), Wait: r.duration("wait.ms", defaultWait, 0),
 	}
+	for _, path := range p.List("plan.broker.configs") {
+		f.BrokerConfigs = append(f.BrokerConfigs, r.absolute(path))
+	}
 	var err error
 	f.IgnoreClients, err = p.Bool("decommission.ignore.clients", false)
 	r.errs = append(r.errs, err)
@@ -113,8 +117,9 @@ func (r *fileReader) required(key, want string) string {
 	return value
 }
 
-func (r *fileReader) path(key string) string {
-	path := r.String(key, "")
+func (r *fileReader) path(key string) string { return r.absolute(r.String(key, "")) }
+
+func (r *fileReader) absolute(path string) string {
 	if path == "" || filepath.IsAbs(path) {
 		return path
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"time"
 
@@ -46,15 +47,31 @@ func openJournal(path string) (*journal, error) {
 		return nil, err
 	}
 	j := &journal{file: file}
-	if err := j.load(); err != nil {
+	if err := j.load(file); err != nil {
 		file.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return j, nil
 }
 
-func (j *journal) load() error {
-	data, err := io.ReadAll(io.LimitReader(j.file, maxJournalBytes+1))
+// peekJournal reads a journal, if there is one, for a dry run.
+func peekJournal(path string) (*journal, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return &journal{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	j := &journal{}
+	if err := j.load(file); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return j, nil
+}
+
+func (j *journal) load(from io.Reader) error {
+	data, err := io.ReadAll(io.LimitReader(from, maxJournalBytes+1))
 	if err != nil {
 		return err
 	}
@@ -64,7 +81,7 @@ func (j *journal) load() error {
 	if j.entries, j.damaged, err = parseJournal(data); err != nil {
 		return err
 	}
-	if len(data) > 0 && data[len(data)-1] != '\n' {
+	if j.file != nil && len(data) > 0 && data[len(data)-1] != '\n' {
 		_, err = j.file.WriteString("\n")
 	}
 	return err

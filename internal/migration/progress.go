@@ -24,7 +24,8 @@ var errWaited = errors.New("waited for as long as wait.ms allows")
 // inFileTerms makes a remedy name the run file's key in place of another command's flag.
 var inFileTerms = strings.NewReplacer(
 	"pass --ignore-clients", "set decommission.ignore.clients=true", "(--exempt)", "(roll.exempt.topics)",
-	"--bootstrap-controller", "bootstrap.controllers", "--bootstrap-server", "bootstrap.servers", "--command-config", "command.config")
+	"--bootstrap-controller", "bootstrap.controllers", "--bootstrap-server", "bootstrap.servers", "--command-config", "command.config",
+	"--controller-config", "plan.controller.config", "--broker-config", "plan.broker.configs")
 
 // say shows progress that is not worth a place in the report.
 func (r *run) say(step Step, text string) {

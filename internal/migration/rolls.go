@@ -16,13 +16,18 @@ func (c *cluster) forRoll() roll.Cluster {
 	return roll.Cluster{Dialer: c.brokers, Servers: c.file.Servers, Quorum: c.quorum, Leased: true}
 }
 
+func (c *cluster) rollOptions(step Step) roll.Options {
+	f := c.file
+	return roll.Options{
+		Step: rollSteps[step], To: f.To.String(), Exempt: f.Exempt, Settle: f.Settle, Timeout: f.Timeout, Hook: f.Hook, StateDir: f.StateDir, Waivers: c.waivers,
+	}
+}
+
 // roll is "migrator roll". It ends if the journal cannot be written, so that no restart goes unrecorded.
 func (r *run) roll(ctx context.Context, step Step) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	f := r.file
-	options := roll.Options{Step: rollSteps[step], To: f.To.String(), Exempt: f.Exempt, Settle: f.Settle, Timeout: f.Timeout, Hook: f.Hook, StateDir: f.StateDir}
-	_, err := roll.Run(ctx, r.forRoll(), options, func(e roll.Event) {
+	_, err := roll.Run(ctx, r.forRoll(), r.rollOptions(step), func(e roll.Event) {
 		if e.Kind == roll.Waiting || e.Kind == roll.Rejoined {
 			r.say(step, e.String())
 		} else if err := r.record(Entry{Step: step, Text: e.String()}); err != nil {

@@ -80,6 +80,8 @@ type Facts struct {
 	Led bool
 	// Trouble is what only a person can mend: a lost claim, or stores that have diverged.
 	Trouble string
+	// Target is the release that the nodes say the migration ends on; zero if they do not say.
+	Target serverconfig.Release
 	// Modes has an entry for each broker that the quorum knows. A fenced one is phases.Absent.
 	Modes []phases.Mode
 	// Versions has an entry for each running broker. The step Plan reads them.
@@ -132,6 +134,8 @@ func Decide(f Facts, goal Goal) Decision {
 		return Decision{Verdict: Wait}
 	case f.Trouble != "":
 		return Decision{Verdict: Halt, Reason: f.Trouble}
+	case f.Target != 0 && f.Target != goal.To:
+		return Decision{Verdict: Halt, Reason: fmt.Sprintf("the run file has to=%s, and the nodes end on Kafka %s; correct it, or bridge.target.release on every node", goal.To, f.Target)}
 	}
 	route := Route(f, goal.To)
 	if len(route) == 0 || !goal.includes(route[0]) {

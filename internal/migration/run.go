@@ -51,6 +51,8 @@ type run struct {
 	journal *journal
 	// started means that this run has the right to act, and is in the journal.
 	started bool
+	// admitted means that the target has been judged.
+	admitted bool
 }
 
 // Run takes the cluster as far as the options allow. The report is nil if it could not begin. A failed check is no
@@ -106,6 +108,9 @@ func (r *run) drive(ctx context.Context) (Decision, error) {
 			return decision, refusal{errors.New(decision.Reason)}
 		case Arrived, Unconfirmed:
 			return decision, r.recordLevels(ctx)
+		}
+		if err := r.admit(ctx); err != nil {
+			return decision, err
 		}
 		if err := r.perform(ctx, decision.Step); err != nil {
 			return decision, fmt.Errorf("%s: %w", decision.Step, err)
@@ -209,29 +214,6 @@ func (r *run) finish(last Decision, failure error) (*Report, error) {
 	report := r.report(outcome, message)
 	report.Notes = append(report.Notes, "The report is in "+r.path(reportName+".txt")+".")
 	return report, errors.Join(failure, err, r.save(report))
-}
-
-// preview takes no lock and no lease, and writes nothing.
-func (r *run) preview(ctx context.Context) (*Report, error) {
-	obstacle, err := r.observe(ctx)
-	if err = errors.Join(err, r.checkIdentity()); err != nil {
-		return nil, err
-	}
-	if !r.facts.Led {
-		return nil, errors.New(obstacle)
-	}
-	switch decision := Decide(r.facts, r.goal); {
-	case decision.Verdict == Halt:
-		return r.report(Refused, decision.Reason), nil
-	case decision.Step == Plan:
-		if err := r.plan(ctx); errors.As(err, new(refusal)) {
-			return r.report(Refused, err.Error()), nil
-		} else if err != nil {
-			return nil, err
-		}
-		r.facts.Done = append(r.facts.Done, Plan)
-	}
-	return r.report(DryRun, "nothing was changed"), nil
 }
 
 func (r *run) report(outcome Outcome, message string) *Report {

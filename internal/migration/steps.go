@@ -65,7 +65,7 @@ func (r *run) decommission(ctx context.Context) error {
 				return zkclients.Connected(ctx, r.file.ZooKeeper, r.keys, conn.SessionID())
 			}
 			outcome, err = d.Run(ctx, operator.Options{
-				Progress: func(line string) { r.say(Decommission, line) },
+				DryRun: r.options.DryRun, Progress: func(line string) { r.say(Decommission, line) },
 				Checked: func(o *operator.Outcome) error {
 					if err := r.sameCluster(o.ClusterID); err != nil || o.Refused {
 						return err
@@ -91,7 +91,7 @@ func (r *run) decommission(ctx context.Context) error {
 
 // recordChecks comes before the transition begins, so that the journal names who began one that it never saw end.
 func (r *run) recordChecks(step Step, o *operator.Outcome) error {
-	if err := r.record(Entry{Step: step, Checks: o.Checks}); err != nil || o.Refused || o.Underway || o.Done {
+	if err := r.record(Entry{Step: step, Checks: o.Checks}); err != nil || o.Refused || o.Underway || o.Done || r.options.DryRun {
 		return err
 	}
 	return r.record(Entry{Step: step, Text: "asked to begin"})
@@ -100,6 +100,9 @@ func (r *run) recordChecks(step Step, o *operator.Outcome) error {
 func (r *run) recordOutcome(step Step, o *operator.Outcome) error {
 	if o.Refused {
 		return refuse(o.Problems())
+	}
+	if r.options.DryRun {
+		return nil
 	}
 	r.facts.Phase, r.facts.Underway = o.Phase, phases.None
 	text := fmt.Sprintf("done; the phase is %s", o.Phase)

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"kraftbridge/internal/nodeconfig"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/znode"
+	"kraftbridge/metadata"
 )
 
 var (
@@ -21,7 +23,15 @@ var (
 	brokerListener = blocker("broker-listener",
 		"Set inter.broker.listener.name and its entry in listener.security.protocol.map as the brokers do.")
 	defaultDiffers = warning("controller-default-differs", "Copy the key to the controller's file. config controller does so.")
+	safetyDiffers  = blocker("controller-durability-differs",
+		"Give every broker and the controllers the same value, or set it as a cluster default with kafka-configs. config controller copies that of the broker's file.")
+	sessionShorter = blocker("controller-session-shorter",
+		"Set "+serverconfig.SessionKey+" in every controller's file to the brokers' longest. config controller does so from that broker's file.")
 )
+
+// durabilityKeys decide whether an acknowledged record survives. The controller elects by its own, and the upgrade of
+// the features makes its min.insync.replicas the cluster's.
+var durabilityKeys = []string{"min.insync.replicas", "unclean.leader.election.enable"}
 
 func (a *assessment) checkController() {
 	if a.Controller == nil {
@@ -115,6 +125,9 @@ func (a *assessment) differing(found places, key string, value func(*props.Props
 func (a *assessment) checkDefaults() {
 	found := places{}
 	for key, fallback := range serverconfig.ControllerDefaults {
+		if slices.Contains(durabilityKeys, key) {
+			continue
+		}
 		a.differing(found, key, func(p *props.Props) string { return strings.ToLower(p.String(key, fallback)) })
 	}
 	found.each(func(key, where string) {
@@ -124,4 +137,64 @@ func (a *assessment) checkDefaults() {
 		}
 		a.add(defaultDiffers, key, "In KRaft mode the controller's value applies, which is %s. It is otherwise in %s.", value, where)
 	})
+}
+
+// session is 0 if the settings do not show it.
+func session(p *props.Props) int64 {
+	millis, err := serverconfig.SessionTimeout(p)
+	if err != nil {
+		return 0
+	}
+	return millis
+}
+
+// checkAgreement holds a controller, given or made, to what the brokers apply today.
+func (a *assessment) checkAgreement(c *nodeconfig.Config) {
+	whose := "the controller's file"
+	if a.Controller == nil {
+		whose = "a controller's file that is made from another broker's, or from the file alone,"
+	}
+	own, longest, longer := session(c.Props), int64(0), places{}
+	if a.Cutover && !c.Props.Has(serverconfig.SessionKey) {
+		own = 9000 // stock Kafka's, since no node stands between
+	}
+	for _, b := range a.static() {
+		switch theirs := session(b.Props); {
+		case own == 0 || theirs == 0:
+			a.skipOnce("Whether the controllers let a broker be silent for as long as today", errors.New("a session timeout cannot be read here"))
+		case theirs > own:
+			longest, longer[serverconfig.SessionKey] = max(longest, theirs), append(longer[serverconfig.SessionKey], b.Source())
+		}
+	}
+	longer.each(func(key, where string) {
+		a.add(sessionShorter, key, "With %s a broker is fenced after %d ms of silence, and today it has up to %d ms, by %s.", whose, own, longest, where)
+	})
+
+	dynamic := func(name string) *props.Props {
+		resource := metadata.ConfigResource{Type: metadata.ConfigBroker, Name: name}
+		return props.FromMap(znode.ConfigPath(resource), a.View.Image.Config(resource))
+	}
+	cluster := dynamic("")
+	for _, key := range durabilityKeys {
+		effective := func(layers ...*props.Props) (value string, from *props.Props) {
+			from = layers[len(layers)-1]
+			if i := slices.IndexFunc(layers, func(p *props.Props) bool { return p.Has(key) }); i >= 0 {
+				from = layers[i]
+			}
+			return strings.ToLower(from.String(key, serverconfig.ControllerDefaults[key])), from
+		}
+		applied, source := effective(cluster, c.Props)
+		found := places{}
+		for _, b := range a.static() {
+			switch value, from := effective(dynamic(strconv.Itoa(int(b.ID))), cluster, b.Props); {
+			case source.Unknown(key) || from.Unknown(key):
+				a.skipOnce("Whether the controllers have the brokers' "+key, errors.New("its value cannot be read here"))
+			case value != applied:
+				found.note(from, key)
+			}
+		}
+		found.each(func(key, where string) {
+			a.add(safetyDiffers, key, "With %s the whole cluster comes to apply %.20q. It is otherwise in %s.", whose, applied, where)
+		})
+	}
 }

@@ -60,4 +60,6 @@ type BrokerSettings struct {
 	// A running broker does not tell secrets, or keys that Kafka does not define.
 	Release serverconfig.Release
 	Running bool
+	// File is what the steps are tried on. A running broker's has [props.Masked] for each value that it does not tell.
+	File *props.Document
 }

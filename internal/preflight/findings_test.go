@@ -31,6 +31,11 @@ const (
 	protocol    = "inter.broker.protocol.version"
 
 	saslControllers = "listener.security.protocol.map=CONTROLLER:SASL_SSL,PLAINTEXT:PLAINTEXT\n"
+
+	scramBroker = "inter.broker.listener.name=IN\nlisteners=IN://:1\nlistener.security.protocol.map=IN:SASL_PLAINTEXT\nsasl.mechanism.inter.broker.protocol=SCRAM-SHA-256\n"
+	scramLogin  = "listener.name.in.scram-sha-256.sasl.jaas.config=" + scramModule + ` required username="admin" password="lab-scram";` + "\n"
+	reusedLogin = "listeners=CONTROLLER://:1\nlistener.security.protocol.map=IN:SASL_PLAINTEXT,CONTROLLER:SASL_SSL\nsasl.mechanism.controller.protocol=PLAIN\n" +
+		"listener.name.controller.plain.sasl.jaas.config=" + plainModule + ` required username="admin" password="lab-scram" user_admin="lab-scram";`
 )
 
 func at(path, data string) scene { return scene{znodes: map[string]string{path: data}} }
@@ -160,6 +165,20 @@ var triggers = []trigger{
 	{"scram-between-controllers", "sasl.mechanism.controller.protocol", scene{controller: saslControllers + "sasl.mechanism.controller.protocol=SCRAM-SHA-512"}},
 	{"file-unknown-to-stock", "bridge.jaas.file", scene{controller: saslControllers + "bridge.jaas.file=/etc/kafka/jaas.conf"}},
 	{"anonymous-brokers-denied", "controller.listener.names", scene{controller: "super.users=User:admin"}},
+	{"controller-file", "sasl.mechanism.controller.protocol", scene{controller: saslControllers + "sasl.mechanism.controller.protocol=OAUTHBEARER"}},
+	{"controller-session-shorter", "broker.session.timeout.ms", scene{broker: "zookeeper.session.timeout.ms=60000"}},
+	{"controller-session-shorter", "broker.session.timeout.ms", scene{cutover: true}},
+	{"controller-session-shorter", "broker.session.timeout.ms", scene{noController: true, second: "broker.session.timeout.ms=20000"}},
+	{"controller-durability-differs", "min.insync.replicas", scene{broker: "min.insync.replicas=2"}},
+	{"controller-durability-differs", "min.insync.replicas", setting("/config/brokers/1", "min.insync.replicas", "2")},
+	{"controller-durability-differs", "unclean.leader.election.enable", scene{controller: "unclean.leader.election.enable=TRUE"}},
+	{"controller-not-super-user", "super.users", scene{cutover: true, noController: true, broker: "super.users=User:admin"}},
+	{"controller-not-super-user", "super.users", scene{controller: "super.users=\nallow.everyone.if.no.acl.found=true"}},
+	{"right-lacking", "User:ANONYMOUS", scene{broker: "super.users=User:admin"}},
+	{"controller-login-in-clear", "sasl.mechanism.controller.protocol", scene{noController: true, broker: scramBroker + scramLogin}},
+	{"controller-password-reused", "sasl.mechanism.controller.protocol", scene{controller: scramBroker + scramLogin + reusedLogin}},
+	{"step-refused", "client.quota.callback.class", scene{noController: true, broker: "client.quota.callback.class=a.B"}},
+	{"step-refused", "listeners", scene{broker: "listeners=PLAINTEXT://:1,CONTROLLER://:2"}},
 
 	{"tiered-topic", "/brokers/topics/orders", scene{cutover: true, znodes: setting(orders, "remote.storage.enable", "true").znodes}},
 
@@ -168,7 +187,7 @@ var triggers = []trigger{
 }
 
 func TestEveryFindingIsRaisedAndDocumented(t *testing.T) {
-	severities := map[string]string{}
+	severities := map[string]string{preflight.SettingChanged: "blocker"} // a roll raises it
 	clean := scene{}.plan(t)
 	require.Equal(t, always, codes(clean))
 	for _, finding := range clean.Findings {

@@ -1,5 +1,5 @@
-// Package preflight judges a cluster before a migration. It is pure: [Assess]
-// turns [Facts] into a [Plan], with one file of checks per subject.
+// Package preflight judges a cluster before a migration. [Assess] turns [Facts] into a [Plan], with one file of checks
+// per subject. It opens no socket, and reads only the local files that the settings name, as config and serve would.
 package preflight
 
 import (
@@ -65,7 +65,7 @@ func Assess(facts *Facts, waivers []Waiver) *Plan {
 	for _, check := range []func(){
 		a.checkConversionFindings, a.checkOwnership, a.checkZnodes, a.checkZooKeeperUsers,
 		a.checkBrokers, a.checkPartitions, a.checkTopicSettings, a.checkDynamicSettings, a.checkQuotas,
-		a.checkBrokerSettings, a.checkPlugins, a.checkVersions, a.checkController, a.checkKafka4, a.checkDefects, a.checkCutover,
+		a.checkBrokerSettings, a.checkPlugins, a.checkVersions, a.checkController, a.checkKafka4, a.checkDefects, a.checkSteps, a.checkCutover,
 	} {
 		check()
 	}

@@ -48,6 +48,7 @@ type scene struct {
 	broker, controller string // lines to add
 	second             string // lines of a second broker's file
 	noFiles, cutover   bool
+	noController       bool
 	to                 serverconfig.Release
 	waivers            string
 	facts              func(*preflight.Facts) // for what only a running cluster can say
@@ -63,6 +64,9 @@ func (s scene) plan(t *testing.T) *preflight.Plan {
 	sources := survey.Sources{Dump: write("dump", s.dump(t)), Cutover: s.cutover}
 	if !s.noFiles {
 		sources.BrokerFiles, sources.ControllerFile = []string{write("broker", brokerFile+s.broker)}, write("controller", controllerFile+s.controller)
+	}
+	if s.noController {
+		sources.ControllerFile = ""
 	}
 	if s.second != "" {
 		sources.BrokerFiles = append(sources.BrokerFiles, write("second", brokerFile+"broker.id=2\n"+s.second))

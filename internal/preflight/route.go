@@ -75,8 +75,8 @@ func (a *assessment) binariesStep() Step {
 
 // words holds the parts of the route's commands, each quoted for a shell.
 type words struct {
-	from, to, cluster, zookeeper, voters, firstVoter, controllers, controllerFile, commandConfig string
-	hasFile                                                                                      bool
+	from, to, cluster, zookeeper, voters, firstVoter, controllers, controllerFile, commandConfig, listener string
+	hasFile                                                                                                bool
 }
 
 func (a *assessment) words() words {
@@ -94,6 +94,9 @@ func (a *assessment) words() words {
 	}
 	w.zookeeper = Quote(cmp.Or(zookeeper, "ZOOKEEPER"))
 	w.voters, w.firstVoter = Quote(serverconfig.FormatVoters(voters)), fmt.Sprint(voters[0].ID)
+	if name := a.freeListenerName(); name != defaultListener {
+		w.listener = " --listener-name " + name
+	}
 	if a.CommandConfig != "" {
 		w.commandConfig = " --command-config " + Quote(a.CommandConfig)
 	}
@@ -106,7 +109,8 @@ func (a *assessment) exampleVoters() []serverconfig.Voter {
 	var voters []serverconfig.Voter
 	holders := a.View.Image.ReplicaHolders()
 	for id := int32(3000); len(voters) < 3; id++ {
-		if _, live := a.View.Brokers[id]; !live && !slices.Contains(holders, id) {
+		given := slices.ContainsFunc(a.Brokers, func(b BrokerSettings) bool { return b.ID == id })
+		if _, live := a.View.Brokers[id]; !live && !given && !slices.Contains(holders, id) {
 			voters = append(voters, serverconfig.Voter{ID: id, Address: fmt.Sprintf("HOST%d:9093", len(voters)+1)})
 		}
 	}
@@ -128,8 +132,8 @@ func (w words) config(step string) string {
 }
 
 func (w words) makeController() string {
-	return fmt.Sprintf("migrator config controller --file server.properties --node-id %s --voters %s --dir METADATA_DIR --to %s --write %s",
-		w.firstVoter, w.voters, w.to, w.controllerFile)
+	return fmt.Sprintf("migrator config controller --file server.properties --node-id %s --voters %s --dir METADATA_DIR%s --to %s --write %s",
+		w.firstVoter, w.voters, w.listener, w.to, w.controllerFile)
 }
 
 func (w words) steps(raisesProtocol bool) []Step {

@@ -30,6 +30,8 @@ func (r *rule) finding(path, message string) Finding {
 	return Finding{Code: r.code, Severity: r.severity, Path: path, Message: message, Remedy: r.remedy}
 }
 
+func (r *rule) made(f Finding) bool { return f.Code == r.code }
+
 // Codes lists the code of every finding that a plan can hold, in order.
 func Codes() []string {
 	codes := slices.AppendSeq(zkreader.Codes(), maps.Keys(rules))

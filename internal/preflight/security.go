@@ -43,7 +43,7 @@ func (a *assessment) checkSecurity() {
 		a.add(guardDiffers, serverconfig.Authorizer, "The cluster has %s, and the controller's file has no authorizer: any client could delete any topic.", plain.Counted(counts.ACLs, "ACL"))
 	}
 	protocol, _ := serverconfig.Protocol(c.Props, c.ListenerName)
-	if policy, err := authz.FromProps(c.Props); err == nil && protocol == "PLAINTEXT" && !a.anonymousAllowed(policy) {
+	if policy, err := authz.FromProps(c.Props); err == nil && protocol == "PLAINTEXT" && !a.allowed(policy, "User:ANONYMOUS", need{op: metadata.OpClusterAction}) {
 		a.add(anonymousDenied, serverconfig.ControllerListeners, "The controller listener is plaintext, so brokers reach it as User:ANONYMOUS, who lacks ClusterAction.")
 	}
 	// The nodes' environment is not this command's, so a Java option may be there already.
@@ -67,17 +67,6 @@ func (a *assessment) checkZooKeeperKeys(found places) {
 	})
 }
 
-// anonymousAllowed gives an ACL for particular hosts the benefit of the doubt.
-func (a *assessment) anonymousAllowed(policy *authz.Policy) bool {
-	hosts := []string{"*"}
-	for acl := range a.View.Image.ACLsOf(metadata.ResourcePattern{Type: metadata.ResourceCluster, Pattern: metadata.PatternLiteral, Name: authz.ClusterName}) {
-		hosts = append(hosts, acl.Host)
-	}
-	return slices.ContainsFunc(hosts, func(host string) bool {
-		return policy.Allowed(a.View.Image, authz.Caller{Principal: "User:ANONYMOUS", Host: host}, metadata.OpClusterAction, metadata.ResourceCluster, authz.ClusterName)
-	})
-}
-
 const tokenSecret = "delegation.token.secret.key"
 
 func tokenKey(p *props.Props) string {
@@ -90,7 +79,7 @@ func (a *assessment) checkFileOnlySecurity(found places) {
 	if len(files) == 0 {
 		a.skip("Whether the controller has the brokers' super users and token key: give --broker-config.")
 	}
-	const everyone, superUsers = "allow.everyone.if.no.acl.found", "super.users"
+	const everyone = "allow.everyone.if.no.acl.found"
 	c := a.Controller.Props
 	for _, b := range files {
 		if own, theirs := tokenKey(b.Props), tokenKey(c); own != theirs && !props.HasReference(own+theirs) {

@@ -171,7 +171,8 @@ func (n Node) addLogin(r *Result, file *props.Document, broker, written *props.P
 	return err
 }
 
-// derivedLogin returns a PLAIN entry that logs in as the brokers' SCRAM user, and accepts that login.
+// derivedLogin returns a PLAIN entry that logs in as the brokers' SCRAM user, and accepts that login. With an error
+// the entry is unknown, and the rest of the file can still be judged.
 func derivedLogin(broker *props.Props, peers, mechanism string) (string, error) {
 	login, err := transport.Login(broker, peers, mechanism)
 	user, password := login.Options["username"], login.Options["password"]
@@ -179,7 +180,7 @@ func derivedLogin(broker *props.Props, peers, mechanism string) (string, error) 
 		err = keyed.Err
 	}
 	if err != nil || user == "" || password == "" {
-		return "", broker.Errorf(jaasKey(peers, mechanism), "%s; %w", cmp.Or(err, errors.New("the login shows no username and password")).Error(), ErrNoPassword)
+		return props.Masked, broker.Errorf(jaasKey(peers, mechanism), "%s; %w", cmp.Or(err, errors.New("the login shows no username and password")).Error(), ErrNoPassword)
 	}
 	derived, err := ControllerPassword(user, password)
 	return jaas.Module{Class: plainModule, Options: map[string]string{"username": user, "password": derived, "user_" + user: derived}}.Text(), err

@@ -3,6 +3,8 @@ package survey
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -67,7 +69,8 @@ func describe(ctx context.Context, admin *kadm.Client, id int32) (preflight.Brok
 	if err != nil {
 		return broker, err
 	}
-	values := map[string]string{}
+	values, source := map[string]string{}, fmt.Sprintf("broker %d", id)
+	broker.File = props.New(source)
 	for _, resource := range described {
 		if resource.Err != nil {
 			return broker, resource.Err
@@ -75,6 +78,8 @@ func describe(ctx context.Context, admin *kadm.Client, id int32) (preflight.Brok
 		for _, config := range resource.Configs {
 			if value, ok := valueFrom(config, kmsg.ConfigSourceStaticBrokerConfig); ok {
 				values[config.Key] = value
+			} else if hidden(config) {
+				broker.File.Set(config.Key, props.Masked)
 			}
 			if config.Key == serverconfig.ProtocolVersion {
 				// The key's default is the newest version that the binaries know.
@@ -84,8 +89,21 @@ func describe(ctx context.Context, admin *kadm.Client, id int32) (preflight.Brok
 			}
 		}
 	}
-	broker.Props = props.FromMap(fmt.Sprintf("broker %d", id), values)
+	broker.Props = props.FromMap(source, values)
+	for _, key := range broker.Keys() {
+		broker.File.Set(key, values[key])
+	}
+	broker.File.Set("broker.id", strconv.Itoa(int(id)))
 	return broker, nil
+}
+
+// hidden reports whether a broker's file has a key whose value it does not tell: a secret, or one that Kafka does not
+// define. Its config providers are left out, since it tells what they gave.
+func hidden(config kadm.Config) bool {
+	inFile := func(s kadm.ConfigSynonym) bool {
+		return s.Key == config.Key && s.Source == kmsg.ConfigSourceStaticBrokerConfig
+	}
+	return config.Sensitive && slices.ContainsFunc(config.Synonyms, inFile) && !strings.HasPrefix(config.Key, "config.providers")
 }
 
 // valueFrom returns a key's value in one source, even where another overrides it.

@@ -64,7 +64,7 @@ func (s Sources) readFiles(facts *preflight.Facts) error {
 			return p.Errorf("zookeeper.connect", "not set: --broker-config wants the whole file of a ZooKeeper-mode broker")
 		}
 		id, _ := p.Int("broker.id", -1, 0, math.MaxInt32)
-		facts.Brokers = append(facts.Brokers, preflight.BrokerSettings{Props: p, ID: int32(id)})
+		facts.Brokers = append(facts.Brokers, preflight.BrokerSettings{Props: p, ID: int32(id), File: document})
 	}
 	if s.ControllerFile == "" {
 		return nil
