@@ -47,17 +47,15 @@ func (r *run) preview(ctx context.Context) (*Report, error) {
 	return r.report(DryRun, "nothing was changed"), nil
 }
 
-// probeLease takes the lease and gives it back, unless a hook that may still be at work has it. Nodes that grant none
-// yet are no refusal, since a run waits for them.
+// probeLease takes the lease and gives it back, unless that would take it from a hook that may still be at work. Nodes
+// that grant none yet are no refusal, since a run waits for them.
 func (r *run) probeLease(ctx context.Context, holder string) error {
-	if !r.needsLease() {
+	if !r.needsLease() || r.facts.InHand {
 		return nil
 	}
 	probe := lease.New(lease.Nodes(r.quorum.Dialer, r.quorum.Addresses, r.clusterID), holder, r.who)
 	err := probe.Take(ctx)
-	if err != nil || !r.facts.InHand {
-		probe.Release(ctx)
-	}
+	probe.Release(ctx)
 	if errors.Is(err, lease.ErrHeld) {
 		return err
 	}

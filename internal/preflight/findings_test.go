@@ -167,7 +167,7 @@ var triggers = []trigger{
 	{"anonymous-brokers-denied", "controller.listener.names", scene{controller: "super.users=User:admin"}},
 	{"controller-file", "sasl.mechanism.controller.protocol", scene{controller: saslControllers + "sasl.mechanism.controller.protocol=OAUTHBEARER"}},
 	{"controller-session-shorter", "broker.session.timeout.ms", scene{broker: "zookeeper.session.timeout.ms=60000"}},
-	{"controller-session-shorter", "broker.session.timeout.ms", scene{cutover: true}},
+	{"controller-session-shorter", "broker.session.timeout.ms", scene{cutover: true, controller: "broker.session.timeout.ms=9000"}},
 	{"controller-session-shorter", "broker.session.timeout.ms", scene{noController: true, second: "broker.session.timeout.ms=20000"}},
 	{"controller-durability-differs", "min.insync.replicas", scene{broker: "min.insync.replicas=2"}},
 	{"controller-durability-differs", "min.insync.replicas", setting("/config/brokers/1", "min.insync.replicas", "2")},

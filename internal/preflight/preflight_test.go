@@ -35,6 +35,7 @@ controller.quorum.voters=91@a:9093,92@b:9093,93@c:9093
 controller.listener.names=CONTROLLER
 listeners=CONTROLLER://:9093
 log.dirs=/data
+broker.session.timeout.ms=18000
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 `
 	gone = "remove this znode"

@@ -171,7 +171,7 @@ func (w words) steps(raisesProtocol bool) []Step {
 	}, {
 		Title: "Roll the brokers into KRaft mode, on Kafka " + w.to, Roll: true,
 		Action:   fmt.Sprintf("On each broker, install Kafka %s and keep its Kafka 3 release at hand. %s", w.to, oneAtATime("kraft")),
-		Commands: []string{w.config("kraft"), status},
+		Commands: []string{"migrator check-dirs --file server.properties " + w.controllers, w.config("kraft"), status},
 		Check:    "status shows every broker in mode kraft, and no difference. Stay here as long as you like.",
 		Rollback: "Roll the brokers back onto their Kafka 3 release with the file from migrator config rollback, then run migrator rollback.",
 	}, {

@@ -146,7 +146,7 @@ func (w *walk) moveBroker(id int32, b stepconfig.Broker, cutover, upgrade bool) 
 // checkSteps comes after the checks that have a code of their own for a key, and adds what they leave.
 func (a *assessment) checkSteps() {
 	if len(a.ControllerProblems) > 0 {
-		a.skip("Whether each step's file can be made: correct the controller's file first.")
+		a.skip("Whether each step's file can be made, and the controllers have the brokers' session, durability and rights: correct the controller's file first.")
 		return
 	}
 	w := a.walk(a.Controller, a.Cutover, a.To)

@@ -145,6 +145,9 @@ func (n Node) sections(broker *props.Props, peers, protocol string) []section {
 	begins := func(key string, prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	}
+	plugged := n.Cutover && slices.ContainsFunc(serverconfig.Plugins(broker), func(p serverconfig.Plugin) bool {
+		return p.Kind != serverconfig.OtherPlugin && (!begins(p.Key, "listener.name.") || begins(p.Key, serverconfig.ListenerPrefix(peers)))
+	})
 	return []section{
 		{"ZooKeeper", func(key string) bool {
 			return !n.Cutover && begins(key, "zookeeper.", "password.encoder.") && !begins(key, "zookeeper.metadata.migration.")
@@ -159,6 +162,12 @@ func (n Node) sections(broker *props.Props, peers, protocol string) []section {
 			return n.Cutover && slices.ContainsFunc(serverconfig.Plugins(broker), func(p serverconfig.Plugin) bool {
 				return p.Key == key && (p.Kind == serverconfig.PolicyPlugin || p.Kind == serverconfig.QuotaPlugin || key == "principal.builder.class" || key == "security.providers")
 			})
+		}},
+		{"Keys that Kafka does not define, which those plugins may read", func(key string) bool {
+			_, old := serverconfig.Broker.Define(key, serverconfig.Kafka39)
+			_, current := serverconfig.Broker.Define(key, n.To)
+			return plugged && !old && !current && !serverconfig.ZooKeeperOnly(key) &&
+				!begins(key, "listener.name.", "config.providers", "super.users", "allow.everyone.if.no.acl.found")
 		}},
 		{"How the controller calls ZooKeeper-mode brokers", func(key string) bool {
 			rest, own := strings.CutPrefix(key, serverconfig.ListenerPrefix(peers))
@@ -205,6 +214,9 @@ func (n Node) inspect(r *Result, broker *props.Props) error {
 	}
 	for i, problem := range problems {
 		problems[i] = n.blame(problem, broker)
+		if keyed, ok := errors.AsType[*props.Error](problem); ok && strings.Contains(keyed.Key, "ssl.key") {
+			problems[i] = fmt.Errorf("%w (a node reads no dynamic setting: make its file from a copy of this one that has its key store and password)", problems[i])
+		}
 	}
 	return errors.Join(problems...)
 }

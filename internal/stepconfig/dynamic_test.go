@@ -85,7 +85,7 @@ func TestAKeyStoreThatIsOnlyDynamicReachesTheControllerListener(t *testing.T) {
 		own      = "listener.name.in.ssl.keystore.location"
 		copied   = "listener.name.controller.ssl.keystore.location"
 	)
-	b := brokerOf(t, original, original, "")
+	b := brokerOf(t, original, original+"\nssl.keystore.location=/node.jks", "")
 	b.Cluster = clusterWith(t, "1 "+own+"=/rotated.p12")
 	b = after(t, b, Mirror)
 	requireSettings(t, b.File, map[string]string{own: "absent", copied: "/rotated.p12"})

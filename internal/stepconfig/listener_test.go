@@ -93,9 +93,11 @@ func TestSessionReachesEveryController(t *testing.T) {
 
 func TestCutoverKeepsTheMechanismsClasses(t *testing.T) {
 	const server, login = "plain.sasl.server.callback.handler.class", "plain.sasl.login.callback.handler.class"
-	text := strings.Replace(scramBroker, "SCRAM-SHA-256", "PLAIN", 1) + "listener.name.in." + server + "=a.Server\nlistener.name.in." + login + "=a.Login\n"
+	text := strings.Replace(scramBroker, "SCRAM-SHA-256", "PLAIN", 1) + "listener.name.in." + server + "=a.Server\nlistener.name.in." + login + "=a.Login\nldap.url=l\nnum.io.threads=4\n"
 	b := cutoverBroker(t, text)
-	requireSettings(t, b.Controller.StockDocument(), map[string]string{"listener.name.controller." + server: "a.Server", "listener.name.controller." + login: "a.Login"})
+	requireSettings(t, b.Controller.StockDocument(), map[string]string{
+		"listener.name.controller." + server: "a.Server", "listener.name.controller." + login: "a.Login", "ldap.url": "l", "num.io.threads": "absent",
+	})
 	requireSettings(t, after(t, b, Cutover).File, map[string]string{"listener.name.controller." + server: "absent", "listener.name.controller." + login: "a.Login"})
 }
 

@@ -1,0 +1,19 @@
+package migration
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/serverconfig"
+	"kraftbridge/phases"
+)
+
+func TestATargetOtherThanTheNodesHalts(t *testing.T) {
+	for target, want := range map[string]Verdict{"": Do, "4.2": Do, "4.1": Halt} {
+		var f Facts
+		f.note(&bridgeapi.Status{Phase: phases.DualWrite, Target: target})
+		require.Equal(t, want, Decide(f, Goal{To: serverconfig.Kafka42, Until: DualWrite}).Verdict, target)
+	}
+}
