@@ -3,7 +3,6 @@ package preflight
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"kraftbridge/internal/props"
@@ -22,7 +21,11 @@ var (
 	settingIgnored   = info("setting-ignored", "Delete it with kafka-configs, and put it where it applies if you need it.")
 	dynamicListeners = blocker("dynamic-listeners",
 		"Put the value in the broker's file, and delete the dynamic one with kafka-configs.")
-	perBrokerMinISR     = warning("per-broker-min-isr", "Set it as a cluster default or on topics.")
+	boundDropped = blocker("timestamp-bound-dropped",
+		"Set message.timestamp.before.max.ms and message.timestamp.after.max.ms on the topic with kafka-configs, and delete the old setting. "+
+			"Kafka has them from 3.6 on: with older brokers, waive this for the roll onto 3.9 only.")
+	perBrokerMinISR     = blocker("per-broker-min-isr", "With kafka-configs, set it as the cluster's default or on topics, and delete each broker's own.")
+	dynamicReporters    = warning("dynamic-reporters", "Add "+serverconfig.JMXReporter+" to the value with kafka-configs.")
 	configWithoutBroker = info("config-without-broker", "Delete the settings if the broker is gone for good.")
 	quotaRefused        = warning("quota-refused", "Delete the quota, or set a small positive one. It is carried over, but cannot be set again.")
 )
@@ -36,24 +39,36 @@ func (a *assessment) checkTopicSettings() {
 		path, values := znode.ConfigPath(resource), image.Config(resource)
 		for _, key := range slices.Sorted(maps.Keys(values)) {
 			advice, removed := topicconfig.DroppedByKafka4(key)
-			tooLow := topicconfig.RefusedByKafka4(key, values[key])
+			refused := topicconfig.Refuses(key, values[key], a.To)
 			switch err := topicconfig.Check(key, values[key]); {
 			case !topicconfig.Known(key):
 				a.add(settingUnknown, path, "Kafka has no topic setting %.100q.", key)
+			case removed && a.toKafka4() && a.losesBound(key, values):
+				a.add(boundDropped, path, "Kafka %s ignores %s, so the topic would take or refuse other records than it does now.", a.To, key)
 			case removed && a.toKafka4():
 				a.add(settingRemoved, path, "Kafka %s no longer has %s: %s.", a.To, key, advice)
 			case err != nil:
 				a.add(settingRefused, path, "Kafka refuses this: %v.", err)
-			case tooLow != nil && a.toKafka4():
-				a.add(settingRefused, path, "%v. A broker could not open the topic's logs.", tooLow)
+			case refused != nil:
+				a.add(settingRefused, path, "%v. A broker could not open the topic's logs.", refused)
 			}
 		}
 	}
 }
 
-func below(text string, least int64) bool {
-	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-	return err == nil && n < least
+// losesBound reports whether key is a topic's bound on timestamps that nothing would replace. A cutover converts it.
+func (a *assessment) losesBound(key string, values map[string]string) bool {
+	if a.Cutover || "log."+key != serverconfig.TimestampDifference {
+		return false
+	}
+	if strings.TrimSpace(values[key]) == serverconfig.Unbounded {
+		// Before 3.6 this lifts the brokers' bound, and from then on it does not.
+		return a.origin() < serverconfig.Kafka36 &&
+			slices.ContainsFunc(a.settingsEverywhere(), func(p *props.Props) bool { return p.Has(serverconfig.TimestampDifference) })
+	}
+	folded := serverconfig.FoldTimestamps(values)
+	folded[key] = values[key]
+	return !maps.Equal(folded, values)
 }
 
 // checkDynamicSettings looks at the brokers' settings in ZooKeeper.
@@ -75,40 +90,61 @@ func (a *assessment) checkDynamicSettings() {
 			a.checkDynamicSetting(p, key, resource.Name != "")
 		}
 	}
+	a.checkMinISR()
+}
+
+// checkMinISR finds the brokers' values that the feature upgrade replaces: from 4.1 on it switches eligible leader
+// replicas on, and then the whole cluster has one default.
+func (a *assessment) checkMinISR() {
+	const key = "min.insync.replicas"
+	if a.To < serverconfig.Kafka41 {
+		return
+	}
+	image := a.View.Image
+	shared, hasShared := image.Config(metadata.ConfigResource{Type: metadata.ConfigBroker})[key]
+	for resource := range image.ConfigResources() {
+		if own, set := image.Config(resource)[key]; set && resource.Type == metadata.ConfigBroker && strings.TrimSpace(own) != strings.TrimSpace(shared) {
+			a.add(perBrokerMinISR, znode.ConfigPath(resource), "The feature upgrade to %s deletes this broker's own %s.", a.To, key)
+		}
+	}
+	values := map[string]bool{}
+	for _, b := range a.static() {
+		values[b.String(key, "1")] = true
+	}
+	if len(values) > 1 && !hasShared {
+		a.add(perBrokerMinISR, key, "The brokers' files differ in it (%s), and the feature upgrade to %s gives them all the controller's value.",
+			some(slices.Sorted(maps.Keys(values))), a.To)
+	}
 }
 
 func (a *assessment) checkDynamicSetting(p *props.Props, key string, perBroker bool) {
 	path := p.Source()
 	removal, removed := serverconfig.Removed(key, a.To)
-	least, bounded := serverconfig.Minimum(key, a.To)
-	switch {
+	switch refused := serverconfig.Refuses(key, p.String(key, ""), a.To); {
 	case removed:
 		a.add(settingRemoved, path, "Kafka %s no longer has %s.%s", a.To, key, successorsOf(removal))
-	case bounded && below(p.String(key, ""), least):
-		a.add(settingRefused, path, "%s is %s, and Kafka %s accepts no less than %d.", key, p.Quote(key), a.To, least)
-	case strings.HasPrefix(key, "ssl."):
-		a.add(settingIgnored, path, "Brokers ignore %.100q here, since it has no listener.name prefix.", key)
-	case serverconfig.ZooKeeperOnly(key) || slices.Contains(staticOnly, key):
-		a.add(settingIgnored, path, "Brokers read %.100q only from their file.", key)
-	case !perBroker && slices.Contains(perBrokerOnly, key):
-		a.add(settingIgnored, path, "Brokers ignore %s as a cluster default.", key)
+	case !serverconfig.Dynamic(key, perBroker):
+		a.add(settingIgnored, path, "Brokers ignore %.100q here: %s.", key, whereItApplies(key))
+	case refused != nil && !props.HasReference(p.String(key, "")):
+		a.add(settingRefused, path, "%v.", refused)
 	case key == "advertised.listeners":
 		a.add(dynamicListeners, path, "In KRaft mode a broker registers the advertised.listeners of its file, so clients would be sent elsewhere.")
 	case key == serverconfig.ProtocolMap:
 		a.add(dynamicListeners, path, "This %s overrides the one in the broker's file, to which the controller listener must be added.", key)
-	case key == "min.insync.replicas" && perBroker && a.toKafka4():
-		a.add(perBrokerMinISR, path, "Kafka 4 drops one broker's own min.insync.replicas when eligible leader replicas are switched on.")
+	case key == "metric.reporters" && a.toKafka4() && !slices.Contains(p.List(key), serverconfig.JMXReporter):
+		a.add(dynamicReporters, path, "Kafka %s no longer adds its JMX reporter to %s, so many metrics would leave JMX.", a.To, key)
 	}
 }
 
-var (
-	perBrokerOnly = []string{"listeners", "advertised.listeners", serverconfig.ProtocolMap, "principal.builder.class", "sasl.enabled.mechanisms"}
-	// staticOnly holds the keys that are most often taken to be dynamic.
-	staticOnly = []string{
-		"num.partitions", "default.replication.factor", "delete.topic.enable", "auto.create.topics.enable",
-		"auto.leader.rebalance.enable", "log.retention.hours", "log.retention.minutes", "log.roll.hours", "log.dirs", "broker.rack",
+func whereItApplies(key string) string {
+	switch {
+	case serverconfig.Dynamic(key, true):
+		return "it cannot be a default for the cluster"
+	case strings.HasPrefix(key, "ssl."):
+		return "it needs a listener.name prefix"
 	}
-)
+	return "they read it only from their file"
+}
 
 func successorsOf(removal serverconfig.Removal) string {
 	if len(removal.Successors) == 0 {

@@ -17,7 +17,7 @@ var (
 		"Follow the route: config mirror raises the version, on binaries that know it. After that there is no way back to older binaries.")
 	mixedProtocol = blocker("mixed-protocol-versions",
 		"Finish the upgrade that is under way, or set "+nodeconfig.LevelKey+" in the controller's file so that config mirror aligns them.")
-	versionUnfit = blocker("version-unfit", "Choose a later --to, or correct "+nodeconfig.LevelKey+".")
+	versionUnfit = blocker("version-unfit", "Correct "+nodeconfig.LevelKey+", or for a cutover choose a later --to.")
 	jbodTooOld   = blocker("log-dirs-too-old", "Upgrade the brokers to Kafka 3.7 or later, protocol version included.")
 	jbodHalts    = info("several-log-dirs", "Keep the time with the migration flag on short, and replace failing disks first.")
 	throttleBug  = info("throttle-defect", "Set throttles before the roll that turns the flag on, or after the takeover.")
@@ -25,8 +25,9 @@ var (
 
 // versions is what is known of the brokers' releases. ZooKeeper gives only bounds.
 type versions struct {
-	protocols map[serverconfig.Release][]string // and where each is set
-	binaries  []serverconfig.Release            // of running brokers, sorted and distinct
+	protocols map[serverconfig.Release]bool
+	written   map[string][]string    // each protocol version as it is spelt, and where
+	binaries  []serverconfig.Release // of running brokers, sorted and distinct
 	// below is a bound on the protocol version, from the formats in ZooKeeper; zero if there is none.
 	below serverconfig.Release
 }
@@ -38,10 +39,11 @@ const (
 )
 
 func readVersions(f *Facts) versions {
-	v := versions{protocols: map[serverconfig.Release][]string{}}
+	v := versions{protocols: map[serverconfig.Release]bool{}, written: map[string][]string{}}
 	for _, b := range f.Brokers {
-		if release, err := serverconfig.ParseRelease(b.String(serverconfig.ProtocolVersion, "")); err == nil {
-			v.protocols[release] = append(v.protocols[release], b.Where(serverconfig.ProtocolVersion))
+		text := b.String(serverconfig.ProtocolVersion, "")
+		if release, err := serverconfig.ParseRelease(text); err == nil {
+			v.protocols[release], v.written[text] = true, append(v.written[text], b.Where(serverconfig.ProtocolVersion))
 		}
 		if b.Release != 0 {
 			v.binaries = append(v.binaries, b.Release)
@@ -62,6 +64,29 @@ func readVersions(f *Facts) versions {
 
 func (v versions) sorted() []serverconfig.Release { return slices.Sorted(maps.Keys(v.protocols)) }
 
+// levels returns the brokers' metadata versions, sorted and distinct; 0 stands for any before 3.0.
+func (v versions) levels() (levels []metadata.Level) {
+	for text := range v.written {
+		level, _ := metadata.ParseLevel(text)
+		levels = append(levels, level)
+	}
+	slices.Sort(levels)
+	return slices.Compact(levels)
+}
+
+// names returns the protocol versions, each by its release if it is that release's last.
+func (v versions) names() (names []string) {
+	for text := range v.written {
+		release, _ := serverconfig.ParseRelease(text)
+		if level, _ := metadata.ParseLevel(text); level == release.Level() {
+			text = release.String()
+		}
+		names = append(names, text)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // low reports whether the protocol version must be raised. What the brokers
 // say counts for more than ZooKeeper's formats, which only a controller renews.
 func (v versions) low() bool {
@@ -72,16 +97,16 @@ func (v versions) low() bool {
 }
 
 // needsBinaries reports whether brokers must first be rolled onto a later Kafka 3.
-func (v versions) needsBinaries(to serverconfig.Release) bool {
-	return v.low() && (len(v.binaries) == 0 || v.binaries[0] < min(to, serverconfig.Kafka39))
+func (v versions) needsBinaries(serverconfig.Release) bool {
+	return v.low() && (len(v.binaries) == 0 || v.binaries[0] < serverconfig.Kafka39)
 }
 
 func (v versions) describe() string {
 	switch {
 	case len(v.binaries) > 0:
-		return fmt.Sprintf("Kafka %s at protocol version %s", some(v.binaries), some(v.sorted()))
+		return fmt.Sprintf("Kafka %s at protocol version %s", some(v.binaries), some(v.names()))
 	case len(v.protocols) > 0:
-		return "Kafka at protocol version " + some(v.sorted())
+		return "Kafka at protocol version " + some(v.names())
 	case v.below != 0:
 		return fmt.Sprintf("Kafka below protocol version %s", v.below)
 	}
@@ -96,7 +121,7 @@ func (a *assessment) level() metadata.Level {
 	case a.Controller != nil && a.Controller.Level != 0:
 		return a.Controller.Level
 	case len(a.versions.protocols) > 0 && !a.versions.low():
-		return a.versions.sorted()[0].Level()
+		return a.versions.levels()[0]
 	}
 	return a.To.Level()
 }
@@ -110,54 +135,45 @@ func (a *assessment) checkVersions() {
 	pinned := a.Controller != nil && a.Controller.Level != 0
 	switch {
 	case v.low():
-		a.add(lowProtocol, key, "This is %s, and a migration needs protocol version 3.6 or later.", v.describe())
+		a.add(lowProtocol, key, "This is %s, and a migration needs protocol version 3.6 (in full: 3.6-IV2) or later.", v.describe())
 	case len(v.protocols) == 0:
 		a.skip("Whether the brokers run 3.6 or later and agree on the protocol version, as the route assumes: give --bootstrap-server.")
 	}
 	// config mirror raises every version below 3.6 to the same one.
 	after := map[metadata.Level]bool{}
 	var spread []string
-	for _, release := range v.sorted() {
-		spread = append(spread, fmt.Sprintf("%s in %s", release, some(v.protocols[release])))
-		if release < serverconfig.Kafka36 {
-			release = a.To
+	for _, text := range slices.Sorted(maps.Keys(v.written)) {
+		spread = append(spread, fmt.Sprintf("%s in %s", text, some(v.written[text])))
+		own, _ := metadata.ParseLevel(text)
+		if own < metadata.LevelTokens {
+			own = a.To.Level()
 		}
-		after[release.Level()] = true
+		after[own] = true
 	}
 	if len(after) > 1 && !pinned {
 		a.add(mixedProtocol, key, "All brokers must have the same version, and it is %s.", strings.Join(spread, "; "))
 	}
-	a.checkLevel(level, pinned)
+	if pinned {
+		a.checkLevel(level)
+	}
 	a.checkLogDirs(level)
 	if slices.Contains(v.binaries, serverconfig.Kafka36) && !v.needsBinaries(a.To) {
 		a.add(throttleBug, key, "With the migration flag on and before the takeover, Kafka 3.6 fails to set a throttle on several brokers at once.")
 	}
 }
 
-func (a *assessment) checkLevel(level metadata.Level, pinned bool) {
+func (a *assessment) checkLevel(level metadata.Level) {
 	v := a.versions
-	known := slices.Concat(v.sorted(), v.binaries)
-	if len(known) > 0 && slices.Max(known) > a.To {
-		a.add(versionUnfit, "--to", "The brokers are already at %s, and a migration cannot take them back to %s.", slices.Max(known), a.To)
-	}
-	if !pinned {
-		return
-	}
-	counts := inventory(a.View)
 	unfit := func(why string, args ...any) {
 		a.add(versionUnfit, nodeconfig.LevelKey, "The version is pinned to %s, but %s.", level, fmt.Sprintf(why, args...))
 	}
 	switch {
-	case level > a.To.Level():
-		unfit("Kafka %s does not know it", a.To)
-	case len(v.protocols) > 0 && slices.Max(v.sorted()).Level() > level:
-		unfit("brokers are already at %s", slices.Max(v.sorted()))
+	case level < metadata.LevelTokens:
+		unfit("a migration needs %s or later", metadata.LevelTokens)
+	case len(v.written) > 0 && slices.Max(v.levels()) > level:
+		unfit("brokers are already at %s", slices.Max(v.levels()))
 	case len(v.binaries) > 0 && !v.needsBinaries(a.To) && v.binaries[0].Level() < level:
 		unfit("some brokers run Kafka %s", v.binaries[0])
-	case counts.Tokens > 0 && level < metadata.LevelTokens:
-		unfit("delegation tokens need %s", metadata.LevelTokens)
-	case counts.Credentials > 0 && level < metadata.LevelSCRAM:
-		unfit("SCRAM credentials need %s", metadata.LevelSCRAM)
 	}
 }
 

@@ -27,7 +27,7 @@ var removals = map[string]Removal{
 	"eligible.leader.replicas.enable":                {In: Kafka40},
 	"leader.imbalance.per.broker.percentage":         {In: Kafka40},
 	"log.message.downconversion.enable":              {In: Kafka40},
-	"log.message.format.version":                     {In: Kafka40},
+	MessageFormat:                                    {In: Kafka40},
 	"offsets.commit.required.acks":                   {In: Kafka40},
 
 	"delegation.token.master.key": {Kafka40, []string{"delegation.token.secret.key"}},
@@ -45,13 +45,13 @@ func Removed(key string, to Release) (Removal, bool) {
 // minimums holds the lower bounds that Kafka 4 raised. The internal topics'
 // segment sizes become topic settings, which have the same bound.
 var minimums = map[string]int64{
-	"log.segment.bytes":                              1 << 20,
-	"offsets.topic.segment.bytes":                    1 << 20,
-	"transaction.state.log.segment.bytes":            1 << 20,
-	"metadata.log.segment.bytes":                     8 << 20,
-	"num.replica.fetchers":                           1,
-	"remote.log.manager.copier.thread.pool.size":     1,
-	"remote.log.manager.expiration.thread.pool.size": 1,
+	"log.segment.bytes":                   1 << 20,
+	"offsets.topic.segment.bytes":         1 << 20,
+	"transaction.state.log.segment.bytes": 1 << 20,
+	"metadata.log.segment.bytes":          8 << 20,
+	"num.replica.fetchers":                1,
+	CopierThreads:                         1,
+	ExpirationThreads:                     1,
 }
 
 // Minimum returns a key's lower bound, if release to has a higher one than
@@ -67,19 +67,31 @@ func ZooKeeperOnly(key string) bool {
 		slices.Contains([]string{ProtocolVersion, ControlPlane, "broker.id.generation.enable", "reserved.broker.max.id"}, key)
 }
 
+// ModeChanges says, for the keys that Kafka 3.9 defines alike in both modes, what a value does otherwise in KRaft mode.
+// The others are in [ZooKeeperOnly] and [ControllerDefaults].
+var ModeChanges = map[string]string{
+	"alter.config.policy.class.name":         "the policy is shown only the settings that a request names, at their resulting values",
+	"controlled.shutdown.max.retries":        "it is ignored, and a broker waits until the controller lets it go",
+	"controlled.shutdown.retry.backoff.ms":   "it is ignored, and a broker waits until the controller lets it go",
+	"leader.imbalance.per.broker.percentage": "it is ignored, and any imbalance is corrected",
+}
+
 // ControllerDefaults maps the keys that the controller applies from its own
 // file, whatever the brokers' files say, to Kafka's default for each.
 var ControllerDefaults = map[string]string{
-	"num.partitions":                          "1",
-	"default.replication.factor":              "1",
-	"min.insync.replicas":                     "1",
-	"delete.topic.enable":                     "true",
-	"unclean.leader.election.enable":          "false",
-	"auto.leader.rebalance.enable":            "true",
-	"leader.imbalance.check.interval.seconds": "300",
-	"remote.log.storage.system.enable":        "false",
-	"delegation.token.max.lifetime.ms":        "604800000",
-	"delegation.token.expiry.time.ms":         "86400000",
+	"num.partitions":                            "1",
+	"default.replication.factor":                "1",
+	"min.insync.replicas":                       "1",
+	"delete.topic.enable":                       "true",
+	"unclean.leader.election.enable":            "false",
+	"auto.leader.rebalance.enable":              "true",
+	"leader.imbalance.check.interval.seconds":   "300",
+	"remote.log.storage.system.enable":          "false",
+	"delegation.token.max.lifetime.ms":          "604800000",
+	"delegation.token.expiry.time.ms":           "86400000",
+	"delegation.token.expiry.check.interval.ms": "3600000",
+	"controller.quota.window.num":               "11",
+	"controller.quota.window.size.seconds":      "1",
 }
 
 func hasPrefix(key string, prefixes ...string) bool {

@@ -15,42 +15,52 @@ const (
 	Unbounded = "9223372036854775807"
 )
 
+// Other keys whose defaults change.
+const (
+	MessageFormat      = "log.message.format.version"
+	ProducerExpiration = "producer.id.expiration.ms"
+	RemoteThreads      = "remote.log.manager.thread.pool.size"
+	CopierThreads      = "remote.log.manager.copier.thread.pool.size"
+	ExpirationThreads  = "remote.log.manager.expiration.thread.pool.size"
+)
+
 // Treatment is what a migration does about a default that changes.
 type Treatment int
 
 // The treatments.
 const (
-	Same   Treatment = iota + 1 // brokers behave as before, or a step sets the key anyway
-	Listed                      // the new default applies, and plan says so
-	Kept                        // the new one could lose data or refuse a client, so config writes the old one
+	Same    Treatment = iota + 1 // brokers behave as before, or a step sets the key anyway
+	Listed                       // the new default applies, and plan says so
+	Kept                         // the new one could lose data or refuse a client, so config writes the old one
+	Blocked                      // likewise, but no value gives the old behaviour
 )
 
 // Class is the verdict on one key's default.
 type Class struct {
 	Treatment Treatment
 	Effect    string // of the new default
-	// Before is what held in the releases without the key, if the key's first default does otherwise.
+	// Before is what held in the releases without the key, if its first default does otherwise.
 	Before string
 }
 
 // classes has a verdict on every key whose default differs between two surveyed releases.
 var classes = map[string]Class{
-	TimestampAfter:              {Kept, "records stamped over an hour ahead are refused", Unbounded},
-	"producer.id.expiration.ms": {Kept, "the retry of a producer that was idle for a day is written twice", "604800000"},
+	TimestampAfter:     {Kept, "records stamped over an hour ahead are refused", Unbounded},
+	ProducerExpiration: {Kept, "the retry of a producer that was idle for a day is written twice", "604800000"},
 
-	"sasl.oauthbearer.allow.unverified.audience": {Kept, "a broker that checks tokens but not their audience does not start", "true"},
-	"sasl.oauthbearer.allow.unverified.issuer":   {Kept, "a broker that checks tokens but not their issuer does not start", "true"},
+	AllowUnverified + "audience": {Blocked, "a broker that checks tokens but not their audience does not start", "true"},
+	AllowUnverified + "issuer":   {Kept, "a broker that checks tokens but not their issuer does not start", "true"},
 
-	"group.coordinator.append.linger.ms":             {Listed, "offset commits wait less for a batch to fill", ""},
-	"group.coordinator.rebalance.protocols":          {Listed, "clients may choose the newer group protocols after the feature upgrade", ""},
-	"group.coordinator.threads":                      {Listed, "groups are served by more threads", ""},
-	"num.recovery.threads.per.data.dir":              {Listed, "logs are recovered and flushed by more threads", ""},
-	"remote.log.manager.copier.thread.pool.size":     {Listed, "the pool no longer follows remote.log.manager.thread.pool.size", ""},
-	"remote.log.manager.expiration.thread.pool.size": {Listed, "the pool no longer follows remote.log.manager.thread.pool.size", ""},
-	"remote.log.manager.thread.pool.size":            {Listed, "the pool serves only followers", ""},
-	"ssl.enabled.protocols":                          {Listed, "TLS 1.3 is offered as well", ""},
-	"ssl.protocol":                                   {Listed, "TLS 1.3 is preferred", ""},
-	"transaction.partition.verification.enable":      {Listed, "a transactional write is checked with its coordinator first", "false"},
+	"group.coordinator.append.linger.ms":        {Listed, "offset commits wait less for a batch to fill", ""},
+	"group.coordinator.rebalance.protocols":     {Listed, "clients may choose the newer group protocols after the feature upgrade", ""},
+	"group.coordinator.threads":                 {Listed, "groups are served by more threads", ""},
+	"num.recovery.threads.per.data.dir":         {Listed, "logs are recovered and flushed by more threads", ""},
+	CopierThreads:                               {Listed, "the pool no longer follows remote.log.manager.thread.pool.size", ""},
+	ExpirationThreads:                           {Listed, "the pool no longer follows remote.log.manager.thread.pool.size", ""},
+	RemoteThreads:                               {Listed, "the pool serves only followers", ""},
+	"ssl.enabled.protocols":                     {Listed, "TLS 1.3 is offered as well", ""},
+	"ssl.protocol":                              {Listed, "TLS 1.3 is preferred", ""},
+	"transaction.partition.verification.enable": {Listed, "a transactional write is checked with its coordinator first", "false"},
 
 	"group.consumer.assignors": {Treatment: Same}, // the same two, by their short names
 	"listeners":                {Treatment: Same},
@@ -61,12 +71,6 @@ var classes = map[string]Class{
 	ProtocolVersion:            {Treatment: Same},
 	MessageFormat:              {Treatment: Same},
 }
-
-// MessageFormat is the key that chooses the format of new records, up to protocol version 2.8.
-const MessageFormat = "log.message.format.version"
-
-// unused reports whether a key belongs to a kind of group that no ZooKeeper-mode cluster has.
-func unused(key string) bool { return hasPrefix(key, "group.share.", "group.streams.", "share.") }
 
 // DefaultChange is a default that is not the same after a migration, unless it is kept.
 type DefaultChange struct {
@@ -111,13 +115,15 @@ func planned(key, old, now string) bool {
 		return subset(items(old), items(now)) && subset(items(now), append(items(old), JMXReporter))
 	case ProtocolMap: // gains the controller listener
 		return subset(items(strings.ToUpper(old)), items(strings.ToUpper(now)))
-	case "remote.log.manager.copier.thread.pool.size", "remote.log.manager.expiration.thread.pool.size":
-		return old == "-1" // config writes out the size that this stood for
-	case "producer.id.expiration.ms": // or the value of transactional.id.expiration.ms
+	case CopierThreads, ExpirationThreads: // config writes out the size that -1 stood for
+		return old == "-1" || old == ""
+	case ProducerExpiration: // config writes out the value of transactional.id.expiration.ms
 		return old == "" && !isDefault(key, now)
+	case TimestampBefore, TimestampAfter: // new in 3.6
+		return old == "" && now == Unbounded
 	}
-	if class := classes[key]; class.Treatment == Kept {
-		return old == "" && (now == class.Before || strings.HasPrefix(key, "sasl.oauthbearer."))
+	if strings.HasPrefix(BaseKey(key), AllowUnverified) { // read from 4.4 on, whichever value the file has
+		return old == ""
 	}
 	return isDefault(key, old) && isDefault(key, now)
 }

@@ -35,7 +35,8 @@ const DefaultTarget = Kafka42
 
 var releasePattern = regexp.MustCompile(`(?i)^v?(\d{1,2})\.(\d{1,2})(\.\d+){0,2}(-IV\d+)?$`)
 
-// ParseRelease reads "3.9", "3.9.2" or a protocol version such as "3.7-IV4".
+// ParseRelease reads "3.9", "3.9.2" or a protocol version such as "3.7-IV4". A migration needs all of protocol 3.6,
+// so 3.6-IV0 and 3.6-IV1 count as 3.5: every step then takes them for the old versions that they are.
 func ParseRelease(text string) (Release, error) {
 	parts := releasePattern.FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
@@ -43,7 +44,11 @@ func ParseRelease(text string) (Release, error) {
 	}
 	major, _ := strconv.Atoi(parts[1])
 	minor, _ := strconv.Atoi(parts[2])
-	return Release(100*major + minor), nil
+	r := Release(100*major + minor)
+	if level, err := metadata.ParseLevel(strings.TrimSpace(text)); r == Kafka36 && err == nil && level < metadata.LevelTokens {
+		r--
+	}
+	return r, nil
 }
 
 // ParseTarget reads the release that a migration is to end on. None before 3.9 will do: KRaft brokers of 3.6, 3.7.0,

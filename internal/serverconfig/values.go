@@ -10,8 +10,6 @@ import (
 // JMXReporter publishes metrics over JMX. Kafka 3 adds it to metric.reporters; in Kafka 4 it is only that key's default.
 const JMXReporter = "org.apache.kafka.common.metrics.JmxReporter"
 
-const oauthPackage = "org.apache.kafka.common.security.oauthbearer."
-
 // lostClasses holds the classes of Kafka's own that a key can name and a later release does not have.
 var lostClasses = map[string]struct {
 	in        Release

@@ -3,8 +3,6 @@ package stepconfig
 import (
 	"errors"
 	"fmt"
-	"math"
-	"strconv"
 
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
@@ -26,10 +24,11 @@ func cutoverStep(b Broker) (*Result, error) {
 	if !inKRaftMode(p) {
 		protocol, _ := serverconfig.ParseRelease(p.String(serverconfig.ProtocolVersion, ""))
 		if protocol < serverconfig.Kafka30 {
-			b.leaveKafka2(r, edit)
+			if err := b.leaveKafka2(r, edit, protocol); err != nil {
+				return nil, err
+			}
 		}
 		b.keepProducerMemory(r, edit, protocol)
-		keepFutureTimestamps(r, edit)
 		noteMessageFormat(r, p)
 	}
 	if err := b.enterKRaft(r, edit); err != nil {
@@ -60,15 +59,6 @@ func checkCutover(p *props.Props, to serverconfig.Release) error {
 			"the broker is on the live route: go on with config kraft, or leave that route with config zookeeper first"))
 	}
 	return errors.Join(problems...)
-}
-
-// keepFutureTimestamps writes out Kafka 3's default, since the new one would fail a producer that works today.
-func keepFutureTimestamps(r *Result, edit editor) {
-	const key = "log.message.timestamp.after.max.ms"
-	if w := r.File.Unresolved(); !w.Has(key) && !w.Has("log.message.timestamp.difference.max.ms") {
-		edit.Set(key, strconv.FormatInt(math.MaxInt64, 10))
-		r.notef("%s keeps its old default. Without it Kafka 4 refuses records stamped over an hour ahead.", key)
-	}
 }
 
 // noteMessageFormat warns of a format older than v2, which no broker writes from protocol 3.0 on.

@@ -9,7 +9,7 @@ import (
 	"kraftbridge/internal/serverconfig"
 )
 
-const messageFormat = "log.message.format.version"
+const messageFormat = serverconfig.MessageFormat
 
 // addressKeys are what Kafka 2 falls back on where listeners or advertised.listeners is not set.
 var addressKeys = []string{"host.name", "port", "advertised.host.name", "advertised.port"}
@@ -36,16 +36,19 @@ func Upgrade(b Broker) (*Result, error) {
 		if !p.Has(messageFormat) {
 			edit.Set(messageFormat, r.File.Unresolved().String(serverconfig.ProtocolVersion, ""))
 		}
-		b.leaveKafka2(r, edit)
+		if err := b.leaveKafka2(r, edit, protocol); err != nil {
+			return nil, err
+		}
 	}
 	b.keepProducerMemory(r, edit, protocol)
 	if p.String(serverconfig.Authorizer, "") == serverconfig.SimpleAclAuthorizer {
-		edit.Set(serverconfig.Authorizer, serverconfig.AclAuthorizer)
 		r.notef("%s is now AclAuthorizer, which reads the same ACLs. Kafka 2.3 and older need the line that was commented out.", serverconfig.Authorizer)
 	}
-	notePlugins(r, p, min(b.To, serverconfig.Kafka39))
+	fitValues(r, edit, serverconfig.Kafka39)
+	notePlugins(r, settings(r.File), serverconfig.Kafka39)
 	if protocol < serverconfig.Kafka36 {
-		r.notef("The protocol stays at %s, so this broker can return to its old binaries. That ends with config mirror, which raises it.", protocol)
+		r.notef("The protocol stays at %s, so this broker can return to its old binaries. That ends with config mirror, which raises it.",
+			settings(r.File).String(serverconfig.ProtocolVersion, ""))
 	}
 	return r, nil
 }
@@ -67,9 +70,9 @@ func (b Broker) oldProtocol(p *props.Props) (serverconfig.Release, error) {
 }
 
 // leaveKafka2 keeps the meaning of the keys that Kafka 3 ignores in silence, or says that it cannot.
-func (b Broker) leaveKafka2(r *Result, edit editor) {
+func (b Broker) leaveKafka2(r *Result, edit editor, protocol serverconfig.Release) error {
 	if b.From >= serverconfig.Kafka30 {
-		return // they are ignored already
+		return nil // they are ignored already
 	}
 	b.spellOutListeners(r, edit)
 	p := settings(r.File)
@@ -79,20 +82,34 @@ func (b Broker) leaveKafka2(r *Result, edit editor) {
 				"--entity-type clients --entity-default --add-config %s_byte_rate=%s", key, side, r.File.Unresolved().String(key, ""))
 		}
 	}
+	if max(b.From, protocol) >= serverconfig.Kafka28 {
+		return nil
+	}
+	return b.keepClientsWithoutCertificates(r, edit)
+}
+
+// keepClientsWithoutCertificates switches off what Kafka ignored before 2.8: a SASL_SSL listener's own demand for a certificate.
+func (b Broker) keepClientsWithoutCertificates(r *Result, edit editor) error {
+	p := settings(r.File)
 	listeners, _ := serverconfig.Listeners(p) // Kafka itself refuses a malformed list
 	for _, l := range listeners {
 		key := serverconfig.ListenerPrefix(l.Name) + "ssl.client.auth"
-		protocol, _ := serverconfig.Protocol(p, l.Name)
-		if protocol == "SASL_SSL" && strings.EqualFold(p.String(key, ""), "required") && b.From < serverconfig.Kafka28 {
-			r.notef("Before 2.8 Kafka ignored %s on a SASL_SSL listener. From now on its clients need certificates: remove the key if they have none.", key)
+		if protocol, _ := serverconfig.Protocol(p, l.Name); protocol != "SASL_SSL" || !strings.EqualFold(p.String(key, ""), "required") {
+			continue
 		}
+		if b.From == 0 {
+			return p.Errorf(key, "Kafka ignores this on a SASL_SSL listener before 2.8, and enforces it from then on: give the broker's release with --from")
+		}
+		edit.Set(key, "none")
+		r.notef("%s is now none, as it was in effect: Kafka %s ignores it on a SASL_SSL listener, and later ones would refuse clients without a certificate.", key, b.From)
 	}
+	return nil
 }
 
 // keepProducerMemory keeps the time for which a broker can tell an idle producer's retry from a new record.
 // Until 3.4 the key for transactional ids set it, with a default of a week.
 func (b Broker) keepProducerMemory(r *Result, edit editor, protocol serverconfig.Release) {
-	const key = "producer.id.expiration.ms"
+	const key = serverconfig.ProducerExpiration
 	if w := r.File.Unresolved(); cmp.Or(b.From, protocol) < serverconfig.Kafka34 && !w.Has(key) {
 		edit.Set(key, w.String("transactional.id.expiration.ms", "604800000"))
 		r.notef("%s keeps the time for which Kafka 3.3 and older remember an idle producer. Its default is now one day.", key)

@@ -107,3 +107,23 @@ func TestAddressesMeanWhatTheyMeantInKafka2(t *testing.T) {
 	requireSettings(t, after(t, oldBroker(t, plain+"port=1\ninter.broker.protocol.version=2.8\n", 304), Upgrade).File,
 		map[string]string{"listeners": "absent"}) // Kafka 3 has ignored the port all along
 }
+
+func TestClientsOfKafka27NeedNoCertificateAfterwards(t *testing.T) {
+	const key = "listener.name.sasl_ssl.ssl.client.auth"
+	file := plain + "inter.broker.protocol.version=2.7\nlisteners=PLAINTEXT://:1,SASL_SSL://:2\n" + key + "=required\n"
+	requireSettings(t, after(t, oldBroker(t, file, 207), Upgrade).File, map[string]string{key: "none"})
+	requireSettings(t, after(t, oldBroker(t, file, 208), Upgrade).File, map[string]string{key: "required"})
+	_, err := Upgrade(oldBroker(t, file, 0))
+	require.ErrorContains(t, err, "give the broker's release with --from")
+}
+
+func TestUpgradeReplacesTheClassesThatKafka3Lacks(t *testing.T) {
+	b := oldBroker(t, plain+"principal.builder.class=org.apache.kafka.common.security.auth.DefaultPrincipalBuilder\n", 208)
+	requireSettings(t, after(t, b, Upgrade).File,
+		map[string]string{"principal.builder.class": "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"})
+}
+
+func TestMirrorRaisesAPartOfProtocol36(t *testing.T) {
+	b := oldBroker(t, plain+"inter.broker.protocol.version=3.6-IV1\n", 0)
+	requireSettings(t, after(t, b, Mirror).File, map[string]string{serverconfig.ProtocolVersion: "3.9"})
+}

@@ -117,7 +117,7 @@ func TestFlagSetByHandIsTurnedOff(t *testing.T) {
 func TestJMXStaysAsItWas(t *testing.T) {
 	for lines, want := range map[string]string{
 		"":                                "absent",
-		"metric.reporters=a.B":            "a.B," + jmxReporter,
+		"metric.reporters=a.B":            "a.B," + serverconfig.JMXReporter,
 		"auto.include.jmx.reporter=false": "",
 		"auto.include.jmx.reporter=false\nmetric.reporters=a.B": "a.B",
 	} {

@@ -1,62 +1,105 @@
 package stepconfig
 
 import (
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
+	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 )
 
-const (
-	jmxReporter = "org.apache.kafka.common.metrics.JmxReporter"
-	// includeJMX stays in the file when it is false, although Kafka 4 ignores it:
-	// it tells a second run that JMX is off on purpose.
-	includeJMX = "auto.include.jmx.reporter"
-)
+// includeJMX stays in the file when it is false, although Kafka 4 ignores it:
+// it tells a second run that JMX is off on purpose.
+const includeJMX = "auto.include.jmx.reporter"
 
 // upgrade makes a file fit KRaft mode on release to, keeping its meaning where
 // that release allows.
 func upgrade(r *Result, edit editor, to serverconfig.Release) {
-	p, written := settings(r.File), r.File.Unresolved()
+	p := settings(r.File)
 	if serverconfig.ZooKeeperAuthorizer(p.String(serverconfig.Authorizer, "")) {
 		edit.Set(serverconfig.Authorizer, serverconfig.StandardAuthorizer)
 	}
 	jmx, _ := p.Bool(includeJMX, true)
 	if to >= serverconfig.Kafka40 {
 		keepJMX(r, edit, jmx)
+		keepTimestampBounds(r, edit)
+		keepRemoteThreads(r, edit)
 	}
+	written := r.File.Unresolved()
 	for _, key := range r.File.Keys() {
 		if removal, removed := serverconfig.Removed(key, to); removed && (key != includeJMX || jmx) {
 			edit.Remove(key)
 			for _, successor := range removal.Successors {
-				if !p.Has(successor) {
+				if !written.Has(successor) {
 					edit.Set(successor, written.String(key, ""))
 				}
 			}
 		}
-		least, bounded := serverconfig.Minimum(key, to)
-		switch value, err := p.Int(key, least, math.MinInt64, math.MaxInt64); {
-		case !bounded || err != nil || value >= least:
-		case value == -1: // "the default" in Kafka 3
+	}
+	fitValues(r, edit, to)
+	for _, prefix := range serverconfig.Unverified(settings(r.File), "issuer", to) {
+		edit.Set(prefix+serverconfig.AllowUnverified+"issuer", "true")
+		r.notef("%s%sissuer lets Kafka %s take tokens of any issuer, as this broker does now. Better set sasl.oauthbearer.expected.issuer.",
+			prefix, serverconfig.AllowUnverified, to)
+	}
+}
+
+// fitValues changes each value that release to would refuse into the one that it has for it.
+func fitValues(r *Result, edit editor, to serverconfig.Release) {
+	p, written := settings(r.File), r.File.Unresolved()
+	for _, key := range written.Keys() {
+		value := written.String(key, "")
+		fitted, keep := serverconfig.Fit(key, value, to)
+		if keep && fitted == value && props.HasReference(value) && !props.IsSecret(key) && serverconfig.Refuses(key, p.String(key, ""), to) != nil {
+			value = p.String(key, "") // the fault is in what the config provider gives
+			fitted, keep = serverconfig.Fit(key, value, to)
+		}
+		switch _, bounded := serverconfig.Minimum(key, to); {
+		case !keep:
 			edit.Remove(key)
+		case fitted == value:
+		case bounded:
+			edit.Set(key, fitted)
+			r.notef("%s is raised from %s to %s, the least that Kafka %s accepts.", key, value, fitted, to)
 		default:
-			edit.Set(key, strconv.FormatInt(least, 10))
-			r.notef("%s is raised from %d to %d, the least that Kafka %s accepts.", key, value, least, to)
+			edit.Set(key, fitted)
 		}
 	}
 }
 
-// keepJMX keeps JMX metrics as they were. Kafka 3 adds its JMX reporter to
-// metric.reporters; in Kafka 4 the reporter is only that key's default.
+// keepTimestampBounds keeps the bounds that Kafka 3 applies. Kafka 4's default would fail a producer that works today.
+func keepTimestampBounds(r *Result, edit editor) {
+	p, written := settings(r.File), r.File.Unresolved()
+	if difference, set := written.Get(serverconfig.TimestampDifference); set {
+		for _, key := range []string{serverconfig.TimestampBefore, serverconfig.TimestampAfter} {
+			if p.String(key, serverconfig.Unbounded) == serverconfig.Unbounded {
+				edit.Set(key, difference)
+			}
+		}
+	} else if !written.Has(serverconfig.TimestampAfter) {
+		edit.Set(serverconfig.TimestampAfter, serverconfig.Unbounded)
+		r.notef("%s keeps its old default. Without it Kafka 4 refuses records stamped over an hour ahead.", serverconfig.TimestampAfter)
+	}
+}
+
+// keepRemoteThreads writes out the sizes of the pools that follow one key in Kafka 3.
+func keepRemoteThreads(r *Result, edit editor) {
+	size, set := r.File.Unresolved().Get(serverconfig.RemoteThreads)
+	for _, key := range []string{serverconfig.CopierThreads, serverconfig.ExpirationThreads} {
+		if set && settings(r.File).String(key, "-1") == "-1" {
+			edit.Set(key, size)
+		}
+	}
+}
+
+// keepJMX keeps JMX metrics as they were.
 func keepJMX(r *Result, edit editor, wanted bool) {
 	const key = "metric.reporters"
 	p := settings(r.File)
 	switch {
 	case !wanted && !p.Has(key):
 		edit.Set(key, "")
-	case wanted && p.Has(key) && !slices.Contains(p.List(key), jmxReporter):
-		edit.Set(key, strings.Join(append(r.File.Unresolved().List(key), jmxReporter), ","))
+	case wanted && p.Has(key) && !slices.Contains(p.List(key), serverconfig.JMXReporter):
+		edit.Set(key, strings.Join(append(r.File.Unresolved().List(key), serverconfig.JMXReporter), ","))
 	}
 }
