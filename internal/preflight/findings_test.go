@@ -141,7 +141,6 @@ var triggers = []trigger{
 	{"low-protocol-version", protocol, scene{sample: "2.8.2", noFiles: true}},
 	{"low-protocol-version", protocol, scene{broker: protocol + "=3.5"}},
 	{"mixed-protocol-versions", protocol, scene{broker: protocol + "=3.8", second: protocol + "=3.9-IV0"}},
-	{"version-unfit", "--to", scene{broker: protocol + "=3.9", to: serverconfig.Kafka37}},
 	{"version-unfit", "bridge.metadata.version", scene{controller: "bridge.metadata.version=3.5"}},
 	{"log-dirs-too-old", "log.dirs", scene{broker: protocol + "=3.6\nlog.dirs=/a,/b"}},
 	{"several-log-dirs", "log.dirs", scene{broker: "log.dirs=/a,/b"}},

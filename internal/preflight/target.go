@@ -28,7 +28,7 @@ var (
 // cluster's settings, ACLs and topics. A command that makes that broker's next file must [Enforce] them.
 func Refusals(to serverconfig.Release, cutover bool, image *metadata.Image, file *props.Props, id int32) []Finding {
 	if image == nil {
-		image = &metadata.Image{}
+		image = metadata.Empty()
 	}
 	a := &assessment{Facts: &Facts{To: to, Cutover: cutover, View: &zkreader.View{Image: image}, Brokers: []BrokerSettings{{Props: file, ID: id}}}}
 	a.checkTopicSettings()
