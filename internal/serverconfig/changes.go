@@ -70,7 +70,7 @@ func ZooKeeperOnly(key string) bool {
 // ModeChanges says, for the keys that Kafka 3.9 defines alike in both modes, what a value does otherwise in KRaft mode.
 // The others are in [ZooKeeperOnly] and [ControllerDefaults].
 var ModeChanges = map[string]string{
-	"alter.config.policy.class.name":         "the policy is shown only the settings that a request names, at their resulting values",
+	"alter.config.policy.class.name":         "the policy is shown each changed setting's resulting value, and null for a deleted one",
 	"controlled.shutdown.max.retries":        "it is ignored, and a broker waits until the controller lets it go",
 	"controlled.shutdown.retry.backoff.ms":   "it is ignored, and a broker waits until the controller lets it go",
 	"leader.imbalance.per.broker.percentage": "it is ignored, and any imbalance is corrected",
