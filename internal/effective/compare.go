@@ -75,6 +75,9 @@ type restart struct {
 // unapplied returns the dynamic value that the broker should run on, if it runs on another.
 func (r restart) unapplied(key string) (want string, differs bool) {
 	is, has := r.after.Broker[key]
+	if was := r.before.Broker[key]; is.Source == File && !is.Hidden && !was.InFile && !r.changed(key) && r.deleted(key) {
+		return Setting{}.String(), true // the file was made before the setting was deleted, and keeps it alive
+	}
 	want, held := is.given, true
 	if !is.Source.dynamic() {
 		want, held = r.cluster.ClusterWide[key]
@@ -97,28 +100,19 @@ func (r restart) changed(key string) bool {
 	return !same(was.Value, is.Value)
 }
 
-// throttles come and go with every reassignment.
-var throttles = []string{"leader.replication.throttled.rate", "follower.replication.throttled.rate", "replica.alter.log.dirs.io.max.bytes.per.second"}
-
 // byOperator reports whether a dynamic setting was made, changed or deleted between the two readings.
+// Throttles come and go with every reassignment.
 func (r restart) byOperator(key string) bool {
-	deleted := func(from map[string]string) bool {
-		_, held := from[key]
-		if _, bounded := from[serverconfig.TimestampDifference]; bounded && slices.Contains(timestampBounds, key) {
-			return false
-		}
-		return from != nil && !held
-	}
-	switch was, is := r.before.Broker[key].Source, r.after.Broker[key].Source; {
-	case is == PerBroker || slices.Contains(throttles, key):
-		return true
-	case was == PerBroker:
-		return deleted(r.cluster.PerBroker)
-	case is == ClusterWide:
-		return true
-	default:
-		return was == ClusterWide && deleted(r.cluster.ClusterWide)
-	}
+	was, is := r.before.Broker[key].Source, r.after.Broker[key].Source
+	return is == PerBroker || is == ClusterWide && was != PerBroker || r.deleted(key) || serverconfig.Throttle(key)
+}
+
+// deleted reports whether the cluster is known to hold no more the dynamic setting that the broker ran on.
+func (r restart) deleted(key string) bool {
+	from := map[Source]map[string]string{ClusterWide: r.cluster.ClusterWide, PerBroker: r.cluster.PerBroker}[r.before.Broker[key].Source]
+	_, held := from[key]
+	_, folded := from[serverconfig.TimestampDifference]
+	return from != nil && !held && (!folded || !slices.Contains(timestampBounds, key))
 }
 
 // explains reports whether what topics inherit has changed with the broker's key, which is judged itself.

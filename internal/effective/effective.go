@@ -40,6 +40,8 @@ type Setting struct {
 	Source Source `json:"source,omitempty"`
 	// Hidden is true of a secret, and of any key that Kafka does not define. Only its presence is known.
 	Hidden bool `json:"hidden,omitempty"`
+	// InFile says that the file has the same value as the dynamic setting.
+	InFile bool `json:"in_file,omitempty"`
 
 	// given is the dynamic value. A broker that has dropped its dynamic settings lists them as in force all the same,
 	// and only Value gives it away.

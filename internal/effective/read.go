@@ -96,6 +96,9 @@ func setting(c kmsg.DescribeConfigsResponseResourceConfig) Setting {
 	s.Value = text(c.Value)
 	if s.given = s.Value; s.Source.dynamic() && len(c.ConfigSynonyms) > 0 {
 		s.given = text(c.ConfigSynonyms[0].Value)
+		s.InFile = slices.ContainsFunc(c.ConfigSynonyms, func(other kmsg.DescribeConfigsResponseResourceConfigConfigSynonym) bool {
+			return sources[other.Source] == File && same(text(other.Value), s.given)
+		})
 	}
 	return s
 }
