@@ -35,9 +35,10 @@ type gateResult struct {
 	Open     bool             `json:"open"`
 	Reason   string           `json:"reason,omitempty"`
 	Problems []phases.Problem `json:"problems"`
-	// Only next gives Brokers, and only after gives Compared.
+	// Only next gives Brokers, and only after gives Compared and Settings.
 	Brokers  []roll.Broker `json:"brokers,omitzero"`
 	Compared int           `json:"offsets_compared,omitempty"`
+	Settings int           `json:"settings_compared,omitempty"`
 
 	summary string
 }
@@ -119,7 +120,7 @@ func newGateBefore(e *env) *cobra.Command {
 		}
 		return gateResult{summary: fmt.Sprintf("Broker %d may be stopped.\n", id)}, err
 	})
-	command.Flags().StringVar(&file, "offsets", "", "save the offsets of the broker's partitions to `FILE`, for the gate after")
+	command.Flags().StringVar(&file, "offsets", "", "save the broker's settings and its partitions' offsets to `FILE`, for the gate after")
 	return command
 }
 
@@ -134,14 +135,19 @@ func newGateAfter(e *env) *cobra.Command {
 				return r, err
 			}
 		}
+		changed := baseline != nil && len(baseline.Changed) > 0
 		r.Compared, err = roll.After(ctx, c, f.options, id, baseline, narrateRoll(e.stderr))
-		if baseline != nil && len(baseline.Lost) > 0 {
+		if changed || baseline != nil && len(baseline.Lost)+len(baseline.Changed) > 0 {
 			err = errors.Join(err, baseline.Write(file))
 		}
-		r.summary = fmt.Sprintf("Broker %d is at step %s, and the ISRs stayed full; offsets were compared in %d partitions.\n", id, f.options.Step, r.Compared)
+		settings := "It applies the dynamic settings; the others were not compared."
+		if r.Settings = baseline.SettingCount(); r.Settings > 0 {
+			settings = "No setting changed unplanned."
+		}
+		r.summary = fmt.Sprintf("Broker %d is at step %s, and the ISRs stayed full; offsets were compared in %d partitions. %s\n", id, f.options.Step, r.Compared, settings)
 		return r, err
 	})
 	f.addSettle(command)
-	command.Flags().StringVar(&file, "offsets", "", "compare offsets with this `FILE` from the gate before")
+	command.Flags().StringVar(&file, "offsets", "", "compare settings and offsets with this `FILE` from the gate before")
 	return command
 }

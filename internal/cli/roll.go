@@ -22,17 +22,27 @@ func init() { commands = append(commands, newRoll) }
 type rollFlags struct {
 	brokers, quorum connection
 	to              targetFlag
+	waivers         waiverFlags
 	options         roll.Options
 }
 
 func (f *rollFlags) add(command *cobra.Command) {
 	f.brokers.addBootstrapServer(command, true)
 	f.quorum.addBootstrapController(command, false)
-	f.to.add(command)
+	f.to.addOptional(command, "the quorum's target")
+	f.waivers.add(command)
 	flags := command.Flags()
 	flags.StringVar(&f.quorum.commandConfig, "controller-command-config", "", "properties `FILE` for the controllers, if --command-config does not fit them")
 	flags.StringSliceVar(&f.options.Exempt, "exempt", nil, "topics that may fall below min.insync.replicas: `NAME[,...]`, with * for any text")
 	flags.DurationVar(&f.options.Timeout, "timeout", roll.DefaultTimeout, "give up on a wait, or on the hook, after this `DURATION`")
+}
+
+// addOptional adds a --to that is zero unless given, for a command that can find the target.
+func (t *targetFlag) addOptional(command *cobra.Command, found string) {
+	t.add(command)
+	flag := command.Flags().Lookup("to")
+	flag.Usage += fmt.Sprintf(" (default %s, or else %s)", found, t)
+	t.release, flag.DefValue = 0, ""
 }
 
 func (f *rollFlags) addSettle(command *cobra.Command) {
@@ -44,7 +54,12 @@ func (f *rollFlags) cluster(step string) (c roll.Cluster, err error) {
 	if f.options.Step, err = roll.ParseStep(step); err != nil {
 		return c, usageError{err}
 	}
-	f.options.To = f.to.String()
+	if f.to.release != 0 {
+		f.options.To = f.to.String()
+	}
+	if f.options.Waivers, err = f.waivers.read(); err != nil {
+		return c, err
+	}
 	switch err := f.options.Check(); {
 	case err != nil:
 		return c, usageError{err}

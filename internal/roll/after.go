@@ -9,19 +9,34 @@ import (
 	"kraftbridge/phases"
 )
 
-// after is the gate after a restart. The leaders go back before the settle time, so that the offsets are
-// the broker's own and the time is spent under its real load.
+// after is the gate after a restart. The settings come first, since wrong ones delete records. The leaders go back
+// before the settle time, so that the offsets are the broker's own and the time is spent under its real load.
 func (g *gates) after(ctx context.Context, baseline *Baseline) (c comparison, err error) {
 	if len(baseline.Lost) > 0 {
 		return c, lost(baseline)
 	}
-	id := baseline.Broker
+	id, checked := baseline.Broker, false
 	err = g.await(ctx, id, fmt.Sprintf("broker %d to rejoin", id), g.options.Timeout, func() ([]phases.Problem, error) {
-		_, problems, err := g.well(ctx, id, false)
-		return problems, err
+		s, err := g.look(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if !checked && s.own != nil && len(s.own.addresses) > 0 {
+			if err := g.checkSettings(ctx, s, baseline); err != nil {
+				return nil, err
+			}
+			checked = g.reached(s.broker(id))
+		}
+		if err := g.misaimed(s); err != nil {
+			return nil, err
+		}
+		return g.unwell(s, id, false)
 	})
 	if err != nil {
 		return c, err
+	}
+	if baseline.Settings == nil {
+		g.sayf(Warning, id, "its settings were not compared with those before the restart, of which there is no record")
 	}
 	if err := g.restoreLeaders(ctx, id); err != nil {
 		return c, err
@@ -30,29 +45,51 @@ func (g *gates) after(ctx context.Context, baseline *Baseline) (c comparison, er
 		return c, err
 	}
 	g.sayf(Rejoined, id, "has rejoined with full ISRs and its leaders; watching it for %s", g.options.Settle)
-	return c, g.settle(ctx, id)
+	if err := g.settle(ctx, id); err != nil {
+		return c, err
+	}
+	// A broker may drop its dynamic settings at any later change of them.
+	err = g.await(ctx, id, "its settings", g.options.Timeout, func() (problems []phases.Problem, err error) {
+		if c.last, problems, err = g.well(ctx, id, true); err != nil || len(problems) > 0 {
+			return problems, err
+		}
+		return nil, g.checkSettings(ctx, c.last, baseline)
+	})
+	if err == nil && g.step == KRaft && c.last.broker(id).release == 0 {
+		g.sayf(Warning, id, "does not tell its release, so see for yourself that it runs Kafka %s", g.to)
+	}
+	return c, err
 }
 
-// well is why a broker is not yet a full member. Once it has been one, its silence is a [*Trouble] at once.
 func (g *gates) well(ctx context.Context, id int32, rejoined bool) (*sight, []phases.Problem, error) {
 	s, err := g.look(ctx, id)
 	if err != nil {
 		return nil, nil, err
 	}
+	problems, err := g.unwell(s, id, rejoined)
+	return s, problems, err
+}
+
+// unwell is why a broker is not yet a full member. Once it has been one, its silence is a [*Trouble] at once.
+func (g *gates) unwell(s *sight, id int32, rejoined bool) ([]phases.Problem, error) {
 	switch b := s.broker(id); {
 	case !b.answers() && rejoined:
-		return nil, nil, &Trouble{fmt.Sprintf("broker %d failed after it had rejoined", id), []phases.Problem{
+		return nil, &Trouble{fmt.Sprintf("broker %d failed after it had rejoined", id), []phases.Problem{
 			brokerProblem(id, fmt.Sprintf("does not answer: %v", b.silence), "see its log"),
 		}}
 	case !b.answers() || !b.listed:
-		return s, []phases.Problem{brokerProblem(id, "is not serving", "see its log")}, nil
+		return []phases.Problem{brokerProblem(id, "is not serving", "see its log")}, nil
+	case g.offTarget(b):
+		return nil, &Trouble{fmt.Sprintf("broker %d does not run the target, Kafka %s", id, g.to), []phases.Problem{
+			brokerProblem(id, "runs "+b.describe(), "it must be stopped, and then started with the target's binaries"),
+		}}
 	case !g.reached(b):
-		return nil, nil, &Trouble{fmt.Sprintf("broker %d is not at step %s", id, g.step), []phases.Problem{
+		return nil, &Trouble{fmt.Sprintf("broker %d is not at step %s", id, g.step), []phases.Problem{
 			brokerProblem(id, "runs "+b.describe(), "it must be stopped, and then started with the step's file and binaries"),
 		}}
 	}
 	down := g.unstarted(s)
-	return s, slices.Concat(g.unregistered(s, id), absentees(s, down...), short(s, -1, down...)), nil
+	return slices.Concat(g.unregistered(s, id), absentees(s, down...), short(s, -1, down...)), nil
 }
 
 // unstarted lists the stopped brokers that are still down. Only the gate after a restart excuses them, so the gate
@@ -94,6 +131,7 @@ type comparison struct {
 	compared int
 	// rest has the ends that cannot be read yet, as the baseline of a stopped broker that is still down. It may be nil.
 	rest *Baseline
+	last *sight // the look with which the gate opened
 }
 
 // compare comes as early as it can, since new records hide lost ones.
@@ -115,7 +153,7 @@ func (g *gates) compare(ctx context.Context, baseline *Baseline) (c comparison, 
 		if err != nil {
 			return nil, err
 		}
-		c = comparison{len(partitions), rest}
+		c = comparison{compared: len(partitions), rest: rest}
 		baseline.Lost, err = shrunk(partitions, former, now)
 		return nil, err
 	})

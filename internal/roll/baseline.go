@@ -1,10 +1,13 @@
 package roll
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 
+	"kraftbridge/internal/effective"
 	"kraftbridge/internal/privatefile"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -25,6 +28,20 @@ type Baseline struct {
 	Ends      []End  `json:"ends"`
 	// Lost keeps a failed comparison, which new records would soon hide.
 	Lost []phases.Problem `json:"lost,omitempty"`
+
+	Step Step `json:"step,omitempty"`
+	// Settings is nil if the broker was down, or the file is from a migrator that did not read them.
+	Settings *effective.Settings `json:"settings,omitempty"`
+	// Changed has the keys that differed at the last look after the restart.
+	Changed []string `json:"changed,omitempty"`
+}
+
+// SettingCount is how many settings there are to compare. b may be nil.
+func (b *Baseline) SettingCount() int {
+	if b == nil || b.Settings == nil {
+		return 0
+	}
+	return len(b.Settings.Broker) + len(b.Settings.Topics)
 }
 
 // End is a partition's high watermark.
@@ -89,7 +106,9 @@ func (b *Baseline) record(partitions []partition, offsets map[place]int64) {
 }
 
 // keep adds the ends from an earlier try at the same broker, where they are higher or there is no other.
+// It keeps the earlier settings, since that try may have changed them.
 func (b *Baseline) keep(earlier *Baseline) {
+	b.Settings, b.Changed = cmp.Or(earlier.Settings, b.Settings), earlier.Changed
 	index := make(map[place]int, len(b.Ends))
 	for i, end := range b.Ends {
 		index[place{end.Topic, end.Partition}] = i
@@ -136,8 +155,8 @@ func shrunk(partitions []partition, former []int64, now map[place]int64) ([]phas
 	return f.list(), nil
 }
 
-// Save is Write for a loop that may be run again. It keeps a file that records a loss, and the same broker's
-// earlier offsets: it may now be down and give none.
+// Save is Write for a loop that may be run again. It keeps a file that records a loss or another broker's changed
+// settings, and the same broker's earlier offsets and settings: it may now be down and give none.
 func (b *Baseline) Save(path string) error {
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 		return b.Write(path)
@@ -149,7 +168,13 @@ func (b *Baseline) Save(path string) error {
 	case len(earlier.Lost) > 0:
 		return lost(earlier).kept(path)
 	case earlier.Broker == b.Broker:
+		if earlier.Step != b.Step && len(earlier.Changed) == 0 && b.Settings != nil {
+			earlier.Settings = nil // those of a step that it has passed
+		}
 		b.keep(earlier)
+	case len(earlier.Changed) > 0:
+		return &Trouble{fmt.Sprintf("broker %d has not passed the gate after its restart", earlier.Broker), []phases.Problem{brokerProblem(earlier.Broker,
+			"had other values of "+strings.Join(earlier.Changed, ", "), "put them right or waive them, and run `gate after` for it with "+path)}}
 	}
 	return b.Write(path)
 }

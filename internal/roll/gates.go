@@ -13,6 +13,7 @@ import (
 	"kraftbridge/internal/lease"
 	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/wire"
+	"kraftbridge/metadata"
 	"kraftbridge/phases"
 )
 
@@ -40,6 +41,8 @@ type gates struct {
 	clusterID string
 	turn      int
 	early     []int32 // the brokers that have rejoined while stopped ones were still down
+	// tiered holds the topics' settings that bear on tiering, as of the last gate before a restart. It may be nil.
+	tiered *metadata.Image
 }
 
 func newGates(o Options, servers []string, progress func(Event)) (*gates, error) {
@@ -53,7 +56,7 @@ func newGates(o Options, servers []string, progress func(Event)) (*gates, error)
 	if progress == nil {
 		progress = func(Event) {}
 	}
-	return &gates{goal: goal{o.Step, to}, options: o, servers: servers, known: map[int32]string{}, progress: progress, leaseWait: bridgeapi.LeaseTerm + leaseSlack}, nil
+	return &gates{goal: goal{o.Step, to, o.To != ""}, options: o, servers: servers, known: map[int32]string{}, progress: progress, leaseWait: bridgeapi.LeaseTerm + leaseSlack}, nil
 }
 
 func (c Cluster) connect(o Options, progress func(Event)) (g *gates, disconnect func(), err error) {
@@ -125,7 +128,10 @@ func (g *gates) fit(s *sight) ([]phases.Problem, error) {
 	if problems := g.wrong(s); problems != nil {
 		return nil, &Trouble{fmt.Sprintf("%s is not the step for this cluster now", g.step), problems}
 	}
-	return nil, nil
+	if err := g.misaimed(s); err != nil || len(g.pending(s)) == 0 {
+		return nil, err
+	}
+	return nil, g.defects(s)
 }
 
 // survey returns the brokers that are not at the step, in the order in which to take them.
@@ -161,7 +167,7 @@ func (g *gates) mayStop(ctx context.Context, s *sight, id int32) (*Baseline, []p
 		return nil, problems, err
 	}
 	b := s.broker(id)
-	baseline := &Baseline{Version: baselineVersion, ClusterID: s.clusterID, Broker: id, Host: b.Host}
+	baseline := &Baseline{Version: baselineVersion, ClusterID: s.clusterID, Broker: id, Host: b.Host, Step: g.step}
 	if problems := g.diverged(s); problems != nil || !b.listed {
 		return baseline, problems, nil
 	}
@@ -176,6 +182,14 @@ func (g *gates) mayStop(ctx context.Context, s *sight, id int32) (*Baseline, []p
 	if len(problems) > 0 {
 		return nil, problems, nil
 	}
+	if err := g.checkMoved(ctx, s, id); err != nil {
+		return nil, nil, err
+	}
+	if b.answers() {
+		if baseline.Settings, err = g.kafka.settings(ctx, &s.view, b); err != nil {
+			return nil, nil, err
+		}
+	}
 	held := slices.DeleteFunc(s.held(id), func(p partition) bool { return p.leader == id && !b.answers() })
 	offsets, err := g.kafka.endOffsets(ctx, &s.view, held)
 	baseline.record(held, offsets)
@@ -184,6 +198,7 @@ func (g *gates) mayStop(ctx context.Context, s *sight, id int32) (*Baseline, []p
 
 // before waits until a broker may be stopped.
 func (g *gates) before(ctx context.Context, id int32) (s *sight, baseline *Baseline, err error) {
+	g.tiered = nil
 	err = g.await(ctx, id, fmt.Sprintf("the cluster to be able to spare broker %d", id), g.options.Timeout, func() (problems []phases.Problem, err error) {
 		if s, err = g.look(ctx, id); err != nil {
 			return nil, err
@@ -256,7 +271,7 @@ func Before(ctx context.Context, c Cluster, o Options, broker int32, progress fu
 }
 
 // After waits until a restarted broker is at the step and all has stayed well, restores its leaders, and compares
-// offsets with the baseline, which may be nil. A failed comparison is added to the baseline.
+// settings and offsets with the baseline, which may be nil. A failed comparison is added to the baseline.
 func After(ctx context.Context, c Cluster, o Options, broker int32, baseline *Baseline, progress func(Event)) (compared int, err error) {
 	g, disconnect, err := c.connect(o, progress)
 	if err != nil {
@@ -269,6 +284,9 @@ func After(ctx context.Context, c Cluster, o Options, broker int32, baseline *Ba
 		return 0, fmt.Errorf("the offsets were taken for broker %d, not %d", baseline.Broker, broker)
 	}
 	passed, err := g.after(ctx, baseline)
+	if err == nil { // last, since the broker's own trouble is the more urgent
+		err = g.defects(passed.last)
+	}
 	return passed.compared, err
 }
 
@@ -279,7 +297,7 @@ func Health(ctx context.Context, c Cluster, clusterID string) ([]phases.Problem,
 		return nil, err
 	}
 	defer disconnect()
-	g.clusterID = clusterID
+	g.clusterID, g.tiered = clusterID, metadata.Empty() // and it judges no release
 	s, err := g.look(ctx, -1)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"kraftbridge/internal/preflight"
 	"kraftbridge/phases"
 )
 
@@ -29,6 +30,7 @@ const (
 type hook struct {
 	argv        []string
 	controllers []string
+	waivers     []preflight.Waiver
 	lock        *os.File
 	log         string
 }
@@ -89,7 +91,11 @@ func (h hook) run(ctx context.Context, g goal, b *Baseline, timeout time.Duratio
 func (h hook) command(g goal, b *Baseline) *exec.Cmd {
 	id := strconv.Itoa(int(b.Broker))
 	cmd := exec.Command("/bin/sh", slices.Concat([]string{"-c", keeper, "hook"}, h.argv, []string{string(g.step), id, b.Host})...)
-	cmd.Env = append(os.Environ(),
+	var waivers []string
+	for _, waiver := range h.waivers {
+		waivers = append(waivers, waiver.String())
+	}
+	cmd.Env = append(os.Environ(), "KRAFTBRIDGE_WAIVERS="+strings.Join(waivers, "\n"),
 		"KRAFTBRIDGE_STEP="+string(g.step), "KRAFTBRIDGE_BROKER_ID="+id, "KRAFTBRIDGE_BROKER_HOST="+b.Host,
 		"KRAFTBRIDGE_TO="+g.to.String(), "KRAFTBRIDGE_CLUSTER_ID="+b.ClusterID, "KRAFTBRIDGE_CONTROLLERS="+strings.Join(h.controllers, ","))
 	cmd.ExtraFiles = []*os.File{h.lock}

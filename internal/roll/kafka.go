@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/effective"
+	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/phases"
 )
@@ -85,7 +87,7 @@ func (k kafka) metadata(ctx context.Context, address string) (*view, error) {
 func (k kafka) describe(ctx context.Context, b *Broker) error {
 	request := &kmsg.DescribeConfigsRequest{Version: 4, IncludeSynonyms: true, Resources: []kmsg.DescribeConfigsRequestResource{{
 		ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: strconv.Itoa(int(b.ID)),
-		ConfigNames: []string{rolesKey, serverconfig.MigrationFlag, serverconfig.ProtocolVersion},
+		ConfigNames: append([]string{rolesKey, serverconfig.MigrationFlag, tieringKey, sizeLimitKey}, effective.ReleaseKeys...),
 	}}}
 	response, err := call[*kmsg.DescribeConfigsResponse](ctx, k, b.address, answerTimeout, request)
 	if err != nil {
@@ -100,13 +102,11 @@ func (k kafka) describe(ctx context.Context, b *Broker) error {
 	values := map[string]string{}
 	for _, config := range response.Resources[0].Configs {
 		values[config.Name] = text(config.Value)
-		for _, synonym := range config.ConfigSynonyms {
-			// The key's default is the newest version that the binaries know.
-			if config.Name == serverconfig.ProtocolVersion && synonym.Source == kmsg.ConfigSourceDefaultConfig {
-				b.release, _ = serverconfig.ParseRelease(text(synonym.Value))
-			}
-		}
 	}
+	if b.release, err = effective.Release(ctx, k.at(b.address), response.Resources[0].Configs); err != nil {
+		return err
+	}
+	b.settings = props.FromMap(fmt.Sprintf("broker %d", b.ID), values)
 	b.protocol, _ = serverconfig.ParseRelease(values[serverconfig.ProtocolVersion])
 	switch {
 	case values[rolesKey] != "":
@@ -141,10 +141,23 @@ func (k kafka) minISRs(ctx context.Context, s *sight, brokers []int32) (minISRs,
 }
 
 func (k kafka) addMinISRs(ctx context.Context, address string, topics []string, found minISRs) error {
+	return k.describeTopics(ctx, address, topics, []string{minISRKey}, func(r kmsg.DescribeConfigsResponseResource) {
+		least := 1
+		for _, config := range r.Configs {
+			if value, err := strconv.Atoi(text(config.Value)); err == nil && config.Name == minISRKey {
+				least = value
+			}
+		}
+		found[r.ResourceName] = max(found[r.ResourceName], least, 1)
+	})
+}
+
+// describeTopics skips a topic that has just been deleted.
+func (k kafka) describeTopics(ctx context.Context, address string, topics, keys []string, each func(kmsg.DescribeConfigsResponseResource)) error {
 	request := &kmsg.DescribeConfigsRequest{Version: 4}
 	for _, topic := range topics {
 		request.Resources = append(request.Resources,
-			kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: []string{minISRKey}})
+			kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: keys})
 	}
 	response, err := call[*kmsg.DescribeConfigsResponse](ctx, k, address, requestTimeout, request)
 	if err != nil {
@@ -157,13 +170,7 @@ func (k kafka) addMinISRs(ctx context.Context, address string, topics []string, 
 		if err := refusal("describe topic "+r.ResourceName, r.ErrorCode); err != nil {
 			return err
 		}
-		least := 1
-		for _, config := range r.Configs {
-			if value, err := strconv.Atoi(text(config.Value)); err == nil && config.Name == minISRKey {
-				least = value
-			}
-		}
-		found[r.ResourceName] = max(found[r.ResourceName], least, 1)
+		each(r)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ type Cluster struct {
 // Options describes a roll. The gates read only Step, To, Waivers, Exempt, Settle and Timeout.
 type Options struct {
 	Step Step
-	To   string // the release that the migration ends on; the default target if empty
+	To   string // the release that the migration ends on; if empty, the quorum's target or else the default
 	// Waivers accept a fault of the target, or a changed setting. The hook is given them too.
 	Waivers []preflight.Waiver
 	// Exempt names the topics, or patterns with *, that may fall below min.insync.replicas.
@@ -107,6 +107,8 @@ type Restart struct {
 	Seconds float64 `json:"seconds"`
 	// Compared counts the partitions whose end offsets are no lower than before the restart.
 	Compared int `json:"offsets_compared"`
+	// Settings counts those that were compared. It is zero if none were read before the restart.
+	Settings int `json:"settings_compared"`
 }
 
 // Kind is what an [Event] reports.

@@ -59,7 +59,7 @@ func (g *gates) roll(ctx context.Context, controllers []string) (*Result, error)
 	if r.state, err = openState(g.options.StateDir, s.clusterID); err != nil {
 		return nil, err
 	}
-	r.hook = hook{argv: argv, controllers: controllers, log: r.state.hookLog()}
+	r.hook = hook{argv: argv, controllers: controllers, waivers: g.options.Waivers, log: r.state.hookLog()}
 	if err = r.alone(ctx, r.loop); err != nil {
 		r.result.Outcome, r.result.Reason = Refused, err.Error()
 		if r.acted {
@@ -98,12 +98,29 @@ func (r *roller) resume(ctx context.Context) error {
 		return err
 	}
 	if r.reached(s.broker(id)) || len(r.inHand.Lost) > 0 {
-		return r.finish(ctx, time.Now())
+		if mend, err := r.stillChanged(ctx, s); err != nil {
+			return err
+		} else if !mend {
+			return r.finish(ctx, time.Now())
+		}
 	}
 	if down := r.unstarted(s); len(down) > 0 && s.broker(id).listed {
 		return r.startAside(ctx, down[0])
 	}
 	return r.restart(ctx, id, cmp.Or(r.options.Stopped[id], r.inHand.Host))
+}
+
+// stillChanged reports whether the broker in hand still runs on settings that halted the last roll. Only another
+// restart mends those.
+func (r *roller) stillChanged(ctx context.Context, s *sight) (bool, error) {
+	if len(r.inHand.Changed) == 0 || len(r.inHand.Lost) > 0 {
+		return false, nil
+	}
+	differences, err := r.lasting(ctx, s, s.broker(r.inHand.Broker), r.inHand.Settings)
+	for _, d := range differences {
+		r.sayf(Warning, r.inHand.Broker, "%s", d)
+	}
+	return len(differences) > 0, err
 }
 
 // startAside starts a stopped broker while the one in hand runs, and cannot be spared without it. The journal stays
@@ -125,7 +142,7 @@ func (r *roller) startAside(ctx context.Context, id int32) error {
 	if _, err := r.after(ctx, baseline); err != nil {
 		return err
 	}
-	r.passed(id, begun, 0)
+	r.passed(baseline, begun, 0)
 	return nil
 }
 
@@ -249,30 +266,37 @@ func (r *roller) runHook(ctx context.Context, b *Baseline) error {
 }
 
 func (r *roller) finish(ctx context.Context, begun time.Time) error {
-	id := r.inHand.Broker
+	baseline := r.inHand
 	r.acted = true
 	c, err := r.after(ctx, r.inHand)
 	if err := r.release(err, c.rest); err != nil {
 		return err
 	}
-	r.passed(id, begun, c.compared)
+	r.passed(baseline, begun, c.compared)
 	return nil
 }
 
-func (r *roller) passed(id int32, begun time.Time, compared int) {
+func (r *roller) passed(baseline *Baseline, begun time.Time, compared int) {
+	id, settings := baseline.Broker, "settings were not compared"
+	if baseline.Settings != nil {
+		settings = "no setting changed unplanned"
+	}
 	delete(r.options.Stopped, id) // if it goes down again, that is trouble
 	r.resumeAt = time.Now().Add(r.options.Pause)
 	seconds := math.Round(time.Since(begun).Seconds()*10) / 10
-	r.result.Restarts = append(r.result.Restarts, Restart{id, seconds, compared})
+	r.result.Restarts = append(r.result.Restarts, Restart{id, seconds, compared, baseline.SettingCount()})
 	r.result.Remaining = slices.DeleteFunc(r.result.Remaining, func(other int32) bool { return other == id })
-	r.sayf(Passed, id, "is at step %s after %.1f s; no offset fell in %d partitions", r.step, seconds, compared)
+	r.sayf(Passed, id, "is at step %s after %.1f s; no offset fell in %d partitions, and %s", r.step, seconds, compared, settings)
 }
 
-// release empties the journal if the broker in hand has passed, and keeps a loss in it. With offsets that are yet to
-// be compared, the broker that they wait for is in hand next.
+// release empties the journal if the broker in hand has passed, and keeps a loss or changed settings in it. With
+// offsets that are yet to be compared, the broker that they wait for is in hand next.
 func (r *roller) release(verdict error, rest *Baseline) error {
 	if trouble, ok := errors.AsType[*Trouble](verdict); ok && len(r.inHand.Lost) > 0 {
 		return errors.Join(trouble.kept(r.state.journal()), r.inHand.Write(r.state.journal()))
+	}
+	if len(r.inHand.Changed) > 0 {
+		return errors.Join(verdict, r.inHand.Write(r.state.journal()))
 	}
 	if verdict != nil {
 		return verdict

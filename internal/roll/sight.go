@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/phases"
 )
@@ -23,8 +24,9 @@ type Broker struct {
 
 	address  string
 	listed   bool                 // the cluster counts it as live
-	release  serverconfig.Release // 0 from Kafka 4 on, which does not tell
+	release  serverconfig.Release // 0 if it does not tell
 	protocol serverconfig.Release // 0 if it does not tell
+	settings *props.Props         // the few that [kafka.describe] asks for
 	silence  error
 }
 
@@ -33,7 +35,7 @@ func (b Broker) answers() bool { return b.Mode != phases.Absent }
 func (b Broker) describe() string {
 	release := "Kafka " + b.release.String()
 	if b.release == 0 {
-		release = "Kafka 4"
+		release = "an unknown release of Kafka"
 	}
 	switch b.Mode {
 	case phases.KRaft:
@@ -114,6 +116,10 @@ func (g *gates) look(ctx context.Context, subject int32) (*sight, error) {
 		if errors.Is(b.silence, errDenied) {
 			return nil, b.silence
 		}
+	}
+	g.aim(s.status)
+	if err := g.readTiered(ctx, s); err != nil {
+		return nil, err
 	}
 	if b := s.broker(subject); b.answers() {
 		s.own, err = g.kafka.metadata(ctx, b.address)

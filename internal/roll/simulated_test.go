@@ -20,6 +20,7 @@ import (
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/serverconfig"
+	"kraftbridge/metadata"
 	"kraftbridge/phases"
 )
 
@@ -33,6 +34,8 @@ type simulated struct {
 	topics     map[string]*simulatedTopic // of one partition each
 	controller int32
 	status     *bridgeapi.Status
+	dynamic    string // the cluster's log.retention.ms, if it has one
+	tiered     string // a topic that is tiered and limited by size
 	onStart    func(id int32)
 	onEvent    func(Event)
 	adjust     func(*gates) // may be nil
@@ -41,6 +44,8 @@ type simulated struct {
 type simulatedBroker struct {
 	mode                          phases.Mode
 	release, protocol             string
+	kraft                         string // its release in KRaft mode
+	retention                     string // the log.retention.ms that it applies
 	down, frozen, fenced, lagging bool
 }
 
@@ -63,7 +68,7 @@ func simulate(t *testing.T, phase phases.Phase, mode phases.Mode) *simulated {
 	}
 	c.status.NodeID, c.status.LeaderID, c.status.Rollback.Open = 9, 9, true
 	for id := int32(1); id <= 3; id++ {
-		c.brokers[id] = &simulatedBroker{mode: mode, release: "3.9-IV0"}
+		c.brokers[id] = &simulatedBroker{mode: mode, release: "3.9-IV0", kraft: "4.2", retention: "-1"}
 		c.topics[fmt.Sprint("t", id)] = &simulatedTopic{id: 1, replicas: []int32{id, id%3 + 1, (id+1)%3 + 1}, leader: id, minISR: 2, end: 10}
 	}
 	return c
@@ -181,6 +186,9 @@ func (c *simulated) ask(_ context.Context, address string, request kmsg.Request)
 		return c.metadata(), nil
 	case *kmsg.DescribeConfigsRequest:
 		return c.configs(b, request), nil
+	case *kmsg.ApiVersionsRequest:
+		level, err := metadata.ParseLevel(b.kraft)
+		return &kmsg.ApiVersionsResponse{SupportedFeatures: []kmsg.ApiVersionsResponseSupportedFeature{{Name: metadata.FeatureMetadataVersion, MaxVersion: int16(level)}}}, err
 	case *kmsg.ElectLeadersRequest:
 		for _, t := range request.Topics {
 			c.topics[t.Topic].leader = c.topics[t.Topic].replicas[0]
@@ -217,15 +225,34 @@ func (c *simulated) configs(b *simulatedBroker, request *kmsg.DescribeConfigsReq
 	type config = kmsg.DescribeConfigsResponseResourceConfig
 	response := &kmsg.DescribeConfigsResponse{}
 	for _, asked := range request.Resources {
-		r := kmsg.DescribeConfigsResponseResource{ResourceName: asked.ResourceName}
+		r := kmsg.DescribeConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
+		retention := config{Name: "log.retention.ms", Value: new(b.retention)}
+		if c.dynamic != "" {
+			retention.Source = kmsg.ConfigSourceDynamicDefaultBrokerConfig
+			retention.ConfigSynonyms = []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{{Source: retention.Source, Value: new(c.dynamic)}}
+		}
 		switch topic := c.topics[asked.ResourceName]; {
+		case asked.ResourceName == "":
+			if c.dynamic != "" {
+				r.Configs = []config{{Name: retention.Name, Value: new(c.dynamic)}}
+			}
 		case topic == nil:
 			r.Configs = []config{
+				retention,
+				{Name: tieringKey, Value: new(strconv.FormatBool(c.tiered != ""))},
 				{Name: rolesKey, Value: new(map[phases.Mode]string{phases.KRaft: "broker"}[b.mode])},
 				{Name: serverconfig.MigrationFlag, Value: new(strconv.FormatBool(b.mode == phases.ZooKeeper))},
 				{Name: serverconfig.ProtocolVersion, Value: new(b.protocol), ConfigSynonyms: []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
 					{Source: kmsg.ConfigSourceDefaultConfig, Value: new(b.release)},
 				}},
+			}
+			if b.mode == phases.KRaft {
+				r.Configs = r.Configs[:len(r.Configs)-1] // Kafka 4 has no protocol version
+			}
+		case asked.ResourceName == c.tiered:
+			r.Configs = []config{
+				{Name: "remote.storage.enable", Value: new("true"), Source: kmsg.ConfigSourceDynamicTopicConfig},
+				{Name: "retention.bytes", Value: new("5"), Source: kmsg.ConfigSourceDynamicTopicConfig},
 			}
 		case topic.denied:
 			r.ErrorCode = kerr.TopicAuthorizationFailed.Code

@@ -51,17 +51,26 @@ var stepRules = map[Step]struct {
 // NeedsQuorum reports whether the step depends on the phase.
 func (s Step) NeedsQuorum() bool { return s != Upgrade }
 
+func (s Step) back() bool { return s == Rollback || s == ZooKeeper }
+
 // goal is where every broker is to end.
 type goal struct {
 	step Step
 	to   serverconfig.Release
+	// named says that the operator or the quorum chose the target.
+	named bool
 }
 
 func (g goal) reached(b Broker) bool {
 	if g.step == Upgrade {
 		return b.Mode == phases.KRaft || b.answers() && b.release >= min(g.to, serverconfig.Kafka39)
 	}
-	return b.Mode == stepRules[g.step].mode
+	return b.Mode == stepRules[g.step].mode && !g.offTarget(b)
+}
+
+// offTarget reports whether a broker has moved to KRaft on another release.
+func (g goal) offTarget(b Broker) bool {
+	return g.step == KRaft && b.Mode == phases.KRaft && b.release != 0 && b.release != g.to
 }
 
 // pending lists the brokers that are not at the step: those that are down, then by id, then ZooKeeper's controller,
@@ -118,6 +127,8 @@ func (g goal) wrong(s *sight) (problems []phases.Problem) {
 			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe(), "upgrade comes before the migration flag"))
 		case (g.step == Mirror || g.step == ZooKeeper) && b.Mode == phases.KRaft:
 			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe(), "these controllers are not the ones that took over: see `migrator status`"))
+		case g.offTarget(b) && !g.named: // a default is no reason to change a broker's release
+			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe()+", and the quorum names no target", "give the release to end on with --to"))
 		case g.step == Mirror && g.needsUpgrade(b):
 			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe()+", which is too old for this step", "run `migrator roll upgrade` first"))
 		}
@@ -125,12 +136,21 @@ func (g goal) wrong(s *sight) (problems []phases.Problem) {
 	return problems
 }
 
-// diverged holds back a KRaft start, which sets aside every log that the metadata lacks.
-func (g goal) diverged(s *sight) []phases.Problem {
-	if g.step != KRaft || s.status.Verifier.Divergent == 0 {
+// diverged holds back a KRaft start, which sets aside every log that the metadata lacks, and fails on a setting that
+// the target refuses.
+func (g goal) diverged(s *sight) (problems []phases.Problem) {
+	if g.step != KRaft {
 		return nil
 	}
-	return clusterProblem("ZooKeeper and the log differ", "see `migrator status`")
+	if s.status.Verifier.Divergent > 0 {
+		return clusterProblem("ZooKeeper and the log differ", "see `migrator status`")
+	}
+	for _, warning := range s.status.Warnings {
+		if strings.HasPrefix(warning.Subject, "config of ") {
+			problems = append(problems, warning)
+		}
+	}
+	return problems
 }
 
 // unregistered is why the quorum does not yet count a broker as being at the step.
