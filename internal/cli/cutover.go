@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/cutover"
@@ -26,6 +25,8 @@ const (
 type cutoverStep struct {
 	connection
 	secretFile secretFile
+	to         targetFlag
+	waivers    waiverFlags
 
 	e       *env
 	command *cobra.Command
@@ -33,8 +34,8 @@ type cutoverStep struct {
 	files   []string
 	wait    time.Duration
 
-	nodes []cutover.Node
-	admin *kadm.Client
+	nodes  []cutover.Node
+	client *kgo.Client
 }
 
 func newCutover(e *env) *cobra.Command {
@@ -66,36 +67,36 @@ Exit codes: 0 done, 1 failed, 3 refused with nothing changed, or the final check
 		command.AddCommand(s.command)
 		return s
 	}
-	add("record", "Note the running cluster's offsets, for the final check", func(ctx context.Context, s *step) (*cutover.Result, error) {
-		return s.job.Record(ctx, s.admin)
-	}).withDir().withBrokers(true)
+	add("record", "Note the running cluster's offsets and settings, for the final check", func(ctx context.Context, s *step) (*cutover.Result, error) {
+		return s.job.Record(ctx, s.client)
+	}).withDir().withTarget().withBrokers(true)
 	add("inspect", "Report what a stopped broker's log directories hold", func(ctx context.Context, s *step) (*cutover.Result, error) {
 		return s.job.Inspect(ctx, s.nodes)
-	}).withDir().withZooKeeper().withFiles("a broker's")
+	}).withDir().withTarget().withZooKeeper().withFiles("a broker's")
 	add("build", "Make the controllers' metadata from ZooKeeper and every broker's report", func(ctx context.Context, s *step) (*cutover.Result, error) {
 		return s.job.Build(ctx)
-	}).withDir().withZooKeeper().withBuild()
+	}).withDir().withTarget().withZooKeeper().withBuild()
 	add("prepare", "Make a broker's or controller's directories fit to start on the build", func(ctx context.Context, s *step) (*cutover.Result, error) {
 		return s.job.Prepare(ctx, s.nodes)
-	}).withDir().withZooKeeper().withFiles("the KRaft-mode broker's or controller's")
-	add("verify", "Compare the running cluster's offsets with those before the stop", func(ctx context.Context, s *step) (*cutover.Result, error) {
-		return s.job.Verify(ctx, s.admin, s.wait)
-	}).withDir().withBrokers(true).withWait()
+	}).withDir().withBuildsTarget().withZooKeeper().withFiles("the KRaft-mode broker's or controller's")
+	add("verify", "Compare the running cluster's offsets and settings with those before the stop", func(ctx context.Context, s *step) (*cutover.Result, error) {
+		return s.job.Verify(ctx, s.client, s.wait)
+	}).withDir().withBuildsTarget().withBrokers(true).withWait()
 	add("undo", "Take back what prepare wrote, until the first start in KRaft mode", func(ctx context.Context, s *step) (*cutover.Result, error) {
 		return s.job.Undo(ctx, s.nodes)
 	}).withFiles("a broker's or controller's")
 	add("all", "Inspect, build and prepare local directories; with --bootstrap-server, then await the start and verify", cutoverAll).
-		withDir().withZooKeeper().withFiles("every broker's and controller's").withBuild().withBrokers(false).withWait()
+		withDir().withTarget().withZooKeeper().withFiles("every broker's and controller's").withBuild().withBrokers(false).withWait()
 	return command
 }
 
 func cutoverAll(ctx context.Context, s *cutoverStep) (*cutover.Result, error) {
 	prepared, err := s.job.All(ctx, s.nodes)
-	if err != nil || prepared.Failed() || s.job.DryRun || s.admin == nil {
+	if err != nil || prepared.Failed() || s.job.DryRun || s.client == nil {
 		return prepared, err
 	}
 	s.e.log.Info().Stringer("wait", s.wait).Msg("the directories are prepared: start the controllers and brokers now")
-	verified, err := s.job.Verify(ctx, s.admin, s.wait)
+	verified, err := s.job.Verify(ctx, s.client, s.wait)
 	if err != nil {
 		return nil, errors.Join(errors.New("the directories are prepared, and cutover verify remains to be run"), err)
 	}
@@ -115,6 +116,18 @@ func newCutoverStep(e *env, name, short string, run func(context.Context, *cutov
 func (s *cutoverStep) withDir() *cutoverStep {
 	s.command.Flags().StringVar(&s.job.Dir, "dir", "", "`DIRECTORY` of the files that pass from step to step")
 	_ = s.command.MarkFlagRequired("dir") // fails only for a flag that does not exist
+	return s
+}
+
+func (s *cutoverStep) withTarget() *cutoverStep {
+	s.to.add(s.command)
+	s.waivers.add(s.command)
+	return s
+}
+
+func (s *cutoverStep) withBuildsTarget() *cutoverStep {
+	s.to.addOptional(s.command, "the build's target")
+	s.waivers.add(s.command)
 	return s
 }
 
@@ -163,12 +176,12 @@ func (s *cutoverStep) execute(ctx context.Context, run func(context.Context, *cu
 		if err != nil {
 			return err
 		}
-		s.admin, err = kadm.NewOptClient(append(dialer.KgoOptions(), kgo.SeedBrokers(s.servers...),
+		s.client, err = kgo.NewClient(append(dialer.KgoOptions(), kgo.SeedBrokers(s.servers...),
 			kgo.RetryTimeout(cutoverRetryTimeout), kgo.MetadataMinAge(cutoverMetadataAge))...)
 		if err != nil {
 			return err
 		}
-		defer s.admin.Close()
+		defer s.client.Close()
 	}
 	result, err := run(ctx, s)
 	if err != nil {
@@ -189,6 +202,10 @@ func (s *cutoverStep) readFiles() error {
 	}
 	p, err := s.props()
 	if err != nil {
+		return err
+	}
+	s.job.To = s.to.release
+	if s.job.Waivers, err = s.waivers.read(); err != nil {
 		return err
 	}
 	if s.job.Secrets, err = s.secretFile.secrets(p); err != nil {

@@ -31,7 +31,7 @@ type built struct {
 
 // Build makes the controllers' first metadata from ZooKeeper and the reports in Dir.
 func (j *Job) Build(ctx context.Context) (*Result, error) {
-	return j.run(ctx, "build", "Copy "+j.Dir+" to every broker and controller, and run cutover prepare on each. It holds secrets.", func(w *work) error {
+	return j.run(ctx, "build", "Copy "+j.Dir+" to every broker and controller, and run cutover prepare on each. It holds secrets.", j.checkTarget, func(w *work) error {
 		reports, err := j.loadReports()
 		if err == nil {
 			_, err = j.build(ctx, w, reports)
@@ -65,7 +65,7 @@ func (j *Job) build(ctx context.Context, w *work, reports []*Report) (*built, er
 		return nil, err
 	}
 	// A write during the read below makes this out of date, and prepare then refuses.
-	b := &Build{header: newHeader(stop.clusterID), Recovery: j.Recover, Brokers: map[int32]*Broker{}}
+	b := &Build{header: newHeader(stop.clusterID), Target: j.target(nil), Recovery: j.Recover, Brokers: map[int32]*Broker{}}
 	if b.ZooKeeper, err = j.fingerprint(ctx); err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (j *Job) takeRecord(w *work, b *Build) (err error) {
 
 func (b *Build) takeReports(w *work, reports []*Report, stop halt) {
 	slices.SortFunc(reports, func(a, b *Report) int { return cmp.Compare(a.Broker, b.Broker) })
-	inputs := fmt.Appendln(nil, b.ZooKeeper, b.Recovery)
+	inputs := fmt.Appendln(nil, b.ZooKeeper, b.Recovery, b.Target)
 	if b.Before != nil {
 		inputs = fmt.Appendln(inputs, b.Before.Made.UnixNano())
 	}

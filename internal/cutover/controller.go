@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"kraftbridge/internal/logdirs"
+	"kraftbridge/internal/nodeconfig"
+	"kraftbridge/internal/preflight"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 )
@@ -22,6 +24,11 @@ func (j *Job) prepareController(w *work, b *built, n Node) error {
 	entry, used, err := examineController(w, n)
 	if err != nil {
 		return err
+	}
+	if quorum, problems := nodeconfig.InspectQuorum(n.document); len(problems) == 0 {
+		j.enforce(&w.Result, preflight.Electable(quorum))
+	} else {
+		w.note(n.File, "See that their principal is in super.users.", "whether the controllers can elect a leader was not checked: %v", problems[0])
 	}
 	same := entry != nil && entry.Build == b.Epoch
 	switch {

@@ -10,6 +10,8 @@ import (
 	"context"
 	"slices"
 
+	"kraftbridge/internal/preflight"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/zktree"
 )
 
@@ -25,6 +27,9 @@ type Job struct {
 	WithoutRecord bool
 	// Recover builds anew after brokers started unprepared, from the logs that they set aside.
 	Recover bool
+	// To is the release to end on. Zero is the default, or from the build on, the build's.
+	To      serverconfig.Release
+	Waivers []preflight.Waiver
 
 	disk disk
 }
@@ -73,7 +78,7 @@ func (j *Job) All(ctx context.Context, nodes []Node) (*Result, error) {
 		made    *built
 	)
 	brokers := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return n.Controller })
-	return j.run(ctx, "all", nextStart,
+	return j.run(ctx, "all", nextStart, j.checkTarget,
 		func(w *work) (err error) { reports, err = j.inspect(ctx, w, brokers); return err },
 		func(w *work) (err error) { made, err = j.build(ctx, w, reports); return err },
 		func(w *work) error { return j.prepare(ctx, w, made, nodes) })

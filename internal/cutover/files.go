@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/logdirs"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/metadata"
 )
 
@@ -61,10 +62,13 @@ type Build struct {
 	Offset   int64  `json:"offset"`
 	Epoch    int32  `json:"epoch"`
 	Recovery bool   `json:"recovery,omitempty"`
+	// Target is the release that the settings were fitted to. It is zero in the build of a migrator that named none.
+	Target serverconfig.Release `json:"target,omitempty"`
 
 	Brokers    map[int32]*Broker `json:"brokers"`
 	Partitions []Partition       `json:"partitions"`
 	Held       []Held            `json:"held"`
+	Replaced   []Replaced        `json:"replaced,omitempty"`
 	// Before is nil if the build was made without a record.
 	Before *Record `json:"before"`
 }
@@ -114,6 +118,15 @@ type Held struct {
 	// Topic is empty for the cluster's default.
 	Topic string `json:"topic"`
 	// Value is what to put back; nil if it was not set.
+	Value *string `json:"value"`
+}
+
+// Replaced is a dynamic broker setting as ZooKeeper had it, before the build gave its value to the keys that succeed it.
+type Replaced struct {
+	// Broker is empty for the cluster's default.
+	Broker string `json:"broker"`
+	Key    string `json:"key"`
+	// Value is nil if it was not set.
 	Value *string `json:"value"`
 }
 

@@ -20,7 +20,7 @@ const (
 
 // Inspect writes a report of each broker's log directories. Every broker of the cluster must have stopped.
 func (j *Job) Inspect(ctx context.Context, brokers []Node) (*Result, error) {
-	return j.run(ctx, "inspect", "Gather the reports of all brokers in one directory, and run cutover build.",
+	return j.run(ctx, "inspect", "Gather the reports of all brokers in one directory, and run cutover build.", j.checkTarget,
 		func(w *work) error { _, err := j.inspect(ctx, w, brokers); return err })
 }
 

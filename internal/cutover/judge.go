@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/plain"
+	"kraftbridge/internal/preflight"
 	"kraftbridge/metadata"
 )
 
@@ -36,13 +37,26 @@ type verdict struct {
 	grown, trimmed int
 }
 
-func judge(b *built, s *sight, now time.Time) *verdict {
-	v := &verdict{build: b, sight: s, overdue: b.Before == nil || now.After(b.Before.Made.Add(horizon))}
+// judgeBrokers is the part of the check that needs no partition to have a leader.
+func (j *Job) judgeBrokers(b *built, s *sight) *verdict {
+	v := &verdict{build: b, sight: s}
 	if s.Cluster != b.ClusterID {
 		v.final = true
 		v.refuse("--bootstrap-server", "Check it and --dir.", "this is cluster %s, and the build is of cluster %s", s.Cluster, b.ClusterID)
 		return v
 	}
+	v.checkSettings(j.Waivers)
+	j.checkReleases(v)
+	return v
+}
+
+func (j *Job) judge(b *built, s *sight, now time.Time) *verdict {
+	v := j.judgeBrokers(b, s)
+	if v.final {
+		v.note("partitions", "Run cutover verify again once the problems are mended.", "their records were not compared")
+		return v
+	}
+	v.overdue = b.Before == nil || now.After(b.Before.Made.Add(horizon))
 	recorded := b.Before.byPartition()
 	for i := range b.Partitions {
 		p := &b.Partitions[i]
@@ -62,7 +76,7 @@ func judge(b *built, s *sight, now time.Time) *verdict {
 	if v.overdue && v.trimmed > 0 {
 		v.note(recordFile, "Check those partitions' first records yourself.", "it is over a day old, so any later start of a topic with retention was accepted")
 	}
-	v.checkRetention()
+	v.checkRetention(j.Waivers)
 	v.checkCommits()
 	return v
 }
@@ -126,10 +140,10 @@ func (v *verdict) checkStart(p *Partition, recorded *Offsets, start int64) {
 	}
 }
 
-func (v *verdict) checkRetention() {
+func (v *verdict) checkRetention(waivers []preflight.Waiver) {
 	before := v.build.Before.Retention
 	for _, topic := range slices.Sorted(maps.Keys(before)) {
-		if now, ok := v.sight.retention[topic]; ok && now != before[topic] {
+		if now, ok := v.sight.retention[topic]; ok && !before[topic].becomes(now, waivers) {
 			v.final = true
 			v.refuse("topic "+topic, "Set it as it was at once, with kafka-configs, and compare the brokers' old and new files.", "it has %s, and had %s", now, before[topic])
 		}

@@ -74,7 +74,7 @@ func TestTheFinalCheck(t *testing.T) {
 				commits: []Commit{{Group: "g", Topic: "old", Offset: 2}},
 			}
 			c.change(&s)
-			v := judge(b, s.sight(), time.Now().Add(s.late))
+			v := w.job.judge(b, s.sight(), time.Now().Add(s.late))
 			assert.Equal(t, []bool{c.failed, c.final}, []bool{v.Failed(), v.final})
 			assert.Contains(t, text(&v.Result), c.want)
 		})

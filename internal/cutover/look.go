@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/internal/effective"
 )
 
 // requestBatch is how many topics or groups one request names.
@@ -27,6 +29,9 @@ type sight struct {
 	commits []Commit
 	// commitsErr is why the groups could not be read.
 	commitsErr error
+	settings   map[int32]*effective.Settings
+	// settingsErr is why some broker is not among them.
+	settingsErr error
 }
 
 // look fails only if the cluster cannot be read at all. A partition without an answer shows in offsets.

@@ -21,6 +21,8 @@ type Node struct {
 	MetadataDir string
 	Voters      []int32  // of a controller
 	Secrets     []string // password.encoder.secret, of a ZooKeeper-mode broker
+
+	document *props.Document
 }
 
 // ReadNode reads the file of a controller, or of a broker in either mode.
@@ -31,7 +33,7 @@ func ReadNode(path string) (Node, error) {
 	}
 	p, _ := document.ResolveSome() // only secrets that are needed must be found
 	roles := p.List("process.roles")
-	n := Node{File: path, Controller: slices.Contains(roles, "controller"), Secrets: nodeconfig.EncoderSecrets(p)}
+	n := Node{File: path, Controller: slices.Contains(roles, "controller"), Secrets: nodeconfig.EncoderSecrets(p), document: document}
 	if len(roles) > 1 {
 		return n, p.Errorf("process.roles", "a server with both roles cannot be prepared: run the controllers as processes of their own")
 	}

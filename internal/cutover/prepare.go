@@ -10,6 +10,7 @@ import (
 
 	"kraftbridge/internal/logdirs"
 	"kraftbridge/internal/plain"
+	"kraftbridge/internal/preflight"
 	"kraftbridge/metadata"
 )
 
@@ -41,6 +42,11 @@ func (j *Job) prepare(ctx context.Context, w *work, b *built, nodes []Node) erro
 		w.refuse("ZooKeeper", remedyRebuild, "it has changed since the build read it at %s", b.Made.Format(time.RFC3339))
 		return nil
 	}
+	if to := j.target(b.Build); b.Target != 0 && to != b.Target {
+		w.refuse("--to", "Leave it out, or run cutover build again with it.", "the build is for Kafka %s, not %s", b.Target, to)
+		return nil
+	}
+	j.enforce(&w.Result, preflight.Defects(j.target(b.Build), nil))
 	// Controllers come last: without them no broker loads its logs.
 	for _, controllers := range []bool{false, true} {
 		for _, n := range nodes {
@@ -70,6 +76,9 @@ func (j *Job) prepareBroker(w *work, b *built, n Node, stop halt) error {
 	case broker.State != r.state():
 		w.refuse(subject, remedyRebuild, "its report is stale: it has run, or its log directories have changed, since it was inspected")
 		return nil
+	}
+	if err := b.checkFile(w, n, r.Broker); err != nil {
+		return err
 	}
 	dirs, err := withMetadataDir(r.Dirs, n.MetadataDir)
 	if err != nil {

@@ -14,8 +14,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
+	"kraftbridge/internal/effective"
 	"kraftbridge/internal/plain"
+	"kraftbridge/internal/preflight"
 	"kraftbridge/metadata"
 )
 
@@ -29,6 +32,8 @@ type Record struct {
 	Retention  map[string]Retention `json:"retention"`
 	Partitions []Offsets            `json:"partitions"`
 	Commits    []Commit             `json:"commits"`
+	// Settings is nil in the record of a migrator that did not read them.
+	Settings map[int32]*effective.Settings `json:"settings,omitempty"`
 }
 
 // Retention is the settings in force that decide when a topic's records are deleted.
@@ -40,6 +45,14 @@ type Retention struct {
 
 func (r Retention) deletes() bool {
 	return strings.Contains(r.Policy, "delete") && (r.Millis >= 0 || r.Bytes >= 0)
+}
+
+// becomes reports whether now is the same but for what is waived, under the topic's key or the broker's.
+func (r Retention) becomes(now Retention, waivers []preflight.Waiver) bool {
+	waived := func(key string) bool {
+		return preflight.Waives(waivers, preflight.SettingChanged, key) || preflight.Waives(waivers, preflight.SettingChanged, "log."+key)
+	}
+	return (r.Policy == now.Policy || waived("cleanup.policy")) && (r.Millis == now.Millis || waived("retention.ms")) && (r.Bytes == now.Bytes || waived("retention.bytes"))
 }
 
 func (r Retention) String() string {
@@ -74,16 +87,17 @@ func (r *Record) byPartition() map[metadata.PartitionKey]*Offsets {
 	return offsets
 }
 
-// Record notes the offsets of the running cluster, for the final check.
-func (j *Job) Record(ctx context.Context, admin *kadm.Client) (*Result, error) {
-	return j.run(ctx, "record", "Stop every broker with SIGTERM, leave ZooKeeper running, and run cutover inspect on each.", func(w *work) error {
+// Record notes the offsets and settings of the running cluster, for the final check.
+func (j *Job) Record(ctx context.Context, client *kgo.Client) (*Result, error) {
+	admin := kadm.NewClient(client)
+	return j.run(ctx, "record", "Stop every broker with SIGTERM, leave ZooKeeper running, and run cutover inspect on each.", j.checkTarget, func(w *work) error {
 		if kraft, err := inKRaftMode(ctx, admin); err != nil {
 			return err
 		} else if kraft {
 			w.refuse("--bootstrap-server", "Record before the stop. After the start, run cutover verify.", "the brokers are in KRaft mode")
 			return nil
 		}
-		r, err := readRecord(ctx, admin)
+		r, err := readRecord(ctx, client)
 		if err != nil {
 			return err
 		}
@@ -93,12 +107,16 @@ func (j *Job) Record(ctx context.Context, admin *kadm.Client) (*Result, error) {
 	})
 }
 
-func readRecord(ctx context.Context, admin *kadm.Client) (*Record, error) {
+func readRecord(ctx context.Context, client *kgo.Client) (*Record, error) {
+	admin := kadm.NewClient(client)
 	s, err := look(ctx, admin)
 	if err != nil {
 		return nil, err
 	}
 	r := &Record{header: newHeader(s.Cluster), Brokers: s.Brokers.NodeIDs(), Retention: s.retention}
+	if r.Settings, err = readSettings(ctx, client, s.Metadata); err != nil {
+		return nil, err
+	}
 	expiring, err := r.expiring(ctx, admin)
 	if err != nil {
 		return nil, err

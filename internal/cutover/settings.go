@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"kraftbridge/internal/serverconfig"
@@ -35,7 +34,7 @@ func (c *conversion) convertSettings() {
 func (c *conversion) convertTopicSetting(resource metadata.ConfigResource, key, value string) {
 	on := strings.EqualFold(strings.TrimSpace(value), "true")
 	_, dropped := topicconfig.DroppedByKafka4(key)
-	switch err := cmp.Or(topicconfig.Check(key, value), topicconfig.RefusedByKafka4(key, value)); {
+	switch err := cmp.Or(topicconfig.Check(key, value), topicconfig.Refuses(key, value, c.build.Target)); {
 	case key == "remote.storage.enable" && on:
 		c.refuse(resource.String(), "Take the live route: see migrator plan.", "it is tiered, and the cutover cannot check records that are not on the brokers' disks")
 	case key == "message.timestamp.difference.max.ms":
@@ -50,13 +49,12 @@ func (c *conversion) convertTopicSetting(resource metadata.ConfigResource, key, 
 }
 
 func (c *conversion) convertBrokerSetting(resource metadata.ConfigResource, key, value string) {
-	removal, removed := serverconfig.Removed(key, serverconfig.DefaultTarget)
-	least, bounded := serverconfig.Minimum(key, serverconfig.DefaultTarget)
-	switch number, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64); {
+	removal, removed := serverconfig.Removed(key, c.build.Target)
+	switch err := serverconfig.Refuses(key, value, c.build.Target); {
 	case removed:
 		c.drop(resource, key, removal.Successors...)
-	case bounded && err == nil && number < least:
-		c.refuse(znode.ConfigPath(resource), remedySetting, "%s is %d, and Kafka 4 wants at least %d", key, number, least)
+	case err != nil:
+		c.refuse(znode.ConfigPath(resource), remedySetting, "%v", err)
 	case resource.Name != "" && (key == "advertised.listeners" || key == serverconfig.ProtocolMap):
 		c.refuse(znode.ConfigPath(resource), remedySetting, "in KRaft mode %s must come from the broker's file", key)
 	}
@@ -70,6 +68,9 @@ func (c *conversion) drop(resource metadata.ConfigResource, key string, successo
 		if _, has := values[successor]; !has {
 			c.set(resource, successor, new(values[key]))
 			remedy = "The settings that replace it get its value."
+			if resource.Type == metadata.ConfigBroker {
+				c.build.Replaced = append(c.build.Replaced, Replaced{resource.Name, key, new(values[key])}, Replaced{resource.Name, successor, nil})
+			}
 		}
 	}
 	c.note(znode.ConfigPath(resource), remedy, "Kafka 4 has no setting %.100q", key)

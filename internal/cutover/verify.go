@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/plain"
 	"kraftbridge/internal/sleep"
@@ -23,18 +24,18 @@ const (
 
 // Verify compares the running KRaft cluster with the build. It waits for what may
 // yet come right, and once all has, gives unclean election its old settings back.
-func (j *Job) Verify(ctx context.Context, admin *kadm.Client, wait time.Duration) (*Result, error) {
+func (j *Job) Verify(ctx context.Context, client *kgo.Client, wait time.Duration) (*Result, error) {
 	b, err := j.loadBuild()
 	if err != nil {
 		return nil, err
 	}
 	deadline := time.Now().Add(wait)
 	for {
-		s, err := b.look(ctx, admin)
+		s, err := j.look(ctx, client, b)
 		late := !time.Now().Before(deadline)
 		if err == nil {
-			if v := judge(b, s, time.Now()); !v.Failed() || v.final || late {
-				return j.conclude(ctx, admin, b, v)
+			if v := j.judge(b, s, time.Now()); !v.Failed() || v.final || late {
+				return j.conclude(ctx, kadm.NewClient(client), b, v)
 			}
 		} else if late {
 			return nil, err
@@ -45,7 +46,9 @@ func (j *Job) Verify(ctx context.Context, admin *kadm.Client, wait time.Duration
 	}
 }
 
-func (b *built) look(ctx context.Context, admin *kadm.Client) (*sight, error) {
+// look reads the settings first, and no more if they are wrong: that cannot wait for the partitions' leaders.
+func (j *Job) look(ctx context.Context, client *kgo.Client, b *built) (*sight, error) {
+	admin := kadm.NewClient(client)
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	if kraft, err := inKRaftMode(ctx, admin); err != nil {
@@ -53,10 +56,19 @@ func (b *built) look(ctx context.Context, admin *kadm.Client) (*sight, error) {
 	} else if !kraft {
 		return nil, errors.New("the brokers are in ZooKeeper mode: verify after they have started on the prepared directories")
 	}
+	m, err := admin.Metadata(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the cluster's metadata: %w", err)
+	}
+	first := &sight{Metadata: m}
+	if first.settings, first.settingsErr = readSettings(ctx, client, m); j.judgeBrokers(b, first).final {
+		return first, nil
+	}
 	s, err := look(ctx, admin)
 	if err != nil {
 		return nil, err
 	}
+	s.settings, s.settingsErr = first.settings, first.settingsErr
 	var request kadm.OffsetForLeaderEpochRequest
 	leaderless := false
 	for _, p := range b.Partitions {
