@@ -222,3 +222,46 @@ func BenchmarkFenceBrokerAt200kPartitions(b *testing.B) {
 		b.ReportMetric(float64(tx.NextOffset()-c.offset), "records")
 	}
 }
+
+func TestABrokerThatHasNotFoundTheLeaderIsVouchedFor(t *testing.T) {
+	c := running(t)
+	astray := func() (ids []int32) {
+		for _, broker := range c.controller.Astray(c.image, c.now) {
+			ids = append(ids, broker.BrokerID)
+		}
+		return ids
+	}
+	vouch := func(d time.Duration) {
+		for range d / time.Second {
+			for id := range int32(3) {
+				c.controller.Vouch(id+1, c.now)
+			}
+			c.tick(time.Second)
+		}
+	}
+	c.newTerm()
+	require.Empty(t, astray(), "heartbeats have had no time to come")
+	c.beat(2)
+	c.expect(kerr.DuplicateBrokerRegistration, registration(3, 1))
+	c.tick(4 * time.Second)
+	require.Equal(t, []int32{1, 4}, astray())
+
+	vouch(9 * time.Second)
+	for id, fenced := range map[int32]bool{1: false, 2: true, 3: true, 4: true} {
+		require.Equal(t, fenced, c.image.Broker(id).Fenced, "broker %d", id)
+	}
+	vouch(2 * time.Minute)
+	require.False(t, c.image.Broker(1).Fenced)
+	vouch(maxAstray)
+	require.True(t, c.image.Broker(1).Fenced, "it cannot reach this leader")
+}
+
+func TestTheLeadersOwnPauseIsNoBrokersSilence(t *testing.T) {
+	c := running(t)
+	c.now = c.now.Add(time.Minute)
+	c.controller.Excuse(time.Minute, c.now)
+	c.tick(9 * time.Second)
+	c.requireState(1, 0, 1, 2, 3)
+	c.tick(time.Second)
+	require.True(t, c.image.Broker(1).Fenced)
+}

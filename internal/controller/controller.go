@@ -40,8 +40,9 @@ type Controller struct {
 func New(config Config, image *metadata.Image, now time.Time) *Controller {
 	c := &Controller{config: config, leases: map[int32]*lease{}, duties: newDuties(config, now)}
 	for broker := range image.Brokers() {
-		c.leases[broker.BrokerID] = newLease(now)
-		c.leases[broker.BrokerID].servedKRaft = !broker.IsMigratingZkBroker && !broker.Fenced
+		l := newLease(now)
+		l.astray, l.servedKRaft = now, !broker.IsMigratingZkBroker && !broker.Fenced
+		c.leases[broker.BrokerID] = l
 	}
 	return c
 }

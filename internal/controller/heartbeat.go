@@ -19,6 +19,10 @@ type lease struct {
 	// farewell is, during a controlled shutdown, the offset of the last record
 	// that moved its leaderships; otherwise -1.
 	farewell int64
+	// astray is since when its heartbeats may be going elsewhere. It is zero once it has been heard.
+	astray time.Time
+	// replaced means that another process has since asked for its id, and may be what answers at its address.
+	replaced bool
 	// servedKRaft means that this leader has seen it unfenced in KRaft mode, and not in ZooKeeper mode since.
 	servedKRaft bool
 }
@@ -56,6 +60,7 @@ func (c *call) heartbeat(request *kmsg.BrokerHeartbeatRequest) *kmsg.BrokerHeart
 	l := c.lease(broker.BrokerID)
 	moved := request.CurrentMetadataOffset != l.offset
 	l.renewed, l.heartbeat, l.offset = c.tx.now, c.tx.now, request.CurrentMetadataOffset
+	l.astray, l.replaced = time.Time{}, false
 	// A broker epoch is the offset of the record that registered it.
 	response := &kmsg.BrokerHeartbeatResponse{IsCaughtUp: l.offset >= broker.BrokerEpoch}
 	switch {

@@ -16,6 +16,9 @@ func refuseRegistration(_ *kmsg.BrokerRegistrationRequest, f *fault) *kmsg.Broke
 
 func (c *call) register(request *kmsg.BrokerRegistrationRequest) *kmsg.BrokerRegistrationResponse {
 	record, old := c.registrationRecord(request), c.image().Broker(request.BrokerID)
+	if old != nil && old.IncarnationID != record.IncarnationID && request.ClusterID == c.config.ClusterID {
+		c.lease(old.BrokerID).replaced = true
+	}
 	if f := c.checkRegistration(request.ClusterID, record, old); f != nil {
 		return refuseRegistration(request, f)
 	}

@@ -38,6 +38,8 @@ type leader struct {
 	commands []*command
 	troubles map[int32]trouble
 	unfit    unfit
+	// pings has the time of the last Ping of each broker.
+	pings map[int32]time.Time
 
 	mirror   mirror
 	owner    owner
@@ -52,7 +54,7 @@ type leader struct {
 }
 
 func newLeader(term uint64) *leader {
-	return &leader{term: term, troubles: map[int32]trouble{}, unfit: unfit{}, verifier: newVerifier()}
+	return &leader{term: term, troubles: map[int32]trouble{}, unfit: unfit{}, pings: map[int32]time.Time{}, verifier: newVerifier()}
 }
 
 // proposal is the next entry while it is being decided.
@@ -121,8 +123,7 @@ func (c *Core) decide() {
 	if p.control.samePlace(c.ledger.Control) && !l.progress.frozen {
 		// A full proposal may have left heartbeats waiting, and the tick would fence their brokers.
 		if full := c.serveQueue(p); !full && c.now.Sub(l.tickedAt) >= tickInterval && c.phase() != phases.Starting {
-			l.tickedAt = c.now
-			l.controller.Tick(p.tx)
+			c.tick(p)
 		}
 	}
 	c.commit(p)
@@ -163,7 +164,7 @@ func (c *Core) committed(delta *metadata.Delta, before control) {
 	l := c.leader
 	l.proposing = false
 	if l.controller == nil {
-		l.controller, l.ledAt = controller.New(c.cfg.Controller, c.ledger.image, c.now), c.now
+		l.controller, l.ledAt, l.tickedAt = controller.New(c.cfg.Controller, c.ledger.image, c.now), c.now, c.now.Add(-tickInterval)
 		for resource := range c.ledger.image.ConfigResources() {
 			c.judgeSettings(resource)
 		}
@@ -205,6 +206,8 @@ func (c *Core) takeResult(outcome Outcome) {
 		c.leader.otherTargets = o.OtherTargets
 	case Tried:
 		c.leader.trial.finish(o.Problems)
+	case Pinged:
+		c.leader.controller.Vouch(o.Broker.BrokerID, c.now)
 	case TaskDone:
 		c.taskDone(o)
 	case Told:

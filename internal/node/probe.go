@@ -124,3 +124,23 @@ func (n *node) probeZooKeeper(ctx context.Context) error {
 	}
 	return nil
 }
+
+// serves reports whether a broker answers at its registered address, in its registered mode.
+func (n *node) serves(ctx context.Context, broker *metadata.RegisterBrokerRecord) bool {
+	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
+	defer cancel()
+	conn, err := n.dialBroker(ctx, broker.Endpoints)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	reply, err := conn.Do(ctx, &kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: "kraftbridge", ClientSoftwareVersion: "1"})
+	if err != nil {
+		return false
+	}
+	versions := reply.(*kmsg.ApiVersionsResponse)
+	if broker.IsMigratingZkBroker {
+		return versions.ZkMigrationReady
+	}
+	return !slices.ContainsFunc(versions.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == kmsg.LeaderAndISR.Int16() })
+}

@@ -50,6 +50,12 @@ func (w *workers) perform(effect core.Effect) {
 		w.tasks.Go(func() { w.report(w.findLevel(w.ctx, e.Brokers)) })
 	case core.Probe:
 		w.tasks.Go(func() { w.report(w.probeAll(w.ctx)) })
+	case core.Ping:
+		w.tasks.Go(func() {
+			if w.serves(w.ctx, e.Broker) {
+				w.report(core.Pinged(e))
+			}
+		})
 	case core.Try:
 		w.tasks.Go(func() { w.report(core.Tried{Problems: w.tryAll(w.ctx)}) })
 	case core.StartLink:

@@ -25,6 +25,9 @@ const (
 	// brokerTimeout ends a broker's wait for a reply, and shutdownTimeout its wait for leave to stop.
 	brokerTimeout   = 2 * time.Second
 	shutdownTimeout = 5 * time.Second
+	brokerSession   = 2 * time.Second
+	// heartbeatTimeout is several sessions, as in Kafka.
+	heartbeatTimeout = 7 * time.Second
 	// zooKeeperSession is how long a dead broker's znodes stay.
 	zooKeeperSession = time.Second
 )
@@ -166,6 +169,9 @@ func callLeader[R kmsg.Response](b *broker, request kmsg.Request, then func(R)) 
 		return
 	}
 	m, deadline := w.machine(b.copy.leader), w.now+brokerTimeout
+	if key == kmsg.BrokerHeartbeat {
+		deadline = w.now + heartbeatTimeout
+	}
 	l.busyUntil[key] = deadline
 	m.ask(requestEvent(core.Broker, request), func(effect core.Effect) {
 		reply, answered := effect.(core.Reply)
@@ -228,6 +234,11 @@ func (b *broker) running() bool {
 	}
 	registration := b.w.history.image.Broker(b.id)
 	return b.mode == unflagged || b.unfenced && registration != nil && registration.IncarnationID == b.incarnation && !registration.Fenced
+}
+
+// serves reports whether the broker would answer a client in the mode of a registration, which may be an earlier life's.
+func (b *broker) serves(r *metadata.RegisterBrokerRecord) bool {
+	return b.life != nil && (r.IsMigratingZkBroker && b.mode == flagged || !r.IsMigratingZkBroker && b.mode == kraft && b.unfenced)
 }
 
 // admit is a ZooKeeper-mode broker's check of a KRaft controller's request.

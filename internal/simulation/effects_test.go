@@ -188,6 +188,12 @@ func (k *workers) perform(effect core.Effect) {
 		w.after(w.latency(), func() { k.report(core.LevelFound{Level: level}) })
 	case core.Probe:
 		w.after(w.latency(), func() { k.report(core.Probed{Problems: k.p.probe()}) })
+	case core.Ping:
+		w.after(w.latency(), func() {
+			if b := w.broker(e.Broker.BrokerID); b.serves(e.Broker) && b.reaches(k.p.machine) {
+				k.report(core.Pinged(e))
+			}
+		})
 	case core.Try:
 		w.after(w.latency(), func() { k.report(core.Tried{}) })
 	case core.StartLink:

@@ -47,11 +47,15 @@ func (h *history) holds(offset int64, batch []byte) bool {
 	return bytes.Equal(h.batches[offset], batch)
 }
 
-func placeOf(entry []byte) (place, error) {
-	var header struct{ Control place }
+type entryHeader struct {
+	Leader  int32
+	Control place
+}
+
+func headerOf(entry []byte) (header entryHeader, err error) {
 	size, n := binary.Uvarint(entry[1:])
-	err := json.Unmarshal(entry[1+n:][:size], &header)
-	return header.Control, err
+	err = json.Unmarshal(entry[1+n:][:size], &header)
+	return header, err
 }
 
 func (w *world) founded(p *process) {
@@ -95,9 +99,11 @@ func (w *world) applied(p *process, entry quorum.Entry, before int64) {
 	if !first || h.sealed() {
 		return
 	}
-	from := h.place
-	h.place, err = placeOf(entry.Data)
+	header, err := headerOf(entry.Data)
 	w.must(err)
+	w.checkFencings(w.machine(header.Leader), h.image, log.Image)
+	from := h.place
+	h.place = header.Control
 	if h.index, h.image = entry.Index, log.Image; h.place.Phase != phases.Starting {
 		h.images[h.end] = h.image
 	}
@@ -114,6 +120,20 @@ func (w *world) applied(p *process, entry quorum.Entry, before int64) {
 	w.muteFenced()
 	if from != h.place {
 		w.checkMove(from, h.place)
+	}
+}
+
+// checkFencings lets a running broker be fenced only if the network has lately failed between it and the node that decided so.
+func (w *world) checkFencings(by *machine, before, after *metadata.Image) {
+	for _, b := range w.brokers {
+		old, now := before.Broker(b.id), after.Broker(b.id)
+		if b.life == nil || b.stopAt > 0 || !b.unfenced || old == nil || old.Fenced || now == nil || !now.Fenced || now.IncarnationID != b.incarnation {
+			continue
+		}
+		troubled := max(b.cutUntil, w.faults.slowUntil, by.brokersCutUntil)
+		if troubled == 0 || w.now > troubled+heartbeatTimeout+2*brokerSession {
+			w.failf(harmless, "broker %d is fenced although it is healthy", b.id)
+		}
 	}
 }
 

@@ -107,7 +107,7 @@ func (m *machine) start() {
 
 func (p *process) config() core.Config {
 	w := p.w
-	decisions, err := controller.ConfigFromProps(props.FromMap("simulated", map[string]string{"broker.session.timeout.ms": "2000"}))
+	decisions, err := controller.ConfigFromProps(props.FromMap("simulated", map[string]string{"broker.session.timeout.ms": fmt.Sprint(brokerSession.Milliseconds())}))
 	w.must(err)
 	decisions.ClusterID, decisions.BrokerListener, decisions.Voters, decisions.Policy = clusterID, listener, w.voters, policy
 	decisions.CanHold = func(image *metadata.Image, key metadata.Key) error {

@@ -38,6 +38,8 @@ var plantedBugs = []plantedBug{
 	{"lag counts as divergence", honestVerifier, "internal/core/verifier.go", []string{"if done.moving.Covers(difference.Key) {", "if false {"}},
 	{"divergence counts as lag", honestVerifier, "internal/core/verifier.go", []string{"if done.moving.Covers(difference.Key) {", "if true {"}},
 	{"a leader resigns without replying", oneReply, "internal/core/leader.go", []string{"c.failReplies(-1, kerr.NotController, notLeader)", ""}},
+	{"a new leader waits for heartbeats alone", harmless, "internal/core/liveness.go", []string{"c.emit(Ping{broker})", ""}},
+	{"a leader blames brokers for its own pause", harmless, "internal/core/liveness.go", []string{"l.controller.Excuse(gap-absence, c.now)", ""}},
 	{"producer ids are not reserved first", freshIDs, "internal/core/requests.go", []string{"> c.producerIDLimit() {", "< 0 {"}},
 }
 

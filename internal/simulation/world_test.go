@@ -38,6 +38,7 @@ const (
 	honestVerifier = "verifier"
 	oneReply       = "replies"
 	freshIDs       = "producer ids"
+	harmless       = "invariant 14"
 	progress       = "progress"
 )
 
