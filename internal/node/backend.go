@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -106,6 +107,12 @@ func (n *node) addQuorum(status *bridgeapi.Status) {
 	quorum := n.raft.Status()
 	if quorum.Waiting != "" {
 		status.Waiting = []string{quorum.Waiting}
+	}
+	for _, id := range quorum.Stuck {
+		status.Warnings = append(status.Warnings, phases.Problem{
+			Subject: fmt.Sprintf("node %d", id), Message: "its disk does not finish a write, so it counts for no majority",
+			Remedy: "check the device under its metadata log directory; the node carries on by itself once the write ends",
+		})
 	}
 	for i, voter := range status.Voters {
 		status.Voters[i].Up = voter.Up || n.heard(voter.ID, voterSilence)

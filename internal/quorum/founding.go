@@ -25,6 +25,7 @@ type peer struct {
 	failure    string // why the last message to it failed
 	speaker    ID     // the incarnation that last sent a raft message
 	spokeAt    uint64
+	stuck      bool // what that message said of its disk
 }
 
 // founder is the state of the question whether a log may be founded.

@@ -15,6 +15,7 @@ type Message struct {
 	From      ID
 	To        int32
 	Founding  *Founding // nil if the sender is empty
+	Stuck     bool      `json:",omitempty"` // a write to the sender's disk does not end
 
 	Hello *Hello
 	Raft  *pb.Message `json:"-"`
@@ -112,5 +113,5 @@ func (n *Node) validMembers(members []ID) bool {
 }
 
 func (n *Node) message(to int32) Message {
-	return Message{ClusterID: n.cfg.ClusterID, Voters: n.cfg.Voters, From: n.cfg.ID, To: to, Founding: n.state.Founding}
+	return Message{ClusterID: n.cfg.ClusterID, Voters: n.cfg.Voters, From: n.cfg.ID, To: to, Founding: n.state.Founding, Stuck: n.stuck()}
 }

@@ -14,6 +14,7 @@ import (
 const (
 	electionTicks = 10 // raft waits between this and twice this
 	helloTicks    = 2
+	stuckTicks    = 30 // of one write, after which the disk counts as stuck
 
 	maxAppendBytes     = 1 << 20 // of one message, unless it holds a single entry
 	maxInflightAppends = 256
@@ -23,6 +24,8 @@ const (
 	defaultTailEntries = 4096
 	maxTailBytes       = 32 << 20
 )
+
+var errStuck = errors.New("a write to this node's disk does not end, and the others' disks work")
 
 // Config describes a Node.
 type Config struct {
@@ -123,7 +126,7 @@ func (n *Node) start() {
 		n.err = fmt.Errorf("start raft: %w", err)
 		return
 	}
-	n.raw, n.durableCommit = raw, n.state.Commit
+	n.raw, n.durableCommit, n.durableLast = raw, n.state.Commit, n.state.Last
 	n.resetMembers()
 	n.emitStart()
 	if len(n.peers) == 0 {
@@ -167,6 +170,10 @@ func (n *Node) Output() Output {
 func (n *Node) Tick() {
 	n.run(func() {
 		n.ticks++
+		if n.role.IsLeader && n.stuck() && n.state.Commit > n.durableLast {
+			// The others have committed without it, so they can carry on without it.
+			n.stepOwn(errStuck)
+		}
 		if n.raw != nil {
 			n.raw.Tick()
 		}
@@ -188,7 +195,7 @@ func (n *Node) Step(m Message) error {
 			return
 		}
 		p := n.peers[m.From.Node()]
-		p.speaker, p.spokeAt = m.From, n.ticks
+		p.speaker, p.spokeAt, p.stuck = m.From, n.ticks, m.Stuck
 		if m.Snapshot != nil {
 			n.stepSnapshot(m)
 			return

@@ -14,6 +14,8 @@ type writes struct {
 	saving        *batch
 	finished      uint64 // how many have ended
 	durableCommit uint64
+	durableLast   uint64
+	savingSince   uint64 // in ticks
 }
 
 type batch struct {
@@ -52,6 +54,10 @@ func (n *Node) route(ready raft.Ready) {
 			n.queueAppend(m)
 		case pb.MsgStorageApply:
 			n.apply(m)
+		case pb.MsgPreVote:
+			if !n.stuck() { // it could not save the term that it would go on to ask for
+				n.send(m)
+			}
 		case pb.MsgVote:
 			// A candidate that won a term and then forgot it could win it again, and write other entries in it.
 			n.next.held = append(n.next.held, m)
@@ -82,12 +88,14 @@ func (n *Node) queueAppend(m *pb.Message) {
 // idle reports whether the disk holds the whole log.
 func (n *Node) idle() bool { return n.saving == nil && !n.next.dirty }
 
+func (n *Node) stuck() bool { return n.saving != nil && n.ticks-n.savingSince >= stuckTicks }
+
 func (n *Node) takeWrite() *Write {
 	if n.saving != nil || !n.next.dirty {
 		return nil
 	}
 	n.next.write.State = n.state
-	n.saving, n.next = new(n.next), batch{}
+	n.saving, n.next, n.savingSince = new(n.next), batch{}, n.ticks
 	return &n.saving.write
 }
 
@@ -95,7 +103,7 @@ func (n *Node) takeWrite() *Write {
 func (n *Node) Saved() {
 	n.run(func() {
 		b := n.saving
-		n.saving, n.durableCommit = nil, b.write.State.Commit
+		n.saving, n.durableCommit, n.durableLast = nil, b.write.State.Commit, b.write.State.Last
 		n.finished++
 		n.view.saved(b.write)
 		if b.installs {

@@ -14,6 +14,8 @@ type Status struct {
 	Term    uint64
 	Leader  int32 // NoLeader if unknown
 	Commit  uint64
+	// Stuck lists the nodes that are known to wait for a write that does not end. The leader knows of all.
+	Stuck []int32
 	// Voters is set on the leader only, in order of node id, and includes the leader.
 	Voters []Progress
 }
@@ -28,6 +30,11 @@ type Progress struct {
 // Status describes the node.
 func (n *Node) Status() Status {
 	s := Status{Waiting: n.waiting(), Term: n.role.Term, Leader: n.role.Leader, Commit: n.state.Commit}
+	for _, id := range n.cfg.Voters {
+		if p := n.peers[id]; p == nil && n.stuck() || p != nil && p.stuck && n.ticks-p.spokeAt < electionTicks {
+			s.Stuck = append(s.Stuck, id)
+		}
+	}
 	if !n.role.IsLeader {
 		return s
 	}

@@ -71,6 +71,8 @@ type Status struct {
 	Term    uint64
 	Leader  int32 // -1 if unknown
 	Commit  uint64
+	// Stuck lists the nodes that are known to wait for a write that does not end. The leader knows of all.
+	Stuck []int32
 	// Voters is set on the leader only, in order of node id, and includes the leader.
 	Voters []VoterStatus
 }

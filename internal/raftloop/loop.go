@@ -170,7 +170,7 @@ func (l *Loop) step(m quorum.Message) error {
 
 func (l *Loop) publishStatus() {
 	view := l.node.Status()
-	s := &Status{Waiting: view.Waiting, Term: view.Term, Leader: view.Leader, Commit: view.Commit}
+	s := &Status{Waiting: view.Waiting, Term: view.Term, Leader: view.Leader, Commit: view.Commit, Stuck: view.Stuck}
 	l.lastHeard[l.cfg.NodeID] = time.Now()
 	for _, v := range view.Voters {
 		s.Voters = append(s.Voters, VoterStatus{NodeID: v.NodeID, Match: v.Match, LastHeard: l.lastHeard[v.NodeID], Problem: v.Problem})

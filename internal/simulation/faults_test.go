@@ -25,8 +25,19 @@ type faults struct {
 	end       time.Duration
 	slowUntil time.Duration
 	wiped     bool
+	// hung is the machine of the last fault if that was hangDisk, and endBefore is end without that fault.
+	hung      *machine
+	endBefore time.Duration
 	// struck counts the faults by transition and occasion.
 	struck map[string]int
+}
+
+// endBesides is end, but for the hanging of m's disk.
+func (f *faults) endBesides(m *machine) time.Duration {
+	if f.hung == m {
+		return f.endBefore
+	}
+	return f.end
 }
 
 func (w *world) overdue(since time.Duration) bool { return w.now > max(since, w.faults.end)+patience }
@@ -64,7 +75,7 @@ func (w *world) maybeStrike(occasion string, m *machine, odds int) {
 
 func (w *world) anyFault() fault {
 	return pick(&w.clock, crash, crash, crashQuorum, pause, pauseAndCut, pauseAndCut, cutFromPeers, cutFromBrokers, isolate,
-		loseSession, loseSession, outage, outageAndCrash, slowDown, loseDisk, crashBroker, restartBroker, cutBroker)
+		loseSession, loseSession, outage, outageAndCrash, slowDown, loseDisk, hangDisk, crashBroker, restartBroker, cutBroker)
 }
 
 func (w *world) newFaults(budget int) faults {
@@ -79,7 +90,7 @@ type fault = func(w *world, m *machine, d time.Duration)
 
 func (w *world) strike(f fault, m *machine, d time.Duration) {
 	w.logf("FAULT %s, node %d, for %v", path.Ext(runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name())[1:], m.nodeID, d.Round(ms))
-	w.faults.end = max(w.faults.end, w.now+d)
+	w.faults.hung, w.faults.endBefore, w.faults.end = nil, w.faults.end, max(w.faults.end, w.now+d)
 	f(w, m, d)
 }
 
@@ -138,6 +149,13 @@ func outageAndCrash(w *world, m *machine, d time.Duration) {
 }
 
 func slowDown(w *world, _ *machine, d time.Duration) { w.prolong(&w.faults.slowUntil, d) }
+
+// hangDisk lasts longer than the others, so that a leader is seen to give way.
+func hangDisk(w *world, m *machine, d time.Duration) {
+	w.faults.hung = m
+	w.prolong(&m.diskHungUntil, 2*d)
+	w.prolong(&w.faults.end, 2*d)
+}
 
 // loseDisk strikes once, and spares an export: a majority must keep what it has vouched for.
 func loseDisk(w *world, m *machine, d time.Duration) {

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -166,5 +167,35 @@ func TestABrokerIsNotUnfencedBeforeItsZooKeeperSessionIsBack(t *testing.T) {
 		}
 		b.joinZooKeeper()
 		w.await(progress, func() string { return unless(!fenced(), "the broker stays fenced") })
+	})
+}
+
+func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
+	play(t, func(w *world) {
+		w.transit(phases.Takeover)
+		old := w.leader().machine
+		w.strike(hangDisk, old, 15*time.Second)
+		w.awaitOtherLeader(old)
+		w.change(fixedTopic, w.setRetention)
+		if stuck := w.leader().raft.Status().Stuck; !slices.Equal(stuck, []int32{old.nodeID}) {
+			w.failf(harmless, "the leader takes the disks of %v for stuck", stuck)
+		}
+		w.settle()
+	})
+}
+
+func TestASilentLeaderCostsOnlyADeadBrokerItsPlace(t *testing.T) {
+	play(t, func(w *world) {
+		w.transit(phases.Takeover)
+		w.roll(w.brokers[0], kraft)
+		old, dead := w.leader().machine, w.brokers[2]
+		thaw := w.freeze(old)
+		dead.stop(zooKeeperSession, 20*time.Second)
+		w.awaitOtherLeader(old)
+		if w.sleep(brokerSession + 3*tick); !w.history.image.Broker(dead.id).Fenced {
+			w.failf(harmless, "broker %d is dead and not fenced", dead.id)
+		}
+		thaw()
+		w.settle()
 	})
 }

@@ -36,6 +36,8 @@ type machine struct {
 
 	// Until these times it reaches no peer, and no broker.
 	peersCutUntil, brokersCutUntil time.Duration
+	// No write that begins before this time ends before it.
+	diskHungUntil time.Duration
 	// process is nil while the node is down.
 	process *process
 }
@@ -46,6 +48,8 @@ type process struct {
 	ctx         context.Context
 	cancel      context.CancelFunc
 	pausedUntil time.Duration
+	// savingSince is 0 unless raft's write is under way.
+	savingSince time.Duration
 
 	raft    *quorum.Node
 	core    *core.Core
@@ -154,8 +158,19 @@ func (p *process) tick() {
 		p.workers.poll()
 	}
 	p.watchQuorum()
+	p.checkGivesWay()
 	if len(p.calls) > 0 && p.w.overdue(p.calls[0].at) {
 		p.w.failf(oneReply, "node %d has not replied to a call of %v", p.nodeID, p.calls[0].at)
+	}
+}
+
+// checkGivesWay requires that of a leader whose disk is the only thing that has failed for a while.
+func (p *process) checkGivesWay() {
+	const limit = 40 * tick
+	w := p.w
+	if p.savingSince > 0 && p.workers != nil && len(w.machines) > 1 && !w.history.sealed() && !w.faults.wiped &&
+		w.now > max(p.savingSince, w.faults.endBesides(p.machine))+limit {
+		w.failf(harmless, "node %d still leads, with a write of %v unfinished", p.nodeID, p.savingSince.Round(ms))
 	}
 }
 
@@ -194,7 +209,9 @@ func (p *process) carryOut(out quorum.Output) {
 		p.send(m)
 	}
 	if out.Write != nil {
-		p.after(w.latency(), func() {
+		p.savingSince = w.now
+		p.after(w.latency()+max(p.diskHungUntil-w.now, 0), func() {
+			p.savingSince = 0
 			w.must(p.disk.Save(*out.Write))
 			p.raft.Saved()
 		})

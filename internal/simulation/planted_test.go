@@ -40,6 +40,7 @@ var plantedBugs = []plantedBug{
 	{"a leader resigns without replying", oneReply, "internal/core/leader.go", []string{"c.failReplies(-1, kerr.NotController, notLeader)", ""}},
 	{"a new leader waits for heartbeats alone", harmless, "internal/core/liveness.go", []string{"c.emit(Ping{broker})", ""}},
 	{"a leader blames brokers for its own pause", harmless, "internal/core/liveness.go", []string{"l.controller.Excuse(gap-absence, c.now)", ""}},
+	{"a leader with a stuck disk keeps the lead", harmless, "internal/quorum/node.go", []string{"n.stepOwn(errStuck)", ""}},
 	{"producer ids are not reserved first", freshIDs, "internal/core/requests.go", []string{"> c.producerIDLimit() {", "< 0 {"}},
 }
 
