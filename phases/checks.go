@@ -131,5 +131,5 @@ func formatted(b Broker) (message, remedy string) {
 		return "", ""
 	}
 	return "has disks that were formatted for KRaft, which ZooKeeper mode refuses",
-		"stop it; in each of its meta.properties set version=0 and rename node.id to broker.id; then start it in ZooKeeper mode with the migration flag"
+		"run `migrator config rollback --write` on its host, which converts its meta.properties, and restart it"
 }

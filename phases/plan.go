@@ -80,7 +80,7 @@ func (p Plan) Ready() bool { return !p.Has(Failed) && !p.Has(NotRun) }
 // WayBack returns why a rollback is not possible, even after its brokers have
 // been rolled back, or nil if it is.
 func WayBack(f Facts) *Problem {
-	if problems := append(pointOfNoReturn(f), eachBroker(f, formatted)...); len(problems) > 0 {
+	if problems := pointOfNoReturn(f); len(problems) > 0 {
 		return &problems[0]
 	}
 	return nil

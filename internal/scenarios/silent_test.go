@@ -21,12 +21,8 @@ import (
 // silence outlasts a heartbeat's wait on a dead socket, which is 30 s.
 const silence = 35 * time.Second
 
-// The brokers' files have KRaft-mode heartbeats wait as long as ZooKeeper-mode ones, several of the nodes' sessions.
 func TestTheLeadersHostFails(t *testing.T) {
-	c := failing{open(t, rehearsal.Options{
-		BrokerProperties:     testenv.Properties{"broker.session.timeout.ms": "60000"},
-		ControllerProperties: testenv.Properties{"broker.session.timeout.ms": "9000"},
-	})}
+	c := failing{open(t, rehearsal.Options{ControllerProperties: testenv.Properties{"broker.session.timeout.ms": "9000"}})}
 	c.must(t, "dual-write", func(ctx context.Context, t *testing.T) {
 		c.mirror(ctx, t)
 		require.NoError(t, c.Takeover(ctx))
