@@ -5,11 +5,14 @@ package serverconfig
 import (
 	"flag"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"kraftbridge/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite definitions.tsv")
@@ -46,4 +49,28 @@ func TestTheDefinitionsAreEveryReleases(t *testing.T) {
 		return
 	}
 	require.Equal(t, table, definitionsTable, "run go generate, then classify what has changed")
+}
+
+func TestEveryClassThatAReleaseLosesHasASuccessor(t *testing.T) {
+	var earlier []string
+	for i, version := range versions {
+		env, release := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
+		argv := env.KafkaCommand(release)
+		source, err := filepath.Abs("testdata/Classes.java")
+		require.NoError(t, err)
+		out, err := env.Run(t.Context(), "classes", append(argv[:len(argv)-1], source, release.Libs())...)
+		require.NoError(t, err)
+		has := strings.Fields(out)
+		require.Contains(t, has, JMXReporter)
+		for _, class := range earlier {
+			successor := Successor(class, Surveyed[i])
+			require.Equal(t, slices.Contains(has, class), successor == class, "%s in %s: correct lostClasses", class, version)
+			if successor != "" && !strings.HasSuffix(successor, "DefaultKafkaPrincipalBuilder") { // which Kafka makes with arguments
+				require.Contains(t, has, successor, version)
+			}
+		}
+		if Surveyed[i] <= Kafka39 {
+			earlier = append(earlier, has...)
+		}
+	}
 }
