@@ -65,15 +65,13 @@ func (r *run) admit(ctx context.Context) error {
 		return nil
 	}
 	r.admitted = true
-	return r.withZooKeeper(ctx, func(conn *zkconn.Conn) error {
-		view, err := zkreader.Read(ctx, conn, zkreader.Options{})
-		if err != nil {
-			return err
-		}
-		blockers, _ := errors.AsType[preflight.Blockers](preflight.Enforce(preflight.Defects(r.file.To, view.Image), r.waivers))
-		summary := fmt.Sprintf("Kafka %s has no known fault that can lose this cluster's records, or it is waived", r.file.To)
-		return r.judge(Entry{Step: Plan}, "target", summary, blockersOf(blockers, false))
-	})
+	facts, err := survey.Gather(ctx, survey.Sources{ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, Security: r.keys, Log: r.log}, r.file.To)
+	if err != nil {
+		return err
+	}
+	blockers, _ := errors.AsType[preflight.Blockers](preflight.Enforce(preflight.Defects(r.file.To, facts.View.Image, facts.Brokers...), r.waivers))
+	summary := fmt.Sprintf("Kafka %s has no known fault that can lose this cluster's records, or it is waived", r.file.To)
+	return r.judge(Entry{Step: Plan}, "target", summary, blockersOf(blockers, false))
 }
 
 // blockersOf lets one stopped broker pass if a roll has one in hand, since the roll starts that first.

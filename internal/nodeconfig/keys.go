@@ -138,9 +138,8 @@ func (r *reader) level() metadata.Level {
 		return 0
 	}
 	level, err := metadata.ParseLevel(text)
-	if err != nil || level < metadata.LevelMigration || level > metadata.LevelLastWithZK {
-		r.fail(LevelKey, "%s is not a version that brokers migrate at: give their %s, such as 3.9, or remove the key", r.Quote(LevelKey), serverconfig.ProtocolVersion)
-		return 0
+	if err != nil || level < metadata.LevelTokens || level > metadata.LevelLastWithZK {
+		r.fail(LevelKey, "%s is not a version that brokers migrate at: give their %s, such as 3.9 and at least 3.6, or remove the key", r.Quote(LevelKey), serverconfig.ProtocolVersion)
 	}
 	return level
 }

@@ -126,3 +126,9 @@ func FuzzInspect(f *testing.F) {
 		}
 	})
 }
+
+func TestTheStockFileSuitsTheTarget(t *testing.T) {
+	document, err := props.Parse("f", []byte(minimal+"ssl.cipher.suites=A,,B,\n"))
+	require.NoError(t, err)
+	require.Equal(t, "A,B", Stock(document).Unresolved().String("ssl.cipher.suites", ""))
+}

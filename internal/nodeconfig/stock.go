@@ -25,6 +25,7 @@ func Stock(document *props.Document) *props.Document {
 	}
 	p, _ := document.ResolveSome()
 	KeepSession(stock, p)
+	fit(stock, p)
 	if serverconfig.ZooKeeperAuthorizer(p.String(serverconfig.Authorizer, "")) {
 		stock.Set(serverconfig.Authorizer, serverconfig.StandardAuthorizer)
 	}
@@ -36,6 +37,22 @@ func Stock(document *props.Document) *props.Document {
 		stock.Set("log.dirs", dirs[0])
 	}
 	return stock
+}
+
+// fit rewrites the values that the bridge takes and the target's controller would not, such as a list with an empty item.
+func fit(stock *props.Document, node *props.Props) {
+	to, err := serverconfig.ParseTarget(node.String(TargetKey, ""))
+	if err != nil {
+		to = serverconfig.DefaultTarget
+	}
+	written := stock.Unresolved()
+	for _, key := range written.Keys() {
+		if value, keep := serverconfig.Fit(key, written.String(key, ""), to); keep {
+			stock.Set(key, value)
+		} else {
+			stock.Remove(key)
+		}
+	}
 }
 
 // KeepSession gives a controller's file the session timeout that the settings of a broker or a node imply, unless it

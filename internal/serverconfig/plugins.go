@@ -46,7 +46,7 @@ func Plugins(p *props.Props) []Plugin {
 	var plugins []Plugin
 	for _, key := range p.Keys() {
 		kind, ok := pluginKind(key)
-		if ok && slices.ContainsFunc(p.List(key), func(class string) bool { return custom(key, kind, class) }) {
+		if ok && slices.ContainsFunc(p.List(key), func(class string) bool { return custom(key, kind, Successor(class, Kafka44)) }) {
 			plugins = append(plugins, Plugin{key, kind})
 		}
 	}
@@ -74,6 +74,9 @@ func pluginKind(key string) (PluginKind, bool) {
 
 // custom goes by exact names where a wrong guess would drop a guard.
 func custom(key string, kind PluginKind, class string) bool {
+	if class == "" {
+		return false // one of Kafka's own that later releases do without
+	}
 	switch kind {
 	case AuthorizerPlugin:
 		return class != StandardAuthorizer && !ZooKeeperAuthorizer(class)
