@@ -17,7 +17,7 @@ var (
 	ErrBadVersion = errors.New("the znode has another version")
 	ErrNotEmpty   = errors.New("the znode has children")
 	ErrNoAuth     = errors.New("the znode's ACL does not allow it")
-	// ErrTooLarge is a multi above MaxRequestBytes. It was not sent.
+	// ErrTooLarge is a multi above the Writer's [Limit]. It was not sent.
 	ErrTooLarge = errors.New("the request is larger than ZooKeeper accepts")
 	// ErrConnectionLost leaves the outcome of a write unknown.
 	ErrConnectionLost = errors.New("the connection to ZooKeeper was lost")
@@ -106,7 +106,7 @@ type Writer interface {
 	// Multi applies all of ops or none. A refusal is an *OpError.
 	Multi(ctx context.Context, ops ...Op) error
 	// Size returns the bytes that op adds to a multi, which must stay within
-	// MaxRequestBytes less MultiOverhead.
+	// its [Limit] less MultiOverhead.
 	Size(op Op) int
 }
 

@@ -7,10 +7,7 @@ import (
 )
 
 // A batch stays well within a request, and short enough not to hold up ZooKeeper's other clients.
-const (
-	batchOps   = 1000
-	batchBytes = zktree.MaxRequestBytes / 2
-)
+const batchOps = 1000
 
 // batch packs operations into multis, in order.
 type batch struct {
@@ -25,7 +22,7 @@ func (b *batch) add(ctx context.Context, ops ...zktree.Op) error {
 	for _, op := range ops {
 		size += b.tree.Size(op)
 	}
-	if len(b.ops)+len(ops) > batchOps || b.bytes+size > batchBytes {
+	if len(b.ops)+len(ops) > batchOps || b.bytes+size > min(zktree.Limit(b.tree), zktree.MaxRequestBytes)/2 {
 		if err := b.flush(ctx); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/archive"
+	"kraftbridge/internal/zkconn"
+	"kraftbridge/zktree"
 )
 
 func init() { commands = append(commands, newRestore) }
@@ -38,6 +41,7 @@ func newRestore(e *env) *cobra.Command {
 				return err
 			}
 			defer tree.Close()
+			measure(ctx, e, tree)
 			if err := tree.CreateChroot(ctx); err != nil {
 				return err
 			}
@@ -51,6 +55,13 @@ func newRestore(e *env) *cobra.Command {
 	where.addZooKeeper(command, true)
 	command.Flags().StringVar(&file, "file", "", "the dump `FILE` to read")
 	return command
+}
+
+// measure has tree write as much at once as its servers take. One that cannot be measured is no reason to stop.
+func measure(ctx context.Context, e *env, tree *zkconn.Conn) {
+	if _, err := tree.Measure(ctx); err != nil {
+		e.log.Warn().Err(err).Int("assumed", zktree.Limit(tree)).Msg("ZooKeeper's limit on requests is not known for every server")
+	}
 }
 
 type restoreResult struct {

@@ -1,10 +1,7 @@
 package znode
 
 import (
-	"regexp"
-	"strings"
-
-	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
 )
@@ -12,8 +9,8 @@ import (
 // Redacted replaces a secret in a redacted dump.
 const Redacted = "<redacted>"
 
-// Redact returns node without its secrets. A SCRAM credential keeps its shape,
-// so that it is still counted, but no password matches it.
+// Redact returns node with only the settings that are known not to be secret. A SCRAM
+// credential keeps its shape, so that it is still counted, but no password matches it.
 func Redact(node zktree.Node) zktree.Node {
 	if len(node.Data) == 0 || !within(node.Path, configsPath) || within(node.Path, ConfigChangesPath) {
 		return node
@@ -28,7 +25,7 @@ func Redact(node zktree.Node) zktree.Node {
 		config.Extra[name] = marshal(Redacted)
 	}
 	for key, text := range config.Values {
-		if secretKey(key) {
+		if _, quota := quotaBits[key]; !quota && !serverconfig.Public(key, text) {
 			config.Values[key], changed = redactValue(text), true
 		}
 	}
@@ -36,19 +33,6 @@ func Redact(node zktree.Node) zktree.Node {
 		node.Data = config.Encode()
 	}
 	return node
-}
-
-// suspectWords widen [props.IsSecret]: dumps and reports are passed on, so they hide more than an operator's own files.
-var suspectWords = regexp.MustCompile(`(?i)scram-sha|passw|jaas|token|auth|(access|api)key|key$`)
-
-// MaybeSecret errs on the side of hiding a config, for those of plugins, which Kafka stores in the clear.
-func MaybeSecret(key string) bool {
-	return IsPassword(key) || props.IsSecret(key) || suspectWords.MatchString(key)
-}
-
-// secretKey spares two of Kafka's own keys, whose values a broker must be able to parse.
-func secretKey(key string) bool {
-	return MaybeSecret(key) && !strings.HasSuffix(key, "ssl.client.auth") && !strings.HasSuffix(key, "connections.max.reauth.ms")
 }
 
 func redactValue(text string) string {
