@@ -10,6 +10,9 @@ import (
 // frameVersion precedes every record's type and version.
 const frameVersion = 1
 
+// ErrUnknownRecord marks a record of a type or version that this package does not have.
+var ErrUnknownRecord = errors.New("perhaps from a Kafka newer than 4.4")
+
 // layout is a record that can describe its wire form to a coder.
 type layout interface {
 	Record
@@ -95,11 +98,11 @@ func DecodeRecord(data []byte) (record Record, version int16, err error) {
 	case frame != frameVersion:
 		return nil, 0, fmt.Errorf("decode record: unknown frame version %d", frame)
 	case number >= len(recordKinds) || recordKinds[number].blank == nil:
-		return nil, 0, fmt.Errorf("decode record: unknown type %d, perhaps from a Kafka newer than 4.4", number)
+		return nil, 0, fmt.Errorf("decode record: unknown type %d, %w", number, ErrUnknownRecord)
 	}
 	r := recordKinds[number].blank()
 	if rawVersion > int(recordKinds[number].maxVersion) {
-		return nil, 0, fmt.Errorf("decode %T: unknown version %d, perhaps from a Kafka newer than 4.4", r, rawVersion)
+		return nil, 0, fmt.Errorf("decode %T: unknown version %d, %w", r, rawVersion, ErrUnknownRecord)
 	}
 	c.version = int16(rawVersion)
 	r.fields(c)

@@ -214,7 +214,7 @@ func TestRemoveTouchesOnlyKafkaAndCanBeRepeated(t *testing.T) {
 		}
 		removal, err := Remove(t.Context(), m, path)
 		require.NoError(t, err)
-		require.Equal(t, []string{"/config/dubbo"}, removal.Kept)
+		require.Equal(t, []string{"/config/dubbo", "/solr"}, removal.Kept)
 		require.ElementsMatch(t, []string{"/", "/solr", "/solr/x", "/config", "/config/dubbo", "/config/dubbo/x", znode.MarkerPath},
 			slices.Collect(maps.Keys(contents(t, m))))
 		if !*failed {

@@ -14,7 +14,7 @@ import (
 // Removal is what Remove did.
 type Removal struct {
 	Removed int `json:"removed"`
-	// Kept lists other programs' znodes among Kafka's. Their parents stay too.
+	// Kept lists the znodes that are not recognised as this cluster's. Their parents stay too, without Kafka's data.
 	Kept []string `json:"kept,omitempty"`
 }
 
@@ -58,17 +58,17 @@ func Remove(ctx context.Context, tree zktree.Session, archive string) (Removal, 
 
 // removable compares the tree with the dump, and returns the deletes with parents first.
 func (d *Dump) removable(ctx context.Context, tree zktree.Reader) (deletes []zktree.Op, kept []string, err error) {
+	own, err := ownOf(ctx, tree, false)
+	if err != nil {
+		return nil, nil, err
+	}
 	var live, hidden, unsaved []string
-	stays := map[string]bool{}
-	err = zktree.Walk(ctx, tree, znode.KafkaRoots, func(node zktree.Node) error {
+	empty := map[string]bool{}
+	err = zktree.Walk(ctx, own, znode.KafkaRoots, func(node zktree.Node) error {
+		if len(node.Data) == 0 {
+			empty[node.Path] = true
+		}
 		switch saved := d.find(node.Path); {
-		case foreign(node.Path):
-			if !foreign(path.Dir(node.Path)) {
-				kept = append(kept, node.Path)
-			}
-			for above := node.Path; above != "/"; above = path.Dir(above) {
-				stays[above] = true
-			}
 		case node.Err != nil:
 			hidden = append(hidden, node.Path)
 		case node.Ephemeral:
@@ -80,6 +80,14 @@ func (d *Dump) removable(ctx context.Context, tree zktree.Reader) (deletes []zkt
 		}
 		return nil
 	})
+	stays := map[string]bool{}
+	for _, other := range own.others {
+		for ; other != "/"; other = path.Dir(other) {
+			stays[other] = true
+		}
+	}
+	untouched := func(path string) bool { return stays[path] && empty[path] }
+	unsaved = slices.DeleteFunc(unsaved, untouched)
 	switch {
 	case err != nil:
 		return nil, nil, err
@@ -91,5 +99,11 @@ func (d *Dump) removable(ctx context.Context, tree zktree.Reader) (deletes []zkt
 		return nil, nil, fmt.Errorf("%s does not hold the present state of %s; stop whatever writes there, keep this archive, and make another",
 			d.path, some(unsaved))
 	}
-	return slices.DeleteFunc(deletes, func(op zktree.Op) bool { return stays[op.Path] }), kept, nil
+	deletes = slices.DeleteFunc(deletes, func(op zktree.Op) bool { return untouched(op.Path) })
+	for i := range deletes {
+		if stays[deletes[i].Path] {
+			deletes[i].Kind = zktree.OpSet
+		}
+	}
+	return deletes, own.sortedOthers(), nil
 }

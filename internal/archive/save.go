@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"kraftbridge/internal/privatefile"
@@ -19,22 +18,38 @@ import (
 	"kraftbridge/zktree"
 )
 
+// Saved describes a dump that was written.
+type Saved struct {
+	zktree.DumpInfo
+	// Omitted lists the znodes that are not this cluster's. Nothing below them is saved either, except below a parent of Kafka's.
+	Omitted []string `json:"omitted,omitempty"`
+}
+
 // Save writes Kafka's znodes and the bridge's marker to a new file of mode
 // 0600, which appears only once it is on disk and has been read back. If path
 // exists, the error wraps fs.ErrExist. The caller must look at Unreadable.
-func Save(ctx context.Context, tree zktree.Reader, path string, redact bool) (zktree.DumpInfo, error) {
+func Save(ctx context.Context, tree zktree.Reader, path string, redact bool) (Saved, error) {
+	return saveOwn(ctx, tree, path, redact, true)
+}
+
+// Archive is Save for a removal: it also leaves out what lies at Kafka's paths and is not in Kafka's form.
+func Archive(ctx context.Context, tree zktree.Reader, path string) (Saved, error) {
+	return saveOwn(ctx, tree, path, false, false)
+}
+
+func saveOwn(ctx context.Context, tree zktree.Reader, path string, redact, damaged bool) (Saved, error) {
 	if _, err := os.Lstat(path); err == nil {
-		return zktree.DumpInfo{}, existsError(path)
+		return Saved{}, existsError(path)
 	}
 	if session, ok := tree.(zktree.Session); ok {
 		if err := session.Sync(ctx); err != nil {
-			return zktree.DumpInfo{}, err
+			return Saved{}, err
 		}
 	}
 	// An id that is damaged or hidden is no reason to go without a backup.
 	clusterID, err := znode.ClusterID(ctx, tree)
 	if errors.Is(err, znode.ErrNoCluster) || errors.Is(err, zktree.ErrConnectionLost) {
-		return zktree.DumpInfo{}, err
+		return Saved{}, err
 	}
 	options := zktree.DumpOptions{
 		Roots: slices.Concat(znode.KafkaRoots, []string{znode.MarkerPath}), ClusterID: clusterID,
@@ -43,40 +58,35 @@ func Save(ctx context.Context, tree zktree.Reader, path string, redact bool) (zk
 	if redact {
 		options.Transform = redactNode
 	}
-	info, err := writeFile(ctx, tree, path, options)
+	own, err := ownOf(ctx, tree, damaged)
+	if err != nil {
+		return Saved{}, err
+	}
+	info, err := writeFile(ctx, own, path, options)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err // its path is the temporary file's
 	}
 	switch {
 	case errors.Is(err, fs.ErrExist):
-		return zktree.DumpInfo{}, existsError(path)
+		return Saved{}, existsError(path)
 	case err != nil:
-		return zktree.DumpInfo{}, fmt.Errorf("save the znodes to %s: %w", path, err)
+		return Saved{}, fmt.Errorf("save the znodes to %s: %w", path, err)
 	}
-	return info, nil
+	return Saved{info, own.sortedOthers()}, nil
 }
 
 func existsError(path string) error {
 	return fmt.Errorf("%s: %w, and a dump never replaces one; choose another name", path, fs.ErrExist)
 }
 
-// redactNode also empties other programs' znodes, since there is no telling what they hold.
+// redactNode also empties the znodes that are not in Kafka's form, since there is no telling what they hold.
 func redactNode(node zktree.Node) zktree.Node {
-	if len(node.Data) > 0 && foreign(node.Path) {
+	if len(node.Data) > 0 && znode.OwnerOf(node.Path, node.Data) != znode.Kafka {
 		node.Data = []byte(znode.Redacted)
 		return node
 	}
 	return znode.Redact(node)
 }
-
-// foreign reports whether a znode lies among Kafka's without being one of them.
-func foreign(path string) bool {
-	below := func(leaf string) bool { return strings.HasPrefix(path, leaf+"/") }
-	return znode.Classify(path).Kind == znode.KindStray || slices.ContainsFunc(leaves, below)
-}
-
-// leaves have no children of Kafka's, and names that another program may have chosen too.
-var leaves = append([]string{"/feature"}, znode.Singles...)
 
 func writeFile(ctx context.Context, tree zktree.Reader, path string, options zktree.DumpOptions) (info zktree.DumpInfo, err error) {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +20,8 @@ func newDecommission(e *env) *cobra.Command {
 		Short: "Archive Kafka's znodes and remove them",
 		Long: `Archive Kafka's znodes and remove them.
 
-Moves from handed-over to decommissioned. Other programs' znodes are not touched.
+Moves from handed-over to decommissioned. A znode that is not recognised as this
+cluster's is listed, and neither archived nor removed.
 An interrupted run is finished by running it again with the same archive.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
@@ -39,7 +41,11 @@ An interrupted run is finished by running it again with the same archive.`,
 			d.Census = func(ctx context.Context) (zkclients.Census, error) {
 				return zkclients.Connected(ctx, f.zookeeper, p, conn.SessionID())
 			}
-			return f.run(ctx, e, d.Run)
+			if err := f.run(ctx, e, d.Run); err != nil || f.dryRun {
+				return err
+			}
+			fmt.Fprintln(e.narration(), operator.CleanAdvice)
+			return nil
 		},
 	}
 	f.add(command, true)

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/archive"
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/zkconn"
-	"kraftbridge/zktree"
 )
 
 func init() { commands = append(commands, newDump) }
@@ -54,7 +54,7 @@ func newDump(e *env) *cobra.Command {
 
 type dumpResult struct {
 	File string `json:"file"`
-	zktree.DumpInfo
+	archive.Saved
 }
 
 func (r dumpResult) WriteText(w io.Writer) {
@@ -64,16 +64,23 @@ func (r dumpResult) WriteText(w io.Writer) {
 	} else {
 		fmt.Fprintln(w, "It holds the cluster's secrets; keep it safe.")
 	}
-	if len(r.Unreadable) == 0 {
-		return
+	if len(r.Omitted) > 0 {
+		fmt.Fprintln(w, "\nThese znodes are not this cluster's, and are left out:")
+		writePaths(w, r.Omitted)
 	}
-	fmt.Fprintln(w, "\nIt is incomplete and cannot be restored. These znodes, and all below them, may not be read:")
+	if len(r.Unreadable) > 0 {
+		fmt.Fprintln(w, "\nIt is incomplete and cannot be restored. These znodes, and all below them, may not be read:")
+		writePaths(w, r.Unreadable)
+		fmt.Fprintln(w, "For a whole dump, give the brokers' ZooKeeper login with --command-config.")
+	}
+}
+
+func writePaths(w io.Writer, paths []string) {
 	const shown = 20
-	for _, path := range r.Unreadable[:min(shown, len(r.Unreadable))] {
-		fmt.Fprintf(w, "  %s\n", path)
+	for _, path := range paths[:min(shown, len(paths))] {
+		fmt.Fprintf(w, "  %s\n", plain.Line(path))
 	}
-	if more := len(r.Unreadable) - shown; more > 0 {
+	if more := len(paths) - shown; more > 0 {
 		fmt.Fprintf(w, "  and %d more, which --output json lists\n", more)
 	}
-	fmt.Fprintln(w, "For a whole dump, give the brokers' ZooKeeper login with --command-config.")
 }

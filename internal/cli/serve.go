@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/leftovers"
 	"kraftbridge/internal/node"
 	"kraftbridge/internal/nodeconfig"
 )
@@ -32,7 +34,8 @@ bridge.* keys. There is no format step.
 
 After the handover, and on every later start, serve exits 0. Given a COMMAND,
 it becomes that command instead, with stock Kafka's properties file as the last
-argument.`,
+argument. A child process then waits for the decommission, removes the bridge's
+database and dumps, and ends.`,
 		Example: "  migrator serve --config controller.properties -- /opt/kafka/bin/kafka-server-start.sh",
 		Args: func(command *cobra.Command, args []string) error {
 			if len(args) > 0 && command.ArgsLenAtDash() != 0 {
@@ -41,22 +44,15 @@ argument.`,
 			return nil
 		},
 		RunE: func(command *cobra.Command, stock []string) error {
-			cfg, err := nodeconfig.Load(file)
-			if err != nil {
-				return err
-			}
 			var program string
+			var err error
 			if len(stock) > 0 {
 				// A wrong command must show now, not after the point of no return.
 				if program, err = exec.LookPath(stock[0]); err != nil {
 					return fmt.Errorf("stock Kafka's command, after --, cannot be run: %w", err)
 				}
 			}
-			cfg.StockCommand = stock
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(nodeGCPercent)
-			}
-			properties, err := node.Run(command.Context(), cfg, e.log)
+			properties, err := runNode(command.Context(), e, file, stock)
 			switch {
 			case err != nil || properties == "":
 				return err
@@ -69,12 +65,31 @@ argument.`,
 				return e.print(handedOver{properties})
 			}
 			e.log.Info().Str("command", program).Str("properties", properties).Msg("handed over; becoming the stock controller")
+			startCleaner(e, file)
 			return fmt.Errorf("%s: %w", program, syscall.Exec(program, append(stock, properties), os.Environ()))
 		},
 	}
 	command.Flags().StringVar(&file, "config", "", "the node's properties `FILE`")
 	_ = command.MarkFlagRequired("config") // the flag exists
 	return command
+}
+
+// runNode asks nothing of a handed-over node's file but its directory: the secrets may have been cleaned out of it.
+func runNode(ctx context.Context, e *env, file string, stock []string) (stockProperties string, err error) {
+	if p, err := nodeSettings(file); err == nil {
+		if properties, _, ok := leftovers.HandedOver(leftovers.Dir(p)); ok {
+			return properties, nil
+		}
+	}
+	cfg, err := nodeconfig.Load(file)
+	if err != nil {
+		return "", err
+	}
+	cfg.StockCommand = stock
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(nodeGCPercent)
+	}
+	return node.Run(ctx, cfg, e.log)
 }
 
 type handedOver struct {

@@ -120,7 +120,7 @@ func (f *Follower) tryEach(ctx context.Context) error {
 			return nil
 		}
 		f.Close()
-		if err = fmt.Errorf("%s: %w", f.address, err); errors.Is(err, ErrOtherCluster) || ctx.Err() != nil {
+		if err = fmt.Errorf("%s: %w", f.address, err); errors.Is(err, ErrOtherCluster) || errors.Is(err, metadata.ErrUnknownRecord) || ctx.Err() != nil {
 			return err
 		}
 		problems = append(problems, err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/zkclients"
 	"kraftbridge/internal/znode"
+	"kraftbridge/metadata"
 	"kraftbridge/phases"
 	"kraftbridge/zktree"
 )
@@ -31,6 +33,11 @@ type Decommission struct {
 func (d Decommission) Run(ctx context.Context, o Options) (*Outcome, error) {
 	outcome := &Outcome{}
 	proceed, err := o.check(ctx, outcome, time.Now().Add(o.Wait), func() error { return d.evaluate(ctx, outcome) })
+	if err == nil && o.DryRun && !outcome.Done {
+		var others []string
+		others, err = archive.Others(ctx, d.Tree)
+		noteOthers(outcome, others)
+	}
 	if !proceed || outcome.Done {
 		return outcome, err
 	}
@@ -42,8 +49,10 @@ func (d Decommission) Run(ctx context.Context, o Options) (*Outcome, error) {
 		return outcome, err
 	}
 	o.Progress(fmt.Sprintf("removed %d znodes", removal.Removed))
-	for _, path := range removal.Kept {
-		outcome.Notes = append(outcome.Notes, path+" is not Kafka's, and was kept")
+	noteOthers(outcome, removal.Kept)
+	waiting, _, err := cleaners(ctx, d.Tree)
+	if err != nil {
+		return outcome, err
 	}
 	marker, version, err := znode.ReadMarker(ctx, d.Tree)
 	if err != nil || marker == nil {
@@ -53,13 +62,19 @@ func (d Decommission) Run(ctx context.Context, o Options) (*Outcome, error) {
 	if err := d.Tree.Multi(ctx, zktree.Op{Kind: zktree.OpSet, Path: znode.MarkerPath, Data: marker.Encode(), Version: version}); err != nil {
 		return outcome, err
 	}
-	outcome.Phase = phases.Decommissioned
+	outcome.Phase, outcome.Notes = phases.Decommissioned, append(outcome.Notes, awaitCleaners(ctx, d.Tree, waiting)...)
 	return outcome, nil
+}
+
+func noteOthers(outcome *Outcome, paths []string) {
+	for _, path := range paths {
+		outcome.Notes = append(outcome.Notes, path+" is not this cluster's, so it stays and is not archived")
+	}
 }
 
 func (d Decommission) save(ctx context.Context, outcome *Outcome, progress func(string)) error {
 	outcome.Dump = d.Archive
-	info, err := archive.Save(ctx, d.Tree, d.Archive, false)
+	info, err := archive.Archive(ctx, d.Tree, d.Archive)
 	switch {
 	case errors.Is(err, fs.ErrExist):
 		// Remove deletes only what the archive holds as it is, so another file cannot pass for it.
@@ -84,13 +99,25 @@ func (d Decommission) evaluate(ctx context.Context, outcome *Outcome) error {
 		facts.Phase, outcome.ClusterID = phases.Phase(marker.Phase), marker.ClusterID
 	}
 	if err == nil && facts.Phase == phases.HandedOver {
-		err = errors.Join(d.addBrokers(ctx, &facts, marker.ClusterID), d.addClients(ctx, &facts, outcome))
+		outcome.Notes = nil
+		err = errors.Join(d.addBrokers(ctx, &facts, outcome), d.addClients(ctx, &facts))
+	}
+	ignored := facts.Clients
+	if d.IgnoreClients {
+		facts.Clients = nil
 	}
 	outcome.Phase, outcome.Plan = facts.Phase, phases.NewPlan(phases.Decommission, facts)
+	if d.IgnoreClients && len(ignored) > 0 { // that check has not passed, so it is not shown
+		outcome.Checks = slices.DeleteFunc(outcome.Checks, func(c phases.Check) bool { return c.Name == "clients" })
+		for _, client := range ignored {
+			outcome.Notes = append(outcome.Notes, "ignored: "+client.String())
+		}
+	}
 	return err
 }
 
-func (d Decommission) addBrokers(ctx context.Context, facts *phases.Facts, clusterID string) error {
+func (d Decommission) addBrokers(ctx context.Context, facts *phases.Facts, outcome *Outcome) error {
+	clusterID := outcome.ClusterID
 	problem := func(message, remedy string) {
 		facts.Stock = append(facts.Stock, phases.Problem{Subject: "controllers", Message: message, Remedy: remedy})
 	}
@@ -103,16 +130,23 @@ func (d Decommission) addBrokers(ctx context.Context, facts *phases.Facts, clust
 		return nil
 	}
 	log, _, err := d.Quorum.readStock(ctx, clusterID)
-	if err != nil {
+	image := metadata.Empty()
+	switch {
+	case errors.Is(err, metadata.ErrUnknownRecord):
+		// The handover found every broker in KRaft mode, so one that has gone back since is registered in ZooKeeper.
+		outcome.Notes = append(outcome.Notes, "brokers were looked for in ZooKeeper only, since the log cannot be read: "+err.Error())
+	case err != nil:
 		problem(fmt.Sprintf("they do not serve cluster %s: %v", clusterID, err), "wait for their election, or correct --bootstrap-controller")
 		return nil
+	default:
+		image = log.Image
 	}
 	running, err := registeredBrokers(ctx, d.Tree)
-	facts.Brokers = bridgeapi.BrokerFacts(log.Image, running)
+	facts.Brokers = bridgeapi.BrokerFacts(image, running)
 	return err
 }
 
-func (d Decommission) addClients(ctx context.Context, facts *phases.Facts, outcome *Outcome) error {
+func (d Decommission) addClients(ctx context.Context, facts *phases.Facts) error {
 	groups, err := zkclients.OldConsumers(ctx, d.Tree)
 	if err != nil {
 		return err
@@ -121,6 +155,11 @@ func (d Decommission) addClients(ctx context.Context, facts *phases.Facts, outco
 	if err != nil {
 		return err
 	}
+	_, sessions, err := cleaners(ctx, d.Tree)
+	if err != nil {
+		return err
+	}
+	census = census.Without(sessions...)
 	const ignore = ", or pass --ignore-clients"
 	var clients []phases.Problem
 	for _, host := range census.Others() {
@@ -135,16 +174,11 @@ func (d Decommission) addClients(ctx context.Context, facts *phases.Facts, outco
 			Remedy: "move it to a current consumer" + ignore,
 		})
 	}
-	outcome.Notes = nil
 	for _, why := range census.Unchecked {
-		outcome.Notes = append(outcome.Notes, "connected clients were not checked: "+why)
+		clients = append(clients, phases.Problem{
+			Subject: "ZooKeeper", Message: why, Remedy: "start that server, add cons to its 4lw.commands.whitelist to see who is connected" + ignore,
+		})
 	}
-	if !d.IgnoreClients {
-		facts.Clients = clients
-		return nil
-	}
-	for _, client := range clients {
-		outcome.Notes = append(outcome.Notes, "ignored: "+client.String())
-	}
+	facts.Clients = clients
 	return nil
 }

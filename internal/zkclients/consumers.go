@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	"kraftbridge/internal/znode"
 	"kraftbridge/zktree"
 )
 
 // ConsumersPath holds the groups of the consumer that Kafka 2.0 removed.
-const ConsumersPath = "/consumers"
+const ConsumersPath = znode.ConsumersPath
 
 // Group is a consumer group that lives in ZooKeeper. No migration carries it over.
 type Group struct {

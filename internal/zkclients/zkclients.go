@@ -9,17 +9,21 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"kraftbridge/internal/plain"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
+	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/transport"
 )
 
 const (
 	askTimeout    = 5 * time.Second
+	recountPause  = 50 * time.Millisecond
 	maxReplyBytes = 32 << 20
 	// sessionsPerBroker counts the broker's own and its authorizer's.
 	sessionsPerBroker = 2
@@ -33,9 +37,20 @@ type Census struct {
 	Unchecked []string `json:"unchecked"`
 	// Version is that of one server, such as "3.8.4"; empty if none told.
 	Version string `json:"version"`
+
+	answers []answer
+	own     []int64
 }
 
-// Host is an address from which sessions are open.
+// Without leaves out more sessions of the caller's.
+func (c Census) Without(sessions ...int64) Census {
+	if c.answers == nil {
+		return c
+	}
+	return count(c.answers, slices.Concat(c.own, sessions)...)
+}
+
+// Host is an address from which sessions are open, or stands for a server's other client port.
 type Host struct {
 	Address  string `json:"address"`
 	Sessions int    `json:"sessions"`
@@ -77,13 +92,30 @@ type answer struct {
 	err              error // of cons
 }
 
+// unlisted counts the connections that "cons" does not show, or is -1 if the server does not tell. "cons" lists those
+// of the port that it is asked on, while "srvr" counts those of both client ports. Each includes the asker.
+func (a answer) unlisted() int {
+	found := total.FindStringSubmatch(a.srvr)
+	if found == nil {
+		return -1
+	}
+	all, _ := strconv.Atoi(found[1]) // it is nine digits at most
+	return max(0, all-max(1, len(connection.FindAllStringIndex(a.cons, -1))))
+}
+
 func interview(ctx context.Context, dialer *transport.ZooKeeper, server string) answer {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	a := answer{server: server}
-	a.cons, a.err = ask(ctx, dialer, server, "cons")
-	// The other two only add detail.
-	a.srvr, _ = ask(ctx, dialer, server, "srvr")
+	// A connection that is just opening or closing may be in the total and not in the list, so the least excess counts.
+	for try := 0; try == 0 || try < 3 && a.unlisted() > 0 && sleep.For(ctx, recountPause) == nil; try++ {
+		b := answer{server: server}
+		b.cons, b.err = ask(ctx, dialer, server, "cons")
+		b.srvr, _ = ask(ctx, dialer, server, "srvr")
+		if try == 0 || b.unlisted() >= 0 && b.unlisted() < a.unlisted() {
+			a = b
+		}
+	}
 	if a.err == nil {
 		a.dump, _ = ask(ctx, dialer, server, "dump")
 	}
@@ -117,11 +149,14 @@ func ask(ctx context.Context, dialer *transport.ZooKeeper, server, word string) 
 var (
 	// connection is a line of "cons". One without a session is a four-letter word in flight.
 	connection = regexp.MustCompile(`(?m)^ \S*?/\[?([^\s\[\]]+)\]?:\d+\[\d+\]\((?:.*,sid=(0x[0-9a-f]+))?`)
+	total      = regexp.MustCompile(`(?m)^Connections: (\d{1,9})`)
 	version    = regexp.MustCompile(`Zookeeper version: (\d+\.\d+\.\d+)`)
 )
 
-func count(answers []answer, own int64) Census {
-	census := Census{Hosts: []Host{}, Unchecked: []string{}}
+func count(answers []answer, own ...int64) Census {
+	census := Census{Hosts: []Host{}, Unchecked: []string{}, answers: answers, own: own}
+	var counted []string // servers that give only a total, which is unnamed
+	unnamed := 0
 	hostOf, brokers := map[string]string{}, map[string]bool{} // by session
 	for _, a := range answers {
 		if found := version.FindStringSubmatch(a.srvr); found != nil {
@@ -131,8 +166,14 @@ func count(answers []answer, own int64) Census {
 		if a.err == nil && len(lines) == 0 { // a real list shows at least the asker
 			a.err = errors.New("it is not serving, or is not ZooKeeper")
 		}
-		if a.err != nil {
+		switch unlisted := a.unlisted(); {
+		case a.err != nil && unlisted < 0:
 			census.Unchecked = append(census.Unchecked, fmt.Sprintf("could not check %s: %v", a.server, a.err))
+		case a.err != nil:
+			unnamed += unlisted
+			counted = append(counted, fmt.Sprintf("could not check %s, which has %s: %v", a.server, plain.Counted(unlisted, "connection"), a.err))
+		case unlisted > 0:
+			census.Hosts = append(census.Hosts, Host{Address: "the other client port of " + a.server, Sessions: unlisted})
 		}
 		for _, line := range lines {
 			if session := line[2]; session != "" {
@@ -141,7 +182,16 @@ func count(answers []answer, own int64) Census {
 		}
 		noteBrokers(a.dump, brokers)
 	}
-	delete(hostOf, fmt.Sprintf("%#x", uint64(own)))
+	for _, session := range own {
+		id := fmt.Sprintf("%#x", uint64(session))
+		if _, listed := hostOf[id]; !listed && session != 0 {
+			unnamed--
+		}
+		delete(hostOf, id)
+	}
+	if unnamed > 0 {
+		census.Unchecked = append(census.Unchecked, counted...)
+	}
 	hosts := map[string]Host{}
 	for session, address := range hostOf {
 		host := hosts[address]

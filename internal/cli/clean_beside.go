@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"kraftbridge/internal/leftovers"
+	"kraftbridge/internal/operator"
+	"kraftbridge/internal/props"
+	"kraftbridge/internal/sleep"
+	"kraftbridge/internal/zkconn"
+)
+
+// besideFlag gives `clean` the process of a stock controller, beside which it waits for the decommission.
+const besideFlag = "beside"
+
+// nodeSettings reads a node's file without judging it: after the handover most of it no longer matters.
+func nodeSettings(file string) (*props.Props, error) {
+	document, err := props.Read(file)
+	if err != nil {
+		return nil, err
+	}
+	p, _ := document.ResolveSome()
+	return p, nil
+}
+
+// startCleaner leaves a process behind, since this one is about to become stock Kafka. No failure may prevent that.
+func startCleaner(e *env, file string) {
+	p, err := nodeSettings(file)
+	var item *leftovers.Item
+	if err == nil {
+		item, err = leftovers.OfNode(leftovers.Dir(p))
+	}
+	if err == nil && !item.Empty() {
+		var self string
+		if self, err = os.Executable(); err == nil {
+			cleaner := exec.Command(self, "clean", "--"+besideFlag, strconv.Itoa(os.Getpid()), "--", file)
+			cleaner.Stderr = os.Stderr
+			err = cleaner.Start()
+		}
+	}
+	if err != nil {
+		e.log.Warn().Err(err).Msg("the bridge's files will stay; after the decommission run `migrator clean` here")
+	}
+}
+
+// cleanBeside ends once the node's directory is clean, or with its parent, whose next start brings it back.
+func cleanBeside(ctx context.Context, e *env, file string, parent int) error {
+	p, err := nodeSettings(file)
+	if err != nil {
+		return err
+	}
+	dir := leftovers.Dir(p)
+	_, clusterID, ok := leftovers.HandedOver(dir)
+	if !ok {
+		return fmt.Errorf("%s has not been handed over", dir)
+	}
+	id, err := p.Int("node.id", 0, 0, math.MaxInt32)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		for os.Getppid() == parent && sleep.For(ctx, 200*time.Millisecond) == nil {
+		}
+		cancel()
+	}()
+	cleaner := operator.Cleaner{ClusterID: clusterID, NodeID: int32(id), Clean: func() error {
+		item, err := leftovers.OfNode(dir)
+		if err != nil {
+			return err
+		}
+		return item.Remove()
+	}}
+	attempt := func() error {
+		conn, err := zkconn.Connect(ctx, p.String("zookeeper.connect", ""), p, zerolog.Nop())
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		cleaner.Tree, cleaner.Session = conn, conn.SessionID
+		return cleaner.Run(ctx)
+	}
+	hourly := e.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Hour})
+	for {
+		err := attempt()
+		if item, unread := leftovers.OfNode(dir); unread == nil && item.Empty() {
+			e.log.Info().Str("dir", dir).Msg("the bridge's database and dumps are removed")
+			return nil
+		}
+		if sleep.For(ctx, 2*time.Second) != nil {
+			return nil //nolint:nilerr // the controller has stopped
+		}
+		hourly.Warn().Err(err).Msg("cannot clean up after the decommission; still trying. If ZooKeeper is gone for good, run `migrator clean` here")
+	}
+}

@@ -1,0 +1,84 @@
+// Package leftovers finds and removes the copies of secrets that a finished migration leaves on its hosts.
+package leftovers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"kraftbridge/internal/cutover"
+	"kraftbridge/internal/privatefile"
+	"kraftbridge/internal/props"
+)
+
+// Item is what is left at one path.
+type Item struct {
+	Path string `json:"path"`
+	// Files are deleted. Keys, and Marks lines of comment, are taken out of the properties file at Path.
+	Files []string `json:"files,omitempty"`
+	Keys  []string `json:"keys,omitempty"`
+	Marks int      `json:"marks,omitempty"`
+	// Refused says why it is still needed.
+	Refused string `json:"refused,omitempty"`
+
+	edited *props.Document
+}
+
+// Empty reports whether nothing is left.
+func (i *Item) Empty() bool { return len(i.Files)+len(i.Keys)+i.Marks == 0 }
+
+// Remove carries the item out, unless it is refused.
+func (i *Item) Remove() error {
+	if i.Refused != "" {
+		return fmt.Errorf("%s: %s", i.Path, i.Refused)
+	}
+	for _, file := range i.Files {
+		if err := os.RemoveAll(file); err != nil {
+			return err
+		}
+	}
+	if len(i.Keys)+i.Marks == 0 {
+		return nil
+	}
+	access, err := privatefile.AccessOf(i.Path)
+	if err != nil {
+		return err
+	}
+	return access.Write(i.Path, i.edited.Bytes())
+}
+
+// Finished says why there may still be a way back for the server whose settings are p, or gives nil.
+// broker is its id, or -1 for a controller. clusterID may be empty.
+type Finished func(ctx context.Context, p *props.Props, clusterID string, broker int32) error
+
+// Find looks at a node's directory, a cutover's work directory or a properties file. It changes nothing.
+func Find(ctx context.Context, path string, finished Finished) ([]*Item, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return inFile(ctx, path, finished)
+	}
+	files, unfinished, err := cutover.Spent(path)
+	if err != nil {
+		return nil, err
+	}
+	if len(files) > 0 {
+		item := &Item{Path: path, Files: files}
+		item.refuse(unfinished)
+		return []*Item{item}, nil
+	}
+	item, err := inNode(ctx, path, finished)
+	return []*Item{item}, err
+}
+
+func (i *Item) refuse(why error) {
+	if why != nil && i.Refused == "" {
+		i.Refused = strings.ReplaceAll(why.Error(), "\n", "; ")
+	}
+}
+
+var errNotHandedOver = errors.New("this node has not been handed over, and needs its files: if the others have, start `migrator serve` here, which joins them")
