@@ -38,7 +38,7 @@ func (c *comparison) config(resource metadata.ConfigResource) {
 func (c *comparison) configFields(config, other map[string]string) fields {
 	described := make(fields, len(config))
 	for name, text := range config {
-		v := value{text: text, secret: !serverconfig.Public(name, text) || !serverconfig.Public(name, other[name])}
+		v := value{text: text, secret: !serverconfig.Public(name, text)}
 		switch {
 		case !c.shared.has(Passwords) && znode.IsPassword(name), !c.shared.has(RetiredConfigs) && retired.MatchString(name):
 			continue

@@ -65,3 +65,12 @@ func FuzzCount(f *testing.F) {
 		}
 	})
 }
+
+func TestCountTakesInWhatConsDoesNotList(t *testing.T) {
+	census := count([]answer{{server: "a:2181", cons: sampleCons, srvr: "Connections: 7"}})
+	require.Contains(t, census.Others(), Host{Address: "the other client port of a:2181", Sessions: 2})
+
+	census = count([]answer{{server: "a:2181", err: errors.New("not allowed"), srvr: "Connections: 3"}}, 0x1a)
+	require.Equal(t, []string{"could not check a:2181, which has 2 connections: not allowed"}, census.Unchecked)
+	require.Empty(t, census.Without(0x1b).Unchecked, "both are known")
+}
