@@ -72,7 +72,7 @@ func TestAQuietDifferenceDivergesAndHeals(t *testing.T) {
 		require.Empty(t, p.Differences())
 		require.False(t, p.Decided())
 		p.run(1, nil)
-		require.Equal(t, []string{"config of broker 1: a: only on the left (1)"}, lines(p.Differences()))
+		require.Equal(t, []string{"config of broker 1: a: only on the left ([hidden])"}, lines(p.Differences()))
 		require.True(t, p.Decided())
 
 		p.run(1, func(int) { p.log.write(setting(1, "a", 2), setting(1, "b", 2)) })

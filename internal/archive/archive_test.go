@@ -243,7 +243,7 @@ func TestRemoveRefusesWhatIsNotSaved(t *testing.T) {
 	for _, node := range []zktree.Node{
 		{Path: "/brokers/topics/new"},
 		{Path: "/consumers/old/offsets/t/0", Data: []byte("7"), Version: 1},
-		{Path: "/cluster/id", Data: []byte("another cluster's")},
+		{Path: "/cluster/id", Data: []byte(`{"version":"1","id":"another"}`)},
 		{Path: "/brokers/ids/1", Ephemeral: true},
 		{Path: "/config/users", Err: zktree.ErrNoAuth},
 	} {

@@ -37,11 +37,12 @@ func TestOnlyThisClustersZnodesAreArchivedAndRemoved(t *testing.T) {
 	require.NotNil(t, backup.find("/config/users/db.url"), "brokers read it, so a backup has it")
 	require.Nil(t, backup.find("/cluster/b"))
 
-	for range 2 {
-		removal, err := Remove(t.Context(), m, path)
-		require.NoError(t, err)
-		require.ElementsMatch(t, listed, removal.Kept)
-	}
+	removal, err := Remove(t.Context(), m, path)
+	require.NoError(t, err)
+	require.ElementsMatch(t, listed, removal.Kept)
+	removal, err = Remove(t.Context(), m, path)
+	require.NoError(t, err)
+	require.Zero(t, removal.Removed)
 	left := contents(t, m)
 	for path := range theirs {
 		require.Contains(t, left[path], "hunter2", path)
