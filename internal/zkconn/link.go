@@ -68,7 +68,7 @@ func (l *link) start() {
 
 func (l *link) readLibrary() error {
 	for {
-		frame, err := readFrame(l.library, zktree.MaxRequestBytes)
+		frame, err := readFrame(l.library, zktree.MaxReplyBytes)
 		if err != nil {
 			return errSilent
 		}
