@@ -44,12 +44,16 @@ type Znodes struct {
 	FeatureVersion int
 	GeneratedIDs   int32            // the version of /brokers/seqid
 	Secured        bool             // not everyone may write Kafka's znodes
-	Large          map[string]int   // bytes of the znodes above [LargeZnode]
+	Large          map[string]int   // bytes of the znodes above [Znodes.LargeAbove]
 	StateEpochs    map[int32]string // one state znode for each controller_epoch that occurs
 	OldConsumers   []zkclients.Group
+	// Limit is the largest request that the servers take and brokers can read back, or 0 if it is not known.
+	Limit int
+	// Unmeasured names the servers that Limit does not speak for.
+	Unmeasured error
 }
 
-// LargeZnode is near enough to ZooKeeper's limit that a znode may outgrow it.
+// LargeZnode is near enough to ZooKeeper's default limit that a znode may outgrow it.
 const LargeZnode = 800 << 10
 
 // BrokerSettings is one broker's static configuration.

@@ -96,6 +96,7 @@ var triggers = []trigger{
 	{"empty-migration", "/migration", at("/migration", string(znode.Migration{Controller: znode.Controller{ID: -1, KRaftEpoch: -1}, Offset: -1, Epoch: -1}.Encode()))},
 	{"bridge-in-charge", znode.MarkerPath, at(znode.MarkerPath, string(znode.Marker{ClusterID: "HYM-lfgvTN68zf3vcBYsdA", LogID: metadata.UUID{1}, Phase: znode.PhaseDualWrite}.Encode()))},
 	{"state-epoch-ahead", legacyState, state(1, 9, "1,2")},
+	{"znode-too-large", orders, at(orders, `{"version":1,"config":{}}`+strings.Repeat(" ", 4<<20))},
 	{"large-znode", orders, at(orders, `{"version":1,"config":{}}`+strings.Repeat(" ", preflight.LargeZnode))},
 	{"foreign-znode", "/hbase", at("/hbase/master", "x")},
 	{"secured-znodes", znode.TopicsPath, scene{tree: func(m *zktree.Memory) {

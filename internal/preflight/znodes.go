@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"kraftbridge/internal/zkclients"
 	"kraftbridge/internal/znode"
 	"kraftbridge/zkreader"
+	"kraftbridge/zktree"
 )
 
 var (
@@ -24,7 +26,9 @@ var (
 	stateEpochAhead = blocker("state-epoch-ahead",
 		"Set /controller_epoch to at least that value, then delete /controller so that a broker is elected anew.")
 	largeZnode = warning("large-znode",
-		"Keep it from growing until the handover: ZooKeeper takes no write above 1 MiB, and a reassignment lengthens a topic's znode.")
+		"Keep it from growing until the handover, or raise -Djute.maxbuffer on every ZooKeeper server. A reassignment lengthens a topic's znode.")
+	znodeTooLarge = blocker("znode-too-large",
+		"Raise -Djute.maxbuffer on every ZooKeeper server, which helps up to the 4 MiB that brokers read, or shrink the znode.")
 	foreignZnode  = info("foreign-znode", "Move its owner elsewhere before you shut ZooKeeper down. Decommissioning leaves it alone.")
 	securedZnodes = info("secured-znodes",
 		"Give the bridge the brokers' ZooKeeper identity, or brokers cannot change its znodes after a rollback.")
@@ -71,9 +75,7 @@ func (a *assessment) checkZnodes() {
 				"The ZooKeeper controller will not elect a leader for it.", epoch, a.View.ControllerEpoch)
 		}
 	}
-	for _, path := range slices.Sorted(maps.Keys(z.Large)) {
-		a.add(largeZnode, path, "The znode has %s, and the bridge must rewrite it whole on each change.", plain.Counted(z.Large[path], "byte"))
-	}
+	a.checkSizes()
 	for _, name := range z.Top {
 		if path := "/" + name; !slices.Contains(znode.KafkaRoots, path) && path != znode.MarkerPath && path != "/zookeeper" {
 			a.add(foreignZnode, path, "Another program, or another Kafka cluster, keeps data here.")
@@ -81,6 +83,33 @@ func (a *assessment) checkZnodes() {
 	}
 	if z.Secured {
 		a.add(securedZnodes, znode.TopicsPath, "Kafka's znodes have ACLs, so not everyone may write them.")
+	}
+}
+
+// LargeAbove is the size from which a znode may outgrow the limit.
+func (z Znodes) LargeAbove() int {
+	return int(int64(cmp.Or(z.Limit, zktree.MaxRequestBytes)) * LargeZnode / zktree.MaxRequestBytes)
+}
+
+// multiRoom is what the write-back keeps of a request for its fence, the ACLs and the chroot.
+const multiRoom = 8 << 10
+
+func (a *assessment) checkSizes() {
+	z := a.Znodes
+	if z.Unmeasured != nil {
+		a.skip("ZooKeeper's limit on the size of a znode: %s.", plain.Line(z.Unmeasured.Error()))
+	}
+	for _, path := range slices.Sorted(maps.Keys(z.Large)) {
+		size, most := z.Large[path], cmp.Or(z.Limit, zktree.MaxReplyBytes)-multiRoom-2*len(path)
+		switch {
+		case size > most && !a.Cutover: // a cutover writes no znode
+			a.add(znodeTooLarge, path, "The znode has %d bytes, and at most %d can be written. Neither the bridge nor a restore could write it.", size, most)
+		case z.Limit == 0:
+			a.add(largeZnode, path, "The znode has %d bytes, and the bridge must rewrite it whole on each change.", size)
+			a.skip("Whether ZooKeeper takes a write of %s: its jute.maxbuffer is known only from a live server.", path)
+		default:
+			a.add(largeZnode, path, "The znode has %d bytes, and at most %d can be written.", size, most)
+		}
 	}
 }
 

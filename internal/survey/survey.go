@@ -130,6 +130,7 @@ func (s Sources) readZooKeeper(ctx context.Context, facts *preflight.Facts) erro
 	}
 	defer conn.Close()
 	facts.Source, facts.ReadAt, facts.Census = "zk://"+s.ZooKeeper, time.Now().UTC().Truncate(time.Second), &census
+	facts.Znodes.Limit, facts.Znodes.Unmeasured = conn.Measure(ctx)
 	if err := s.readTree(ctx, conn, facts); err != nil {
 		return fmt.Errorf("%s: %w", facts.Source, zkconn.SuggestChroot(ctx, err, s.ZooKeeper, s.Security, s.Log))
 	}

@@ -34,7 +34,7 @@ func (t *tap) Get(ctx context.Context, paths ...string) ([]zktree.Node, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, node := range nodes {
-		if len(node.Data) > preflight.LargeZnode {
+		if len(node.Data) > t.znodes.LargeAbove() {
 			t.znodes.Large[node.Path] = len(node.Data)
 		}
 		if epoch, ok := controllerEpoch(node); ok {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -37,6 +38,7 @@ type Conn struct {
 	log     zerolog.Logger
 	retries zerolog.Logger // log, thinned out
 	attempt time.Duration  // for one server's handshake
+	limit   atomic.Int64   // what Measure found, or 0
 
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
@@ -79,7 +81,8 @@ func Connect(ctx context.Context, connect string, p *props.Props, log zerolog.Lo
 	}
 	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	c.client, _, err = zk.Connect(servers, session, zk.WithDialer(c.dial), zk.WithHostProvider(c.hosts),
-		zk.WithLogger(libraryLog{log}), zk.WithLogInfo(false), zk.WithEventCallback(c.sessionEvent))
+		zk.WithLogger(libraryLog{log}), zk.WithLogInfo(false), zk.WithMaxConnBufferSize(prefixBytes+zktree.MaxReplyBytes),
+		zk.WithEventCallback(c.sessionEvent))
 	if err != nil {
 		c.cancel()
 		return nil, err

@@ -46,9 +46,13 @@ func (c *Conn) Measure(ctx context.Context) (limit int, err error) {
 	group.Wait()
 	if limits = slices.DeleteFunc(limits, func(n int) bool { return n == 0 }); len(limits) > 0 {
 		limit = slices.Min(limits)
+		c.limit.Store(int64(limit))
 	}
 	return limit, errors.Join(errs...)
 }
+
+// Limit is the bytes of the largest multi: what Measure found, and until then ZooKeeper's default.
+func (c *Conn) Limit() int { return cmp.Or(int(c.limit.Load()), zktree.MaxRequestBytes) }
 
 // largest bisects, after a guess at the usual values.
 func largest(accepts func(size int) (bool, error)) (int, error) {

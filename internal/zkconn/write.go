@@ -20,8 +20,8 @@ func (c *Conn) Multi(ctx context.Context, ops ...zktree.Op) error {
 	for _, op := range ops {
 		size += c.Size(op)
 	}
-	if size > zktree.MaxRequestBytes {
-		return fmt.Errorf("%w: %d bytes, and the limit is %d", zktree.ErrTooLarge, size, zktree.MaxRequestBytes)
+	if size > c.Limit() {
+		return fmt.Errorf("%w: %d bytes, and the limit is %d", zktree.ErrTooLarge, size, c.Limit())
 	}
 	return c.multi(ctx, c.chroot, ops)
 }
