@@ -1,6 +1,7 @@
 package dualwrite
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,8 +15,8 @@ import (
 	"kraftbridge/zktree"
 )
 
-// maxZnodeBytes leaves a multi room for the fence, ACLs and the chroot.
-const maxZnodeBytes = zktree.MaxRequestBytes - 8<<10
+// multiRoom is what a multi needs for the fence, ACLs and the chroot.
+const multiRoom = 8 << 10
 
 // CanHold says why ZooKeeper could not hold a resource as image has it, so that
 // a controller can refuse the change before it commits it. A partition's key
@@ -42,6 +43,7 @@ func checkHolding(image *metadata.Image, key metadata.Key, options Options) erro
 	}
 	options.Random = rand.NewChaCha8([32]byte{}) // what is encrypted here is only measured
 	data, err := encodeChecked(image, key, options)
+	maxZnodeBytes := cmp.Or(options.Limit, zktree.MaxRequestBytes) - multiRoom
 	if size := len(data) + 2*len(znode.PathOf(key)); err == nil && size > maxZnodeBytes {
 		return fmt.Errorf("its znode would take %d bytes, and the limit is %d", size, maxZnodeBytes)
 	}

@@ -50,6 +50,8 @@ type Options struct {
 	Cipher string
 	// SetACL is zookeeper.set.acl.
 	SetACL bool
+	// Limit is the servers' jute.maxbuffer, for CanHold; 0 is ZooKeeper's default. A Writer asks its session.
+	Limit int
 	// Random and Now default to the system's.
 	Random io.Reader
 	Now    func() time.Time

@@ -120,6 +120,7 @@ func (n *node) run(ctx context.Context) error {
 	n.tasks.Go(func() { server.Serve(ctx, listener) })
 	n.start(func() error { return n.loop(ctx) })
 	n.start(func() error { return n.checkZooKeeper(ctx) })
+	n.tasks.Go(func() { n.zooKeeper.measure(ctx) })
 	n.start(func() error { return n.watchQuorum(ctx) })
 	<-ctx.Done()
 	n.tasks.Wait()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -27,6 +28,8 @@ type zooKeeper struct {
 	log zerolog.Logger
 	// slot holds the session, or nil, whenever nobody is connecting.
 	slot chan *zkconn.Conn
+	// limit is the servers' jute.maxbuffer, or 0 until it is known.
+	limit atomic.Int64
 }
 
 func newZooKeeper(cfg *nodeconfig.Config, log zerolog.Logger) *zooKeeper {
@@ -46,6 +49,24 @@ func (z *zooKeeper) session(ctx context.Context) (conn *zkconn.Conn, err error) 
 	}
 	z.slot <- conn
 	return conn, err
+}
+
+// measure learns how large a write may be, from at least one server.
+func (z *zooKeeper) measure(ctx context.Context) {
+	for z.limit.Load() == 0 {
+		conn, err := z.session(ctx)
+		if err == nil {
+			var limit int
+			limit, err = conn.Measure(ctx)
+			z.limit.Store(int64(limit))
+		}
+		if err != nil && ctx.Err() == nil {
+			z.log.Warn().Err(err).Msg("ZooKeeper's limit on requests is not known for every server")
+		}
+		if z.limit.Load() == 0 && sleep.For(ctx, 30*time.Second) != nil {
+			return
+		}
+	}
 }
 
 func (z *zooKeeper) close() {
@@ -93,6 +114,6 @@ func (n *node) found(ctx context.Context) (logID [16]byte, epochBase int32, err 
 func (n *node) writeOptions() dualwrite.Options {
 	return dualwrite.Options{
 		Secrets: n.cfg.EncoderSecrets, Cipher: n.cfg.Props.String("password.encoder.cipher.algorithm", ""),
-		SetACL: n.cfg.SetACL, Random: rand.Reader, Now: time.Now,
+		SetACL: n.cfg.SetACL, Limit: int(n.zooKeeper.limit.Load()), Random: rand.Reader, Now: time.Now,
 	}
 }
