@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"kraftbridge/internal/bridgeapi"
@@ -37,7 +38,12 @@ func (q *Quorum) Status(ctx context.Context, tree zktree.Reader) (*bridgeapi.Sta
 	facts, image := phases.Facts{Phase: status.Phase}, metadata.Empty()
 	if len(s.stock) == 0 {
 		status.Waiting = append(status.Waiting, "no controller answers; start them")
-	} else if log, leader, err := q.readStock(ctx, status.ClusterID); err != nil {
+	} else if log, leader, err := q.readStock(ctx, status.ClusterID); errors.Is(err, metadata.ErrUnknownRecord) {
+		status.LeaderID = leader
+		status.Warnings = append(status.Warnings, phases.Problem{
+			Subject: "controllers", Message: "they serve, but their log has records of a newer Kafka, so brokers and topics are not shown", Remedy: "ask Kafka's own tools for those",
+		})
+	} else if err != nil {
 		status.Waiting = append(status.Waiting, "the stock controllers are not serving yet: "+err.Error())
 	} else if log.Image.MigrationState() == metadata.MigrationDualWrite || log.Image.MigrationState() == metadata.MigrationPre {
 		return nil, fmt.Errorf("%s is Apache's own migration controller, which only `migrator verify` can follow", s.stock[0])

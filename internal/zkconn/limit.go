@@ -99,7 +99,7 @@ func (g *gauge) accepts(ctx context.Context, size int) (bool, error) {
 		defer cancel()
 		// The protocol version and the last zxid, the timeout, no session and no password.
 		hello := make(encoder, prefixBytes+12).int(gaugeSessionMs).int(0).int(0).text(string(make([]byte, 16)))
-		o, err := g.conn.login(attempt, g.address, hello.frame())
+		o, err := g.conn.login(attempt, g.address, g.address, hello.frame())
 		if err != nil {
 			return false, err
 		}
