@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"kraftbridge/internal/effective"
 	"kraftbridge/internal/plain"
 	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/topicconfig"
@@ -62,7 +63,12 @@ func (j *Job) look(ctx context.Context, client *kgo.Client, b *built) (*sight, e
 	}
 	first := &sight{Metadata: m}
 	if first.settings, first.settingsErr = readSettings(ctx, client, m); j.judgeBrokers(b, first).final {
-		return first, nil
+		if err := sleep.For(ctx, effective.SpreadTime); err != nil {
+			return nil, err
+		}
+		if first.settings, first.settingsErr = readSettings(ctx, client, m); j.judgeBrokers(b, first).final {
+			return first, nil
+		}
 	}
 	s, err := look(ctx, admin)
 	if err != nil {

@@ -5,11 +5,16 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/internal/topicconfig"
 )
+
+// SpreadTime is how long to wait before a second look. A dynamic change reaches the brokers one by one, and each lists
+// it a moment before it applies it.
+const SpreadTime = time.Second
 
 // Dynamic is the dynamic settings that the cluster holds for a broker, by another's word than its own.
 // A nil map is not known, and then a setting that has left it counts as lost and not as deleted.

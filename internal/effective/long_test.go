@@ -38,7 +38,8 @@ func started(t *testing.T, broker *testenv.Server, version string) *Settings {
 		// Each fails harmlessly when it is repeated, and the result is what is awaited.
 		_, _ = admin.CreateTopic(ctx, 1, 1, map[string]*string{"segment.ms": new("600000")}, "t")
 		_, _ = admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: "log.cleaner.min.cleanable.ratio", Value: new("0.40")}})
-		if s, err = Read(ctx, client.SeedBrokers()[0].Request, 1, []string{"t", "gone"}); err == nil && s.Topics["min.cleanable.dirty.ratio"].Value != "0.4" {
+		if s, err = Read(ctx, client.SeedBrokers()[0].Request, 1, []string{"t", "gone"}); err == nil &&
+			s.Topics["min.cleanable.dirty.ratio"].Value+" "+s.Broker["log.cleaner.min.cleanable.ratio"].Value != "0.4 0.4" {
 			return context.DeadlineExceeded
 		}
 		return err

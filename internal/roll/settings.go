@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,9 +15,6 @@ import (
 	"kraftbridge/internal/sleep"
 	"kraftbridge/phases"
 )
-
-// spreadTime is how long a dynamic change may take to reach every broker.
-const spreadTime = time.Second
 
 // at asks one broker.
 func (k kafka) at(address string) effective.Ask {
@@ -59,7 +55,7 @@ func (g *gates) lasting(ctx context.Context, s *sight, b Broker, before *effecti
 	if len(first) == 0 {
 		return nil, err
 	}
-	if err := sleep.For(ctx, spreadTime); err != nil {
+	if err := sleep.For(ctx, effective.SpreadTime); err != nil {
 		return nil, err
 	}
 	second, err := g.differences(ctx, s, b, before)
