@@ -66,18 +66,18 @@ func TestAQuietDifferenceDivergesAndHeals(t *testing.T) {
 	for _, zkOffset := range []int64{NoOffset, 0} {
 		p := newPair(zkOffset)
 		require.False(t, p.Decided())
-		p.zk.write(setting(1, "a", 1))
+		p.zk.write(setting(1, "num.io.threads", 1))
 		p.log.write(&metadata.NoOpRecord{})
 		p.run(5, nil)
 		require.Empty(t, p.Differences())
 		require.False(t, p.Decided())
 		p.run(1, nil)
-		require.Equal(t, []string{"config of broker 1: a: only on the left ([hidden])"}, lines(p.Differences()))
+		require.Equal(t, []string{"config of broker 1: num.io.threads: only on the left (1)"}, lines(p.Differences()))
 		require.True(t, p.Decided())
 
-		p.run(1, func(int) { p.log.write(setting(1, "a", 2), setting(1, "b", 2)) })
-		require.Equal(t, []string{"config of broker 1: a: 1 on the left, 2 on the right"}, lines(p.Differences()), "b may be lag")
-		p.run(1, func(int) { p.zk.write(setting(1, "a", 2)) })
+		p.run(1, func(int) { p.log.write(setting(1, "num.io.threads", 2), setting(1, "b", 2)) })
+		require.Equal(t, []string{"config of broker 1: num.io.threads: 1 on the left, 2 on the right"}, lines(p.Differences()), "b may be lag")
+		p.run(1, func(int) { p.zk.write(setting(1, "num.io.threads", 2)) })
 		require.Empty(t, p.Differences())
 	}
 }
