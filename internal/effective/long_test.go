@@ -5,9 +5,11 @@ package effective
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,7 +25,8 @@ import (
 
 // started restarts a broker on a release, and reads it once it has a topic and a dynamic setting.
 func started(t *testing.T, broker *testenv.Server, version string) *Settings {
-	ctx := t.Context()
+	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+	defer cancel()
 	broker.Release = testenv.ReleaseForTest(t, version)
 	if broker.Process != nil {
 		require.NoError(t, broker.Stop(ctx))
@@ -40,7 +43,7 @@ func started(t *testing.T, broker *testenv.Server, version string) *Settings {
 		_, _ = admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: "log.cleaner.min.cleanable.ratio", Value: new("0.40")}})
 		if s, err = Read(ctx, client.SeedBrokers()[0].Request, 1, []string{"t", "gone"}); err == nil &&
 			s.Topics["min.cleanable.dirty.ratio"].Value+" "+s.Broker["log.cleaner.min.cleanable.ratio"].Value != "0.4 0.4" {
-			return context.DeadlineExceeded
+			return errors.New("the topic or the dynamic setting is not there yet")
 		}
 		return err
 	}))

@@ -33,7 +33,7 @@ func Release(ctx context.Context, ask Ask, configs []kmsg.DescribeConfigsRespons
 	if unstable {
 		return 0, nil
 	}
-	response, err := ask(ctx, &kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: "kraftbridge", ClientSoftwareVersion: "1"})
+	response, err := ask(ctx, &kmsg.ApiVersionsRequest{Version: 3, NodeID: -1, ClientSoftwareName: "kraftbridge", ClientSoftwareVersion: "1"})
 	if err != nil {
 		return 0, err
 	}
