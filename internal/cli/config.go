@@ -59,10 +59,14 @@ func newControllerStep(e *env) *cobra.Command {
 			if err := node.Check(); err != nil {
 				return nil, usageError{err}
 			}
-			if err := waivers.enforce(preflight.Defects(node.To, nil)); err != nil {
+			waived, err := waivers.read()
+			if err == nil {
+				err = preflight.Enforce(preflight.Defects(node.To, nil), waived)
+			}
+			if err != nil {
 				return nil, err
 			}
-			return stepconfig.Controller(file, node)
+			return preflight.MakeController(file, node, waived)
 		})
 	waivers.add(command)
 	to.add(command)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -91,12 +92,7 @@ func (s *brokerStep) readController(targetGiven bool) error {
 
 // run edits the file once without the cluster, so that a mistake in it shows before anything is asked.
 func (s *brokerStep) run(ctx context.Context, e *env) (*stepconfig.Result, error) {
-	if !s.goesBack() {
-		if err := s.waivers.enforce(preflight.Defects(s.broker.To, nil)); err != nil {
-			return nil, err
-		}
-	}
-	draft, err := s.edit(s.broker)
+	draft, err := s.make()
 	if err != nil || !s.entersKRaft() && !s.loginMayBeDynamic() {
 		return draft, err
 	}
@@ -110,7 +106,7 @@ func (s *brokerStep) run(ctx context.Context, e *env) (*stepconfig.Result, error
 		return nil, err
 	}
 	if s.broker.Cluster, err = source.Read(ctx); err == nil {
-		return s.edit(s.broker)
+		return s.make()
 	}
 	if s.entersKRaft() || s.dump != "" {
 		return nil, fmt.Errorf("%w\nWithout them a start in KRaft mode can lose data. Run this on the broker's host with its KAFKA_OPTS, "+
@@ -119,6 +115,22 @@ func (s *brokerStep) run(ctx context.Context, e *env) (*stepconfig.Result, error
 	// In ZooKeeper mode nothing is at stake but the registration, for which the gate after the restart waits.
 	draft.Notes = append(draft.Notes, fmt.Sprintf("If this broker's key store or login is a dynamic setting, give --dump: %v.", err))
 	return draft, nil
+}
+
+// make refuses what plan blocks, but nothing on the way back.
+func (s *brokerStep) make() (*stepconfig.Result, error) {
+	made, err := s.edit(s.broker)
+	if err != nil || s.goesBack() {
+		return made, err
+	}
+	waivers, err := s.waivers.read()
+	if err != nil {
+		return nil, err
+	}
+	p, _ := made.File.ResolveSome()
+	id, _ := p.Int("node.id", -1, 0, math.MaxInt32)
+	id, _ = p.Int("broker.id", id, 0, math.MaxInt32)
+	return made, preflight.Enforce(preflight.Refusals(s.broker.To, s.name == "cutover", s.broker.Cluster, p, int32(id)), waivers)
 }
 
 // loginMayBeDynamic reports whether the mirror step copies a key store or a login that a dynamic setting may override.

@@ -153,3 +153,22 @@ func TestConfigRefusesAReleaseThatLosesTransactionsUnlessWaived(t *testing.T) {
 	t.Setenv(waiversVariable, "absent-broker /x\ntransaction-defect")
 	invoke(t, "config kraft --dump dump"+files).ok(t)
 }
+
+func TestConfigRefusesWhatPlanBlocks(t *testing.T) {
+	inConfigDir(t)
+	const scram = "listeners=SASL_PLAINTEXT://:9092\nsecurity.inter.broker.protocol=SASL_PLAINTEXT\nsasl.mechanism.inter.broker.protocol=SCRAM-SHA-512\n" +
+		`listener.name.sasl_plaintext.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username="b" password="p";`
+	putFile(t, "server", serverFile)
+	invoke(t, makeController+" --write node").ok(t)
+	for code, c := range map[string]struct{ keys, command string }{
+		"controller-login-in-clear": {scram, makeController},
+		"java-option-needed":        {"sasl.enabled.mechanisms=OAUTHBEARER\nsasl.oauthbearer.jwks.endpoint.url=file:///etc/jwks.json\nsasl.server.callback.handler.class=org.apache.kafka.common.security.oauthbearer.OAuthBearerValidatorCallbackHandler", "config kraft --file server --controller-config node --dump dump"},
+	} {
+		putFile(t, "server", serverFile+c.keys)
+		got := invoke(t, c.command)
+		require.Equal(t, exitFound, got.code, got.stderr)
+		require.Contains(t, got.stderr, code)
+		require.Empty(t, got.stdout)
+		invoke(t, c.command+" --waive "+code).ok(t)
+	}
+}

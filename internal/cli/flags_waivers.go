@@ -38,12 +38,3 @@ func (f *waiverFlags) read() ([]preflight.Waiver, error) {
 	filed, err := preflight.ParseWaivers(f.file, string(data))
 	return append(append(filed, named...), inherited...), errors.Join(readErr, err)
 }
-
-// enforce refuses on the blockers among findings that are not waived.
-func (f *waiverFlags) enforce(findings []preflight.Finding) error {
-	waivers, err := f.read()
-	if err != nil {
-		return err
-	}
-	return preflight.Enforce(findings, waivers)
-}

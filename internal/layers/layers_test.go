@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"kraftwriter", "verify", "phases", "znode", "quorum", "props", "privatefile", "plain", "sleep", "serverconfig", "topicconfig", "wire", "transport", "authz", "metadatatest", "browsertest"},
 	{"zkreader", "dualwrite", "controller", "brokerlink", "zkconn", "zkclients", "archive", "store", "raftloop", "nodeconfig", "stepconfig", "effective", "logclient", "bridgeapi", "bridgeclient", "logdirs"},
 	{"core", "trial", "salvage", "zkwork", "kafkaapi", "monitor", "lease"},
-	{"node", "simulation", "operator", "migration", "drain", "cutover", "roll", "views", "preflight", "survey", "report", "rehearsal", "scenarios", "bench", "cli"},
+	{"node", "simulation", "operator", "migration", "drain", "cutover", "leftovers", "roll", "views", "preflight", "survey", "report", "rehearsal", "scenarios", "bench", "cli"},
 	{"cmd", "deploy"},
 }
 

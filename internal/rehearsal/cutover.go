@@ -169,7 +169,7 @@ func (c *cutoverRun) tryHazards(ctx context.Context) error {
 
 // cutover runs one step on the lab's directory for them.
 func (l *Lab) cutover(ctx context.Context, step string, args ...string) (string, error) {
-	return l.Migrator(ctx, append([]string{"cutover", step, "--dir", l.path("cutover")}, args...)...)
+	return l.Migrator(ctx, append([]string{"cutover", step, "--dir", l.path("cutover"), "--to", l.opts.To.Version}, args...)...)
 }
 
 func (l *Lab) verifyCutover(ctx context.Context) (string, error) {

@@ -5,7 +5,7 @@ package stepconfig
 import "testing"
 
 func TestOtherReleasesAcceptEveryStep(t *testing.T) {
-	for _, version := range []string{"3.6.2", "3.7.2", "4.0.2"} {
+	for _, version := range []string{"4.0.2", "4.1.2", "4.3.2"} {
 		t.Run(version, func(t *testing.T) { requireAccepted(t, version) })
 	}
 }

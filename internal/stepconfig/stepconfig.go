@@ -9,8 +9,10 @@ package stepconfig
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"kraftbridge/internal/props"
+	"kraftbridge/internal/serverconfig"
 )
 
 // Result is a step's file, and what the operator should know before using it.
@@ -56,7 +58,7 @@ func Compare(before, after *props.Document) Diff {
 		if old, ok := from.Get(key); ok && old == value {
 			continue
 		}
-		if props.IsSecret(key) {
+		if maybeSecret(key, value) {
 			value = props.Masked
 		}
 		diff.Set = append(diff.Set, Setting{key, value})
@@ -64,17 +66,25 @@ func Compare(before, after *props.Document) Diff {
 	return diff
 }
 
+// maybeSecret is true unless a value is known to be harmless, as are those of the bridge and the providers that a step adds.
+func maybeSecret(key, value string) bool {
+	provider := key == "config.providers" || strings.HasPrefix(key, "config.providers.") && strings.HasSuffix(key, ".class")
+	return props.IsSecret(key) || !serverconfig.Public(key, value) && !provider && !strings.HasPrefix(key, "bridge.")
+}
+
 // NewSecrets lists the keys of after that show a secret which before, its marks included, does not.
 func NewSecrets(before, after *props.Document) (keys []string) {
 	known := map[string]bool{"": true}
 	for _, p := range []*props.Props{before.Unresolved(), undone(before, markDynamic, markKRaft, markCutover).Unresolved()} {
-		for _, key := range slices.DeleteFunc(p.Keys(), func(key string) bool { return !props.IsSecret(key) }) {
-			known[p.String(key, "")] = true
+		for _, key := range p.Keys() {
+			if value := p.String(key, ""); maybeSecret(key, value) {
+				known[value] = true
+			}
 		}
 	}
 	written := after.Unresolved()
 	for _, key := range written.Keys() {
-		if value := written.String(key, ""); props.IsSecret(key) && !known[value] && !props.HasReference(value) {
+		if value := written.String(key, ""); maybeSecret(key, value) && !known[value] && !props.HasReference(value) {
 			keys = append(keys, key)
 		}
 	}
