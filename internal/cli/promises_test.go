@@ -38,6 +38,7 @@ var update = flag.Bool("update", false, "add what is new to "+promisesFile+", an
 
 // printed gives what each command prints as JSON.
 var printed = map[string][]result{
+	"check-config": {configVerdict{}}, "clean": {cleanResult{}},
 	"check-dirs": {dirsResult{}}, "config": {configResult{}}, "cutover": {&cutover.Result{}}, "decommission": {transitionResult{}},
 	"drain": {drainResult{}}, "dump": {dumpResult{}}, "gate": {gateResult{}}, "handover": {transitionResult{}}, "plan": {planResult{}},
 	"rehearse": {&rehearsal.Result{}, &rehearsal.Series{}}, "repair": {transitionResult{}}, "restore": {restoreResult{}},

@@ -71,7 +71,9 @@ func TestNothingIsLeftAndNothingElseIsTaken(t *testing.T) {
 		require.NoError(t, tree.Multi(ctx, zktree.Op{Kind: zktree.OpCreate, Path: path, Data: []byte("their-secret")}))
 	}
 
-	try := func(args ...string) (string, error) { return env.Run(ctx, args[0], append([]string{*migrator}, args...)...) }
+	try := func(args ...string) (string, error) {
+		return env.Run(ctx, args[0], append([]string{*migrator}, args...)...)
+	}
 	run := func(args ...string) string {
 		t.Helper()
 		out, err := try(args...)
