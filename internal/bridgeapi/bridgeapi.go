@@ -92,6 +92,8 @@ type Status struct {
 	EndOffset       int64  `json:"end_offset"`
 	// Target is the release that the migration ends on, if the node's file names one.
 	Target string `json:"target,omitempty"`
+	// Outdated means that ZooKeeper or a broker has seen more of the log than the nodes hold. They serve nobody.
+	Outdated bool `json:"outdated,omitempty"`
 	// Lag counts changes that have not reached the other store.
 	Lag int64 `json:"lag"`
 	// ZooKeeperController is the broker that is controller in mirror, or -1.

@@ -64,6 +64,8 @@ type Core struct {
 	// replayed is set once everything that was committed on disk has been applied.
 	replayed bool
 	exported bool
+	// servedAt is when this node last knew a leader that serves.
+	servedAt time.Time
 	// leader is nil unless this node is raft's leader.
 	leader  *leader
 	effects []Effect
@@ -99,10 +101,10 @@ func (c *Core) Step(now time.Time, event Event) error {
 		c.accept(e)
 	case TrialWanted:
 		c.copyForTrial(e)
-	case ForeignFetch:
-		c.noteForeignFetch(e)
+	case Fetch:
+		c.noteFetch(e)
 	case Result:
-		if c.leader != nil && c.leader.term == e.Term {
+		if c.leader != nil && c.leader.term == e.Term && !c.outdated() {
 			c.takeResult(e.Outcome)
 		}
 	}
@@ -111,7 +113,9 @@ func (c *Core) Step(now time.Time, event Event) error {
 
 // Advance makes every decision that is due and returns the effects since the last call.
 func (c *Core) Advance(now time.Time) []Effect {
-	c.now = now
+	if c.now = now; c.leaderServes() {
+		c.servedAt = now
+	}
 	if c.leader != nil {
 		c.lead()
 	}
@@ -147,6 +151,10 @@ func (c *Core) apply(entry quorum.Entry) error {
 	if c.replayed && !before.samePlace(after) {
 		c.cfg.Log.Info().Str("phase", string(after.Phase)).Str("transition", string(after.Transition)).
 			Int64("offset", c.ledger.End).Msg("the migration has moved on")
+	}
+	if before.Outdated != after.Outdated {
+		problem := c.outdatedProblem()
+		c.cfg.Log.Error().Str("remedy", problem.Remedy).Msg(problem.Subject + " " + problem.Message)
 	}
 	if c.leader != nil && c.leader.term == entry.Term {
 		c.committed(applied.delta, before)

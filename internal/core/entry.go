@@ -27,12 +27,14 @@ type control struct {
 	ProducerIDLimit int64 `json:"producer_id_limit,omitempty"`
 	// Formatted lists the brokers that came up in KRaft mode on new disks.
 	Formatted []int32 `json:"formatted,omitempty"`
+	// Outdated is how the log was found to have lost its end. Nothing follows it.
+	Outdated string `json:"outdated,omitempty"`
 }
 
 func (c control) samePlace(o control) bool { return c.Phase == o.Phase && c.Transition == o.Transition }
 
 func (c control) equal(o control) bool {
-	return c.samePlace(o) && c.Failure == o.Failure && c.ControllerEpoch == o.ControllerEpoch &&
+	return c.samePlace(o) && c.Failure == o.Failure && c.Outdated == o.Outdated && c.ControllerEpoch == o.ControllerEpoch &&
 		c.ProducerIDLimit == o.ProducerIDLimit && slices.Equal(c.Formatted, o.Formatted)
 }
 

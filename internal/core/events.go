@@ -87,25 +87,21 @@ type Command struct {
 	Request   bridgeapi.Request
 }
 
-// ForeignFetch names a broker that fetched from a position that this log never issued.
-type ForeignFetch struct{ Broker int32 }
-
 // Result is what a worker of the leader of Term has to report.
 type Result struct {
 	Term    uint64
 	Outcome Outcome
 }
 
-func (Founded) event()      {}
-func (Restored) event()     {}
-func (Committed) event()    {}
-func (Role) event()         {}
-func (Replayed) event()     {}
-func (StockSeen) event()    {}
-func (Request) event()      {}
-func (Command) event()      {}
-func (ForeignFetch) event() {}
-func (Result) event()       {}
+func (Founded) event()   {}
+func (Restored) event()  {}
+func (Committed) event() {}
+func (Role) event()      {}
+func (Replayed) event()  {}
+func (StockSeen) event() {}
+func (Request) event()   {}
+func (Command) event()   {}
+func (Result) event()    {}
 
 // Outcome is the content of a Result.
 type Outcome interface{ outcome() }

@@ -41,6 +41,7 @@ type leader struct {
 	// pings has the time of the last Ping of each broker.
 	pings map[int32]time.Time
 
+	vetting  vetting
 	mirror   mirror
 	owner    owner
 	link     link
@@ -54,7 +55,10 @@ type leader struct {
 }
 
 func newLeader(term uint64) *leader {
-	return &leader{term: term, troubles: map[int32]trouble{}, unfit: unfit{}, pings: map[int32]time.Time{}, verifier: newVerifier()}
+	return &leader{
+		term: term, troubles: map[int32]trouble{}, unfit: unfit{}, pings: map[int32]time.Time{},
+		vetting: vetting{witnesses: map[int32]bool{}}, verifier: newVerifier(),
+	}
 }
 
 // proposal is the next entry while it is being decided.
@@ -69,13 +73,18 @@ func (c *Core) lead() {
 		c.releaseReplies()
 		return
 	}
+	if c.outdated() {
+		c.commitOutdated()
+		return
+	}
 	if l.controller == nil {
 		// Raft's empty entry shows that everything committed by earlier leaders has been applied.
-		if !l.proposing && c.ledger.term == l.term {
+		if !l.proposing && c.ledger.term == l.term && c.mayAnnounce() {
 			c.announce()
 		}
 		return
 	}
+	c.askZooKeeper()
 	c.driveTransition()
 	c.driveOwner()
 	c.driveLink()
@@ -91,6 +100,7 @@ func (c *Core) lead() {
 // ZooKeeper controller epoch, so that brokers refuse the deposed leader even
 // if ZooKeeper cannot be reached.
 func (c *Core) announce() {
+	c.leader.vetting.announced = true
 	next := c.ledger.Control
 	if next.Phase == phases.DualWrite {
 		next.ControllerEpoch++
@@ -162,7 +172,9 @@ func (c *Core) propose(next control, batches []byte, written int64) {
 // committed follows the application of the leader's own entry.
 func (c *Core) committed(delta *metadata.Delta, before control) {
 	l := c.leader
-	l.proposing = false
+	if l.proposing = false; c.outdated() {
+		return
+	}
 	if l.controller == nil {
 		l.controller, l.ledAt, l.tickedAt = controller.New(c.cfg.Controller, c.ledger.image, c.now), c.now, c.now.Add(-tickInterval)
 		for resource := range c.ledger.image.ConfigResources() {
@@ -206,6 +218,8 @@ func (c *Core) takeResult(outcome Outcome) {
 		c.leader.otherTargets = o.OtherTargets
 	case Tried:
 		c.leader.trial.finish(o.Problems)
+	case Vetted:
+		c.vetted(o)
 	case Pinged:
 		c.leader.controller.Vouch(o.Broker.BrokerID, c.now)
 	case TaskDone:

@@ -44,11 +44,20 @@ func (c *Core) Log() *Log {
 	}
 	log.Complete, log.Replayed = c.phase() != phases.Starting, c.replayed
 	// While starting, the log is a partial copy of ZooKeeper, and no one may be sent to read it.
-	current := c.role.Leader == l.Leader && c.epochOf(c.role.Term) == l.epoch()
-	if current && log.Complete && !c.exported {
+	if c.leaderServes() && log.Complete && !c.exported {
 		log.Leader, log.Serving = l.Leader, l.Leader == c.cfg.NodeID
 	}
 	return log
+}
+
+// leaderServes reports whether raft's leader has announced its epoch, and carries on in it.
+func (c *Core) leaderServes() bool {
+	return c.role.Leader == c.ledger.Leader && c.epochOf(c.role.Term) == c.ledger.epoch() && !c.outdated()
+}
+
+// Telling reports whether the core must hear of a broker's fetch.
+func (l *Log) Telling(f Fetch) bool {
+	return !l.Serving || max(f.Epoch, f.LeaderEpoch) > l.Epoch || l.Foreign(f.Offset, f.Epoch)
 }
 
 // Start returns the offset of the oldest batch that is kept.

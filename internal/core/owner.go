@@ -57,7 +57,10 @@ func (c *Core) zooKeeperBehind() bool {
 	return c.zooKeeperProblem() != nil || c.leader.owner.lost != nil || !b.empty() && c.now.Sub(b.steps[0].at) > c.cfg.ZooKeeperWait
 }
 
-func (c *Core) idle() bool { return c.leader.owner.task == "" && !c.now.Before(c.leader.owner.retryAt) }
+// idle reports whether a task may start.
+func (c *Core) idle() bool {
+	return c.leader.vetting.passed && c.leader.owner.task == "" && !c.now.Before(c.leader.owner.retryAt)
+}
 
 // run starts a task unless another is under way. then follows only a success.
 func (c *Core) run(task Task, then func(TaskDone)) {

@@ -48,13 +48,6 @@ func (c *Core) troubleOf(broker int32) *phases.Problem {
 	return nil
 }
 
-func (c *Core) noteForeignFetch(e ForeignFetch) {
-	if c.leader != nil {
-		c.noteTrouble(e.Broker, "holds the metadata log of an earlier quorum",
-			"stop it, delete __cluster_metadata-0 from its metadata log directory, and start it")
-	}
-}
-
 // noteRegistration keeps what a registration means for the operator: why it failed, or that the way back has narrowed.
 func (c *Core) noteRegistration(p *proposal, request *kmsg.BrokerRegistrationRequest, response *kmsg.BrokerRegistrationResponse, previous *metadata.RegisterBrokerRecord) {
 	id := request.BrokerID

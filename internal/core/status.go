@@ -29,6 +29,14 @@ func (c *Core) status() *bridgeapi.Status {
 	switch {
 	case c.exported:
 		s.Waiting = append(s.Waiting, "the log is sealed; the nodes are comparing their exports")
+	case c.ledger.Control.Outdated != "":
+		problem := c.outdatedProblem()
+		s.Transition, s.Outdated, s.NextCommand = phases.None, true, "migrator rollback --force"
+		s.Warnings, s.Waiting = append(s.Warnings, problem), append(s.Waiting, bridgeapi.Sentence(problem))
+		s.Rollback = bridgeapi.Rollback{Reason: "only with --force"}
+	case c.leader != nil && c.leader.owner.problem != nil:
+		s.Waiting = append(s.Waiting, fmt.Sprintf("node %d is elected, and serves once ZooKeeper or a broker confirms that its log is the newest; ZooKeeper: %v",
+			c.cfg.NodeID, c.leader.owner.problem))
 	case c.role.Leader >= 0 && c.role.Leader != c.cfg.NodeID:
 		s.LeaderID = c.role.Leader
 		s.Waiting = append(s.Waiting, fmt.Sprintf("this is the view of a standby; the leader is node %d", s.LeaderID))

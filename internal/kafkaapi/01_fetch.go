@@ -36,11 +36,12 @@ func (s *Server) fetch(ctx context.Context, _ authz.Caller, request *kmsg.FetchR
 		replica = request.ReplicaState.ID
 	}
 	log := s.awaitNews(ctx, asked, min(time.Duration(request.MaxWaitMillis)*time.Millisecond, maxFetchWait))
+	position := core.Fetch{Broker: replica, Offset: asked.FetchOffset, Epoch: asked.LastFetchedEpoch, LeaderEpoch: asked.CurrentLeaderEpoch}
+	if replica >= 0 && log.Telling(position) {
+		s.backend.Fetched(ctx, position)
+	}
 	if log.Foreign(asked.FetchOffset, asked.LastFetchedEpoch) {
 		// Any reply would harm it: it holds another log, and may have applied that.
-		if replica >= 0 {
-			s.backend.Foreign(ctx, replica)
-		}
 		_ = sleep.For(ctx, leaderlessWait)
 		return answer{}, errHangUp
 	}

@@ -40,7 +40,7 @@ type scratchNode struct {
 func (n *scratchNode) Log() (*core.Log, <-chan struct{})          { return &n.log, nil }
 func (*scratchNode) Peer(context.Context, []byte) ([]byte, error) { return nil, nil }
 func (*scratchNode) Voters() []raftloop.VoterStatus               { return []raftloop.VoterStatus{{NodeID: 91}} }
-func (*scratchNode) Foreign(context.Context, int32)               {}
+func (*scratchNode) Fetched(context.Context, core.Fetch)          {}
 
 func (*scratchNode) Operate(context.Context, authz.Caller, bridgeapi.Request) (bridgeapi.Response, error) {
 	return bridgeapi.Response{}, nil

@@ -45,8 +45,8 @@ type Backend interface {
 	Operate(ctx context.Context, caller authz.Caller, request bridgeapi.Request) (bridgeapi.Response, error)
 	Peer(ctx context.Context, request []byte) ([]byte, error)
 	Voters() []raftloop.VoterStatus
-	// Foreign names a broker that fetched from a position that the log never issued.
-	Foreign(ctx context.Context, broker int32)
+	// Fetched passes on a broker's position that the log finds telling.
+	Fetched(ctx context.Context, position core.Fetch)
 }
 
 // Config describes the node to the listener.

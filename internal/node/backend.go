@@ -65,10 +65,8 @@ func (n *node) Peer(ctx context.Context, request []byte) ([]byte, error) {
 // Voters implements kafkaapi.Backend.
 func (n *node) Voters() []raftloop.VoterStatus { return n.raft.Status().Voters }
 
-// Foreign implements kafkaapi.Backend.
-func (n *node) Foreign(ctx context.Context, broker int32) {
-	n.post(ctx, core.ForeignFetch{Broker: broker})
-}
+// Fetched implements kafkaapi.Backend.
+func (n *node) Fetched(ctx context.Context, position core.Fetch) { n.post(ctx, position) }
 
 // Operate implements kafkaapi.Backend.
 func (n *node) Operate(ctx context.Context, caller authz.Caller, request bridgeapi.Request) (bridgeapi.Response, error) {

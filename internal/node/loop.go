@@ -87,6 +87,8 @@ func (n *node) perform(ctx context.Context, effect core.Effect) {
 		n.start(n.disk.next(func() error { return n.handOver(ctx, e) }))
 	case core.TrialCopy:
 		n.start(n.disk.next(func() error { return n.copyForTrial(e) }))
+	case core.Vet:
+		n.tasks.Go(func() { n.post(ctx, core.Result{Term: e.Term, Outcome: n.vet(ctx)}) })
 	case core.Lead:
 		n.workers = n.startWorkers(ctx, e.Term)
 	case core.Resign:

@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"kraftbridge/dualwrite"
+	"kraftbridge/internal/core"
 	"kraftbridge/internal/nodeconfig"
 	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/zkconn"
@@ -109,6 +110,14 @@ func (n *node) found(ctx context.Context) (logID [16]byte, epochBase int32, err 
 		return logID, 0, err
 	}
 	return metadata.NewUUID(rand.Reader), int32(max(1, time.Now().Unix()-epochOrigin)), nil
+}
+
+func (n *node) vet(ctx context.Context) core.Vetted {
+	conn, err := n.zooKeeper.session(ctx)
+	if err != nil {
+		return core.Vetted{Err: err}
+	}
+	return zkwork.Vet(ctx, conn)
 }
 
 func (n *node) writeOptions() dualwrite.Options {

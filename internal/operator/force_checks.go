@@ -96,7 +96,7 @@ func (f *ForcedRollback) readZooKeeper(ctx context.Context) (found forceFacts, e
 
 // answeringVoters counts anything that accepts a connection: a paused node does too, and can wake.
 func (f *ForcedRollback) answeringVoters(ctx context.Context, marker *znode.Marker) (problems []phases.Problem) {
-	remedy := "if a majority of the nodes still has its directories, start them and roll back without --force; otherwise stop this node for good"
+	remedy := "if a majority of the nodes still has its directories, and not older copies, start them and roll back without --force; otherwise stop this node for good"
 	if f.found.view.KRaftControllerEpoch == znode.Forced {
 		remedy = "stop this node for good: the forced rollback has begun"
 	}

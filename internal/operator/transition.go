@@ -142,6 +142,8 @@ func (q *Quorum) command(ctx context.Context, outcome *Outcome, request bridgeap
 			return bridgeapi.Response{}, s.silence()
 		case s.status == nil:
 			err = s.silence()
+		case s.status.Outdated:
+			return bridgeapi.Response{}, errors.New(strings.Join(s.status.Waiting, "; "))
 		case !s.leads():
 			seen, err = true, errors.New(strings.Join(s.status.Waiting, "; "))
 		default:
@@ -212,6 +214,8 @@ func (q *Quorum) follow(ctx context.Context, outcome *Outcome, begin bridgeapi.R
 			continue
 		case status == nil:
 			show("no node answers")
+		case status.Outdated:
+			return errors.New(strings.Join(status.Waiting, "; "))
 		case !s.leads() || status.Transition == begin.Transition:
 			show(status.Waiting...)
 		// A takeover that loses its claim late is given up in the phase that it leads to.

@@ -62,6 +62,9 @@ type Memory struct {
 	entries []*pb.Entry
 }
 
+// Clone returns a copy of the disk.
+func (m *Memory) Clone() *Memory { return &Memory{m.state, slices.Clone(m.entries)} }
+
 // Load implements Storage.
 func (m *Memory) Load() (State, []Slot, error) { return m.state, appendSlots(nil, m.entries), nil }
 

@@ -120,6 +120,8 @@ func (w *world) auditedMulti(s *session, owner dualwrite.Owner, ops []zktree.Op)
 	}
 	claims := slices.ContainsFunc(ops, func(op zktree.Op) bool { return op.Kind == zktree.OpCreate && op.Path == znode.ControllerPath })
 	switch {
+	case w.restored:
+		w.failf(harmless, "node %d writes to ZooKeeper from an older copy of the log", owner.NodeID)
 	case owner.LogID != w.history.id || marker.LogID != owner.LogID && (marker.LogID != metadata.UUID{} || !claims):
 		w.failf(ownerWrites, "node %d writes to a ZooKeeper that its log does not own", owner.NodeID)
 	case place.Phase == phases.Starting || place.Phase == phases.Mirror && place.Transition == phases.None:

@@ -34,6 +34,11 @@ func (p *process) perform(effect core.Effect) {
 	case core.Export:
 		w.maybeStrike("export", p.machine, 6)
 		p.onDisk(func() { p.handOver(e) })
+	case core.Vet:
+		w.spawn(func() {
+			vetted := zkwork.Vet(p.ctx, p.session)
+			p.after(0, func() { p.step(core.Result{Term: e.Term, Outcome: vetted}) })
+		})
 	case core.Lead:
 		p.workers = p.startWorkers(e.Term)
 	case core.Resign:

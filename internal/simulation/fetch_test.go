@@ -30,11 +30,13 @@ type fetched struct {
 // serveFetch stands in for the listener. It reports false to hang up.
 func (p *process) serveFetch(b *broker) (fetched, bool) {
 	log, asked := p.log, b.copy
+	if position := (core.Fetch{Broker: b.id, Offset: asked.end, Epoch: asked.lastEpoch, LeaderEpoch: asked.epoch}); log.Telling(position) {
+		p.after(0, func() { p.step(position) })
+	}
 	if log.Foreign(asked.end, asked.lastEpoch) {
 		if asked.of == p.w.history {
 			p.w.failf(wholeLog, "node %d takes broker %d's position %d of epoch %d for another log's", p.nodeID, b.id, asked.end, asked.lastEpoch)
 		}
-		p.after(0, func() { p.step(core.ForeignFetch{Broker: b.id}) })
 		return fetched{}, false
 	}
 	reply := fetched{of: p.w.history, code: log.EpochError(asked.epoch), epoch: log.Epoch, leader: log.Leader, highWatermark: -1}

@@ -49,7 +49,10 @@ func (h *history) holds(offset int64, batch []byte) bool {
 
 type entryHeader struct {
 	Leader  int32
-	Control place
+	Control struct {
+		place
+		Outdated string
+	}
 }
 
 func headerOf(entry []byte) (header entryHeader, err error) {
@@ -71,6 +74,9 @@ func (w *world) founded(p *process) {
 }
 
 func (w *world) proposed(p *process, e core.Propose) {
+	if w.restored && !bytes.Contains(e.Data, []byte(`"outdated"`)) {
+		w.failf(harmless, "node %d carries on from an older copy of the log", p.nodeID)
+	}
 	if w.history.sealed() && p.log.End == w.history.end {
 		w.failf(finalSeal, "node %d proposes after the seal", p.nodeID)
 	}
@@ -83,7 +89,7 @@ func (w *world) proposed(p *process, e core.Propose) {
 func (w *world) applied(p *process, entry quorum.Entry, before int64) {
 	h, log := w.history, p.core.Log()
 	data, _ := log.Read(before, math.MaxInt)
-	first := entry.Index > h.index
+	first := entry.Index > h.index && !w.restored
 	if first && h.sealed() && log.End > h.end {
 		w.failf(finalSeal, "the log grows after the seal")
 	}
@@ -103,7 +109,9 @@ func (w *world) applied(p *process, entry quorum.Entry, before int64) {
 	w.must(err)
 	w.checkFencings(w.machine(header.Leader), h.image, log.Image)
 	from := h.place
-	h.place = header.Control
+	if h.place = header.Control.place; header.Control.Outdated != "" {
+		w.failf(harmless, "a log that has lost nothing is found outdated: %s", header.Control.Outdated)
+	}
 	if h.index, h.image = entry.Index, log.Image; h.place.Phase != phases.Starting {
 		h.images[h.end] = h.image
 	}

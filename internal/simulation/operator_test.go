@@ -197,8 +197,7 @@ func (w *world) unsettled() string {
 // wipeQuorum loses every disk at once.
 func (w *world) wipeQuorum() {
 	w.logf("OPERATOR wipes the quorum")
-	w.faults.budget = 0
-	w.sleep(max(w.faults.end-w.now, 0) + 12*ms)
+	w.calm()
 	for _, m := range w.machines {
 		m.wipe()
 	}
@@ -214,6 +213,10 @@ func (w *world) wipeQuorum() {
 func (w *world) migrate() {
 	w.awaitMirror()
 	w.rollAll(flagged)
+	if w.oneIn(12) {
+		w.restoreQuorum()
+		return
+	}
 	for rounds := pick(&w.clock, 0, 1, 1); ; rounds-- {
 		if w.oneIn(30) {
 			w.startAfresh()

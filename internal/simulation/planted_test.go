@@ -41,6 +41,9 @@ var plantedBugs = []plantedBug{
 	{"a new leader waits for heartbeats alone", harmless, "internal/core/liveness.go", []string{"c.emit(Ping{broker})", ""}},
 	{"a leader blames brokers for its own pause", harmless, "internal/core/liveness.go", []string{"l.controller.Excuse(gap-absence, c.now)", ""}},
 	{"a leader with a stuck disk keeps the lead", harmless, "internal/quorum/node.go", []string{"n.stepOwn(errStuck)", ""}},
+	{"ZooKeeper is no witness of a restore", harmless, "internal/core/outdated.go", []string{"case e.Marker == nil ||", "case true ||"}},
+	{"a broker is no witness of a restore", harmless, "internal/core/outdated.go", []string{"if broker == nil && v.announced ||", "if true ||"}},
+	{"a restored leader announces at once", harmless, "internal/core/outdated.go", []string{"c.askZooKeeper(); !v.cold", "c.askZooKeeper(); true"}},
 	{"producer ids are not reserved first", freshIDs, "internal/core/requests.go", []string{"> c.producerIDLimit() {", "< 0 {"}},
 }
 

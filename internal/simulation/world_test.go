@@ -59,6 +59,8 @@ type world struct {
 	audit         audit
 	clients       clients
 	faults        faults
+	// restored means that every node runs on an older copy of its disk.
+	restored bool
 }
 
 // setup is what a script needs to be fixed.

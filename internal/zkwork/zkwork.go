@@ -79,6 +79,26 @@ func Read(ctx context.Context, tail *zkreader.Tail, read core.Effect, report fun
 	}
 }
 
+// Vet carries out a Vet. A znode that cannot be read says nothing here; the claim is refused for it.
+func Vet(ctx context.Context, session zktree.Session) (v core.Vetted) {
+	if v.Err = session.Sync(ctx); v.Err != nil {
+		return v
+	}
+	nodes, err := session.Get(ctx, znode.MarkerPath, znode.MigrationPath, znode.ControllerPath)
+	if err != nil {
+		return core.Vetted{Err: err}
+	}
+	brokers, err := session.List(ctx, znode.BrokersPath)
+	if err != nil {
+		return core.Vetted{Err: err}
+	}
+	v.Marker, _ = znode.DecodeMarker(nodes[0].Data)
+	v.Migration, _ = znode.DecodeMigration(nodes[1].Data)
+	controller, err := znode.DecodeController(nodes[2].Data)
+	v.Claimed, v.Brokers = nodes[2].Err == nil && err == nil && controller.KRaftEpoch >= 0, len(brokers[0].Names)
+	return v
+}
+
 // Unclaimed returns why no log may be founded on this ZooKeeper: a second log must never lead.
 func Unclaimed(ctx context.Context, session zktree.Session) error {
 	if err := session.Sync(ctx); err != nil {
