@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/metadata"
 )
@@ -36,4 +38,9 @@ func TestTheLevelOfANewLog(t *testing.T) {
 			assert.ErrorContains(t, err, c.awaited, name)
 		}
 	}
+}
+
+func TestADenialOfDescribeConfigsNamesTheRemedy(t *testing.T) {
+	_, err := readVersion(&kmsg.DescribeConfigsResponse{Resources: []kmsg.DescribeConfigsResponseResource{{ErrorCode: kerr.ClusterAuthorizationFailed.Code}}})
+	assert.ErrorContains(t, err, "DescribeConfigs on the cluster; allow that to the nodes' principal")
 }
