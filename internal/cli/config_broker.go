@@ -139,7 +139,7 @@ func (s *brokerStep) loginMayBeDynamic() bool {
 		return false
 	}
 	protocol, _ := serverconfig.Protocol(s.broker.Controller.Props, s.broker.Controller.ListenerName)
-	return protocol != "PLAINTEXT" && (s.dump != "" || s.broker.File.Unresolved().Has("password.encoder.secret"))
+	return protocol != "PLAINTEXT"
 }
 
 // unformat sees to the log directories of a broker that was added in dual-write, on which none starts in ZooKeeper mode.

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"kraftbridge/internal/logdirs"
@@ -21,7 +20,8 @@ import (
 func accessFor(path, source string, file *props.Document) (access privatefile.Access, note string, err error) {
 	access, err = privatefile.AccessOf(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return accessOfNew(source, file), "", nil
+		access, note = accessOfNew(path, source, file)
+		return access, note, nil
 	} else if err != nil || !access.Public() {
 		return access, "", err
 	}
@@ -30,32 +30,40 @@ func accessFor(path, source string, file *props.Document) (access privatefile.Ac
 		return access, "", fmt.Errorf("--write replaces only a properties file: %w", err)
 	}
 	secrets := strings.Join(stepconfig.NewSecrets(old, file), ", ")
-	switch {
+	switch kafka, known := kafkasOwn(file); {
 	case secrets == "":
 		return access, "", nil
-	case servesKafka(access, file):
+	case known && kafka.UID == access.UID:
 		access.Mode &^= 0o007
 		return access, fmt.Sprintf("%s gains a secret (%s), so its mode is now %04o. Kafka's user owns it, and can still read it.", path, secrets, access.Mode), nil
 	}
 	return access, "", fmt.Errorf("everyone can read %s, and it would gain a secret (%s): give it to Kafka's user or group, run chmod o-rwx on it, and repeat this", path, secrets)
 }
 
-func accessOfNew(source string, file *props.Document) privatefile.Access {
+func accessOfNew(path, source string, file *props.Document) (access privatefile.Access, note string) {
 	access, err := privatefile.AccessOf(source)
 	if info, _ := os.Stat(source); err != nil || !info.Mode().IsRegular() || os.Geteuid() != 0 { // only root can give a file away
-		return privatefile.Private()
+		return privatefile.Private(), ""
 	}
-	if access.Public() && len(stepconfig.NewSecrets(props.New(source), file)) > 0 {
-		access.Mode = 0o600
+	if !access.Public() || len(stepconfig.NewSecrets(props.New(source), file)) == 0 {
+		return access, ""
 	}
-	return access
+	if kafka, known := kafkasOwn(file); known {
+		return privatefile.Access{UID: kafka.UID, GID: kafka.GID, Mode: 0o600}, ""
+	}
+	if access.Mode = 0o600; access.UID == 0 {
+		note = path + " holds secrets, so only root can read it: give it to the user that runs the server."
+	}
+	return access, note
 }
 
-// servesKafka reports whether the server's user, who wrote the meta.properties of its log directories, is sure to be let in.
-func servesKafka(access privatefile.Access, file *props.Document) bool {
+// kafkasOwn returns the access of a file that the server wrote, and so tells its user.
+func kafkasOwn(file *props.Document) (access privatefile.Access, known bool) {
 	p, _ := file.ResolveSome()
-	return slices.ContainsFunc(serverconfig.LogDirs(p), func(dir string) bool {
-		owner, err := privatefile.AccessOf(filepath.Join(dir, logdirs.MetaFile))
-		return err == nil && owner.UID == access.UID
-	})
+	for _, dir := range serverconfig.LogDirs(p) {
+		if access, err := privatefile.AccessOf(filepath.Join(dir, logdirs.MetaFile)); err == nil {
+			return access, true
+		}
+	}
+	return access, false
 }

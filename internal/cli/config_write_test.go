@@ -60,4 +60,12 @@ func TestConfigKeepsWhoMayReadTheFile(t *testing.T) {
 	require.NoError(t, os.Chown("logs/meta.properties", kafkaUser, kafkaGroup))
 	require.Contains(t, invoke(t, addsSecret+"server").stderr, "its mode is now 0640")
 	requireAccess("server", kafkaUser, kafkaGroup, 0o640)
+	lay(user, group, 0o644)
+	invoke(t, addsSecret+"kafkas").ok(t)
+	requireAccess("kafkas", kafkaUser, kafkaGroup, 0o600)
+
+	putFile(t, "server", "broker.id=2\nzookeeper.connect=z:2181\npassword.encoder.secret=only-in-a-mark\n")
+	putFile(t, "sample", "")
+	require.Contains(t, invoke(t, addsSecret+"sample").stderr, "password.encoder.secret")
+	require.Empty(t, fileText(t, "sample"))
 }

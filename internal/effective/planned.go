@@ -25,6 +25,8 @@ func (r restart) planned(key string) bool {
 		return true
 	case had != has || is.Hidden:
 		return succeeds(key, r.before) || succeeds(key, r.after)
+	case key == serverconfig.TimestampAfter && was.Source == Default && is.Value == serverconfig.Unbounded:
+		return true // a broker that ran on Kafka 4's default gets its old behaviour back
 	case key == "listeners" || key == "advertised.listeners": // spelled out from Kafka 2's host and port keys
 		return was.Value == "" && r.before.Release != 0 && r.before.Release < serverconfig.Kafka30
 	}

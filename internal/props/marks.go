@@ -59,6 +59,9 @@ func (m Marked) Remove(key string) {
 	}
 }
 
+// Added reports whether this step gave the key its line.
+func (m Marked) Added(key string) bool { return m.announcement(key) >= 0 }
+
 func (m Marked) announce(key string) string {
 	return trim(m.added + strings.TrimSuffix(Format(key, ""), "="))
 }

@@ -3,6 +3,7 @@ package serverconfig
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -118,7 +119,10 @@ func planned(key, old, now string) bool {
 	case CopierThreads, ExpirationThreads: // config writes out the size that -1 stood for
 		return old == "-1" || old == ""
 	case ProducerExpiration: // config writes out the value of transactional.id.expiration.ms
-		return old == "" && !isDefault(key, now)
+		was, _ := strconv.Atoi(old)
+		is, _ := strconv.Atoi(now)
+		// Without --from it does so on later releases too, and a longer memory harms no client.
+		return old == "" && !isDefault(key, now) || isDefault(key, old) && old != "" && is > was
 	case TimestampBefore, TimestampAfter: // new in 3.6
 		return old == "" && now == Unbounded
 	}

@@ -182,6 +182,7 @@ func TestPlanned(t *testing.T) {
 		{Authorizer, AclAuthorizer, StandardAuthorizer}:      true,
 		{"max.decompressed.message.bytes", "", "2147483639"}: true,
 		{ProducerExpiration, "", "604800000"}:                true,
+		{ProducerExpiration, "86400000", "604800000"}:        true,
 
 		{"num.recovery.threads.per.data.dir", "8", "2"}:         false,
 		{"log.retention.ms", "-1", ""}:                          false,
@@ -189,6 +190,7 @@ func TestPlanned(t *testing.T) {
 		{"log.segment.bytes", "100000", "1073741824"}:           false,
 		{TimestampAfter, Unbounded, "3600000"}:                  false,
 		{TimestampAfter, "", "3600000"}:                         false,
+		{ProducerExpiration, "86400000", "3600000"}:             false,
 		{ProducerExpiration, "", "86400000"}:                    false,
 		{"metric.reporters", "a.B", JMXReporter}:                false,
 		{Authorizer, AclAuthorizer, ""}:                         false,

@@ -55,7 +55,9 @@ func (b Broker) withDynamic(step func(Broker) (*Result, error), joinMark string)
 	var pinned []string
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(plainly.Keys(), wanted.Keys())))) {
 		// What follows from a dynamic value replaces only what the step made, not what the operator wrote since.
-		if _, dynamic := values[key]; same(have, wanted, key) || !dynamic && !same(have, plainly, key) {
+		_, dynamic := values[key]
+		made := same(have, plainly, key) || !same(plainly, wanted, key) && r.File.Marked(joinMark).Added(key)
+		if same(have, wanted, key) || !dynamic && !made {
 			continue
 		}
 		switch {

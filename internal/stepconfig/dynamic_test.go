@@ -86,9 +86,10 @@ func TestAKeyStoreThatIsOnlyDynamicReachesTheControllerListener(t *testing.T) {
 		copied   = "listener.name.controller.ssl.keystore.location"
 	)
 	b := brokerOf(t, original, original+"\nssl.keystore.location=/node.jks", "")
-	b.Cluster = clusterWith(t, "1 "+own+"=/rotated.p12")
+	b.Cluster = clusterWith(t, "1 "+own+"=/first.p12")
 	b = after(t, b, Mirror)
-	requireSettings(t, b.File, map[string]string{own: "absent", copied: "/rotated.p12"})
+	requireSettings(t, b.File, map[string]string{own: "absent", copied: "/first.p12"})
+	b.Cluster = clusterWith(t, "1 "+own+"=/rotated.p12")
 	b = after(t, b, KRaft)
 	requireSettings(t, b.File, map[string]string{own: "/rotated.p12", copied: "/rotated.p12"})
 	b = after(t, b, Rollback)

@@ -72,21 +72,27 @@ func maybeSecret(key, value string) bool {
 	return props.IsSecret(key) || !serverconfig.Public(key, value) && !provider && !strings.HasPrefix(key, "bridge.")
 }
 
-// NewSecrets lists the keys of after that show a secret which before, its marks included, does not.
+// NewSecrets lists the keys of after that show a secret which before does not. The marks of both count.
 func NewSecrets(before, after *props.Document) (keys []string) {
-	known := map[string]bool{"": true}
-	for _, p := range []*props.Props{before.Unresolved(), undone(before, markDynamic, markKRaft, markCutover).Unresolved()} {
-		for _, key := range p.Keys() {
-			if value := p.String(key, ""); maybeSecret(key, value) {
-				known[value] = true
-			}
-		}
-	}
-	written := after.Unresolved()
-	for _, key := range written.Keys() {
-		if value := written.String(key, ""); maybeSecret(key, value) && !known[value] && !props.HasReference(value) {
+	known := secrets(before)
+	for value, key := range secrets(after) {
+		if known[value] == "" {
 			keys = append(keys, key)
 		}
 	}
-	return keys
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// secrets maps each secret that a file shows to a key that has it.
+func secrets(file *props.Document) map[string]string {
+	found := map[string]string{}
+	for _, p := range []*props.Props{undone(file, markDynamic, markKRaft, markCutover).Unresolved(), file.Unresolved()} {
+		for _, key := range p.Keys() {
+			if value := p.String(key, ""); value != "" && maybeSecret(key, value) && !props.HasReference(value) {
+				found[value] = key
+			}
+		}
+	}
+	return found
 }
