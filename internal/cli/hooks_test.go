@@ -33,7 +33,7 @@ esac`,
 --*) ;;
 *) break
 esac; shift; done; exec "$@"`,
-	"migrator": `echo "${AS:-root} $KAFKA_OPTS: $*" | sed "s|$PWD/||g" >>calls; echo done; case "$*" in $REFUSE) echo refused >&2; exit 3; esac
+	"migrator": `echo "${AS:-root} $KAFKA_OPTS: $*" | sed "s|$PWD/||g" >>calls; echo done; case "$*" in $REFUSE) echo refused >&2; exit "${CODE:-3}"; esac
 [ "$1" = config ] || exit 0
 for last; do :; done; echo "step=$2" >>"$last"; printf %s "$KRAFTBRIDGE_WAIVERS" >waivers`,
 }
@@ -99,17 +99,19 @@ func (h *hookHost) requireStarted(release, step string) {
 
 func TestSystemdHook(t *testing.T) {
 	const config = "root -Dunit: config kraft --file server --broker-id=2 --to=4.2 --controller-config node --write server.kraftbridge-new"
+	const checkDirs = "root -Dunit: check-dirs --file server.kraftbridge-new --bootstrap-controller=c:1"
 	want := []string{
 		"ssh -T -o BatchMode=yes -o ServerAliveInterval=15 -l ops b2.invalid",
 		config,
 		"kafka -Dunit: check-config --file server.kraftbridge-new --to=4.2 -- kafka-4.2/bin/kafka-server-start.sh",
+		checkDirs,
 		"systemctl stop kafka",
 		config,
-		"root -Dunit: check-dirs --file server.kraftbridge-new --bootstrap-controller=c:1",
+		checkDirs,
 		"systemctl start kafka on kafka-4.2 with step=kraft",
 	}
 	h := newHookHost(t, "server")
-	for refused, calls := range map[string]int{"config*": 2, "check-config*": 3, "check-dirs*": 6} {
+	for refused, calls := range map[string]int{"config*": 2, "check-config*": 3, "check-dirs*": 7} {
 		out, err := h.run("kraft", "REFUSE="+refused)
 		require.ErrorContains(t, err, "exit status 3")
 		assert.Equal(t, want[:calls], h.calls())
@@ -119,8 +121,12 @@ func TestSystemdHook(t *testing.T) {
 		assert.NoFileExists(t, h.path("server.kraftbridge-new"))
 	}
 
+	_, err := h.run("kraft", "REFUSE=check-dirs*", "CODE=1")
+	require.Error(t, err)
+	require.Equal(t, want[:4], h.calls(), "controllers that cannot be asked stop no broker")
+
 	const waivers = "transaction-defect\nsome-code /a/path # it's $(fine)"
-	_, err := h.run("kraft", "KRAFTBRIDGE_WAIVERS="+waivers)
+	_, err = h.run("kraft", "KRAFTBRIDGE_WAIVERS="+waivers)
 	require.NoError(t, err)
 	require.Equal(t, want, h.calls())
 	require.Equal(t, waivers+"\n", fileText(t, h.path("waivers")))

@@ -90,6 +90,7 @@ func TestCompare(t *testing.T) {
 		"of one release":        {d{"old": "1 file", "new": "* file"}, d{"newer": "1", "new": "1 file"}, nil, ""},
 		"a listed default":      {d{"num.recovery.threads.per.data.dir": "1"}, d{"num.recovery.threads.per.data.dir": "2"}, nil, ""},
 		"a default to keep":     {d{difference: unbounded}, d{after: "3600000"}, nil, after + " is 3600000, and was " + unbounded},
+		"that default undone":   {d{after: "3600000"}, d{difference: unbounded}, nil, ""},
 		"a renamed bound":       {d{difference: "5 file", after: unbounded}, d{after: "5 file"}, nil, ""},
 		"a key store lost":      {d{store: "/k broker"}, d{}, none, store + " is not set, and was /k"},
 		"super users lost":      {d{"super.users": "* file"}, d{}, nil, "super.users is not set, and was [hidden]"},

@@ -163,6 +163,9 @@ func (r *Report) writeEnding(w io.Writer) {
 	for _, note := range r.Notes {
 		fmt.Fprintln(w, plain.Line(note))
 	}
+	if r.Outcome == Finished {
+		fmt.Fprintln(w, operator.CleanAdvice)
+	}
 	if r.FeatureUpgrade != "" {
 		fmt.Fprintf(w, "Left to you, once you no longer want to downgrade the binaries:\n  %s\n", r.FeatureUpgrade)
 	}

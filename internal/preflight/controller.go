@@ -58,6 +58,9 @@ func (a *assessment) checkControllerFile() {
 			a.add(controllerFile, keyed.Key, "%v.", problem)
 		}
 	}
+	if c.Target != 0 && c.Target != a.To {
+		a.add(controllerFile, nodeconfig.TargetKey, "The nodes end on Kafka %s, and this plan is for %s: give --to %[1]s.", c.Target, a.To)
+	}
 	if len(c.Voters) == 1 {
 		a.add(singleVoter, serverconfig.QuorumVoters, "With one voter, the cluster has no controller while that node is down, and loses its metadata with that node's disk.")
 	}

@@ -149,6 +149,8 @@ var triggers = []trigger{
 
 	{"controller-file", "process.roles", scene{controller: "process.roles=broker"}},
 	{"controller-file", voters, scene{controller: voters + "=1@a:1,2@b:1"}},
+	{"controller-file", "bridge.target.release", scene{controller: "bridge.target.release=3.9"}},
+	{"step-refused", "create.topic.policy.class.name", scene{broker: "create.topic.policy.class.name=a.B", noController: true, waivers: "custom-policy"}},
 	{"quorum-size", voters, scene{controller: voters + "=91@a:1,92@b:1"}},
 	{"single-voter", voters, scene{controller: voters + "=91@a:1"}},
 	{"voter-id-clash", voters, scene{controller: voters + "=91@a:1,92@b:1,3@c:1"}},

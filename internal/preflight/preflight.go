@@ -54,6 +54,7 @@ func (p *Plan) Count(severity zkreader.Severity) int {
 // assessment is the work in progress of one [Assess].
 type assessment struct {
 	*Facts
+	waivers   []Waiver
 	versions  versions
 	findings  []Finding
 	unchecked []string
@@ -61,7 +62,7 @@ type assessment struct {
 
 // Assess runs every check that the facts allow, and says which it could not.
 func Assess(facts *Facts, waivers []Waiver) *Plan {
-	a := &assessment{Facts: facts, versions: readVersions(facts), findings: []Finding{}, unchecked: []string{}}
+	a := &assessment{Facts: facts, waivers: waivers, versions: readVersions(facts), findings: []Finding{}, unchecked: []string{}}
 	for _, check := range []func(){
 		a.checkConversionFindings, a.checkOwnership, a.checkZnodes, a.checkZooKeeperUsers,
 		a.checkBrokers, a.checkPartitions, a.checkTopicSettings, a.checkDynamicSettings, a.checkQuotas,

@@ -15,12 +15,15 @@ import (
 
 var (
 	notSuperUser = blocker("controller-not-super-user",
-		"Add the principal to super.users in the controllers' files, or in the broker's file that config controller makes them from.")
+		"Add the principal to super.users in the controllers' files, or in the broker's file that config controller makes them from. "+
+			"If yours have it, give one as --controller-config.")
 	rightLacking = blocker("right-lacking", "Grant it with kafka-acls --add --cluster --allow-principal PRINCIPAL --operation OPERATION.")
 	loginInClear = blocker("controller-login-in-clear",
-		"Give the broker's file ssl.keystore.* and ssl.truststore.*, and config controller uses TLS. On a network that you trust, waive controller-login-in-clear.")
+		"Give the broker's file ssl.keystore.* and ssl.truststore.*, and config controller uses TLS; if the controllers' files have it, give one as --controller-config. "+
+			"On a network that you trust, waive controller-login-in-clear.")
 	passwordReused = blocker("controller-password-reused",
-		"Make the file anew with config controller, which derives another password. If the listener had no TLS, change the brokers' too.")
+		"Before the takeover, make the file anew with config controller, which derives another password, and repeat config mirror on each broker that has the flag; "+
+			"after it, waive this. If the listener had no TLS, change the brokers' password once the migration is over.")
 )
 
 const (

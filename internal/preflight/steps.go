@@ -179,7 +179,8 @@ func keyOf(problem error) (key, cause string) {
 func (a *assessment) reportRefusals(refusals []refusal) {
 	explained := func(key string) bool {
 		return slices.ContainsFunc(a.findings, func(f Finding) bool {
-			return f.Path == key && f.Severity == zkreader.Blocker && f.Code != stepRefused.code && (!a.Cutover || !slices.Contains(liveOnly, rules[f.Code]))
+			return f.Path == key && f.Severity == zkreader.Blocker && f.Code != stepRefused.code && !Waives(a.waivers, f.Code, f.Path) &&
+				(!a.Cutover || !slices.Contains(liveOnly, rules[f.Code]))
 		})
 	}
 	var said []string

@@ -19,5 +19,6 @@ func Public(key, value string) bool {
 	case strings.HasSuffix(key, ".url"), strings.Contains(value, "://") && strings.ContainsAny(value, "@?"):
 		return false
 	}
-	return len(revisions) > 0 || Throttle(key) || slices.Contains(startOnly, key) || slices.Contains(clientMetricsKeys, key)
+	return len(revisions) > 0 || Throttle(key) || slices.Contains(startOnly, key) || slices.Contains(clientMetricsKeys, key) ||
+		strings.HasPrefix(key, "metrics.jmx.")
 }

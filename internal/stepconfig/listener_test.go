@@ -52,6 +52,19 @@ func TestEveryHostDerivesTheSameLogin(t *testing.T) {
 	}
 }
 
+func TestABrokerThatSendsItsSCRAMPasswordGetsTheDerivedOne(t *testing.T) {
+	const base = scramBroker + scramKey + scramEntry + "\n"
+	derived, err := ControllerPassword("b@x.test", "current")
+	require.NoError(t, err)
+	for password, want := range map[string]string{"current": derived, "the operator's": "the operator's"} {
+		login := func(password string) string {
+			return plainModule + ` required username="b@x.test" password="` + password + `";`
+		}
+		b := after(t, brokerOf(t, base+plainKey+"="+login(password), base, ""), Mirror)
+		requireSettings(t, b.File, map[string]string{plainKey: login(want)})
+	}
+}
+
 func TestPLAINGetsTheKeyStoreOfAnotherListener(t *testing.T) {
 	authority, err := secure.NewAuthority(t.TempDir(), "authority")
 	require.NoError(t, err)

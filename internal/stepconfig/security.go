@@ -7,6 +7,7 @@ import (
 
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
+	"kraftbridge/internal/transport"
 	"kraftbridge/internal/transport/jaas"
 )
 
@@ -114,7 +115,7 @@ func (b Broker) addSASL(r *Result, edit editor) {
 	mine := peersLogin(settings(r.File), own, peers, c.ListenerName, mechanism)
 	login, hasPassword := clientLogin(theirs)
 	switch {
-	case own.Has(key):
+	case own.Has(key) && (!hasPassword || !sendsSCRAMPassword(settings(r.File), peers, c.ListenerName)):
 	case hasPassword:
 		b.borrow(r, edit, key, login)
 	case mine != "" && (theirs == "" || mechanism == settings(r.File).String(interBrokerMechanism, defaultMechanism)):
@@ -125,6 +126,13 @@ func (b Broker) addSASL(r *Result, edit editor) {
 	default:
 		r.notef("%s is in neither file: the broker will log in to the controllers with the KafkaServer section of its JAAS file, which must do %s.", key, mechanism)
 	}
+}
+
+// sendsSCRAMPassword reports whether a broker would show its SCRAM password on the controller listener, as PLAIN.
+func sendsSCRAMPassword(p *props.Props, peers, listener string) bool {
+	shown, shownErr := transport.Login(p, listener, "PLAIN")
+	hidden, hiddenErr := transport.Login(p, peers, p.String(interBrokerMechanism, ""))
+	return usesSCRAM(p) && shownErr == nil && hiddenErr == nil && shown.Options["password"] == hidden.Options["password"]
 }
 
 // borrow sets a value from the controller's file, with the providers that it uses.

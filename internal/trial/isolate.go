@@ -25,6 +25,7 @@ func moved(original *props.Document, p *props.Props, scratch string) *props.Docu
 		}
 		items = append(items, dir)
 	}
+	file.Remove("kafka.metrics.reporters") // Kafka 2 and 3 start them before all else
 	file.Remove("log.dir")
 	file.Remove("metadata.log.dir")
 	file.Set("log.dirs", strings.Join(items, ","))
@@ -62,9 +63,6 @@ func isolated(original *props.Document, p *props.Props, scratch, nowhere string)
 		}
 	}
 	file.Set("listeners", listenerAddress.ReplaceAllString(p.String("listeners", "PLAINTEXT://"), "://127.0.0.1:0"))
-	if !p.Has("process.roles") {
-		file.Remove("kafka.metrics.reporters") // Kafka 2 starts them before it calls ZooKeeper
-	}
 	return file
 }
 
