@@ -218,7 +218,7 @@ func (n Node) inspect(r *Result, broker *props.Props) error {
 			problems[i] = fmt.Errorf("%w (a node reads no dynamic setting: make its file from a copy of this one that has its key store and password)", problems[i])
 		}
 	}
-	return errors.Join(problems...)
+	return errors.Join(slices.CompactFunc(problems, func(a, b error) bool { return a.Error() == b.Error() })...)
 }
 
 // blame moves a problem of the new file to the line of the broker's that it came from.
