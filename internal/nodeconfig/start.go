@@ -37,6 +37,8 @@ func Sort(p *props.Props, err error) (anywhere, here []error) {
 		case slices.Contains(seen, problem.Error()):
 		case errors.Is(problem, props.ErrJavaProvider):
 			anywhere = append(anywhere, problem)
+		case keyed != nil && p.String(keyed.Key, "") == props.Masked:
+			here = append(here, p.Errorf(keyed.Key, "a running broker hides its value"))
 		case keyed != nil && p.Unknown(keyed.Key), errors.Is(problem, transport.ErrEnvironment),
 			errors.Is(problem, fs.ErrNotExist), errors.Is(problem, fs.ErrPermission):
 			here = append(here, problem)
