@@ -15,6 +15,7 @@ const (
 	electionTicks = 10 // raft waits between this and twice this
 	helloTicks    = 2
 	stuckTicks    = 30 // of one write, after which the disk counts as stuck
+	outrunFactor  = stuckTicks / (electionTicks / 2)
 
 	maxAppendBytes     = 1 << 20 // of one message, unless it holds a single entry
 	maxInflightAppends = 256
@@ -170,8 +171,7 @@ func (n *Node) Output() Output {
 func (n *Node) Tick() {
 	n.run(func() {
 		n.ticks++
-		if n.role.IsLeader && n.stuck() && n.state.Commit > n.durableLast {
-			// The others have committed without it, so they can carry on without it.
+		if n.role.IsLeader && n.outrun() {
 			n.stepOwn(errStuck)
 		}
 		if n.raw != nil {

@@ -283,3 +283,41 @@ func TestRefusedVoters(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestALeaderGivesWayOnlyToFasterDisks(t *testing.T) {
+	for name, c := range map[string]struct {
+		leader, followers int // ticks for a write
+		stays             bool
+	}{
+		"all are slow":                  {40, 35, true},
+		"the leader's is slow":          {40, 1, false},
+		"it hangs, and the others limp": {1000, 8, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1, 3)
+			leader := w.settle()
+			term, busy := leader.role.Term, map[*machine]int{}
+			for tick := range 400 {
+				if tick%7 == 0 {
+					w.propose(leader)
+				}
+				for _, m := range w.machines {
+					w.tick(m)
+					if m.write != nil {
+						busy[m]++
+					}
+					if m == leader && busy[m] >= c.leader || m != leader && busy[m] >= c.followers {
+						busy[m] = 0
+						w.save(m)
+					}
+					for w.consume(m) {
+					}
+				}
+				for len(w.network) > 0 {
+					w.deliver(0, false)
+				}
+			}
+			require.Equal(t, c.stays, leader.role.IsLeader && leader.role.Term == term)
+		})
+	}
+}

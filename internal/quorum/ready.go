@@ -16,7 +16,12 @@ type writes struct {
 	durableCommit uint64
 	durableLast   uint64
 	savingSince   uint64 // in ticks
+	// uncommitted are a leader's appends, and commitTicks is how long the last of them took to commit.
+	uncommitted []appended
+	commitTicks uint64
 }
+
+type appended struct{ last, tick uint64 }
 
 type batch struct {
 	write Write
@@ -83,6 +88,25 @@ func (n *Node) queueAppend(m *pb.Message) {
 		n.next.dirty = true
 	}
 	n.next.held = append(n.next.held, m.GetResponses()...)
+	n.timeCommits(len(m.GetEntries()) > 0)
+}
+
+func (n *Node) timeCommits(grown bool) {
+	switch {
+	case !n.role.IsLeader:
+		n.uncommitted = nil
+	case grown:
+		n.uncommitted = append(n.uncommitted, appended{n.state.Last, n.ticks})
+	}
+	for len(n.uncommitted) > 0 && n.uncommitted[0].last <= n.state.Commit {
+		n.commitTicks, n.uncommitted = n.ticks-n.uncommitted[0].tick, n.uncommitted[1:]
+	}
+}
+
+// outrun reports whether the others have committed without this stuck leader, and far faster than it writes.
+// Where every disk is slow it must stay, since no election could be won.
+func (n *Node) outrun() bool {
+	return n.stuck() && n.state.Commit > n.durableLast && n.ticks-n.savingSince >= outrunFactor*n.commitTicks
 }
 
 // idle reports whether the disk holds the whole log.
