@@ -52,19 +52,21 @@ func (z *zooKeeper) session(ctx context.Context) (conn *zkconn.Conn, err error) 
 	return conn, err
 }
 
-// measure learns how large a write may be, from at least one server.
+// measure learns how large a write may be, and tries until every server has told. Each try leaves a warning in
+// the servers' logs, so they become rarer.
 func (z *zooKeeper) measure(ctx context.Context) {
-	for z.limit.Load() == 0 {
+	for pause := 30 * time.Second; ; pause = min(2*pause, 10*time.Minute) {
 		conn, err := z.session(ctx)
 		if err == nil {
 			var limit int
-			limit, err = conn.Measure(ctx)
-			z.limit.Store(int64(limit))
+			if limit, err = conn.Measure(ctx); limit > 0 {
+				z.limit.Store(int64(limit))
+			}
 		}
 		if err != nil && ctx.Err() == nil {
 			z.log.Warn().Err(err).Msg("ZooKeeper's limit on requests is not known for every server")
 		}
-		if z.limit.Load() == 0 && sleep.For(ctx, 30*time.Second) != nil {
+		if err == nil || sleep.For(ctx, pause) != nil {
 			return
 		}
 	}

@@ -75,14 +75,21 @@ func Connected(ctx context.Context, connect string, p *props.Props, own int64) (
 	if err != nil {
 		return Census{}, err
 	}
-	addresses := ensemble.Servers
-	answers := make([]answer, len(addresses))
+	answers := make([][]answer, len(ensemble.Servers))
 	var group sync.WaitGroup
-	for i, address := range addresses {
-		group.Go(func() { answers[i] = interview(ctx, dialer, address) })
+	for i, address := range ensemble.Servers {
+		group.Go(func() {
+			lookup, cancel := context.WithTimeout(ctx, askTimeout)
+			defer cancel()
+			peers := transport.Peers(lookup, address)
+			answers[i] = make([]answer, len(peers))
+			for j, peer := range peers {
+				group.Go(func() { answers[i][j] = interview(ctx, dialer, address, peer) })
+			}
+		})
 	}
 	group.Wait()
-	return count(answers, own), nil
+	return count(slices.Concat(answers...), own), nil
 }
 
 // answer is what one server said to the four-letter words.
@@ -103,27 +110,27 @@ func (a answer) unlisted() int {
 	return max(0, all-max(1, len(connection.FindAllStringIndex(a.cons, -1))))
 }
 
-func interview(ctx context.Context, dialer *transport.ZooKeeper, server string) answer {
+func interview(ctx context.Context, dialer *transport.ZooKeeper, address, peer string) answer {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	a := answer{server: server}
+	a := answer{server: transport.PeerName(address, peer)}
 	// A connection that is just opening or closing may be in the total and not in the list, so the least excess counts.
 	for try := 0; try == 0 || try < 3 && a.unlisted() > 0 && sleep.For(ctx, recountPause) == nil; try++ {
-		b := answer{server: server}
-		b.cons, b.err = ask(ctx, dialer, server, "cons")
-		b.srvr, _ = ask(ctx, dialer, server, "srvr")
+		b := answer{server: a.server}
+		b.cons, b.err = ask(ctx, dialer, address, peer, "cons")
+		b.srvr, _ = ask(ctx, dialer, address, peer, "srvr")
 		if try == 0 || b.unlisted() >= 0 && b.unlisted() < a.unlisted() {
 			a = b
 		}
 	}
 	if a.err == nil {
-		a.dump, _ = ask(ctx, dialer, server, "dump")
+		a.dump, _ = ask(ctx, dialer, address, peer, "dump")
 	}
 	return a
 }
 
-func ask(ctx context.Context, dialer *transport.ZooKeeper, server, word string) (string, error) {
-	conn, err := dialer.Dial(ctx, server)
+func ask(ctx context.Context, dialer *transport.ZooKeeper, address, peer, word string) (string, error) {
+	conn, err := dialer.DialAt(ctx, address, peer)
 	if err != nil {
 		return "", err
 	}
@@ -150,12 +157,27 @@ var (
 	// connection is a line of "cons". One without a session is a four-letter word in flight.
 	connection = regexp.MustCompile(`(?m)^ \S*?/\[?([^\s\[\]]+)\]?:\d+\[\d+\]\((?:.*,sid=(0x[0-9a-f]+))?`)
 	total      = regexp.MustCompile(`(?m)^Connections: (\d{1,9})`)
+	mode       = regexp.MustCompile(`(?m)^Mode: (leader|follower|observer)`)
 	version    = regexp.MustCompile(`Zookeeper version: (\d+\.\d+\.\d+)`)
 )
 
+// whole reports whether the answers can be those of a whole ensemble.
+func whole(answers []answer) bool {
+	var modes []string
+	for _, a := range answers {
+		if found := mode.FindStringSubmatch(a.srvr); found != nil {
+			modes = append(modes, found[1])
+		}
+	}
+	return len(modes) == 0 || len(modes) >= 3 && slices.Contains(modes, "leader")
+}
+
+// count leaves out the own sessions. The first is the caller's, which is on one of these servers. The others may have
+// ended or be elsewhere, so they explain a total only if it is the whole ensemble's, and they match it exactly.
 func count(answers []answer, own ...int64) Census {
 	census := Census{Hosts: []Host{}, Unchecked: []string{}, answers: answers, own: own}
 	var counted []string // servers that give only a total, which is unnamed
+	var otherPorts []Host
 	unnamed := 0
 	hostOf, brokers := map[string]string{}, map[string]bool{} // by session
 	for _, a := range answers {
@@ -173,7 +195,8 @@ func count(answers []answer, own ...int64) Census {
 			unnamed += unlisted
 			counted = append(counted, fmt.Sprintf("could not check %s, which has %s: %v", a.server, plain.Counted(unlisted, "connection"), a.err))
 		case unlisted > 0:
-			census.Hosts = append(census.Hosts, Host{Address: "the other client port of " + a.server, Sessions: unlisted})
+			unnamed += unlisted
+			otherPorts = append(otherPorts, Host{Address: "the other client port of " + a.server, Sessions: unlisted})
 		}
 		for _, line := range lines {
 			if session := line[2]; session != "" {
@@ -182,14 +205,19 @@ func count(answers []answer, own ...int64) Census {
 		}
 		noteBrokers(a.dump, brokers)
 	}
-	for _, session := range own {
+	elsewhere := 0
+	for i, session := range own {
 		id := fmt.Sprintf("%#x", uint64(session))
-		if _, listed := hostOf[id]; !listed && session != 0 {
+		if _, listed := hostOf[id]; listed || session == 0 {
+			delete(hostOf, id)
+		} else if i == 0 && len(counted) > 0 { // a list would have shown it
 			unnamed--
+		} else if i > 0 {
+			elsewhere++
 		}
-		delete(hostOf, id)
 	}
-	if unnamed > 0 {
+	if unnamed > 0 && (unnamed != elsewhere || !whole(answers)) {
+		census.Hosts = append(census.Hosts, otherPorts...)
 		census.Unchecked = append(census.Unchecked, counted...)
 	}
 	hosts := map[string]Host{}

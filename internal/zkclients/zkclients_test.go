@@ -74,3 +74,21 @@ func TestCountTakesInWhatConsDoesNotList(t *testing.T) {
 	require.Equal(t, []string{"could not check a:2181, which has 2 connections: not allowed"}, census.Unchecked)
 	require.Empty(t, census.Without(0x1b).Unchecked, "both are known")
 }
+
+func TestOwnSessionsOnTheOtherPortAreNoClients(t *testing.T) {
+	census := count([]answer{{server: "a:2181", cons: sampleCons, srvr: "Connections: 7"}}, 0x1a)
+	other := Host{Address: "the other client port of a:2181", Sessions: 2}
+	require.NotContains(t, census.Without(0x2a, 0x2b).Hosts, other)
+	require.Contains(t, census.Without(0x2a).Hosts, other)
+}
+
+func TestOwnSessionsHideNoOthers(t *testing.T) {
+	server := func(mode, connections string) answer {
+		return answer{err: errors.New("not allowed"), srvr: "Connections: " + connections + "\nMode: " + mode}
+	}
+	ensemble := []answer{server("follower", "4"), server("leader", "1"), server("follower", "1")}
+	require.Empty(t, count(ensemble, 1).Without(2, 3).Unchecked)
+	require.NotEmpty(t, count(ensemble, 1).Without(2, 3, 4).Unchecked, "one has ended, so more may have")
+	require.NotEmpty(t, count(ensemble[:1], 1).Without(2, 3).Unchecked, "they may be on the other servers")
+	require.Empty(t, count([]answer{server("standalone", "2")}, 1).Without(2).Unchecked, "only the caller is there")
+}

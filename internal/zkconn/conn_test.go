@@ -12,6 +12,7 @@ import (
 	"kraftbridge/internal/serverconfig"
 
 	"kraftbridge/internal/props"
+	"kraftbridge/zktree"
 )
 
 func FuzzParseConnect(f *testing.F) {
@@ -102,4 +103,14 @@ func TestConnectHonoursItsContext(t *testing.T) {
 	defer cancel()
 	_, err := Connect(ctx, listen(t, func(net.Conn) { cancel() }).Addr().String(), nil, zerolog.Nop())
 	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestAServerThatWasNotMeasuredRaisesNoLimit(t *testing.T) {
+	c := &Conn{}
+	require.Zero(t, c.adopt([]int{0, 0}))
+	require.Equal(t, zktree.MaxRequestBytes, c.adopt([]int{2_000_000, 0}))
+	require.Equal(t, 500_000, c.adopt([]int{0, 500_000}))
+	require.Equal(t, 500_000, c.adopt([]int{2_000_000, 0}))
+	require.Equal(t, 2_000_000, c.adopt([]int{2_000_000, 3_000_000}))
+	require.Equal(t, 2_000_000, c.Limit())
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"kraftbridge/internal/transport"
 	"kraftbridge/zktree"
 )
 
@@ -24,31 +25,45 @@ const (
 )
 
 // Measure learns the servers' jute.maxbuffer, which none of them tells, and returns the least. It looks no further
-// than brokers can read. The error names the servers that could not be measured; if that is all, limit is 0.
+// than brokers can read. The error names the servers that could not be measured. With any, limit is at most
+// the default, and with all it is 0.
 //
 // It sends padded pings on sessions of its own, so it needs no rights and changes no znode. A server hangs up on one
 // that is too long, and logs that.
 func (c *Conn) Measure(ctx context.Context) (limit int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
-	servers := c.hosts.servers
-	limits, errs := make([]int, len(servers)), make([]error, len(servers))
+	var gauges []*gauge
+	for _, address := range c.hosts.servers {
+		for _, peer := range transport.Peers(ctx, address) {
+			gauges = append(gauges, &gauge{conn: c, address: address, peer: peer})
+		}
+	}
+	limits, errs := make([]int, len(gauges)), make([]error, len(gauges))
 	var group sync.WaitGroup
-	for i, address := range servers {
+	for i, g := range gauges {
 		group.Go(func() {
-			g := gauge{conn: c, address: address}
 			defer g.close()
 			if limits[i], errs[i] = largest(func(size int) (bool, error) { return g.accepts(ctx, size) }); errs[i] != nil {
-				errs[i] = fmt.Errorf("measure jute.maxbuffer of %s: %w", address, errs[i])
+				errs[i] = fmt.Errorf("measure jute.maxbuffer of %s: %w", transport.PeerName(g.address, g.peer), errs[i])
 			}
 		})
 	}
 	group.Wait()
-	if limits = slices.DeleteFunc(limits, func(n int) bool { return n == 0 }); len(limits) > 0 {
-		limit = slices.Min(limits)
-		c.limit.Store(int64(limit))
+	return c.adopt(limits), errors.Join(errs...)
+}
+
+// adopt takes the least of the servers' limits. One that is unknown, 0, may be the default, or the least of last time.
+func (c *Conn) adopt(limits []int) int {
+	if slices.Max(limits) == 0 {
+		return 0
 	}
-	return limit, errors.Join(errs...)
+	limit := zktree.MaxReplyBytes
+	for _, measured := range limits {
+		limit = min(limit, cmp.Or(measured, min(c.Limit(), zktree.MaxRequestBytes)))
+	}
+	c.limit.Store(int64(limit))
+	return limit
 }
 
 // Limit is the bytes of the largest multi: what Measure found, and until then ZooKeeper's default.
@@ -90,6 +105,7 @@ func largest(accepts func(size int) (bool, error)) (int, error) {
 type gauge struct {
 	conn    *Conn
 	address string
+	peer    string
 	socket  net.Conn // nil after a refusal
 }
 
@@ -99,7 +115,7 @@ func (g *gauge) accepts(ctx context.Context, size int) (bool, error) {
 		defer cancel()
 		// The protocol version and the last zxid, the timeout, no session and no password.
 		hello := make(encoder, prefixBytes+12).int(gaugeSessionMs).int(0).int(0).text(string(make([]byte, 16)))
-		o, err := g.conn.login(attempt, g.address, g.address, hello.frame())
+		o, err := g.conn.login(attempt, g.address, g.peer, hello.frame())
 		if err != nil {
 			return false, err
 		}
