@@ -108,6 +108,17 @@ func TestNothingFollowsTheSeal(t *testing.T) {
 	assert.Zero(t, l.End)
 }
 
+func TestAnOutdatedLogStaysSo(t *testing.T) {
+	l := newLedger()
+	for _, data := range [][]byte{encodeEntry(header{Control: control{Outdated: "found"}}, nil), sampleEntry(t)} {
+		_, err := applyTo(l, data, sampleEpoch)
+		require.NoError(t, err)
+		assert.Equal(t, "found", l.Control.Outdated)
+	}
+	require.NoError(t, l.restore(Restored{State: []byte(sampleCheckpoint), Image: metadata.Empty()}, time.Time{}))
+	assert.Equal(t, "found", l.Control.Outdated)
+}
+
 // Whatever is accepted must survive a snapshot.
 func FuzzEntry(f *testing.F) {
 	f.Add(sampleEntry(f))

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -100,6 +101,8 @@ func (l *ledger) apply(entry quorum.Entry, epoch int32, now time.Time) (*applied
 	if err != nil {
 		return nil, fmt.Errorf("raft entry %d cannot be applied: %w", entry.Index, err)
 	}
+	// A leader of a release that does not know the finding leaves it out.
+	h.Control.Outdated = cmp.Or(l.Control.Outdated, h.Control.Outdated)
 	l.Control, l.Leader, l.Written = h.Control, h.Leader, h.Written
 	l.sinceSnapshot += int64(len(entry.Data))
 	l.marks = append(l.marks[max(0, len(l.marks)-keptMarks):], mark{entry.Index, l.End})
@@ -181,6 +184,7 @@ func (l *ledger) restore(e Restored, now time.Time) error {
 	if err != nil {
 		return fmt.Errorf("the snapshot at raft index %d cannot be read: %w", e.Index, err)
 	}
+	state.Control.Outdated = cmp.Or(l.Control.Outdated, state.Control.Outdated)
 	*l = ledger{
 		checkpoint: state, index: e.Index, term: e.Term, image: e.Image, shapedAt: state.End,
 		snapshotName: filepath.Base(e.Path), backlog: backlog{written: state.End},
