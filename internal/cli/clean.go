@@ -33,7 +33,7 @@ func newClean(e *env) *cobra.Command {
 Each PATH is one of:
   a broker's file       loses its #kraftbridge comments and password.encoder.*
   a node's file         loses ZooKeeper's secrets, and its directory is cleaned
-  a copy of that file   loses every secret, on a host without that directory
+  a copy of that file   loses every secret, if named with a broker's file
   a node's directory    loses the bridge's database, snapshots and dumps
   a cutover's --dir     loses the build and its inputs
 
@@ -45,12 +45,9 @@ changes nothing and exits 3.`,
 			if beside != 0 {
 				return cleanBeside(command.Context(), e, paths[0], beside)
 			}
-			for _, path := range paths {
-				items, err := leftovers.Find(command.Context(), path, where.finished)
-				if err != nil {
-					return err
-				}
-				result.Items = append(result.Items, items...)
+			var err error
+			if result.Items, err = leftovers.Find(command.Context(), paths, where.finished); err != nil {
+				return err
 			}
 			result.Refused = slices.ContainsFunc(result.Items, func(item *leftovers.Item) bool { return item.Refused != "" })
 			for _, item := range result.Items {

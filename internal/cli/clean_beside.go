@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"os/exec"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -41,9 +43,7 @@ func startCleaner(e *env, file string) {
 	if err == nil && !item.Empty() {
 		var self string
 		if self, err = os.Executable(); err == nil {
-			cleaner := exec.Command(self, "clean", "--"+besideFlag, strconv.Itoa(os.Getpid()), "--", file)
-			cleaner.Stderr = os.Stderr
-			err = cleaner.Start()
+			err = startOrphan(self, "clean", "--"+besideFlag, strconv.Itoa(os.Getpid()), "--", file)
 		}
 	}
 	if err != nil {
@@ -51,8 +51,23 @@ func startCleaner(e *env, file string) {
 	}
 }
 
-// cleanBeside ends once the node's directory is clean, or with its parent, whose next start brings it back.
-func cleanBeside(ctx context.Context, e *env, file string, parent int) error {
+// startOrphan starts a program that init will reap. A JVM reaps only the children that it started itself.
+func startOrphan(program ...string) error {
+	shell := exec.Command("/bin/sh", append([]string{"-c", `"$@" &`, "sh"}, program...)...)
+	shell.Stderr = os.Stderr
+	return shell.Run()
+}
+
+// awaitExit returns once that process has ended, or ctx has.
+func awaitExit(ctx context.Context, pid int) {
+	process, err := os.FindProcess(pid)
+	for err == nil && !errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone) {
+		err = sleep.For(ctx, 200*time.Millisecond)
+	}
+}
+
+// cleanBeside ends once the node's directory is clean, or with the controller, whose next start brings it back.
+func cleanBeside(ctx context.Context, e *env, file string, controller int) error {
 	p, err := nodeSettings(file)
 	if err != nil {
 		return err
@@ -69,8 +84,7 @@ func cleanBeside(ctx context.Context, e *env, file string, parent int) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
-		for os.Getppid() == parent && sleep.For(ctx, 200*time.Millisecond) == nil {
-		}
+		awaitExit(ctx, controller)
 		cancel()
 	}()
 	cleaner := operator.Cleaner{ClusterID: clusterID, NodeID: int32(id), Clean: func() error {

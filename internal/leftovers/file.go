@@ -1,6 +1,7 @@
 package leftovers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -29,6 +30,7 @@ func inFile(ctx context.Context, path string, finished Finished) ([]*Item, error
 	case len(roles) == 0:
 		item.Refused = "this broker is in ZooKeeper mode, and needs all of its file"
 	case slices.Contains(roles, "broker"):
+		item.ofBroker = true
 		if broker, err = p.Int("node.id", -1, 0, math.MaxInt32); err != nil {
 			return nil, err
 		}
@@ -36,7 +38,8 @@ func inFile(ctx context.Context, path string, finished Finished) ([]*Item, error
 			item.Files = append(item.Files, path+stagedSuffix)
 		}
 	case p.Has("zookeeper.connect"):
-		if _, err := os.Stat(Dir(p)); errors.Is(err, fs.ErrNotExist) { // a copy, for `config` on a broker's host
+		if _, err := os.Stat(Dir(p)); errors.Is(err, fs.ErrNotExist) { // perhaps a copy, for `config` on a broker's host
+			item.unseenDir = cmp.Or(Dir(p), `""`)
 			spent = func(key, value string) bool {
 				return !serverconfig.Public(key, value) && !strings.HasPrefix(key, "config.providers")
 			}

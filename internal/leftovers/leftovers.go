@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"kraftbridge/internal/cutover"
@@ -24,6 +26,9 @@ type Item struct {
 	Refused string `json:"refused,omitempty"`
 
 	edited *props.Document
+	// ofBroker marks a broker's file. unseenDir is the directory that a node's file names, if it is not here.
+	ofBroker  bool
+	unseenDir string
 }
 
 // Empty reports whether nothing is left.
@@ -53,8 +58,27 @@ func (i *Item) Remove() error {
 // broker is its id, or -1 for a controller. clusterID may be empty.
 type Finished func(ctx context.Context, p *props.Props, clusterID string, broker int32) error
 
-// Find looks at a node's directory, a cutover's work directory or a properties file. It changes nothing.
-func Find(ctx context.Context, path string, finished Finished) ([]*Item, error) {
+// Find looks at nodes' directories, cutovers' work directories and properties files. It changes nothing.
+func Find(ctx context.Context, paths []string, finished Finished) (items []*Item, err error) {
+	for _, path := range paths {
+		found, err := at(ctx, path, finished)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, found...)
+	}
+	// A node needs the secrets in its file, and its directory may only be out of sight.
+	onBroker := slices.ContainsFunc(items, func(item *Item) bool { return item.ofBroker })
+	for _, item := range items {
+		if dir := item.unseenDir; dir != "" && (!onBroker || !filepath.IsAbs(dir)) {
+			item.Refused = fmt.Sprintf("its directory %s is not here. If a node starts from this file, run this where and as that node runs. "+
+				"If it is a copy, delete it, or name the broker's file in the same command (which needs an absolute directory)", dir)
+		}
+	}
+	return items, nil
+}
+
+func at(ctx context.Context, path string, finished Finished) ([]*Item, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err

@@ -19,8 +19,8 @@ func write(t *testing.T, dir, name, text string) string {
 	return path
 }
 
-func clean(t *testing.T, path string, open error) (err error) {
-	items, err := Find(t.Context(), path, func(context.Context, *props.Props, string, int32) error { return open })
+func clean(t *testing.T, path string, open error, more ...string) (err error) {
+	items, err := Find(t.Context(), append(more, path), func(context.Context, *props.Props, string, int32) error { return open })
 	require.NoError(t, err)
 	for _, item := range items {
 		err = errors.Join(err, item.Remove())
@@ -63,7 +63,18 @@ func TestANodeKeepsItsFilesUntilItIsHandedOver(t *testing.T) {
 	require.NoError(t, clean(t, file, errOpen), "with nothing left there is nothing to ask")
 }
 
+func TestANodesFileIsNoCopyJustBecauseItsDirectoryIsNotHere(t *testing.T) {
+	broker := write(t, t.TempDir(), "broker", "process.roles=broker")
+	for dir, more := range map[string][]string{"/no/such/dir": nil, "relative": {broker}} {
+		text := "process.roles=controller\nzookeeper.connect=zk\nssl.key.password=live\nlog.dirs=" + dir
+		file := write(t, t.TempDir(), "controller.properties", text)
+		require.ErrorContains(t, clean(t, file, nil, more...), dir+" is not here")
+		require.Equal(t, text, read(t, file))
+	}
+}
+
 func TestFiles(t *testing.T) {
+	broker := write(t, t.TempDir(), "broker", "process.roles=broker")
 	for _, lines := range [][]string{ // those with a secret go
 		{"process.roles=broker", "# mine", "#kraftbridge kraft removed: password.encoder.secret=hunter2", "  #kraftbridge dynamic added: hunter2",
 			"node.id=1", "password.encoder.old.secret=hunter2", "ssl.key.password=live"},
@@ -76,9 +87,9 @@ func TestFiles(t *testing.T) {
 			}
 		}
 		file := write(t, t.TempDir(), "server.properties", before)
-		require.Error(t, clean(t, file, errOpen))
+		require.Error(t, clean(t, file, errOpen, broker))
 		require.Equal(t, before, read(t, file))
-		require.NoError(t, clean(t, file, nil))
+		require.NoError(t, clean(t, file, nil, broker))
 		require.Equal(t, want, read(t, file))
 	}
 	require.ErrorContains(t, clean(t, write(t, t.TempDir(), "f", "zookeeper.connect=zk\npassword.encoder.secret=s"), nil), "ZooKeeper mode")
