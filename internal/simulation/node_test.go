@@ -165,11 +165,12 @@ func (p *process) tick() {
 }
 
 // checkGivesWay requires that of a leader whose disk is the only thing that has failed for a while.
+// A fault that held up the others' commit makes their disks look slow, and the leader waits six times as long.
 func (p *process) checkGivesWay() {
 	const limit = 40 * tick
 	w := p.w
 	if p.savingSince > 0 && p.workers != nil && len(w.machines) > 1 && !w.history.sealed() && !w.faults.wiped &&
-		w.now > max(p.savingSince, w.faults.endBesides(p.machine))+limit {
+		w.now > p.savingSince+6*max(0, w.faults.endBesides(p.machine)-p.savingSince)+limit {
 		w.failf(harmless, "node %d still leads, with a write of %v unfinished", p.nodeID, p.savingSince.Round(ms))
 	}
 }
