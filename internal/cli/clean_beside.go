@@ -111,7 +111,7 @@ func cleanBeside(ctx context.Context, e *env, file string, controller int) error
 			return nil
 		}
 		if sleep.For(ctx, 2*time.Second) != nil {
-			return nil //nolint:nilerr // the controller has stopped
+			return nil // the controller has stopped
 		}
 		hourly.Warn().Err(err).Msg("cannot clean up after the decommission; still trying. If ZooKeeper is gone for good, run `migrator clean` here")
 	}

@@ -120,5 +120,8 @@ func (r restart) deleted(key string) bool {
 	return from != nil && !held && (!folded || !slices.Contains(timestampBounds, key))
 }
 
-// explains reports whether what topics inherit has changed with the broker's key, which is judged itself.
-func (r restart) explains(key string) bool { return key != "" && r.changed(key) }
+// explains reports whether what topics inherit has changed with the broker's key, which is judged itself. The
+// message format changes with the protocol version too: from 3.0 on a broker ignores its own.
+func (r restart) explains(key string) bool {
+	return key != "" && r.changed(key) || key == serverconfig.MessageFormat
+}

@@ -86,6 +86,7 @@ func TestCompare(t *testing.T) {
 		"another synonym":       {d{ms: "-", hours: "1 file"}, d{ms: "3600000 file", hours: "168"}, nil, ""},
 		"hours forgotten":       {d{ms: "-", hours: "-1 file"}, d{ms: "-", hours: "168"}, nil, ms + " is 604800000, and was -1"},
 		"only topics show it":   {d{ms: "5 file", "topic retention.ms": "5"}, d{ms: "5 file", "topic retention.ms": "6"}, nil, "the retention.ms that topics inherit is 6, and was 5"},
+		"a raised protocol":     {d{"topic message.format.version": "2.8-IV1"}, d{"topic message.format.version": "3.0-IV1"}, nil, ""},
 		"a topic's own":         {d{"topic retention.ms": "5"}, d{"topic retention.ms": "6 topic"}, nil, ""},
 		"of one release":        {d{"old": "1 file", "new": "* file"}, d{"newer": "1", "new": "1 file"}, nil, ""},
 		"a listed default":      {d{"num.recovery.threads.per.data.dir": "1"}, d{"num.recovery.threads.per.data.dir": "2"}, nil, ""},

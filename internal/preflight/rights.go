@@ -49,14 +49,13 @@ func electable(c *nodeconfig.Config) ([]Finding, error) {
 	}
 	users := principals(p.String(superUsers, ""))
 	who, err := transport.PrincipalOf(p, p, c.ListenerName, nodeconfig.MechanismKey)
-	name := "their principal"
+	known, name := err == nil, "their principal"
 	switch {
-	case err != nil && len(users) > 0:
+	case !known && len(users) > 0:
 		return nil, err
-	case err != nil:
-	case slices.Contains(users, who.String()):
+	case known && slices.Contains(users, who.String()):
 		return nil, nil
-	default:
+	case known:
 		name = who.String() + ", as whom they reach each other,"
 	}
 	return []Finding{notSuperUser.finding(superUsers,
