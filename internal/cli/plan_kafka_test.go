@@ -98,7 +98,7 @@ func TestPlanAndDumpWithReadRightsOnly(t *testing.T) {
 				require.Contains(t, fmt.Sprint(plan.Findings), "1 ZooKeeper session is open", "the test's, and not the plan's own")
 			} else {
 				require.Empty(t, findingAt(plan, "old-zookeeper"))
-				require.Contains(t, fmt.Sprint(plan.Unchecked), "could not check "+zk.Connect()+`: "cons" is not in its 4lw.commands.whitelist`)
+				require.Contains(t, fmt.Sprint(plan.Unchecked), "could not check "+zk.Connect()+`, which has 1 connection: "cons" is not in its 4lw.commands.whitelist`)
 			}
 		})
 	}
