@@ -3,6 +3,7 @@ package preflight
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"kraftbridge/internal/props"
@@ -127,6 +128,9 @@ func (a *assessment) checkDynamicSetting(p *props.Props, key string, perBroker b
 		a.add(settingIgnored, path, "Brokers ignore %.100q here: %s.", key, whereItApplies(key))
 	case refused != nil && !props.HasReference(p.String(key, "")):
 		a.add(settingRefused, path, "%v.", refused)
+	case perBroker && a.outOfReach(p, key):
+		a.add(settingRefused, path, "%s is one more than twice the cluster's default. A starting KRaft broker may step down to that default, "+
+			"refuse the step back up, and so drop all its own dynamic settings. Make it one more or one less.", key)
 	case key == "advertised.listeners":
 		a.add(dynamicListeners, path, "In KRaft mode a broker registers the advertised.listeners of its file, so clients would be sent elsewhere.")
 	case key == serverconfig.ProtocolMap:
@@ -134,6 +138,13 @@ func (a *assessment) checkDynamicSetting(p *props.Props, key string, perBroker b
 	case key == "metric.reporters" && a.toKafka4() && !slices.Contains(p.List(key), serverconfig.JMXReporter):
 		a.add(dynamicReporters, path, "Kafka %s no longer adds its JMX reporter to %s, so many metrics would leave JMX.", a.To, key)
 	}
+}
+
+// outOfReach finds the one thread count that no file can make safe. A broker applies the cluster's defaults and its own
+// settings in either order, and halves by rounding down: from 5 it goes to 2, but from 2 not to 5.
+func (a *assessment) outOfReach(own *props.Props, key string) bool {
+	shared, err := strconv.Atoi(strings.TrimSpace(a.View.Image.Config(metadata.ConfigResource{Type: metadata.ConfigBroker})[key]))
+	return err == nil && serverconfig.ThreadCount(key) && own.String(key, "") == strconv.Itoa(2*shared+1)
 }
 
 func whereItApplies(key string) string {

@@ -139,3 +139,12 @@ func TestTheTransactionDefectBeginsAt43OnBothRoutesWithOrWithoutTransactions(t *
 		}
 	}
 }
+
+func TestABrokersThreadCountMustBeInReachOfTheDefault(t *testing.T) {
+	const key = "num.replica.fetchers"
+	for own, blocked := range map[string]bool{"1": false, "4": false, "5": true, "6": false} {
+		s := setting(broker2, key, own)
+		s.znodes[defaults] = setting(defaults, key, "2").znodes[defaults]
+		require.Equal(t, blocked, slices.Contains(codes(s.plan(t)), "setting-refused"), own)
+	}
+}
