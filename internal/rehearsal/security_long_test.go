@@ -130,5 +130,6 @@ func requirePrivate(t *testing.T, secrets []string, l *Lab) {
 			return nil
 		}))
 	}
-	assert.Subset(t, holders, []string{"kraftbridge.db", "kraftbridge-stock.properties"})
+	assert.Subset(t, holders, []string{"znodes.archive", "kraftbridge-stock.properties"})
+	assert.NotContains(t, holders, "kraftbridge.db", "the nodes clean up after the decommission")
 }

@@ -5,21 +5,23 @@ package scenarios
 import (
 	"context"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/rehearsal"
+	"kraftbridge/testenv"
 )
 
 // A KRaft broker drops every dynamic setting if a thread count is over twice its file's.
 func TestARollHaltsOnABrokerThatDropsItsDynamicSettings(t *testing.T) {
-	c := &rolled{cluster: open(t, rehearsal.Options{BridgeNodes: 1})}
+	c := &rolled{cluster: open(t, rehearsal.Options{
+		BridgeNodes:      1,
+		BrokerProperties: testenv.Properties{"log.initial.task.delay.ms": "30000"}, // Kafka's default, which the lab shortens
+	})}
 	var (
 		careless atomic.Bool
 		stop     func() error
@@ -39,7 +41,7 @@ func TestARollHaltsOnABrokerThatDropsItsDynamicSettings(t *testing.T) {
 
 	c.must(t, "old records are kept by a dynamic setting", func(ctx context.Context, t *testing.T) {
 		for _, setting := range [][2]string{{"log.retention.ms", "-1"}, {"num.replica.fetchers", "2"}, {"num.replica.fetchers", "4"}} {
-			c.setDefault(ctx, t, setting[0], setting[1])
+			require.NoError(t, c.SetDefault(ctx, setting[0], setting[1]))
 		}
 		_, err := c.admin.CreateTopic(ctx, 1, 3, nil, "old")
 		require.NoError(t, err)
@@ -69,19 +71,5 @@ func TestARollHaltsOnABrokerThatDropsItsDynamicSettings(t *testing.T) {
 	})
 	c.must(t, "the way back changes nothing", func(ctx context.Context, t *testing.T) {
 		require.Contains(t, c.roll(ctx, t, 0, "rollback"), "no setting changed unplanned")
-	})
-}
-
-// setDefault waits until every broker applies it, since the next value is checked against this one.
-func (c *cluster) setDefault(ctx context.Context, t *testing.T, key, value string) {
-	answers, err := c.admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: key, Value: &value}})
-	require.NoError(t, err)
-	require.NoError(t, answers[0].Err)
-	c.onEveryBroker(ctx, t, key, func(b *rehearsal.Broker) error {
-		described, err := c.admin.DescribeBrokerConfigs(ctx, int32(b.ID))
-		if err != nil {
-			return err
-		}
-		return unless(slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool { return c.Key == key && c.MaybeValue() == value }), "it is not %s", value)
 	})
 }
