@@ -31,6 +31,7 @@ func TestARollHaltsOnABrokerThatDropsItsDynamicSettings(t *testing.T) {
 		if !careless.Swap(false) {
 			return nil
 		}
+		defer func(whole testenv.Properties) { b.Properties = whole }(b.Properties.With()) // its file keeps the marks
 		delete(b.Properties, "log.retention.ms")
 		delete(b.Properties, "num.replica.fetchers")
 		return b.Restart(ctx)
