@@ -18,6 +18,9 @@ import (
 // multiRoom is what a multi needs for the fence, ACLs and the chroot.
 const multiRoom = 8 << 10
 
+// ErrTooLarge is wrapped by CanHold's error for a znode above the servers' limit.
+var ErrTooLarge = errors.New("its znode is too large")
+
 // CanHold says why ZooKeeper could not hold a resource as image has it, so that
 // a controller can refuse the change before it commits it. A partition's key
 // costs the size of its topic.
@@ -45,7 +48,7 @@ func checkHolding(image *metadata.Image, key metadata.Key, options Options) erro
 	data, err := encodeChecked(image, key, options)
 	maxZnodeBytes := cmp.Or(options.Limit, zktree.MaxRequestBytes) - multiRoom
 	if size := len(data) + 2*len(znode.PathOf(key)); err == nil && size > maxZnodeBytes {
-		return fmt.Errorf("its znode would take %d bytes, and the limit is %d", size, maxZnodeBytes)
+		return fmt.Errorf("%w: it would take %d bytes, and the limit is %d", ErrTooLarge, size, maxZnodeBytes)
 	}
 	return err
 }

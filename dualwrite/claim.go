@@ -8,10 +8,32 @@ import (
 	"kraftbridge/zktree"
 )
 
-// Takeover makes owner the controller in place of a broker, at the next
-// controller epoch. It may be repeated, also by a later leader of the same log.
+// Depose replaces /controller and leaves the controller epoch, so that the old controller finishes its change and then
+// resigns. It returns that broker, or -1, and the epoch. It may be repeated, also by a later leader of the same log.
+func Depose(ctx context.Context, session zktree.Session, owner Owner, options Options) (broker, controllerEpoch int32, err error) {
+	broker = -1
+	_, err = claim(ctx, session, owner, options, func(s *standing) (int32, error) {
+		if controllerEpoch, s.deposing = s.epoch, true; s.controller.ID >= 0 && s.controller.KRaftEpoch < 0 {
+			s.deposed = &s.controller.ID
+		}
+		if s.deposed != nil {
+			broker = *s.deposed
+		}
+		_, err := s.takeoverEpoch(owner)
+		return s.epoch, err
+	})
+	return broker, controllerEpoch, err
+}
+
+// Takeover makes owner the controller at the next controller epoch, which fences the old one. It may be repeated, also
+// by a later leader of the same log.
 func Takeover(ctx context.Context, session zktree.Session, owner Owner, options Options) (*Writer, error) {
-	return claim(ctx, session, owner, options, func(s *standing) (int32, error) { return s.takeoverEpoch(owner) })
+	return claim(ctx, session, owner, options, func(s *standing) (int32, error) {
+		if owner.Resigned {
+			s.deposed = nil
+		}
+		return s.takeoverEpoch(owner)
+	})
 }
 
 // Resume passes the log's claim to a later leader, at the controller epoch that
@@ -63,7 +85,7 @@ func (w *Writer) planClaim(s *standing) []zktree.Op {
 	migration, err := znode.DecodeMigration(s.nodes[znode.MigrationPath].Data)
 	marker := znode.Marker{
 		ClusterID: w.owner.ClusterID, LogID: w.owner.LogID, Phase: znode.PhaseDualWrite,
-		Controllers: w.owner.Controllers, ControllerEpoch: w.controllerEpoch,
+		Controllers: w.owner.Controllers, ControllerEpoch: w.controllerEpoch, Deposed: s.deposed,
 	}
 	if s.marker != nil {
 		marker.Phase = s.marker.Phase
@@ -75,11 +97,16 @@ func (w *Writer) planClaim(s *standing) []zktree.Op {
 	if w.fence = epoch.Version; s.heldBy(w.owner) && s.epoch == w.controllerEpoch {
 		return nil
 	}
-	if !absent(epoch) {
+	fence := put(epoch, fmt.Append(nil, w.controllerEpoch))
+	switch {
+	case absent(epoch):
+	case s.deposing:
+		fence = zktree.Op{Kind: zktree.OpCheck, Path: epoch.Path, Version: epoch.Version}
+	default:
 		w.fence++
 	}
 	migration.Controller = znode.Controller{ID: w.owner.NodeID, KRaftEpoch: w.owner.Epoch}
-	ops := []zktree.Op{put(epoch, fmt.Append(nil, w.controllerEpoch))}
+	ops := []zktree.Op{fence}
 	if !absent(controller) {
 		ops = append(ops, remove(controller))
 	}

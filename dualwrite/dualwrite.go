@@ -37,6 +37,8 @@ type Owner struct {
 	// release leaves no trace of later leaders, so only this stops one that was
 	// deposed and has slept through a takeover and a rollback.
 	MaxControllerEpoch int32
+	// Resigned tells Takeover that the broker which Depose named has resigned. Otherwise the marker goes on naming it.
+	Resigned bool
 	// Controllers are the addresses that the marker gives to whoever finds it.
 	Controllers []string
 }

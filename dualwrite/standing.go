@@ -16,6 +16,9 @@ type standing struct {
 	marker     *znode.Marker
 	controller znode.Controller
 	epoch      int32
+	// deposed goes into the marker. deposing leaves /controller_epoch untouched, version and all.
+	deposed  *int32
+	deposing bool
 }
 
 // readStanding syncs first, so that it sees a claim whose answer was lost.
@@ -23,8 +26,8 @@ func readStanding(ctx context.Context, session zktree.Session, owner Owner) (*st
 	if err := session.Sync(ctx); err != nil {
 		return nil, err
 	}
-	nodes, err := session.Get(ctx, znode.ClusterIDPath, znode.MarkerPath, znode.ControllerPath,
-		znode.ControllerEpochPath, znode.MigrationPath)
+	// The epoch is read first: a claim is conditional on it, so what follows is of that epoch too.
+	nodes, err := session.Get(ctx, znode.ControllerEpochPath, znode.ClusterIDPath, znode.MarkerPath, znode.ControllerPath, znode.MigrationPath)
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +55,8 @@ func readStanding(ctx context.Context, session zktree.Session, owner Owner) (*st
 		return nil, notOwner("it holds %s, and the log is of cluster %s", describeCluster(clusterID), owner.ClusterID)
 	case s.marker != nil && s.marker.LogID != owner.LogID:
 		return nil, notOwner("%s names log %s, and this is log %s", znode.MarkerPath, s.marker.LogID, owner.LogID)
+	case s.marker != nil:
+		s.deposed = s.marker.Deposed
 	}
 	return s, nil
 }
@@ -82,7 +87,7 @@ func (s *standing) takeoverEpoch(owner Owner) (int32, error) {
 		return 0, notOwner("KRaft controller %d, which is not a bridge, has claimed it; finish or roll back that migration", s.controller.ID)
 	case s.marker != nil && s.marker.Phase != znode.PhaseDualWrite:
 		return 0, notOwner("the cluster is %s", s.marker.Phase)
-	case s.heldBy(owner):
+	case s.heldBy(owner) && s.epoch >= owner.MaxControllerEpoch:
 		return s.epoch, nil
 	case owner.MaxControllerEpoch > 0 && s.epoch >= owner.MaxControllerEpoch:
 		return 0, cmp.Or(s.checkOrder(owner), fmt.Errorf("a controller of epoch %d has been elected meanwhile", s.epoch))

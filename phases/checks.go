@@ -26,7 +26,17 @@ func rollbackChecks(f Facts) []Check {
 		// ZooKeeper has moved on without the log, so there is nothing left to write or compare.
 		return []Check{brokers}
 	}
-	return []Check{zooKeeperCheck(f), blockersCheck(f), brokers, divergenceCheck(f)}
+	return []Check{zooKeeperCheck(f), blockersCheck(f), brokers, check("controller", "any broker can be the controller", Interrupted(f)), divergenceCheck(f)}
+}
+
+// Interrupted names the brokers that must not be elected controller before they restart.
+func Interrupted(f Facts) []Problem {
+	return eachBroker(f, func(b Broker) (message, remedy string) {
+		if b.Interrupted {
+			return "had not resigned as the controller when the takeover fenced it, so Kafka may fail in that role if it is elected again", "restart it"
+		}
+		return "", ""
+	})
 }
 
 func repairChecks(f Facts) []Check {

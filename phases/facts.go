@@ -27,6 +27,8 @@ type Broker struct {
 	InZooKeeper bool
 	// Formatted means that its disks were formatted for KRaft.
 	Formatted bool
+	// Interrupted means that the takeover fenced it as the controller before it had resigned, and it still runs.
+	Interrupted bool
 	// Trouble is why the quorum turned it away, if it did.
 	Trouble *Problem
 }

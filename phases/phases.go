@@ -41,7 +41,8 @@ type route struct {
 var routes = map[Transition]route{
 	Takeover: {Mirror, DualWrite, takeoverChecks, []Step{
 		{"dump", "save Kafka's znodes in the leader's directory"},
-		{"claim", "claim ZooKeeper, which fences the old controller"},
+		{"depose", "replace /controller, and wait for the old controller to resign"},
+		{"claim", "raise the controller epoch, which fences it"},
 		{"catch-up", "commit what was written up to the claim"},
 		{"announce", "send every broker its full state"},
 		{"adopt", "adopt what brokers wrote before they heard of the change"},

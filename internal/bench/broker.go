@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/wire"
@@ -101,6 +102,15 @@ func (b *broker) answer(frame []byte) ([]byte, error) {
 	header, body, err := wire.ParseRequest(frame)
 	if err != nil {
 		return nil, err
+	}
+	switch kmsg.Key(header.Key) {
+	case kmsg.AlterPartition: // it is never the controller
+		return wire.AppendResponse(nil, header.CorrelationID, &kmsg.AlterPartitionResponse{Version: header.Version, ErrorCode: kerr.NotController.Code}), nil
+	case kmsg.InitProducerID, kmsg.ListOffsets:
+		response := kmsg.ResponseForKey(header.Key)
+		response.SetVersion(header.Version)
+		return wire.AppendResponse(nil, header.CorrelationID, response), nil
+	default:
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -6,6 +6,8 @@ package bridgeapi
 import (
 	"cmp"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -86,14 +88,19 @@ type Status struct {
 	// Transition is the one under way and Step its current step.
 	Transition phases.Transition `json:"transition"`
 	Step       string            `json:"step"`
-	// Failure is why the last transition was given up.
-	Failure         string `json:"failure,omitempty"`
-	MetadataVersion string `json:"metadata_version"`
-	EndOffset       int64  `json:"end_offset"`
+	// GivenUp is the last transition if it was given up, and Failure says why.
+	GivenUp         phases.Transition `json:"given_up,omitempty"`
+	Failure         string            `json:"failure,omitempty"`
+	MetadataVersion string            `json:"metadata_version"`
+	EndOffset       int64             `json:"end_offset"`
 	// Target is the release that the migration ends on, if the node's file names one.
 	Target string `json:"target,omitempty"`
 	// Outdated means that ZooKeeper or a broker has seen more of the log than the nodes hold. They serve nobody.
 	Outdated bool `json:"outdated,omitempty"`
+	// Lost means that another controller has taken ZooKeeper from the quorum.
+	Lost bool `json:"claim_lost,omitempty"`
+	// RolledBackAt is the end of the last rollback.
+	RolledBackAt time.Time `json:"rolled_back_at,omitzero"`
 	// Lag counts changes that have not reached the other store.
 	Lag int64 `json:"lag"`
 	// ZooKeeperController is the broker that is controller in mirror, or -1.
@@ -103,6 +110,8 @@ type Status struct {
 	Verifier            Verifier `json:"verifier"`
 	// Warnings need an operator's attention whatever comes next.
 	Warnings []phases.Problem `json:"warnings"`
+	// Alarms are why someone must act now. Those that a node raises are among its Warnings too.
+	Alarms []phases.Problem `json:"alarms"`
 	// Waiting is empty when NextCommand can run.
 	Waiting     []string `json:"waiting"`
 	Rollback    Rollback `json:"rollback"`
@@ -113,15 +122,13 @@ type Status struct {
 func NewStatus(phase phases.Phase, clusterID string) *Status {
 	return &Status{
 		Phase: phase, ClusterID: clusterID, NodeID: -1, LeaderID: -1, ZooKeeperController: -1,
-		Voters: []Voter{}, Brokers: []Broker{}, Warnings: []phases.Problem{}, Waiting: []string{},
+		Voters: []Voter{}, Brokers: []Broker{}, Warnings: []phases.Problem{}, Alarms: []phases.Problem{}, Waiting: []string{},
 		Verifier: Verifier{Differences: []Difference{}},
 	}
 }
 
-// ClaimLost reports whether the quorum no longer owns ZooKeeper. Only then does it ask for a rollback.
-func (s *Status) ClaimLost() bool {
-	return s.Transition == phases.None && s.NextCommand == "migrator "+string(phases.Rollback)
-}
+// ClaimLost reports whether the quorum no longer owns ZooKeeper.
+func (s *Status) ClaimLost() bool { return s.Transition == phases.None && s.Lost }
 
 // Voter is one node of the quorum, as the leader sees it.
 type Voter struct {
@@ -183,4 +190,14 @@ func Errorf(code *kerr.Error, format string, args ...any) *Error {
 type Rollback struct {
 	Open   bool   `json:"open"`
 	Reason string `json:"reason"`
+}
+
+// Upgrade fills in the fields that a node of the first release does not send, from those that it does.
+func (s *Status) Upgrade() {
+	if s.Alarms == nil {
+		s.Alarms, s.Lost = []phases.Problem{}, s.NextCommand == "migrator rollback"
+	}
+	if transition, _, failed := strings.Cut(s.Failure, ":"); failed && s.GivenUp == phases.None {
+		s.GivenUp = phases.Transition(transition)
+	}
 }

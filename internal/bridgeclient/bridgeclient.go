@@ -86,5 +86,8 @@ func Call(ctx context.Context, dialer *transport.Dialer, address string, request
 	if err != nil {
 		return response, fmt.Errorf("%s: %w", address, err)
 	}
+	if response.Status != nil {
+		response.Status.Upgrade()
+	}
 	return response, nil
 }

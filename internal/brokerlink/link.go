@@ -16,6 +16,8 @@ import (
 type Config struct {
 	// ControllerEpoch is the value in /controller_epoch, not the log's epoch.
 	ControllerID, ControllerEpoch int32
+	// First means that the brokers still take one of themselves for the controller; see [delivery.introduce].
+	First bool
 	// Listener names the brokers' endpoint to dial.
 	Listener string
 	Dial     func(ctx context.Context, address string) (*wire.Client, error)

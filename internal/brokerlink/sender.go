@@ -6,12 +6,19 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"kraftbridge/internal/sleep"
 	"kraftbridge/internal/wire"
 	"kraftbridge/metadata"
+)
+
+const (
+	noController = -1
+	// interregnum outlasts a broker's backoff of 50 ms, a new connection and an answer.
+	interregnum = 500 * time.Millisecond
 )
 
 // sender delivers one broker's rounds.
@@ -31,14 +38,16 @@ type sender struct {
 	planner  *planner
 	client   *wire.Client
 	problems problems
-	progress Progress
+	// anonymous is set until the broker may have heard the controller's id.
+	anonymous bool
+	progress  Progress
 }
 
 func startSender(ctx context.Context, config Config, pl *planner) *sender {
 	config.Log = config.Log.With().Int32("broker", pl.broker).Logger()
 	s := &sender{
 		config: config, wake: make(chan struct{}, 1), deleting: partitionSet{}, interrupt: func() {},
-		planner: pl, progress: Progress{Broker: pl.broker},
+		planner: pl, anonymous: config.First, progress: Progress{Broker: pl.broker},
 	}
 	ctx, s.stop = context.WithCancel(ctx)
 	go s.run(ctx)
@@ -110,6 +119,9 @@ func (s *sender) deliver(ctx context.Context, w work) error {
 	r := s.planner.plan(w)
 	d := delivery{sender: s, image: w.image, broker: w.image.Broker(s.planner.broker)}
 	d.envelope = envelope{s.config.ControllerID, s.config.ControllerEpoch, d.broker.BrokerEpoch, w.roster}
+	if s.anonymous {
+		d.controllerID = noController
+	}
 	s.problems.forget(r.stopped)
 	s.problems.forget(r.announced)
 
@@ -125,14 +137,32 @@ func (s *sender) deliver(ctx context.Context, w work) error {
 	if err := d.sendAll(ctx, r.metadata, updateMetadata); err != nil {
 		return err
 	}
+	toldAt := time.Now()
 	if err := d.announce(ctx, r); err != nil {
 		return err
+	}
+	if s.anonymous {
+		d.controllerID = s.config.ControllerID
+		if err := d.introduce(ctx, toldAt); err != nil {
+			return err
+		}
 	}
 	s.report(w.offset, nil)
 	if r.sweep {
 		return d.sweep(ctx, r.metadata[0])
 	}
 	return nil
+}
+
+// introduce names the controller. A broker that first hears of a KRaft one closes its connections to the old, and never
+// ends or repeats a request that is in flight on them. Told for a while that there is none, it has those answered by
+// the old controller and keeps them queued.
+func (d delivery) introduce(ctx context.Context, toldAt time.Time) error {
+	if err := sleep.For(ctx, interregnum-time.Since(toldAt)); err != nil {
+		return err
+	}
+	d.anonymous = false
+	return d.send(ctx, d.updateMetadata(topicList{}, incremental), nil)
 }
 
 // announce sends the round's LeaderAndIsr.

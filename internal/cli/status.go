@@ -15,7 +15,6 @@ import (
 	"kraftbridge/internal/operator"
 	"kraftbridge/internal/plain"
 	"kraftbridge/phases"
-	"kraftbridge/zktree"
 )
 
 func init() { commands = append(commands, newStatus) }
@@ -28,6 +27,9 @@ func newStatus(e *env) *cobra.Command {
 		Use:   "status --bootstrap-controller HOST:PORT[,...]",
 		Short: "Show the phase, what is awaited, and the next command",
 		Long: `Show the phase, what is awaited, and the next command.
+
+Exits 3 if someone must act, as when the stores have diverged, there is no
+controller, a node is down or a broker needs a restart. The lines "ACT" say why.
 
 After the handover the answer comes from the stock controllers. Add --zookeeper
 to tell handed-over from decommissioned, or to get the phase while no controller
@@ -52,7 +54,10 @@ one object to a line. It carries on while no controller answers.`,
 			if err != nil {
 				return err
 			}
-			return e.print(statusResult{status})
+			if err := e.print(statusResult{status}); err != nil || len(status.Alarms) == 0 {
+				return err
+			}
+			return errFound
 		},
 	}
 	c.addBootstrapController(command, true)
@@ -62,20 +67,31 @@ one object to a line. It carries on while no controller answers.`,
 	return command
 }
 
+// zooKeeperPatience is how long a status that the bridge has given waits to be checked against ZooKeeper, which may be away.
+const zooKeeperPatience = 2 * time.Second
+
 func (c *connection) status(ctx context.Context, e *env, quorum *operator.Quorum) (*bridgeapi.Status, error) {
 	status, err := quorum.Status(ctx, nil)
-	// A running bridge knows better than ZooKeeper, which may be away.
-	if c.zookeeper == "" || err == nil && status.NodeID >= 0 {
+	bridged := err == nil && status.NodeID >= 0
+	if c.zookeeper == "" || bridged && quorum.ClusterID != "" {
 		return status, err
 	}
-	var tree zktree.Reader
-	if conn, err := c.connectZooKeeper(ctx, e.log); err != nil {
-		e.log.Warn().Err(err).Msg("the marker in ZooKeeper cannot be read")
-	} else {
-		defer conn.Close()
-		tree = conn
+	if bridged {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, zooKeeperPatience)
+		defer cancel()
 	}
-	return quorum.Status(ctx, tree)
+	conn, connErr := c.connectZooKeeper(ctx, e.log)
+	if connErr != nil {
+		e.log.Warn().Err(connErr).Msg("ZooKeeper cannot be read")
+		return status, err
+	}
+	defer conn.Close()
+	checked, err := quorum.Status(ctx, conn)
+	if bridged && ctx.Err() != nil {
+		return status, nil
+	}
+	return checked, err
 }
 
 type statusResult struct{ *bridgeapi.Status }
@@ -105,20 +121,27 @@ func (s statusResult) write(w io.Writer, brokers []string) {
 	row("Brokers", brokers...)
 	row("Rollback", s.rollbackLine())
 	row("Given up", s.Failure)
-	var warnings []string
-	for _, warning := range s.Warnings {
-		if line := bridgeapi.Sentence(warning); !slices.Contains(s.Waiting, line) {
-			warnings = append(warnings, line)
-		}
-	}
-	row("Warnings", warnings...)
-	row("Waiting", s.Waiting...)
+	alarms := sentences(s.Alarms)
+	row("ACT", alarms...)
+	row("Warnings", unshown(sentences(s.Warnings), slices.Concat(alarms, s.Waiting))...)
+	row("Waiting", unshown(s.Waiting, alarms)...)
 	if s.NextCommand != "" && len(s.Waiting) > 0 && s.Transition == phases.None {
 		row("Then", s.NextCommand)
 	} else {
 		row("Next", s.NextCommand)
 	}
 	table.Flush()
+}
+
+func unshown(lines, shown []string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(shown, line) })
+}
+
+func sentences(problems []phases.Problem) (lines []string) {
+	for _, problem := range problems {
+		lines = append(lines, bridgeapi.Sentence(problem))
+	}
+	return lines
 }
 
 func (s statusResult) phaseLine() string {

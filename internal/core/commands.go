@@ -130,7 +130,7 @@ func (c *Core) beginCommand(p *proposal) {
 		return
 	}
 	cmd := c.leader.commands[i]
-	cmd.proposed, p.control.Transition, p.control.Failure = true, cmd.Request.Transition, ""
+	cmd.proposed, p.control.Transition, p.control.GivenUp, p.control.Failure = true, cmd.Request.Transition, phases.None, ""
 	c.cfg.Log.Info().Str("transition", string(cmd.Request.Transition)).Str("principal", cmd.Principal).Msg("a transition begins")
 }
 

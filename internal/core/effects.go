@@ -85,6 +85,7 @@ type TaskKind string
 // The kinds of Task.
 const (
 	TaskDump     TaskKind = "dump"
+	TaskDepose   TaskKind = "depose"
 	TaskTakeover TaskKind = "claim"
 	TaskResume   TaskKind = "claim again"
 	TaskWrite    TaskKind = "write-back"
@@ -99,12 +100,18 @@ type Task struct {
 	Kind            TaskKind
 	Owner           dualwrite.Owner
 	ControllerEpoch int32
-	Change          dualwrite.Change
-	Image           *metadata.Image
+	// Resigned tells a TaskTakeover that the old controller cannot be interrupted.
+	Resigned bool
+	Change   dualwrite.Change
+	Image    *metadata.Image
 }
 
 // StartLink starts sending to ZooKeeper-mode brokers.
-type StartLink struct{ ControllerEpoch int32 }
+type StartLink struct {
+	ControllerEpoch int32
+	// First means that they still take a broker for the controller.
+	First bool
+}
 
 // StopLink stops that.
 type StopLink struct{}

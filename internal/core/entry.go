@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"reflect"
 
 	"kraftbridge/phases"
 )
@@ -18,8 +18,9 @@ type control struct {
 	// Phase HandedOver is the seal.
 	Phase      phases.Phase      `json:"phase"`
 	Transition phases.Transition `json:"transition,omitempty"`
-	// Failure is why the last transition was given up.
-	Failure string `json:"failure,omitempty"`
+	// GivenUp is the last transition if it was given up, and Failure says why.
+	GivenUp phases.Transition `json:"given_up,omitempty"`
+	Failure string            `json:"failure,omitempty"`
 	// ControllerEpoch is the ZooKeeper controller epoch of the latest leader in dual-write.
 	// Before that it is the highest that a takeover may claim.
 	ControllerEpoch int32 `json:"controller_epoch,omitempty"`
@@ -27,16 +28,19 @@ type control struct {
 	ProducerIDLimit int64 `json:"producer_id_limit,omitempty"`
 	// Formatted lists the brokers that came up in KRaft mode on new disks.
 	Formatted []int32 `json:"formatted,omitempty"`
+	// Interrupted has the broker epoch of each old controller that was fenced before it had resigned.
+	Interrupted map[int32]int64 `json:"interrupted,omitempty"`
+	// SwitchedAt is the offset of the last takeover or rollback.
+	SwitchedAt int64 `json:"switched_at,omitempty"`
+	// RolledBackAt is the time of the last rollback, in Unix milliseconds.
+	RolledBackAt int64 `json:"rolled_back_at,omitempty"`
 	// Outdated is how the log was found to have lost its end. Nothing follows it.
 	Outdated string `json:"outdated,omitempty"`
 }
 
 func (c control) samePlace(o control) bool { return c.Phase == o.Phase && c.Transition == o.Transition }
 
-func (c control) equal(o control) bool {
-	return c.samePlace(o) && c.Failure == o.Failure && c.Outdated == o.Outdated && c.ControllerEpoch == o.ControllerEpoch &&
-		c.ProducerIDLimit == o.ProducerIDLimit && slices.Equal(c.Formatted, o.Formatted)
-}
+func (c control) equal(o control) bool { return reflect.DeepEqual(c, o) }
 
 // header precedes the finished Kafka batches of an entry.
 type header struct {

@@ -141,6 +141,8 @@ type TaskDone struct {
 	ControllerEpoch int32
 	Offset          int64
 	ProducerIDLimit int64
+	// Deposed is the broker whose resignation a TaskDepose leaves to await, or -1.
+	Deposed int32
 	// Overwritten lists the znodes that held someone else's write.
 	Overwritten []string
 	// Path is the file that a TaskDump wrote.

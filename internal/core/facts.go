@@ -58,6 +58,7 @@ func (c *Core) brokerFacts() []phases.Broker {
 	for i := range brokers {
 		b := &brokers[i]
 		b.Active = b.Active && c.heardLately(b.ID)
+		b.Interrupted = b.InZooKeeper && c.interrupted(b.ID)
 		b.Formatted, b.Trouble = slices.Contains(c.ledger.Control.Formatted, b.ID), c.troubleOf(b.ID)
 	}
 	return brokers

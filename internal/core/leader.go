@@ -49,6 +49,7 @@ type leader struct {
 	probe    probe
 	trial    probe
 	progress progress
+	stalls   stalls
 
 	// otherTargets is from the last probe.
 	otherTargets []phases.Problem
@@ -57,7 +58,7 @@ type leader struct {
 func newLeader(term uint64) *leader {
 	return &leader{
 		term: term, troubles: map[int32]trouble{}, unfit: unfit{}, pings: map[int32]time.Time{},
-		vetting: vetting{witnesses: map[int32]bool{}}, verifier: newVerifier(),
+		vetting: vetting{witnesses: map[int32]bool{}}, verifier: newVerifier(), owner: owner{blindDrain: &drainState{}},
 	}
 }
 
@@ -89,6 +90,7 @@ func (c *Core) lead() {
 	c.driveOwner()
 	c.driveLink()
 	c.driveCommands()
+	c.examine()
 	if !l.proposing {
 		c.driveVerifier()
 		c.decide()
@@ -130,7 +132,7 @@ func (c *Core) decide() {
 	c.decideTransition(p)
 	c.beginCommand(p)
 	// A request is decided under the phase and transition that it is committed in.
-	if p.control.samePlace(c.ledger.Control) && !l.progress.frozen {
+	if p.control.samePlace(c.ledger.Control) && !c.at(sealing) {
 		// A full proposal may have left heartbeats waiting, and the tick would fence their brokers.
 		if full := c.serveQueue(p); !full && c.now.Sub(l.tickedAt) >= tickInterval && c.phase() != phases.Starting {
 			c.tick(p)
@@ -184,6 +186,7 @@ func (c *Core) committed(delta *metadata.Delta, before control) {
 		return
 	}
 	c.judgeChangedSettings(delta.Keys)
+	c.logFencing(delta)
 	l.verifier.logChanged(delta.Keys, c.phase())
 	l.link.note(step{end: c.ledger.End, delta: delta})
 	if !before.samePlace(c.ledger.Control) {
@@ -222,6 +225,10 @@ func (c *Core) takeResult(outcome Outcome) {
 		c.vetted(o)
 	case Pinged:
 		c.leader.controller.Vouch(o.Broker.BrokerID, c.now)
+	case Resigned:
+		c.resigned(o)
+	case Examined:
+		c.examined(o)
 	case TaskDone:
 		c.taskDone(o)
 	case Told:

@@ -10,6 +10,8 @@ import (
 type link struct {
 	// controllerEpoch is 0 while the link is stopped.
 	controllerEpoch int32
+	// first means that this leader has ended the mirror, so no broker has heard of a KRaft controller.
+	first bool
 	// image, offset and written are those of the last Tell.
 	image   *metadata.Image
 	offset  int64
@@ -33,7 +35,7 @@ func (k *link) told(e Told) {
 // commandsBrokers reports whether this leader is the controller of ZooKeeper-mode brokers.
 func (c *Core) commandsBrokers() bool {
 	l := c.leader
-	if c.phase() != phases.DualWrite || l.owner.lost != nil || l.progress.releasing {
+	if c.phase() != phases.DualWrite || l.owner.lost != nil || c.lettingGo() {
 		return false
 	}
 	// An earlier leader may have released the claim, and a broker may be controller by now.
@@ -81,6 +83,7 @@ func (c *Core) claimTried() bool {
 
 func (c *Core) startLink(written *metadata.Image) {
 	image, epoch := c.ledger.image, c.ledger.Control.ControllerEpoch
+	c.emit(StartLink{ControllerEpoch: epoch, First: c.leader.link.first})
 	c.leader.link = link{controllerEpoch: epoch, image: image, offset: c.ledger.End, written: written, brokers: map[int32]brokerlink.Progress{}}
 	first := Tell{Delta: &metadata.Delta{Before: image, After: image, Keys: metadata.Keys{}}, Offset: c.ledger.End, Written: written}
 	if view := c.leader.mirror.view; view != nil && c.transition() == phases.Takeover {
@@ -90,7 +93,6 @@ func (c *Core) startLink(written *metadata.Image) {
 			}
 		}
 	}
-	c.emit(StartLink{ControllerEpoch: epoch})
 	c.emit(first)
 }
 

@@ -39,3 +39,11 @@ func (c *Core) tick(p *proposal) {
 		}
 	}
 }
+
+func (c *Core) logFencing(delta *metadata.Delta) {
+	for before := range delta.Before.Brokers() {
+		if after := delta.After.Broker(before.BrokerID); !before.Fenced && after != nil && after.Fenced {
+			c.cfg.Log.Info().Int32("broker", before.BrokerID).Bool("shutting_down", before.InControlledShutdown).Msg("a broker is fenced")
+		}
+	}
+}

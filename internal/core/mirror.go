@@ -22,6 +22,8 @@ type mirror struct {
 	// queue is being absorbed, in order; pending is next.
 	queue   []metadata.Key
 	pending metadata.Keys
+	// draining awaits the end of the Drain that is under way.
+	draining *drainState
 
 	level        metadata.Level
 	levelProblem error
@@ -214,4 +216,26 @@ func adoptableTopic(log *metadata.Image, view *zkreader.View, name string) []met
 		}
 	}
 	return added
+}
+
+// drainState is one wish for a current view.
+type drainState struct {
+	done    bool
+	retryAt time.Time
+}
+
+// drain reports whether the view holds all that ZooKeeper held at the first call with this state.
+func (c *Core) drain(state *drainState) bool {
+	m := &c.leader.mirror
+	if !state.done && m.draining == nil && !c.now.Before(state.retryAt) {
+		m.draining = state
+		c.emit(Drain{})
+	}
+	return state.done && m.view != nil
+}
+
+func (c *Core) drained(e Drained) {
+	m := &c.leader.mirror
+	*m.draining = drainState{done: e.Err == nil && m.problem == nil, retryAt: c.now.Add(retryDelay)}
+	m.draining = nil
 }

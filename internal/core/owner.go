@@ -36,6 +36,8 @@ type owner struct {
 	problem error
 	retryAt time.Time
 
+	// blindDrain comes before a write without a backlog.
+	blindDrain *drainState
 	// wroteOnce is set by the term's first write, which reserves producer ids.
 	wroteOnce   bool
 	purgedAt    time.Time
@@ -101,7 +103,7 @@ func (c *Core) taskDone(e TaskDone) {
 // checkClaim notices another controller. An idle leader would otherwise learn of it only from its next write.
 func (c *Core) checkClaim(view *zkreader.View) {
 	switch o := &c.leader.owner; {
-	case !o.claimed || c.leader.progress.releasing || view.ControllerEpoch <= o.controllerEpoch:
+	case !o.claimed || c.lettingGo() || view.ControllerEpoch <= o.controllerEpoch:
 	case view.KRaftControllerEpoch < 0:
 		c.loseClaim(fmt.Errorf("a broker has become the controller, at controller epoch %d", view.ControllerEpoch))
 	case view.KRaftControllerEpoch != c.ledger.epoch():
@@ -124,7 +126,7 @@ func (c *Core) claimed(e TaskDone) {
 // driveOwner keeps ZooKeeper claimed and in step with the log.
 func (c *Core) driveOwner() {
 	o, b := &c.leader.owner, &c.ledger.backlog
-	if c.phase() != phases.DualWrite || o.lost != nil || c.leader.progress.releasing || !c.idle() {
+	if c.phase() != phases.DualWrite || o.lost != nil || c.lettingGo() || !c.idle() {
 		return
 	}
 	switch {
@@ -166,8 +168,7 @@ func (c *Core) write(delta *metadata.Delta, offset int64, then func()) {
 // differs is written. That cannot tell lag from another program's write, so it
 // names what it changes.
 func (c *Core) rewriteAll() {
-	p := &c.leader.progress
-	if !c.drain(&p.blindDrain) {
+	if !c.drain(c.leader.owner.blindDrain) {
 		return
 	}
 	delta := differing(c.leader.mirror.view.Image, c.ledger.image)

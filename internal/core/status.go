@@ -15,6 +15,9 @@ import (
 func (c *Core) status() *bridgeapi.Status {
 	s := bridgeapi.NewStatus(c.phase(), c.cfg.ClusterID)
 	s.NodeID, s.Transition, s.EndOffset, s.Target = c.cfg.NodeID, c.transition(), c.ledger.End, c.cfg.Target
+	if at := c.ledger.Control.RolledBackAt; at != 0 {
+		s.RolledBackAt = time.UnixMilli(at).UTC()
+	}
 	for i, id := range c.cfg.Voters {
 		s.Voters = append(s.Voters, bridgeapi.Voter{ID: id, Address: c.cfg.Addresses[i], Up: id == c.cfg.NodeID})
 	}
@@ -32,7 +35,8 @@ func (c *Core) status() *bridgeapi.Status {
 	case c.ledger.Control.Outdated != "":
 		problem := c.outdatedProblem()
 		s.Transition, s.Outdated, s.NextCommand = phases.None, true, "migrator rollback --force"
-		s.Warnings, s.Waiting = append(s.Warnings, problem), append(s.Waiting, bridgeapi.Sentence(problem))
+		s.Alarm(problem)
+		s.Waiting = append(s.Waiting, bridgeapi.Sentence(problem))
 		s.Rollback = bridgeapi.Rollback{Reason: "only with --force"}
 	case c.leader != nil && c.leader.owner.problem != nil:
 		s.Waiting = append(s.Waiting, fmt.Sprintf("node %d is elected, and serves once ZooKeeper or a broker confirms that its log is the newest; ZooKeeper: %v",
@@ -50,7 +54,7 @@ func (c *Core) leaderStatus(s *bridgeapi.Status) {
 	l := c.leader
 	facts := c.facts(time.Time{})
 	s.Describe(facts, c.ledger.image)
-	s.LeaderID, s.Step, s.Failure, s.Lag = c.cfg.NodeID, l.progress.step, c.ledger.Control.Failure, int64(l.mirror.lag())
+	s.LeaderID, s.Step, s.Failure, s.Lag = c.cfg.NodeID, c.step(), c.ledger.Control.Failure, int64(l.mirror.lag())
 	if c.phase() == phases.DualWrite {
 		s.Lag = c.ledger.End - c.ledger.backlog.written
 		if s.Rollback.Open && c.zooKeeperBehind() && l.owner.lost == nil {
@@ -63,13 +67,40 @@ func (c *Core) leaderStatus(s *bridgeapi.Status) {
 	shown, count := l.verifier.differences()
 	s.Verifier.Compared, s.Verifier.Divergent = facts.Compared, count
 	s.Verifier.Differences = append(s.Verifier.Differences, shown...)
+	s.GivenUp, s.Lost = c.ledger.Control.GivenUp, len(facts.LostClaim) > 0
+	s.Alarm(c.alarms(facts)...)
 	s.Warnings = append(s.Warnings, c.warnings(facts)...)
 	s.Waiting, s.NextCommand = c.next(facts)
 }
 
+// alarms are the warnings that do not pass by themselves.
+func (c *Core) alarms(facts phases.Facts) []phases.Problem {
+	alarms := slices.Concat(facts.LostClaim, facts.Unfit, c.stalledBrokers())
+	if c.zooKeeperProblem() != nil {
+		alarms = append(alarms, facts.ZooKeeper...)
+	}
+	if c.phase() == phases.DualWrite {
+		alarms = append(alarms, facts.Blockers...)
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.leader.troubles)) {
+		if problem := c.troubleOf(id); problem != nil {
+			alarms = append(alarms, *problem)
+		}
+	}
+	for broker := range c.ledger.image.Brokers() {
+		if problem := c.leader.link.brokers[broker.BrokerID].Problem; problem != "" && broker.IsMigratingZkBroker && !broker.Fenced {
+			alarms = append(alarms, phases.Problem{Subject: fmt.Sprintf("broker %d", broker.BrokerID), Message: problem})
+		}
+	}
+	return append(alarms, phases.Interrupted(facts)...)
+}
+
 func (c *Core) warnings(facts phases.Facts) []phases.Problem {
 	l := c.leader
-	warnings := slices.Concat(facts.LostClaim, facts.ZooKeeper, facts.Blockers, facts.Unfit, l.owner.overwritten)
+	warnings := slices.Clone(l.owner.overwritten)
+	if c.phase() != phases.DualWrite { // the rolls before the takeover clear some
+		warnings = append(warnings, facts.Blockers...)
+	}
 	if view := l.mirror.view; view != nil && c.transition() == phases.None {
 		warnings = append(warnings, c.findings(view, zkreader.Warning)...)
 	}
@@ -85,11 +116,6 @@ func (c *Core) warnings(facts phases.Facts) []phases.Problem {
 			Subject: "bridge.metadata.version", Message: fmt.Sprintf("is %s, but the log was started at %s", c.cfg.Level, level), Remedy: "remove the key",
 		})
 	}
-	for _, id := range slices.Sorted(maps.Keys(l.troubles)) {
-		if problem := c.troubleOf(id); problem != nil {
-			warnings = append(warnings, *problem)
-		}
-	}
 	for _, broker := range facts.Brokers {
 		if c.heardLately(broker.ID) && c.awaitsSession(c.ledger.image.Broker(broker.ID)) {
 			warnings = append(warnings, phases.Problem{
@@ -103,11 +129,6 @@ func (c *Core) warnings(facts phases.Facts) []phases.Problem {
 				Subject: fmt.Sprintf("broker %d", broker.ID), Message: "has a znode in ZooKeeper but sends the controller no heartbeat",
 				Remedy: "unless it is starting or has just stopped, restart it with the properties from `migrator config mirror`",
 			})
-		}
-	}
-	for broker := range c.ledger.image.Brokers() {
-		if problem := l.link.brokers[broker.BrokerID].Problem; problem != "" && broker.IsMigratingZkBroker && !broker.Fenced {
-			warnings = append(warnings, phases.Problem{Subject: fmt.Sprintf("broker %d", broker.BrokerID), Message: problem})
 		}
 	}
 	return warnings
@@ -144,11 +165,14 @@ func (c *Core) startingOn(facts phases.Facts) string {
 }
 
 func (c *Core) transitionWaitsOn(facts phases.Facts) []string {
-	waiting := []string{fmt.Sprintf("%s is under way, at step %q", c.transition(), c.leader.progress.step)}
+	waiting := []string{fmt.Sprintf("%s is under way, at step %q", c.transition(), c.step())}
 	for _, problem := range facts.ZooKeeper {
 		waiting = append(waiting, bridgeapi.Sentence(problem))
 	}
-	if c.leader.progress.step == "announce" {
+	if c.at(awaiting) {
+		waiting = append(waiting, fmt.Sprintf("broker %d has yet to resign as the controller, for at most %s", c.leader.progress.old.broker, resignPatience))
+	}
+	if c.at(announcing) {
 		for _, id := range c.unansweredBy(1) {
 			waiting = append(waiting, fmt.Sprintf("broker %d has not answered the new controller", id))
 		}

@@ -29,6 +29,9 @@ func QuorumOf(ctx context.Context, dialer *transport.Dialer, address, clusterID 
 		return 0, 0, err
 	}
 	response := reply.(*kmsg.FetchResponse)
+	if response.ErrorCode == kerr.InconsistentClusterID.Code {
+		return 0, 0, fmt.Errorf("%s: %w than %s", address, ErrOtherCluster, clusterID)
+	}
 	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
 		return 0, 0, fmt.Errorf("%s: %w", address, err)
 	}

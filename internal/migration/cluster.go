@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -32,8 +33,9 @@ type cluster struct {
 	quorum           *operator.Quorum
 	waivers          []preflight.Waiver
 
-	clusterID string
-	facts     Facts
+	clusterID    string
+	facts        Facts
+	rolledBackAt time.Time
 }
 
 // reach reads every file that the run file names, so that a mistake in one shows before anything is done.
@@ -90,6 +92,9 @@ func withZooKeeperKeys(own, from *props.Props) *props.Props {
 func (c *cluster) observe(ctx context.Context) (awaited string, err error) {
 	c.facts.Led = false
 	status, err := c.quorum.Status(ctx, nil)
+	if errors.As(err, new(operator.OtherCluster)) {
+		return "", err
+	}
 	if err != nil && c.facts.Phase == phases.HandedOver {
 		return "no stock controller answers yet; start them, unless `serve` was given their command", nil
 	}
@@ -102,12 +107,14 @@ func (c *cluster) observe(ctx context.Context) (awaited string, err error) {
 			status, err = c.quorum.Status(ctx, conn)
 			return err
 		})
-		if err != nil {
+		if errors.As(err, new(operator.OtherCluster)) {
+			return "", err
+		} else if err != nil {
 			return "", fmt.Errorf("stock controllers run this cluster, and only ZooKeeper can tell whether it is decommissioned: %w; "+
 				"if it has been retired, the report is in %s", err, filepath.Join(c.file.StateDir, reportName+".txt"))
 		}
 	}
-	c.clusterID = cmp.Or(status.ClusterID, c.clusterID)
+	c.clusterID, c.rolledBackAt = cmp.Or(status.ClusterID, c.clusterID), status.RolledBackAt
 	c.facts.note(status)
 	c.facts.InHand = roll.InHand(c.file.StateDir, c.clusterID)
 	return cmp.Or(strings.Join(status.Waiting, "; "), "the controllers have no leader"), nil
@@ -118,7 +125,7 @@ func (f *Facts) note(s *bridgeapi.Status) {
 	f.Phase, f.Underway, f.Modes, f.Trouble = s.Phase, s.Transition, nil, ""
 	f.Target, _ = serverconfig.ParseRelease(s.Target)
 	stock := s.NodeID < 0
-	f.Led = s.LeaderID >= 0 && (stock || s.NodeID == s.LeaderID)
+	f.Led = s.Led()
 	for _, broker := range s.Brokers {
 		if broker.Fenced {
 			broker.Mode = phases.Absent

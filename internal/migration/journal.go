@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"kraftbridge/internal/views"
@@ -21,12 +22,13 @@ const (
 
 // Entry is one line of the journal: something that was done, and what was found by it.
 type Entry struct {
-	Version   int       `json:"version"`
-	Time      time.Time `json:"time"`
-	Who       string    `json:"who"`
-	ClusterID string    `json:"cluster_id"`
-	Step      Step      `json:"step,omitempty"`
-	Text      string    `json:"text,omitempty"`
+	Version   int          `json:"version"`
+	Time      time.Time    `json:"time"`
+	Who       string       `json:"who"`
+	ClusterID string       `json:"cluster_id"`
+	Phase     phases.Phase `json:"phase,omitempty"`
+	Step      Step         `json:"step,omitempty"`
+	Text      string       `json:"text,omitempty"`
 
 	Checks []phases.Check `json:"checks,omitempty"`
 	Diff   *views.Report  `json:"diff,omitempty"`
@@ -125,4 +127,17 @@ func (j *journal) otherCluster(id string) string {
 		}
 	}
 	return ""
+}
+
+// rollback returns the entry for a rollback that the journal lacks. The quorum knows when it ended its last one. A
+// forced one shows only in the phase, since its quorum is gone.
+func (j *journal) rollback(phase phases.Phase, rolledBackAt time.Time) (_ Entry, missing bool) {
+	entry := Entry{Time: rolledBackAt, Who: "outside `migrator run`", Phase: phases.Mirror, Step: RolledBack, Text: "the cluster went back to ZooKeeper's controller"}
+	known := func(e Entry) bool { return e.Step == RolledBack && e.Time.Equal(rolledBackAt) }
+	if !rolledBackAt.IsZero() && !slices.ContainsFunc(j.entries, known) {
+		return entry, true
+	}
+	entry.Time, entry.Text = now(), entry.Text+" at some time before this, without its quorum"
+	early := phase == phases.Starting || phase == phases.Mirror
+	return entry, early && len(j.entries) > 0 && j.entries[len(j.entries)-1].Phase == phases.DualWrite
 }

@@ -1,6 +1,7 @@
 package migration
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,7 +54,7 @@ func (r *run) record(entry Entry) error {
 }
 
 func (r *run) stamp(entry Entry) Entry {
-	entry.Time, entry.Who, entry.ClusterID = now(), r.who, r.clusterID
+	entry.Time, entry.Who, entry.ClusterID, entry.Phase = cmp.Or(entry.Time, now()), cmp.Or(entry.Who, r.who), r.clusterID, cmp.Or(entry.Phase, r.facts.Phase)
 	return entry
 }
 

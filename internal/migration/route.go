@@ -30,6 +30,9 @@ const (
 	VerifyDualWrite Step = "verify-dual-write"
 	Handover        Step = "handover"
 	Decommission    Step = "decommission"
+
+	// RolledBack is only ever reported.
+	RolledBack Step = "rollback"
 )
 
 // Stage is a point at which a run can be told to stop.

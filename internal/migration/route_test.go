@@ -194,7 +194,7 @@ func TestWhatAStatusLeadsTo(t *testing.T) {
 		"the first copy":    {func(s *bridgeapi.Status) { s.Phase = phases.Starting }, Decision{Verdict: Wait}},
 		"a takeover's end":  {func(s *bridgeapi.Status) { s.Transition = phases.Takeover }, Decision{Verdict: Wait}},
 		"a rollback":        {func(s *bridgeapi.Status) { s.Transition = phases.Rollback }, Decision{Verdict: Halt}},
-		"a lost claim":      {func(s *bridgeapi.Status) { s.NextCommand = "migrator rollback" }, Decision{Verdict: Halt}},
+		"a lost claim":      {func(s *bridgeapi.Status) { s.Lost = true }, Decision{Verdict: Halt}},
 		"divergence":        {func(s *bridgeapi.Status) { s.Verifier.Divergent = 1 }, Decision{Verdict: Halt}},
 		"stock, not marked": {func(s *bridgeapi.Status) { s.NodeID = -1 }, Decision{Verdict: Halt}},
 		"stock, electing":   {func(s *bridgeapi.Status) { s.Phase, s.NodeID, s.LeaderID = phases.HandedOver, -1, -1 }, Decision{Verdict: Wait}},

@@ -97,6 +97,11 @@ func (r *run) drive(ctx context.Context) (Decision, error) {
 		if err != nil {
 			return decision, err
 		}
+		if entry, missing := r.journal.rollback(r.facts.Phase, r.rolledBackAt); missing {
+			if err := r.record(entry); err != nil {
+				return decision, err
+			}
+		}
 		if !r.started {
 			r.started = true
 			if err := r.record(Entry{Text: fmt.Sprintf("started on cluster %s in phase %s, to end on Kafka %s", r.clusterID, r.facts.Phase, r.file.To)}); err != nil {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -88,4 +89,23 @@ func TestOnlyTheSameLockFileCarriesALeaseOn(t *testing.T) {
 	require.NoError(t, err)
 	defer successor.file.Close()
 	require.Equal(t, first.holder, successor.holder)
+}
+
+func TestTheReportHasEachRollbackOnce(t *testing.T) {
+	at := time.UnixMilli(1_800_000_000_000)
+	j := &journal{entries: []Entry{{Phase: phases.DualWrite}}}
+	_, missing := j.rollback(phases.DualWrite, time.Time{})
+	require.False(t, missing)
+	for _, rolledBackAt := range []time.Time{at, {}} { // by the quorum, and forced
+		j.entries = append(j.entries, Entry{Phase: phases.DualWrite})
+		entry, missing := j.rollback(phases.Mirror, rolledBackAt)
+		require.True(t, missing)
+		j.entries = append(j.entries, entry)
+		_, missing = j.rollback(phases.Mirror, rolledBackAt)
+		require.False(t, missing)
+	}
+	actions := newReport(j).Actions
+	require.Len(t, actions, 2)
+	require.Equal(t, at, actions[0].Time)
+	require.Contains(t, actions[1].Text, "without its quorum")
 }

@@ -107,12 +107,15 @@ func (n *node) addQuorum(status *bridgeapi.Status) {
 		status.Waiting = []string{quorum.Waiting}
 	}
 	for _, id := range quorum.Stuck {
-		status.Warnings = append(status.Warnings, phases.Problem{
+		status.Alarm(phases.Problem{
 			Subject: fmt.Sprintf("node %d", id), Message: "its disk does not finish a write, so it counts for no majority",
 			Remedy: "check the device under its metadata log directory; the node carries on by itself once the write ends",
 		})
 	}
 	for i, voter := range status.Voters {
 		status.Voters[i].Up = voter.Up || n.heard(voter.ID, voterSilence)
+	}
+	if status.LeaderID < 0 || status.Led() { // a standby cannot tell whether its leader answers the caller
+		status.Judge()
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/dualwrite"
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/core"
 	"kraftbridge/internal/nodeconfig"
@@ -33,7 +34,7 @@ var writtenParents = []string{
 
 // probeAll has every node probe, since any of them may lead next.
 func (n *node) probeAll(ctx context.Context) core.Probed {
-	probed := core.Probed{Problems: n.probe(ctx)}
+	probed := core.Probed{Problems: append(n.probe(ctx), n.unwritable()...)}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	for _, answer := range n.peers.askAll(ctx, bridgeapi.Request{Op: bridgeapi.OpProbe}) {
@@ -52,6 +53,21 @@ func (n *node) probeAll(ctx context.Context) core.Probed {
 		}
 	}
 	return probed
+}
+
+// unwritable names the first resources that the write-back would fail on, as when a znode is above jute.maxbuffer.
+func (n *node) unwritable() (problems []phases.Problem) {
+	const named = 20
+	log, _ := n.Log()
+	options := n.writeOptions()
+	for _, key := range log.Image.Keys().Sorted() {
+		if err := dualwrite.CanHold(log.Image, key, options); errors.Is(err, dualwrite.ErrTooLarge) && len(problems) < named {
+			problems = append(problems, phases.Problem{
+				Subject: znode.PathOf(key), Message: err.Error(), Remedy: "make it smaller, or raise jute.maxbuffer on every ZooKeeper server and restart the nodes",
+			})
+		}
+	}
+	return problems
 }
 
 // probe tries what this node would do as the controller, in ways that change nothing.
@@ -87,12 +103,7 @@ func (n *node) probe(ctx context.Context) []phases.Problem {
 // probeBroker sends an empty StopReplica from a controller epoch that is always
 // stale. A broker says so only after it has authorized the sender.
 func (n *node) probeBroker(ctx context.Context, broker *metadata.RegisterBrokerRecord) error {
-	conn, err := n.dialBroker(ctx, broker.Endpoints)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	reply, err := conn.Do(ctx, &kmsg.StopReplicaRequest{Version: 3, ControllerID: n.cfg.NodeID, ControllerEpoch: -1, BrokerEpoch: -1})
+	reply, err := n.askBroker(ctx, broker.Endpoints, &kmsg.StopReplicaRequest{Version: 3, ControllerID: n.cfg.NodeID, ControllerEpoch: -1, BrokerEpoch: -1})
 	if err != nil {
 		return err
 	}
@@ -127,14 +138,7 @@ func (n *node) probeZooKeeper(ctx context.Context) error {
 
 // serves reports whether a broker answers at its registered address, in its registered mode.
 func (n *node) serves(ctx context.Context, broker *metadata.RegisterBrokerRecord) bool {
-	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
-	defer cancel()
-	conn, err := n.dialBroker(ctx, broker.Endpoints)
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
-	reply, err := conn.Do(ctx, &kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: "kraftbridge", ClientSoftwareVersion: "1"})
+	reply, err := n.askBroker(ctx, broker.Endpoints, &kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: "kraftbridge", ClientSoftwareVersion: "1"})
 	if err != nil {
 		return false
 	}

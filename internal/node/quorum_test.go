@@ -72,7 +72,9 @@ func TestEveryNodeExportsTheSameLog(t *testing.T) {
 				c.start(n)
 				assert.Zero(t, c.exitCode(n), "a later start does not serve again")
 			}
-			assert.Contains(t, c.must("status", "--zookeeper", c.zooKeeper.Connect()), "closed: cluster: the handover has begun")
+			code, output := c.run("status", "--zookeeper", c.zooKeeper.Connect())
+			assert.Equal(t, 3, code, "no controller runs")
+			assert.Contains(t, output, "closed: cluster: the handover has begun")
 		})
 	}
 }
@@ -153,7 +155,7 @@ func TestALostClaimEndsTheControllerAndIsRolledBack(t *testing.T) {
 
 	c.electBroker()
 	before := c.znodes()
-	c.await(func(s *bridgeapi.Status) bool { return s.NextCommand == "migrator rollback" })
+	c.await(func(s *bridgeapi.Status) bool { return s.ClaimLost() && s.NextCommand == "migrator rollback" })
 	assert.Equal(t, kerr.NotController.Code, c.setQuota(client, "refused", 1))
 	assert.Contains(t, c.must("rollback"), "broker 1 is the controller")
 	assert.Equal(t, before, c.znodes())

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/transport"
@@ -50,6 +51,9 @@ func (b *simulatedBroker) answer(conn net.Conn) {
 			return
 		}
 		response := kmsg.ResponseForKey(header.Key)
+		if resigned, is := response.(*kmsg.AlterPartitionResponse); is {
+			resigned.ErrorCode = kerr.NotController.Code
+		}
 		response.SetVersion(header.Version)
 		if wire.WriteFrame(conn, wire.AppendResponse(nil, header.CorrelationID, response)) != nil {
 			return

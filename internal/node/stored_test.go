@@ -83,7 +83,9 @@ func TestStoredDirectoriesAndDumpsOpenWhole(t *testing.T) {
 func TestAStoredArchiveOpensWhole(t *testing.T) {
 	c, zooKeeper := stored(t, "v1/handed-over.archive")
 	mustRun(t, "verify", "dump:testdata/v1/dual-write.dump", "zk://"+zooKeeper, "--password-secret-file", secretFile(t))
-	require.Contains(t, c.must("status", "--zookeeper", zooKeeper), "handed-over")
+	code, output := c.run("status", "--zookeeper", zooKeeper)
+	require.Equal(t, 3, code, "no controller runs")
+	require.Contains(t, output, "handed-over")
 }
 
 func secretFile(t testing.TB) string {

@@ -56,10 +56,14 @@ func (w *workers) perform(effect core.Effect) {
 				w.report(core.Pinged(e))
 			}
 		})
+	case core.AskResigned:
+		w.tasks.Go(func() { w.report(w.askResigned(w.ctx, e)) })
+	case core.Examine:
+		w.tasks.Go(func() { w.report(w.examine(w.ctx, e)) })
 	case core.Try:
 		w.tasks.Go(func() { w.report(core.Tried{Problems: w.tryAll(w.ctx)}) })
 	case core.StartLink:
-		w.startLink(e.ControllerEpoch)
+		w.startLink(e)
 	case core.StopLink:
 		w.stopLink()
 	case core.Tell:
@@ -69,13 +73,13 @@ func (w *workers) perform(effect core.Effect) {
 	}
 }
 
-func (w *workers) startLink(controllerEpoch int32) {
+func (w *workers) startLink(e core.StartLink) {
 	var ctx context.Context
 	ctx, w.stopLink = context.WithCancel(w.ctx)
 	w.link = brokerlink.Start(ctx, brokerlink.Config{
-		ControllerID: w.cfg.NodeID, ControllerEpoch: controllerEpoch, Listener: w.cfg.BrokerListener, Dial: w.brokers.Dial, Log: w.log,
+		ControllerID: w.cfg.NodeID, ControllerEpoch: e.ControllerEpoch, First: e.First, Listener: w.cfg.BrokerListener, Dial: w.brokers.Dial, Log: w.log,
 		Notify: func(progress brokerlink.Progress) {
-			w.report(core.Told{ControllerEpoch: controllerEpoch, Progress: progress})
+			w.report(core.Told{ControllerEpoch: e.ControllerEpoch, Progress: progress})
 		},
 	})
 }

@@ -114,13 +114,16 @@ const CleanAdvice = "Files on the hosts still hold secrets. On each node run `mi
 
 // Finished says why there may still be a way back to ZooKeeper, or gives nil. Unless broker is -1, it must be running.
 func (q *Quorum) Finished(ctx context.Context, clusterID string, broker int32) error {
+	q.ClusterID, q.Of = clusterID, "this host's directory"
 	switch s := q.survey(ctx); {
+	case s.mixed != nil:
+		return s.mixed
 	case s.status != nil:
 		return fmt.Errorf("the bridge still runs at %s, in phase %s; hand over first", s.address, s.status.Phase)
 	case len(s.stock) == 0:
 		return fmt.Errorf("no stock controller answers, so the way back may be open; start them, or give --command-config: %w", errors.Join(s.errs...))
 	}
-	log, _, err := q.readStock(ctx, clusterID)
+	log, _, err := q.readStock(ctx)
 	switch {
 	case errors.Is(err, metadata.ErrUnknownRecord): // no release that writes one can go back
 		return nil

@@ -88,17 +88,15 @@ func (d Decommission) save(ctx context.Context, outcome *Outcome, progress func(
 }
 
 func (d Decommission) evaluate(ctx context.Context, outcome *Outcome) error {
-	marker, _, err := znode.ReadMarker(ctx, d.Tree)
+	marker, err := d.Quorum.ExpectClusterOf(ctx, d.Tree)
 	if err != nil {
 		return err
 	}
 	facts := phases.Facts{Phase: phases.Mirror}
-	if marker == nil {
-		outcome.ClusterID, err = znode.ClusterID(ctx, d.Tree)
-	} else {
-		facts.Phase, outcome.ClusterID = phases.Phase(marker.Phase), marker.ClusterID
+	if outcome.ClusterID = d.Quorum.ClusterID; marker != nil {
+		facts.Phase = phases.Phase(marker.Phase)
 	}
-	if err == nil && facts.Phase == phases.HandedOver {
+	if facts.Phase == phases.HandedOver {
 		outcome.Notes = nil
 		err = errors.Join(d.addBrokers(ctx, &facts, outcome), d.addClients(ctx, &facts))
 	}
@@ -122,6 +120,8 @@ func (d Decommission) addBrokers(ctx context.Context, facts *phases.Facts, outco
 		facts.Stock = append(facts.Stock, phases.Problem{Subject: "controllers", Message: message, Remedy: remedy})
 	}
 	switch s := d.Quorum.survey(ctx); {
+	case s.mixed != nil:
+		return s.mixed
 	case s.status != nil:
 		problem("the bridge still runs at "+s.address, "let it finish its export, and start the stock controller there")
 		return nil
@@ -129,9 +129,11 @@ func (d Decommission) addBrokers(ctx context.Context, facts *phases.Facts, outco
 		problem("none answers", "start them, or correct --bootstrap-controller")
 		return nil
 	}
-	log, _, err := d.Quorum.readStock(ctx, clusterID)
+	log, _, err := d.Quorum.readStock(ctx)
 	image := metadata.Empty()
 	switch {
+	case errors.As(err, new(OtherCluster)):
+		return err
 	case errors.Is(err, metadata.ErrUnknownRecord):
 		// The handover found every broker in KRaft mode, so one that has gone back since is registered in ZooKeeper.
 		outcome.Notes = append(outcome.Notes, "brokers were looked for in ZooKeeper only, since the log cannot be read: "+err.Error())

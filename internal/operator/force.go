@@ -158,7 +158,7 @@ func (f *ForcedRollback) confirm(ctx context.Context, outcome *Outcome, progress
 				"then those that are still behind, one at a time in ZooKeeper mode", view.Controller, behind)
 		default:
 			progress(fmt.Sprintf("broker %d is the controller", view.Controller))
-			outcome.Notes = []string{"never start the old nodes again; to migrate anew, start nodes on empty directories", restartInterrupted}
+			outcome.Notes = append(outcome.Notes, "never start the old nodes again; to migrate anew, start nodes on empty directories")
 			return nil
 		}
 		if err := sleep.For(ctx, recheckInterval); err != nil {

@@ -54,6 +54,10 @@ func (f *ForcedRollback) evaluate(ctx context.Context, outcome *Outcome) (err er
 	if outcome.Plan = phases.NewPlan(phases.Rollback, phases.Facts{Phase: outcome.Phase}); outcome.Phase != phases.DualWrite {
 		return nil
 	}
+	if marker.Deposed != nil {
+		outcome.Notes = []string{fmt.Sprintf("broker %d was not seen to resign as the controller at the takeover, so Kafka may fail in that role if it is elected again; "+
+			"unless it has restarted since, restart it once this command has ended", *marker.Deposed)}
+	}
 	outcome.Steps = slices.Clone(forcedSteps)
 	outcome.Checks = []phases.Check{outcome.Checks[0], newCheck("quorum", "no voter answers", f.answeringVoters(ctx, marker))}
 	witnesses, unheard := f.Brokers.Ask(ctx, view.Image)

@@ -3,10 +3,12 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -27,6 +29,17 @@ var errSilent = errors.New("no controller answers")
 type Quorum struct {
 	Dialer    *transport.Dialer
 	Addresses []string
+	// ClusterID, if it is set, is the cluster that the command's other addresses lead to, and Of names those.
+	ClusterID, Of string
+}
+
+// OtherCluster is the error for addresses that lead to different clusters.
+type OtherCluster string
+
+func (o OtherCluster) Error() string { return string(o) }
+
+func otherCluster(these, theirID, those, id string) error {
+	return OtherCluster(fmt.Sprintf("different clusters: %s has %.40q, and %s has %s; give addresses of one cluster", those, id, these, theirID))
 }
 
 // survey is what the controllers answered.
@@ -37,6 +50,8 @@ type survey struct {
 	// stock lists the addresses at which stock controllers answer.
 	stock []string
 	errs  []error
+	// mixed says that the answers are of different clusters, so none counts.
+	mixed error
 }
 
 // leads reports whether the node that answered can take a command.
@@ -52,7 +67,7 @@ func (s survey) silence() error {
 // answers, so that one address is enough even if that node fails later.
 func (q *Quorum) survey(ctx context.Context) survey {
 	s := q.ask(ctx, q.Addresses)
-	if s.status == nil {
+	if s.status == nil || s.mixed != nil {
 		return s
 	}
 	known := len(q.Addresses)
@@ -70,28 +85,41 @@ func (q *Quorum) survey(ctx context.Context) survey {
 func (q *Quorum) ask(ctx context.Context, addresses []string) (s survey) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
+	// A voter that hangs must not delay its leader's answer. Any other address may be another cluster's, and is heard out.
+	calls, abandon := make([]context.Context, len(addresses)), map[string]context.CancelFunc{}
+	for i, address := range addresses {
+		calls[i], abandon[address] = context.WithCancel(ctx)
+	}
 	var mu sync.Mutex
-	var calls sync.WaitGroup
-	for _, address := range addresses {
-		calls.Go(func() {
-			response, err := bridgeclient.Call(ctx, q.Dialer, address, bridgeapi.Request{Op: bridgeapi.OpStatus})
+	var asking sync.WaitGroup
+	clusterID, of := q.ClusterID, q.Of
+	for i, address := range addresses {
+		asking.Go(func() {
+			response, err := bridgeclient.Call(calls[i], q.Dialer, address, bridgeapi.Request{Op: bridgeapi.OpStatus})
 			mu.Lock()
 			defer mu.Unlock()
-			switch {
+			switch status := response.Status; {
 			case errors.Is(err, bridgeclient.ErrStock):
 				s.stock = append(s.stock, address)
 			case err != nil:
 				s.errs = append(s.errs, err)
-			case response.Status != nil && !s.leads():
-				if s.status, s.address = response.Status, address; s.leads() {
-					cancel() // a node that hangs must not delay the answer
+			case status == nil:
+			case clusterID != "" && status.ClusterID != clusterID:
+				s.mixed = otherCluster("the node at "+address, strconv.Quote(status.ClusterID), of, clusterID)
+			case !s.leads():
+				clusterID, of = status.ClusterID, cmp.Or(of, "the node at "+address)
+				s.status, s.address = status, address
+				for _, voter := range status.Voters {
+					if cancel := abandon[voter.Address]; cancel != nil && s.leads() {
+						cancel()
+					}
 				}
 			}
 		})
 	}
-	calls.Wait()
-	if s.leads() && s.status.Phase != phases.HandedOver {
-		s.stock = nil // no node has left this quorum, so those are another cluster's
+	asking.Wait()
+	if s.leads() && s.status.Phase != phases.HandedOver && len(s.stock) > 0 { // no node has left this quorum
+		s.mixed = otherCluster("the stock controller at "+s.stock[0], "another", of, clusterID)
 	}
 	return s
 }

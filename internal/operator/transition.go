@@ -21,11 +21,6 @@ const (
 	recheckInterval = time.Second
 )
 
-// A ZooKeeper-mode controller that is fenced in the middle of a change keeps its unsent requests, and if elected again
-// refuses every later change of that kind. Only its own log shows this.
-const restartInterrupted = "the broker that was controller before the takeover may not work as controller until it has restarted; " +
-	`restart it if its controller.log* says "Controller moved to another broker when moving" since its last start, or if those logs are gone`
-
 // Options says how to run a transition.
 type Options struct {
 	DryRun bool
@@ -132,6 +127,8 @@ func (q *Quorum) command(ctx context.Context, outcome *Outcome, request bridgeap
 		s := q.survey(ctx)
 		var err error
 		switch {
+		case s.mixed != nil:
+			return bridgeapi.Response{}, s.mixed
 		case len(s.stock) > 0:
 			if !seen { // no bridge has answered, so these may be Apache's own migration
 				_, err = q.Status(ctx, nil)
@@ -170,11 +167,6 @@ func (o *Outcome) note(response bridgeapi.Response) {
 	if response.Dump != "" {
 		o.Dump = fmt.Sprintf("%s on node %d", response.Dump, response.Status.NodeID)
 	}
-	if o.Transition == phases.Rollback {
-		if o.Notes = nil; o.Ready() {
-			o.Notes = []string{restartInterrupted}
-		}
-	}
 	if o.Transition == phases.Repair && !response.Begun {
 		o.Differences, o.Notes = response.Status.Verifier.Differences, nil
 		if more := response.Status.Verifier.Divergent - len(o.Differences); more > 0 {
@@ -197,6 +189,8 @@ func (q *Quorum) follow(ctx context.Context, outcome *Outcome, begin bridgeapi.R
 	for begin.Transition != phases.Repair && outcome.Exports == nil {
 		s := q.survey(ctx)
 		switch status := s.status; {
+		case s.mixed != nil:
+			return s.mixed
 		case len(s.stock) > 0:
 			outcome.Phase = phases.HandedOver
 			return nil
@@ -219,17 +213,16 @@ func (q *Quorum) follow(ctx context.Context, outcome *Outcome, begin bridgeapi.R
 		case !s.leads() || status.Transition == begin.Transition:
 			show(status.Waiting...)
 		// A takeover that loses its claim late is given up in the phase that it leads to.
-		case status.Phase != begin.Transition.Target(), strings.HasPrefix(status.Failure, string(begin.Transition)+":"):
-			err := fmt.Errorf("the %s was given up, and the phase is %s: %s", begin.Transition, status.Phase, status.Failure)
-			if begin.Transition == phases.Takeover {
-				err = fmt.Errorf("%w\nNote: %s", err, restartInterrupted)
-			}
-			return err
+		case status.Phase != begin.Transition.Target(), status.GivenUp == begin.Transition:
+			return fmt.Errorf("the %s was given up, and the phase is %s: %s", begin.Transition, status.Phase, status.Failure)
 		case begin.Transition == phases.Rollback && status.ZooKeeperController < 0:
 			show("waiting for a broker to become controller")
 		default:
 			if outcome.Phase = status.Phase; begin.Transition == phases.Rollback {
 				show(fmt.Sprintf("broker %d is the controller", status.ZooKeeperController))
+			}
+			for _, alarm := range status.Alarms {
+				outcome.Notes = append(outcome.Notes, bridgeapi.Sentence(alarm))
 			}
 			return nil
 		}

@@ -97,38 +97,12 @@ func TestATakeoverThatLosesItsClaimWhileAdoptingFails(t *testing.T) {
 	after.Status.Failure = "takeover: a broker has become the controller"
 	_, err := run(t, phases.Takeover, simulated(t, untilBegun(leaderSays(phases.Mirror), after)))
 	require.ErrorContains(t, err, "a broker has become the controller")
-	require.ErrorContains(t, err, "Controller moved to another broker when moving")
 }
 
 func TestAHandoverThatALaterLeaderRefusesFails(t *testing.T) {
 	after := leaderSays(phases.DualWrite, phases.Problem{Message: "a broker is the controller"})
 	_, err := run(t, phases.Handover, simulated(t, untilBegun(leaderSays(phases.DualWrite), after)))
 	require.ErrorContains(t, err, "the handover was given up")
-}
-
-func TestAnotherClustersStockControllerIsNoSignOfAHandover(t *testing.T) {
-	// The leader's status would cut the other call short, so it waits until that one has hung up.
-	hungUp := make(chan struct{})
-	stock := serve(t, func(conn net.Conn) {
-		converse(conn, nil)
-		select {
-		case hungUp <- struct{}{}:
-		case <-t.Context().Done():
-		}
-	})
-	leader := simulated(t, func(request bridgeapi.Request) bridgeapi.Response {
-		if request.Op == bridgeapi.OpStatus {
-			select {
-			case <-hungUp:
-			case <-t.Context().Done():
-			}
-		}
-		return leaderSays(phases.DualWrite, phases.Problem{Message: "runs in ZooKeeper mode"})
-	})
-	outcome, err := run(t, phases.Handover, stock, leader)
-	require.NoError(t, err)
-	require.True(t, outcome.Refused)
-	require.Equal(t, phases.DualWrite, outcome.Phase)
 }
 
 func TestARerunOfTheHandoverWaitsOutTheGapBeforeStockStarts(t *testing.T) {
@@ -182,13 +156,38 @@ func TestARerunOfTheHandoverOutlastsNodesThatLeaveWhileItAsks(t *testing.T) {
 	}
 }
 
-func TestARollbackWarnsOfAnInterruptedController(t *testing.T) {
+func TestARollbackEndsWithWhatTheOperatorMustStillDo(t *testing.T) {
 	after := leaderSays(phases.Mirror)
 	after.Status.ZooKeeperController = 1
+	after.Status.Alarm(phases.Problem{Subject: "broker 2", Message: "was interrupted", Remedy: "restart it"})
 	before := leaderSays(phases.DualWrite)
 	before.Plan.Transition = phases.Rollback
 	outcome, err := run(t, phases.Rollback, simulated(t, untilBegun(before, after)))
 	require.NoError(t, err)
-	require.Len(t, outcome.Notes, 1)
-	require.Contains(t, outcome.Notes[0], "Controller moved to another broker when moving")
+	require.Equal(t, []string{"broker 2: was interrupted; restart it"}, outcome.Notes)
+}
+
+func TestAddressesOfTwoClustersAreRefusedWhicheverAnswersFirst(t *testing.T) {
+	node := func(clusterID string, delay time.Duration) string {
+		return simulated(t, func(bridgeapi.Request) bridgeapi.Response {
+			time.Sleep(delay)
+			response := leaderSays(phases.Mirror)
+			response.Status.ClusterID = clusterID
+			return response
+		})
+	}
+	dialer, err := transport.CommandDialer(nil)
+	require.NoError(t, err)
+	ours, stock := node("ours", 0), serve(t, func(conn net.Conn) { converse(conn, nil) })
+	for name, q := range map[string]*Quorum{
+		"a slower quorum":   {Addresses: []string{ours, node("theirs", 100*time.Millisecond)}},
+		"stock controllers": {Addresses: []string{ours, stock}},
+		"ZooKeeper":         {Addresses: []string{ours}, ClusterID: "theirs", Of: "ZooKeeper"},
+	} {
+		q.Dialer = dialer
+		_, err := q.Status(t.Context(), nil)
+		require.ErrorAs(t, err, new(OtherCluster), name)
+		_, err = q.Run(t.Context(), phases.Takeover, Options{})
+		require.ErrorAs(t, err, new(OtherCluster), name)
+	}
 }

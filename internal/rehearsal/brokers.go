@@ -172,18 +172,14 @@ func (l *Lab) RestartBroker(ctx context.Context, b *Broker) error {
 // interruptedLine is logged by a ZooKeeper-mode controller that was fenced in the middle of a change.
 const interruptedLine = "Controller moved to another broker when moving"
 
-// RestartInterrupted restarts each broker that Kafka could not use as controller again, as the runbook says to.
-func (l *Lab) RestartInterrupted(ctx context.Context) error {
+// Uninterrupted fails if a broker has logged that since its last start.
+func (l *Lab) Uninterrupted() error {
 	for _, b := range l.Brokers {
 		if !running(b.Process) {
 			continue
 		}
-		log, err := b.Log()
-		if err == nil && strings.Contains(log, interruptedLine) {
-			err = l.RestartBroker(ctx, b)
-		}
-		if err != nil {
-			return err
+		if log, err := b.Log(); err != nil || strings.Contains(log, interruptedLine) {
+			return errors.Join(err, fmt.Errorf("broker %d was fenced in the middle of a change; see %s", b.ID, b.LogFile))
 		}
 	}
 	return nil

@@ -45,14 +45,19 @@ func (c *chaos) script() []step {
 	if s.nodeDown {
 		handover += " with a node down"
 	}
+	host, restart := step{"inflict " + string(s.host), c.failHost}, step{"restart the brokers in KRaft mode", c.restartInKRaft}
+	first, second := host, restart
+	if s.hostInKRaft {
+		first, second = restart, host
+	}
 	return []step{
 		{"start three ZooKeeper nodes and three flagged brokers", c.open},
 		{"start the bridge and the traffic", c.start},
 		{"take over", c.cross(phases.Takeover, s.takeover)},
-		{"restart the old controller if it was interrupted", func(ctx context.Context) error { return c.lab.RestartInterrupted(ctx) }},
 		{"roll back", c.cross(phases.Rollback, s.rollback)},
 		{"take over again", c.cross(phases.Takeover, s.retake)},
-		{"restart the brokers in KRaft mode", c.restartInKRaft},
+		first,
+		second,
 		{handover, c.handOver},
 		{"decommission", c.retire},
 		{"stop the traffic and audit it", c.judge},
@@ -84,6 +89,11 @@ func (c *chaos) start(ctx context.Context) error {
 	if err := c.lab.StartTraffic(ctx); err != nil {
 		return err
 	}
+	if !c.schedule.hostInKRaft { // otherwise the copies are from dual-write
+		if err := c.backUp(); err != nil {
+			return err
+		}
+	}
 	return c.producerIDs.draw(ctx, c.lab, false)
 }
 
@@ -94,6 +104,9 @@ func (c *chaos) cross(t phases.Transition, aims []aim) func(context.Context) err
 			return err
 		}
 		if err := c.settle(ctx, t); err != nil {
+			return err
+		}
+		if err := c.lab.Uninterrupted(); err != nil {
 			return err
 		}
 		return c.lab.Verify(ctx)
@@ -109,6 +122,11 @@ func (c *chaos) settle(ctx context.Context, t phases.Transition) error {
 
 // restartInKRaft stops each broker without waiting for the last to be back, which halves the time of a roll.
 func (c *chaos) restartInKRaft(ctx context.Context) error {
+	if c.schedule.hostInKRaft {
+		if err := c.backUp(); err != nil {
+			return err
+		}
+	}
 	var registered []Condition
 	for _, b := range c.lab.Brokers {
 		if err := errors.Join(c.lab.Configure(ctx, b, StepKRaft), b.Stop(ctx)); err != nil {

@@ -67,6 +67,9 @@ func writeStrikes(w io.Writer, strikes []Strike) {
 	}
 	for _, s := range strikes {
 		where := s.Landed.String()
+		if s.Landed == (Point{}) {
+			where = "in dual-write"
+		}
 		if s.AfterWrite {
 			where += ", after its write"
 		}
@@ -136,4 +139,16 @@ func (s *Series) writeCoverage(w io.Writer) {
 	}
 	fmt.Fprint(table, "\n\n")
 	table.Flush()
+	counts := map[Fault]int{}
+	for _, r := range s.Runs {
+		for _, strike := range r.Faults {
+			if r.Passed {
+				counts[strike.Fault]++
+			}
+		}
+	}
+	for _, fault := range hostFaults {
+		fmt.Fprintf(w, "  %s in dual-write: %d\n", fault, counts[fault])
+	}
+	fmt.Fprintln(w)
 }

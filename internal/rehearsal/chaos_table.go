@@ -30,6 +30,16 @@ const (
 	KillCommand    Fault = "kill-command"
 )
 
+// The faults of a node's host.
+const (
+	SilenceLeader Fault = "silence-leader"
+	HangDisk      Fault = "hang-disk"
+	RestoreLeader Fault = "restore-leader"
+	RestoreQuorum Fault = "restore-quorum"
+)
+
+var hostFaults = []Fault{SilenceLeader, HangDisk, RestoreLeader, RestoreQuorum}
+
 // Two faults that meet in one transition are half of this list apart, so they never need the same victim.
 var faults = []Fault{
 	KillLeader, PauseLeader, KillQuorum, PauseQuorum, CutPeers, CutBrokers,
@@ -57,7 +67,7 @@ var (
 )
 
 // writingPoints always make a lasting write, so a fault can also come just after it.
-var writingPoints = []Point{{phases.Takeover, "claim"}, atRelease, {phases.Handover, "mark"}, atExport, atRemove, atRetire}
+var writingPoints = []Point{{phases.Takeover, "depose"}, {phases.Takeover, "claim"}, atRelease, {phases.Handover, "mark"}, atExport, atRemove, atRetire}
 
 func points() (all []Point) {
 	for _, t := range chaosTransitions {
@@ -85,6 +95,9 @@ type schedule struct {
 	nodeDown bool
 	// trial keeps the trial start of stock Kafka before the handover, which is slow and meets no fault.
 	trial bool
+	// host comes in dual-write, between two transitions: before the brokers restart in KRaft mode, or after.
+	host        Fault
+	hostInKRaft bool
 }
 
 // newSchedule aims at every other step. Any 2*len(faults) consecutive seeds aim every fault at every step.
@@ -102,10 +115,10 @@ func newSchedule(seed uint64) schedule {
 		})
 	}
 	takeovers := aims[phases.Takeover]
-	split := 1 + random.IntN(len(takeovers)-1)
+	split := (len(takeovers) + random.IntN(2)) / 2
 	return schedule{
 		takeover: takeovers[:split], rollback: aims[phases.Rollback], retake: takeovers[split:],
 		handover: aims[phases.Handover], decommission: aims[phases.Decommission], nodeDown: random.IntN(3) == 0,
-		trial: seed%5 == 0,
+		trial: seed%5 == 0, host: hostFaults[seed%uint64(len(hostFaults))], hostInKRaft: seed/uint64(len(hostFaults))%2 == 1,
 	}
 }

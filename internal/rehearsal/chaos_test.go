@@ -142,5 +142,5 @@ func TestCoverageCountsWhereFaultsLandedInRunsThatPassed(t *testing.T) {
 	(&Series{Runs: runs, Coverage: coverage(runs)}).WriteText(&text)
 	require.Regexp(t, `rollback/drain( +\.){12}\n +rollback/release +1( +\.){11}\n`, text.String())
 	require.Contains(t, text.String(), "Seed 2 FAILED. Its logs are in /kept")
-	require.Contains(t, text.String(), "1 of 2 runs passed, and covered 1 of 180")
+	require.Contains(t, text.String(), "1 of 2 runs passed, and covered 1 of 192")
 }

@@ -93,9 +93,6 @@ func (l *Lab) Takeover(ctx context.Context) error {
 
 // Rollback makes a ZooKeeper-mode broker the controller again.
 func (l *Lab) Rollback(ctx context.Context) error {
-	if err := l.RestartInterrupted(ctx); err != nil {
-		return err
-	}
 	return l.transition(ctx, PhaseMirror, "rollback")
 }
 

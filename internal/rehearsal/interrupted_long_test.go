@@ -4,78 +4,153 @@ package rehearsal
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/zkconn"
 	"kraftbridge/testenv"
-	"kraftbridge/zktree"
 )
 
-// The runbook's sign, defect and remedy, on real brokers. The fence is raised by hand, since a claim meets a change by chance.
-func TestAnInterruptedControllerWorksOnlyAfterARestart(t *testing.T) {
-	ctx, lab := openLab(t, Options{From: testenv.ReleaseForTest(t, "3.9.2")})
-	require.NoError(t, withZooKeeper(ctx, lab.Connect(), nil, func(conn *zkconn.Conn) error {
-		write := func(kind zktree.OpKind, path string, data []byte) error {
-			return conn.Multi(ctx, zktree.Op{Kind: kind, Path: path, Data: data, Version: zktree.AnyVersion})
-		}
-		elect := func(b *Broker) error {
-			return lab.Await(ctx, fmt.Sprintf("broker %d to win an election", b.ID), func() error {
-				winner, err := zooKeeperController(ctx, conn)
-				if err != nil || winner == b.ID {
-					return err
-				}
-				// Deposing the winner while it deletes would interrupt it too.
-				if pending, err := conn.List(ctx, "/admin/delete_topics"); err != nil || len(pending[0].Names) > 0 {
-					return errors.Join(err, errors.New("a deletion is pending"))
-				}
-				require.NoError(t, write(zktree.OpDelete, "/controller", nil))
-				return fmt.Errorf("broker %d won", winner)
-			})
-		}
-		require.NoError(t, lab.CreateTopic(ctx, "doomed"))
-		id, err := zooKeeperController(ctx, conn)
-		require.NoError(t, err)
-		old := lab.Brokers[slices.IndexFunc(lab.Brokers, func(b *Broker) bool { return b.ID == id })]
-
-		require.NoError(t, write(zktree.OpSet, "/controller_epoch", []byte("2")))
-		require.NoError(t, write(zktree.OpCreate, "/admin/delete_topics/doomed", nil))
-		require.NoError(t, old.AwaitLog(ctx, interruptedLine))
-		require.NoError(t, write(zktree.OpDelete, "/controller", nil))
-		require.NoError(t, elect(old))
-		require.NoError(t, lab.WithAdmin(func(admin *kadm.Client) error {
-			return lab.Await(ctx, "a change of replicas", func() error {
-				_, err := admin.CreateTopic(ctx, 1, initialBrokers, nil, "provokes")
-				return err
-			})
-		}))
-		require.NoError(t, old.AwaitLog(ctx, "batch is not empty while creating a new one"))
-
-		before := old.Pid()
-		require.NoError(t, lab.RestartInterrupted(ctx))
-		require.NotEqual(t, before, old.Pid())
-
-		require.NoError(t, elect(old))
-		require.NoError(t, lab.CreateTopic(ctx, "afterwards"))
-		require.NoError(t, lab.RestartBroker(ctx, lab.Brokers[id%initialBrokers]))
-		log, err := old.Log()
-		require.NotContains(t, log, "batch is not empty")
-		return err
-	}))
+// switching is a lab in mirror whose links can be held up.
+type switching struct {
+	*Lab
+	net    *network
+	client *kgo.Client
+	// mute is a broker whose AlterPartitions never arrive, until ended is closed.
+	mute  atomic.Int32
+	ended chan struct{}
 }
 
-func zooKeeperController(ctx context.Context, conn *zkconn.Conn) (int, error) {
-	nodes, err := conn.Get(ctx, "/controller")
-	if err != nil {
-		return 0, err
+func TestTheChangeOfControllerHarmsNoBrokerOrNamesIt(t *testing.T) {
+	ctx, s := t.Context(), &switching{ended: make(chan struct{})}
+	env := testenv.ForTest(t)
+	s.net = newNetwork(env, func(l link, data []byte, reply bool) {
+		if !reply && l.to.isNode() && l.from == party(s.mute.Load()) && len(data) > 6 && kmsg.Key(binary.BigEndian.Uint16(data[4:])) == kmsg.AlterPartition {
+			<-s.ended
+		}
+	})
+	defer s.net.close()
+	defer close(s.ended)
+	o := testOptions(t, "3.9.2", "4.2.2")
+	o.BrokerProperties = testenv.Properties{"zookeeper.session.timeout.ms": "180000", "broker.session.timeout.ms": "9000"}
+	o.ControllerProperties = testenv.Properties{"broker.session.timeout.ms": "9000", "zookeeper.session.timeout.ms": "18000"}
+	o.ZooKeeper.Settings, o.prepare = testenv.Properties{"maxSessionTimeout": "180000"}, s.net.wire
+	var err error
+	s.Lab, err = Open(ctx, env, o)
+	require.NoError(t, err)
+	require.NoError(t, s.startNodes(ctx))
+	s.client, err = s.Client()
+	require.NoError(t, err)
+	defer s.client.Close()
+
+	_ = t.Run("a busy controller finishes its change", s.busy) &&
+		t.Run("one that does not resign is named, and so is a broker that lost a request", s.hung) &&
+		t.Run("a broker that proposes no ISR change is named", s.muted)
+}
+
+func (s *switching) busy(t *testing.T) {
+	for round := range 3 {
+		ctx, stop := context.WithCancel(t.Context())
+		var load sync.WaitGroup
+		for worker := range 2 {
+			load.Go(func() {
+				admin := kadm.NewClient(s.client)
+				for i := 0; ctx.Err() == nil; i++ {
+					name := fmt.Sprintf("load-%d-%d-%d", round, worker, i)
+					_, _ = admin.CreateTopic(ctx, 20, 3, nil, name) // the takeover may refuse either
+					_, _ = admin.DeleteTopic(ctx, name)
+				}
+			})
+		}
+		_, err := s.Operate(t.Context(), "takeover", "--wait", transitionWait)
+		stop()
+		load.Wait()
+		require.NoError(t, err)
+		require.NoError(t, s.Uninterrupted())
+		require.NoError(t, s.settle(t.Context(), PhaseDualWrite))
+		require.NoError(t, s.Rollback(t.Context()))
 	}
+	require.NoError(t, s.CreateTopic(t.Context(), "afterwards"))
+}
+
+func (s *switching) controller(t *testing.T) *Broker {
 	var claim struct{ BrokerID int }
-	err = json.Unmarshal(nodes[0].Data, &claim)
-	return claim.BrokerID, err
+	require.NoError(t, withZooKeeper(t.Context(), s.Connect(), nil, func(conn *zkconn.Conn) error {
+		nodes, err := conn.Get(t.Context(), "/controller")
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(nodes[0].Data, &claim)
+	}))
+	return s.Brokers[claim.BrokerID-1]
+}
+
+func (s *switching) hung(t *testing.T) {
+	ctx, old := t.Context(), s.controller(t)
+	other := s.Brokers[old.ID%len(s.Brokers)]
+	leader, err := s.Leader(ctx)
+	require.NoError(t, err)
+	deaf := s.net.cut(func(l link) bool { return l == link{party(old.ID), theZooKeeper} })
+	takeover, err := s.Env.Start("takeover", s.migrator(nil, "takeover", "--bootstrap-controller", s.Controllers(), "--wait", transitionWait)...)
+	require.NoError(t, err)
+	require.NoError(t, takeover.AwaitLog(ctx, fmt.Sprintf("broker %d has yet to resign", old.ID)))
+
+	// The old controller takes the request for more ids, and never answers. A broker gives one up after 30 s, so it is
+	// sent late enough to be in flight at the switch.
+	require.NoError(t, leader.AwaitLog(ctx, "has not resigned"))
+	held := s.net.cut(func(l link) bool { return l.from.isNode() && l.to == party(other.ID) })
+	for code := int16(0); code != kerr.CoordinatorLoadInProgress.Code; {
+		response, err := kmsg.NewPtrInitProducerIDRequest().RequestWith(ctx, s.client.Broker(other.ID))
+		require.NoError(t, err)
+		code = response.ErrorCode
+	}
+	s.net.mend(held)
+	require.NoError(t, takeover.Wait(ctx))
+	// Forwarding wakes the broker's channel, which then closes its old connection.
+	create := &kmsg.CreateTopicsRequest{TimeoutMillis: 10_000, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: "forwarded", NumPartitions: 1, ReplicationFactor: 1}}, ValidateOnly: true}
+	_, err = create.RequestWith(ctx, s.client.Broker(other.ID))
+	require.NoError(t, err)
+	s.net.mend(deaf)
+
+	_, err = s.AwaitStatus(ctx, Alarmed(fmt.Sprint("broker ", old.ID), "had not resigned"), Alarmed(fmt.Sprint("broker ", other.ID), "run out of producer ids"))
+	require.NoError(t, err)
+	out, err := s.Operate(ctx, "status")
+	t.Log(out)
+	require.ErrorContains(t, err, "exit status 3")
+	out, err = s.Operate(ctx, "rollback")
+	require.ErrorContains(t, err, "exit status 3")
+	require.Contains(t, out, fmt.Sprintf("broker %d: had not resigned", old.ID))
+
+	require.NoError(t, s.RestartBroker(ctx, old))
+	require.NoError(t, s.RestartBroker(ctx, other))
+	_, err = s.AwaitStatus(ctx, Calm)
+	require.NoError(t, err)
+	require.NoError(t, s.Rollback(ctx))
+}
+
+func (s *switching) muted(t *testing.T) {
+	ctx := t.Context()
+	require.NoError(t, s.Takeover(ctx))
+	_, err := kadm.NewClient(s.client).CreateTopic(ctx, 3, 3, nil, "led-by-each")
+	require.NoError(t, err)
+	require.NoError(t, s.AwaitHealthy(ctx))
+	s.mute.Store(1)
+	follower := s.Brokers[1]
+	require.NoError(t, follower.Stop(ctx))
+	require.NoError(t, testenv.StartServers(ctx, follower.Server))
+	_, err = s.AwaitStatus(ctx, Alarmed("broker 1", "although broker 2 has caught up"))
+	require.NoError(t, err)
+	require.NoError(t, s.RestartBroker(ctx, s.Brokers[0]))
+	_, err = s.AwaitStatus(ctx, Calm)
+	require.NoError(t, err)
 }

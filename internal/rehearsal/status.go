@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -35,7 +36,14 @@ type Status struct {
 		Differences []json.RawMessage `json:"differences"`
 	} `json:"verifier"`
 	Waiting []string `json:"waiting"`
+	Alarms  []struct {
+		Subject string `json:"subject"`
+		Message string `json:"message"`
+	} `json:"alarms"`
 }
+
+// exitFound comes with a status that has alarms.
+const exitFound = 3
 
 // BrokerStatus is one broker in a [Status].
 type BrokerStatus struct {
@@ -58,7 +66,7 @@ func (l *Lab) statusFrom(ctx context.Context, controllers string) (Status, error
 	}
 	var s Status
 	out, err := l.Migrator(ctx, args...)
-	if err != nil {
+	if exit := (*exec.ExitError)(nil); err != nil && (!errors.As(err, &exit) || exit.ExitCode() != exitFound) {
 		return s, err
 	}
 	if err := json.Unmarshal([]byte(out), &s); err != nil {
@@ -121,4 +129,24 @@ func Compared(s Status) error {
 		return errors.New("the verifier has not compared yet")
 	}
 	return nil
+}
+
+// Calm holds when nobody must act.
+func Calm(s Status) error {
+	if len(s.Alarms) > 0 {
+		return fmt.Errorf("status raises an alarm: %s %s", s.Alarms[0].Subject, s.Alarms[0].Message)
+	}
+	return nil
+}
+
+// Alarmed holds when an alarm about subject says text.
+func Alarmed(subject, text string) Condition {
+	return func(s Status) error {
+		for _, alarm := range s.Alarms {
+			if alarm.Subject == subject && strings.Contains(alarm.Message, text) {
+				return nil
+			}
+		}
+		return fmt.Errorf("no alarm says of %s %q", subject, text)
+	}
 }

@@ -68,7 +68,10 @@ func (c Cluster) connect(o Options, progress func(Event)) (g *gates, disconnect 
 	}
 	links := &conns{dialer: c.Dialer, idle: map[string]*wire.Client{}}
 	g.kafka = links.ask
-	g.status = func(ctx context.Context) (*bridgeapi.Status, error) { return c.Quorum.Status(ctx, nil) }
+	g.status = func(ctx context.Context) (*bridgeapi.Status, error) {
+		c.Quorum.ClusterID, c.Quorum.Of = g.clusterID, "each broker"
+		return c.Quorum.Status(ctx, nil)
+	}
 	if c.Quorum != nil && !c.Leased {
 		g.nodes = func() lease.Ask { return lease.Nodes(c.Quorum.Dialer, c.Quorum.Addresses, g.clusterID) }
 	}

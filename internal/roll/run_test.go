@@ -24,6 +24,14 @@ func TestControllerGoesLastAndLeadersReturn(t *testing.T) {
 	require.Empty(t, c.ends(t, c.options(Mirror), Done, "").Restarts)
 }
 
+func TestAnotherClustersQuorumIsRefused(t *testing.T) {
+	c := simulate(t, phases.DualWrite, phases.ZooKeeper)
+	c.status.ClusterID = "other"
+	_, err := c.run(t.Context(), t, c.options(KRaft))
+	require.ErrorContains(t, err, "two clusters")
+	require.Empty(t, c.acts())
+}
+
 func TestAStepWrongForThePhaseIsRefused(t *testing.T) {
 	t.Parallel()
 	for _, test := range []struct {
@@ -41,8 +49,7 @@ func TestAStepWrongForThePhaseIsRefused(t *testing.T) {
 		{Rollback, phases.HandedOver, phases.KRaft, nil, "the phase is handed-over"},
 		{Rollback, phases.Mirror, phases.Unflagged, nil, "the phase is mirror"},
 		{Rollback, phases.DualWrite, phases.KRaft, func(c *simulated) { c.status.Rollback.Open, c.status.Rollback.Reason = false, "formatted" }, "formatted"},
-		{KRaft, phases.DualWrite, phases.ZooKeeper, func(c *simulated) { c.status.NextCommand = "migrator rollback" }, "no longer owns"},
-		{KRaft, phases.DualWrite, phases.ZooKeeper, func(c *simulated) { c.status.ClusterID = "other" }, "same cluster"},
+		{KRaft, phases.DualWrite, phases.ZooKeeper, func(c *simulated) { c.status.Lost = true }, "no longer owns"},
 		{KRaft, phases.DualWrite, phases.ZooKeeper, func(c *simulated) { c.status.Verifier.Divergent = 1 }, "ZooKeeper and the log differ"},
 		{KRaft, phases.DualWrite, phases.ZooKeeper, func(c *simulated) { c.status.Transition = phases.Rollback }, "rollback is under way"},
 		{KRaft, phases.DualWrite, phases.ZooKeeper, func(c *simulated) { c.status.LeaderID = -1 }, "not serving"},

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/operator"
 	"kraftbridge/internal/props"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/phases"
@@ -112,6 +113,9 @@ func (g *gates) look(ctx context.Context, subject int32) (*sight, error) {
 		s.status, s.statusErr = g.status(ctx)
 	}
 	group.Wait()
+	if errors.As(s.statusErr, new(operator.OtherCluster)) {
+		return nil, &Trouble{Reason: "the brokers and the controllers are of two clusters", Problems: clusterProblem(s.statusErr.Error(), "")}
+	}
 	for _, b := range s.brokers {
 		if errors.Is(b.silence, errDenied) {
 			return nil, b.silence

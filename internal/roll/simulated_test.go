@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/operator"
 	"kraftbridge/internal/serverconfig"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -164,6 +165,9 @@ func (c *simulated) isr(topic *simulatedTopic) []int32 {
 func (c *simulated) quorum(context.Context) (*bridgeapi.Status, error) {
 	c.Lock()
 	defer c.Unlock()
+	if c.status.ClusterID != "cluster" {
+		return nil, operator.OtherCluster("different clusters")
+	}
 	status := *c.status
 	for id, b := range c.brokers {
 		status.Brokers = append(status.Brokers, bridgeapi.Broker{ID: id, Mode: b.mode, Fenced: b.down || b.fenced})

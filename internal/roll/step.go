@@ -99,7 +99,7 @@ func (g goal) undecided(s *sight) []phases.Problem {
 		return clusterProblem(s.statusErr.Error(), "")
 	case status.Transition != phases.None:
 		return clusterProblem(fmt.Sprintf("%s is under way", status.Transition), "")
-	case status.LeaderID < 0 || status.NodeID >= 0 && status.NodeID != status.LeaderID:
+	case !status.Led():
 		return clusterProblem("the quorum is not serving: "+strings.Join(status.Waiting, "; "), "")
 	}
 	return nil
@@ -109,8 +109,6 @@ func (g goal) undecided(s *sight) []phases.Problem {
 func (g goal) wrong(s *sight) (problems []phases.Problem) {
 	if rule := stepRules[g.step]; g.step.NeedsQuorum() {
 		switch status := s.status; {
-		case status.ClusterID != "" && status.ClusterID != s.clusterID:
-			return clusterProblem(fmt.Sprintf("the brokers belong to %.40q, and the controllers to %.40q", s.clusterID, status.ClusterID), "give both for the same cluster")
 		case !slices.Contains(rule.phases, status.Phase):
 			return clusterProblem(fmt.Sprintf("the phase is %s, and %s is a step of %s", status.Phase, g.step, rule.phases[0]), rule.remedy)
 		case g.step == Rollback && !status.Rollback.Open:

@@ -141,10 +141,7 @@ func (c faulty) loseZooKeeper(ctx context.Context, t *testing.T) {
 	c.ZooKeeper.Kill()
 	c.await(ctx, t, "the bridge to notice", func() error {
 		out, err := c.Operate(ctx, "status")
-		if err == nil && !strings.Contains(out, "the connection to ZooKeeper was lost") {
-			return errors.New(out)
-		}
-		return err
+		return unless(exitCode(err) == 3 && strings.Contains(out, "the connection to ZooKeeper was lost"), "%s %v", out, err)
 	})
 	release()
 	back := time.After(zooKeeperOutage)

@@ -24,7 +24,6 @@ func TestForcedRollback(t *testing.T) {
 		require.NoError(t, c.StartTraffic(ctx))
 		c.mirror(ctx, t)
 		require.NoError(t, c.Takeover(ctx))
-		require.NoError(t, c.RestartInterrupted(ctx))
 		require.NoError(t, c.Roll(ctx, rehearsal.StepKRaft, c.Brokers[0]))
 		// The KRaft broker must lead something, so that its restart leaves ZooKeeper with the wrong leaders.
 		_, err := c.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
@@ -37,6 +36,44 @@ func TestForcedRollback(t *testing.T) {
 		require.NoError(t, c.AwaitHealthy(ctx))
 		require.NoError(t, c.AwaitTraffic(ctx))
 		require.NoError(t, c.RestartBroker(ctx, c.Brokers[1]))
+		c.drawProducerIDs(ctx, t)
+	})
+	c.must(t, "audit", c.audit)
+}
+
+// No broker has a session with ZooKeeper, and every connection needs a login.
+func TestForcedRollbackOfASecuredClusterInKRaftMode(t *testing.T) {
+	c := forcing{faulty{cluster: open(t, rehearsal.Options{Security: rehearsal.SCRAM}), producerIDs: map[int64]bool{}}}
+	c.must(t, "dual-write", func(ctx context.Context, t *testing.T) {
+		require.NoError(t, c.StartTraffic(ctx))
+		c.mirror(ctx, t)
+		require.NoError(t, c.Takeover(ctx))
+	})
+	c.must(t, "every broker in KRaft mode", func(ctx context.Context, t *testing.T) {
+		require.NoError(t, c.Roll(ctx, rehearsal.StepKRaft, c.Brokers...))
+		c.drawProducerIDs(ctx, t)
+	})
+	c.must(t, "force", func(ctx context.Context, t *testing.T) {
+		t.Cleanup(c.Traffic.HoldCreations())
+		for _, n := range c.Nodes {
+			n.Kill()
+		}
+		out, err := c.forceRollback(ctx, "--confirm", c.ClusterID, "--timeout", "10s")
+		require.Equal(t, 1, exitCode(err), out)
+		require.Contains(t, out, "waiting for brokers [1 2 3]")
+		require.NotContains(t, out, "no running leader confirms")
+		for _, b := range c.Brokers {
+			require.NoError(t, c.Configure(ctx, b, rehearsal.StepRollback))
+			b.Kill()
+			require.NoError(t, b.Start())
+		}
+		out, err = c.forceRollback(ctx, "--confirm", c.ClusterID)
+		require.NoError(t, err, out)
+		require.Contains(t, out, "is the controller")
+	})
+	c.must(t, "ZooKeeper's controller elects and grows ISRs", func(ctx context.Context, t *testing.T) {
+		require.NoError(t, c.AwaitHealthy(ctx))
+		require.NoError(t, c.AwaitTraffic(ctx))
 		c.drawProducerIDs(ctx, t)
 	})
 	c.must(t, "audit", c.audit)

@@ -22,7 +22,7 @@ const noticeTime = 10 * time.Second
 // divergentPaths bypasses the lab's Status, which would hold a divergence against all later steps.
 func (c *cluster) divergentPaths(ctx context.Context) (paths []string, err error) {
 	out, err := c.Operate(ctx, "status", "--output", "json")
-	if err != nil {
+	if err != nil && exitCode(err) != 3 {
 		return nil, err
 	}
 	var status struct {

@@ -78,7 +78,7 @@ func (c restoring) restore(ctx context.Context, t *testing.T, name string) {
 	})
 	c.soon(ctx, t, "status to name the way out", func() error {
 		out, err := c.Operate(ctx, "status")
-		if err == nil && strings.Contains(out, "migrator rollback --force") {
+		if exitCode(err) == 3 && strings.Contains(out, "migrator rollback --force") {
 			t.Log(out)
 			return nil
 		}

@@ -4,8 +4,8 @@ package scenarios
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -18,20 +18,39 @@ import (
 	"kraftbridge/testenv"
 )
 
-// silence outlasts a heartbeat's wait on a dead socket, which is 30 s.
-const silence = 35 * time.Second
+const (
+	// outage outlasts two of a heartbeat's waits on a dead socket.
+	outage = 70 * time.Second
+	// longestAck is what producers and consumers may notice of it.
+	longestAck = 3 * time.Second
+)
 
 func TestTheLeadersHostFails(t *testing.T) {
-	c := failing{open(t, rehearsal.Options{ControllerProperties: testenv.Properties{"broker.session.timeout.ms": "9000"}})}
+	session := testenv.Properties{"broker.session.timeout.ms": "9000"}
+	c := failing{open(t, rehearsal.Options{BrokerProperties: session, ControllerProperties: session})}
 	c.must(t, "dual-write", func(ctx context.Context, t *testing.T) {
 		c.mirror(ctx, t)
 		require.NoError(t, c.Takeover(ctx))
 	})
 	c.must(t, "a broker enters KRaft mode, and nothing that would harm it is taken", c.refuseUnfitSettings)
 	c.must(t, "traffic", func(ctx context.Context, t *testing.T) { require.NoError(t, c.StartTraffic(ctx)) })
+	fencings, err := c.Fencings()
+	require.NoError(t, err)
 	c.step(t, "its disk hangs", c.hangDisk)
-	c.step(t, "it falls silent, and a broker dies", c.silenceLeader)
-	c.must(t, "audit", c.audit)
+	c.step(t, "it falls silent", c.silenceLeader)
+	c.must(t, "no broker was fenced, and no client but the admin one waited", func(ctx context.Context, t *testing.T) {
+		now, err := c.Fencings()
+		require.NoError(t, err)
+		require.Equal(t, fencings, now)
+		report, err := c.Traffic.Audit(ctx)
+		require.NoError(t, err)
+		require.NoError(t, report.Err())
+		for _, pause := range report.Pauses {
+			t.Logf("the longest wait of %s: %v", pause.Client, pause.Duration)
+			require.True(t, pause.Duration <= longestAck || pause.Client == "topic admin", pause.Client)
+		}
+	})
+	c.step(t, "it falls silent, and a broker dies", c.fenceTheDead)
 }
 
 type failing struct{ *cluster }
@@ -57,52 +76,59 @@ func (c failing) refuseUnfitSettings(ctx context.Context, t *testing.T) {
 
 func (c failing) awaitSuccessor(ctx context.Context, t *testing.T, old *rehearsal.Node) {
 	start := time.Now()
-	_, err := c.AwaitStatus(ctx, rehearsal.HasLeader, func(s rehearsal.Status) error {
-		return unless(s.LeaderID != old.ID, "node %d still leads", old.ID)
-	})
+	_, err := c.AwaitStatus(ctx, rehearsal.LedByOther(old))
 	require.NoError(t, err)
 	t.Logf("another node leads after %v", time.Since(start))
 }
 
-// hangDisk needs strace, which holds up each of the leader's syncs.
 func (c failing) hangDisk(ctx context.Context, t *testing.T) {
 	old, err := c.Leader(ctx)
 	require.NoError(t, err)
-	tracer, err := c.Env.Start("strace", "strace", "-f", "-p", strconv.Itoa(old.Pid()), "-e", "trace=fdatasync", "-e", "signal=none", "-e", "inject=fdatasync:delay_enter=600s")
+	tracer, err := c.HangDisk(ctx, old)
 	require.NoError(t, err)
 	defer tracer.Kill()
-	require.NoError(t, tracer.AwaitLog(ctx, "fdatasync("))
+	end := time.After(outage)
 	c.awaitSuccessor(ctx, t, old)
 	require.NoError(t, old.AwaitLog(ctx, "giving up the lead"))
 	out, err := c.Operate(ctx, "status")
-	require.NoError(t, err)
+	require.Equal(t, 3, exitCode(err))
 	require.Contains(t, out, fmt.Sprintf("node %d: its disk", old.ID))
-	require.NoError(t, c.CreateTopic(ctx, "without-that-disk"))
+	<-end
 	tracer.Kill()
-	require.NoError(t, c.Verify(ctx))
+	_, err = c.AwaitStatus(ctx, rehearsal.Calm)
+	require.NoError(t, err)
 }
 
 func (c failing) silenceLeader(ctx context.Context, t *testing.T) {
 	old, err := c.Leader(ctx)
 	require.NoError(t, err)
+	require.NoError(t, old.Signal(syscall.SIGSTOP))
+	end := time.After(outage)
+	c.awaitSuccessor(ctx, t, old)
+	<-end
+	require.NoError(t, old.Signal(syscall.SIGCONT))
+	_, err = c.AwaitStatus(ctx, rehearsal.Calm)
+	require.NoError(t, err)
+}
+
+func (c failing) fenceTheDead(ctx context.Context, t *testing.T) {
+	old, err := c.Leader(ctx)
+	require.NoError(t, err)
 	dead := c.Brokers[2]
 	require.NoError(t, old.Signal(syscall.SIGSTOP))
-	start, fencedAfter := time.Now(), time.Duration(0)
+	start := time.Now()
 	dead.Kill()
-	c.awaitSuccessor(ctx, t, old)
-	for ; time.Since(start) < silence; time.Sleep(250 * time.Millisecond) {
+	c.soon(ctx, t, "the dead broker to be fenced", func() error {
 		status, err := c.Status(ctx)
-		require.NoError(t, err)
 		for _, b := range status.Brokers {
-			require.False(t, b.Fenced && b.ID != dead.ID, "broker %d is fenced after %v", b.ID, time.Since(start))
-			if b.Fenced && fencedAfter == 0 {
-				fencedAfter = time.Since(start)
+			require.False(t, b.Fenced && b.ID != dead.ID, "broker %d is fenced", b.ID)
+			if b.Fenced {
+				return nil
 			}
 		}
-	}
-	require.NotZero(t, fencedAfter, "the dead broker is not fenced")
-	t.Logf("the dead broker is fenced after %v", fencedAfter)
+		return errors.Join(err, errors.New("it is not"))
+	})
+	t.Logf("the dead broker is fenced after %v", time.Since(start))
 	require.NoError(t, old.Signal(syscall.SIGCONT))
-	require.NoError(t, c.StartBroker(ctx, dead))
-	require.NoError(t, c.AwaitTraffic(ctx))
+	require.NoError(t, c.Verify(ctx))
 }

@@ -135,6 +135,9 @@ func (w *world) auditedMulti(s *session, owner dualwrite.Owner, ops []zktree.Op)
 	case marker.Phase == znode.PhaseHandedOver && w.marker().Phase != marker.Phase:
 		w.failf(finalSeal, "node %d takes back the mark of the handover", owner.NodeID)
 	}
+	if claims {
+		w.ruler.noteClaim(w)
+	}
 	if claims && place.Phase == phases.Mirror {
 		w.audit.catchingUp, w.audit.claimedIn = s, owner.Epoch
 	}
@@ -178,6 +181,11 @@ func (w *world) auditRelease() {
 	w.audit.dumped = false
 	if differences := w.differences(); len(differences) > 0 {
 		w.failf(fitToRun, "ZooKeeper is released although it differs from the log: %v", differences)
+	}
+	for _, b := range w.brokers {
+		if b.life != nil && b.life.interrupted {
+			w.failf(fitToRun, "ZooKeeper is released while broker %d, which was fenced in mid-change, can be elected", b.id)
+		}
 	}
 	if w.zk.has(znode.MigrationPath) {
 		w.failf(fitToRun, "ZooKeeper is released with %s left behind", znode.MigrationPath)

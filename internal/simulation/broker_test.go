@@ -57,6 +57,8 @@ type life struct {
 	// busyUntil has the end of the wait on each of its connections.
 	busyUntil map[kmsg.Key]time.Duration
 	beats     int
+	// interrupted means that it was fenced as the controller before it had resigned.
+	interrupted bool
 
 	// controllerEpoch is the highest that a ZooKeeper-mode broker has heard.
 	controllerEpoch int32
@@ -114,7 +116,7 @@ func (b *broker) stop(linger, down time.Duration) {
 			w.after(tick, expire)
 			return
 		}
-		if w.zk.Remove(znode.BrokerPath(b.id)); w.ruler.life == ended && w.ruler.holds(w) {
+		if w.zk.Remove(znode.BrokerPath(b.id)); w.ruler.life == ended && w.ruler.resignsAt == 0 && w.ruler.holds(w) {
 			w.zk.Remove(znode.ControllerPath)
 		}
 		w.after(down, b.start)

@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"kraftbridge/internal/brokerlink"
@@ -199,11 +200,22 @@ func (k *workers) perform(effect core.Effect) {
 				k.report(core.Pinged(e))
 			}
 		})
+	case core.AskResigned:
+		w.maybeStrike("resignation", k.p.machine, 40)
+		w.after(w.latency(), func() {
+			b, answer := w.broker(e.Broker), core.Resigned{Broker: e.Broker, Err: io.EOF}
+			if b.life != nil && b.reaches(k.p.machine) {
+				answer.Yes, answer.Err = !w.ruler.reigns(b), nil
+			}
+			k.report(answer)
+		})
+	case core.Examine:
+		w.after(w.latency(), func() { k.report(core.Examined{}) })
 	case core.Try:
 		w.after(w.latency(), func() { k.report(core.Tried{}) })
 	case core.StartLink:
 		w.maybeStrike("announce", k.p.machine, 12)
-		k.link = k.startLink(e.ControllerEpoch)
+		k.link = k.startLink(e)
 	case core.StopLink:
 		k.link.stop()
 		k.link = nil
@@ -232,7 +244,7 @@ func (k *workers) begin(task core.Task) {
 	if task.Kind == core.TaskWrite {
 		odds = 80
 	}
-	if w.maybeStrike(string(task.Kind), k.p.machine, odds); task.Kind == core.TaskTakeover {
+	if w.maybeStrike(string(task.Kind), k.p.machine, odds); task.Kind == core.TaskDepose || task.Kind == core.TaskTakeover {
 		w.crowdTheClaim()
 	}
 	k.task = &task

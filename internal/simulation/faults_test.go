@@ -81,7 +81,7 @@ func (w *world) anyFault() fault {
 func (w *world) newFaults(budget int) faults {
 	return faults{
 		budget: budget, favourite: w.anyFault(), struck: map[string]int{}, traps: map[string]func(*machine){},
-		focus: pick(&w.clock, "claim", "claim", "claim again", "drain", "announce", "write-back", "write-back", "tidy", "release", "mark", "propose", "snapshot", "export"),
+		focus: pick(&w.clock, "depose", "resignation", "claim", "claim", "claim again", "drain", "announce", "write-back", "write-back", "tidy", "release", "mark", "propose", "snapshot", "export"),
 	}
 }
 

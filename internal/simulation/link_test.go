@@ -33,11 +33,11 @@ type link struct {
 	told []brokerlink.Progress
 }
 
-func (k *workers) startLink(epoch int32) *link {
-	l := &link{k: k, epoch: epoch}
+func (k *workers) startLink(e core.StartLink) *link {
+	l := &link{k: k, epoch: e.ControllerEpoch}
 	l.ctx, l.stop = context.WithCancel(k.ctx)
 	l.Link = brokerlink.Start(l.ctx, brokerlink.Config{
-		ControllerID: k.p.nodeID, ControllerEpoch: epoch, Listener: listener, Dial: l.dial, Log: zerolog.Nop(),
+		ControllerID: k.p.nodeID, ControllerEpoch: l.epoch, First: e.First, Listener: listener, Dial: l.dial, Log: zerolog.Nop(),
 		Notify: func(p brokerlink.Progress) {
 			l.mu.Lock()
 			defer l.mu.Unlock()

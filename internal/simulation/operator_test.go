@@ -72,6 +72,12 @@ func (w *world) begin(t phases.Transition) string {
 	case planned.Plan == nil:
 		return "no answer to the plan of " + string(t)
 	case !planned.Plan.Ready():
+		for _, b := range w.brokers {
+			named := func(p phases.Problem) bool { return p.Subject == fmt.Sprint("broker ", b.id) && p.Remedy == "restart it" }
+			if b.running() && slices.ContainsFunc(planned.Plan.Problems(), named) {
+				b.restart()
+			}
+		}
 		w.sleep(poll)
 		return fmt.Sprint(planned.Plan.Problems())
 	}

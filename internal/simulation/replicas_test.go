@@ -66,7 +66,11 @@ func (b *broker) obey(request kmsg.Request) kmsg.Response {
 	case *kmsg.UpdateMetadataRequest:
 		code := b.admit(r.ControllerEpoch, r.BrokerEpoch)
 		if code == 0 {
-			b.forwards, b.writes = true, false
+			named := r.ControllerID >= 0
+			if b.forwards && !named {
+				b.w.failf(harmless, "broker %d is told that there is no controller, and drops what it had sent to the last", b.id)
+			}
+			b.forwards, b.writes = named, b.writes && !named
 		}
 		return &kmsg.UpdateMetadataResponse{Version: r.Version, ErrorCode: code}
 	case *kmsg.StopReplicaRequest:

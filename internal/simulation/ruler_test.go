@@ -3,6 +3,7 @@ package simulation
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"kraftbridge/internal/znode"
 	"kraftbridge/metadata"
@@ -16,6 +17,31 @@ type ruler struct {
 	// fence is the version of /controller_epoch, on which all its writes depend.
 	epoch, fence int32
 	stirred      bool
+	// resignsAt is when it gets to the news that /controller is no longer its own, or 0 before that.
+	resignsAt time.Duration
+}
+
+// reigns reports whether b takes itself for the controller.
+func (r *ruler) reigns(b *broker) bool {
+	return r.broker == b && b.life != nil && b.life == r.life && (r.resignsAt == 0 || b.w.now < r.resignsAt)
+}
+
+// noteClaim follows a node's write to /controller. Now and then the news waits behind other work for longer than a takeover does.
+func (r *ruler) noteClaim(w *world) {
+	if r.resignsAt == 0 {
+		r.resignsAt = w.now + 1 + w.upTo(pick(&w.clock, 20*ms, 20*ms, 20*ms, time.Second))
+		if w.faults.budget > 0 && w.oneIn(30) {
+			r.resignsAt += 32 * time.Second
+			w.prolong(&w.faults.end, 32*time.Second)
+		}
+	}
+	if r.life == nil || !r.reigns(r.broker) || r.holds(w) {
+		return
+	}
+	if named := w.marker().Deposed; named == nil || *named != r.broker.id {
+		w.failf(fitToRun, "broker %d is fenced before it has resigned, and nothing names it", r.broker.id)
+	}
+	r.resignsAt, r.life.interrupted = w.now, true
 }
 
 // stir has it look at the cluster soon.
@@ -33,7 +59,7 @@ func (r *ruler) holds(w *world) bool {
 	return r.life != nil && w.zk.node(znode.ControllerEpochPath).Version == r.fence && w.zk.has(znode.ControllerPath)
 }
 
-func (r *ruler) active(w *world) bool { return w.zk.up() && r.holds(w) && r.broker.life == r.life }
+func (r *ruler) active(w *world) bool { return w.zk.up() && r.holds(w) && r.reigns(r.broker) }
 
 func (w *world) inZooKeeper(id int32) bool { return w.zk.has(znode.BrokerPath(id)) }
 
@@ -46,7 +72,7 @@ func (r *ruler) elect(w *world) {
 	epoch := w.controllerEpoch()
 	w.zk.Set(znode.ControllerEpochPath, fmt.Append(nil, epoch+1))
 	w.zk.Put(zktree.Node{Path: znode.ControllerPath, Ephemeral: true, Data: fmt.Appendf(nil, `{"version":1,"brokerid":%d}`, b.id)})
-	r.broker, r.life, r.epoch, r.fence = b, b.life, epoch+1, w.zk.node(znode.ControllerEpochPath).Version
+	r.broker, r.life, r.resignsAt, r.epoch, r.fence = b, b.life, 0, epoch+1, w.zk.node(znode.ControllerEpochPath).Version
 	w.logf("broker %d is elected in controller epoch %d", b.id, r.epoch)
 	w.commands(controllerID{node: b.id}, r.epoch)
 }

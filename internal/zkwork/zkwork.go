@@ -30,8 +30,12 @@ func (t *Tasks) Run(ctx context.Context, session zktree.Session, task core.Task)
 	case core.TaskDump:
 		done.Path, done.Err = t.Dump(session)
 		return done
-	case core.TaskTakeover:
+	case core.TaskDepose:
 		task.Owner.MaxControllerEpoch = task.ControllerEpoch
+		done.Deposed, done.ControllerEpoch, done.Err = dualwrite.Depose(ctx, session, task.Owner, t.Options)
+		return done
+	case core.TaskTakeover:
+		task.Owner.MaxControllerEpoch, task.Owner.Resigned = task.ControllerEpoch, task.Resigned
 		t.writer, done.Err = dualwrite.Takeover(ctx, session, task.Owner, t.Options)
 	case core.TaskResume:
 		t.writer, done.Err = dualwrite.Resume(ctx, session, task.Owner, task.ControllerEpoch, t.Options)

@@ -29,6 +29,8 @@ type Marker struct {
 	Controllers []string      `json:"controllers"`
 	// ControllerEpoch is the ZooKeeper controller epoch of the log's last claim.
 	ControllerEpoch int32 `json:"controller_epoch"`
+	// Deposed is the broker that was the controller, until it is seen to resign.
+	Deposed *int32 `json:"deposed,omitempty"`
 }
 
 // Encode gives the znode's data, in the current version.
