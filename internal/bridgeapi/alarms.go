@@ -23,7 +23,7 @@ func (s *Status) Judge() {
 		}
 	}
 	switch {
-	case s.Outdated:
+	case s.Outdated, s.Phase == phases.HandedOver && s.NodeID >= 0: // nodes that are comparing their exports have no leader
 		return
 	case !s.Led():
 		if s.Phase == phases.DualWrite && s.Rollback.Open {
@@ -31,7 +31,7 @@ func (s *Status) Judge() {
 		}
 		if s.LeaderID >= 0 {
 			raise(fmt.Sprintf("node %d", s.LeaderID), "leads, and has not answered", "check that it can be reached from here")
-		} else {
+		} else if len(s.Alarms) == 0 || s.NodeID >= 0 {
 			raise("controllers", "have no leader", "start a majority of them")
 		}
 		return

@@ -196,6 +196,11 @@ type Rollback struct {
 func (s *Status) Upgrade() {
 	if s.Alarms == nil {
 		s.Alarms, s.Lost = []phases.Problem{}, s.NextCommand == "migrator rollback"
+		for _, warning := range s.Warnings {
+			if warning.Subject == "/controller" || warning.Subject == "ZooKeeper" {
+				s.Alarms = append(s.Alarms, warning)
+			}
+		}
 	}
 	if transition, _, failed := strings.Cut(s.Failure, ":"); failed && s.GivenUp == phases.None {
 		s.GivenUp = phases.Transition(transition)

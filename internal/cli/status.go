@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/operator"
 	"kraftbridge/internal/plain"
+	"kraftbridge/internal/znode"
 	"kraftbridge/phases"
 )
 
@@ -88,7 +90,8 @@ func (c *connection) status(ctx context.Context, e *env, quorum *operator.Quorum
 	}
 	defer conn.Close()
 	checked, err := quorum.Status(ctx, conn)
-	if bridged && ctx.Err() != nil {
+	if bridged && err != nil && !errors.As(err, new(operator.OtherCluster)) && !errors.Is(err, znode.ErrNoCluster) {
+		e.log.Warn().Err(err).Msg("ZooKeeper cannot be read")
 		return status, nil
 	}
 	return checked, err

@@ -30,6 +30,8 @@ type Symptoms struct {
 	Follower int32
 	// NoProducerIDs means that it has none to give out.
 	NoProducerIDs bool
+	// Denied means that it does not let the node ask.
+	Denied bool
 }
 
 // Examined ends an Examine.
@@ -48,7 +50,8 @@ type stalls struct {
 func (c *Core) examine() {
 	s, view := &c.leader.stalls, c.leader.mirror.view
 	if c.transition() != phases.None || c.zooKeeperProblem() != nil || c.leader.owner.lost != nil || view == nil || view.Controller < 0 {
-		s.before, s.last = nil, nil // no controller may be answering
+		// No controller may be answering, and a question just before a broker's switch could cost it the request.
+		s.before, s.last, s.endedAt = nil, nil, c.now
 		return
 	}
 	if s.running || c.now.Sub(s.endedAt) < examineInterval {
@@ -93,4 +96,16 @@ func (c *Core) stalledBrokers() (problems []phases.Problem) {
 		}
 	}
 	return problems
+}
+
+func (c *Core) unexaminedBrokers() []phases.Problem {
+	for _, id := range slices.Sorted(maps.Keys(c.leader.stalls.last)) {
+		if c.leader.stalls.last[id].Denied {
+			return []phases.Problem{{
+				Subject: fmt.Sprintf("broker %d", id), Message: "does not let the nodes check whether the change of controller has cost it a request",
+				Remedy: "allow their principal IdempotentWrite on the cluster, and Describe on every topic",
+			}}
+		}
+	}
+	return nil
 }

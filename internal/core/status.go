@@ -97,7 +97,7 @@ func (c *Core) alarms(facts phases.Facts) []phases.Problem {
 
 func (c *Core) warnings(facts phases.Facts) []phases.Problem {
 	l := c.leader
-	warnings := slices.Clone(l.owner.overwritten)
+	warnings := slices.Concat(l.owner.overwritten, c.unexaminedBrokers())
 	if c.phase() != phases.DualWrite { // the rolls before the takeover clear some
 		warnings = append(warnings, facts.Blockers...)
 	}

@@ -35,9 +35,19 @@ func (n *node) examine(ctx context.Context, e core.Examine) core.Examined {
 	var asking sync.WaitGroup
 	for i, broker := range e.Brokers {
 		asking.Go(func() {
-			s := &symptoms[i]
-			s.BrokerEpoch, s.NoProducerIDs = broker.BrokerEpoch, n.lacksProducerIDs(ctx, broker)
-			if p, follower := shortISR(e.Image, broker.BrokerID); p != nil && n.caughtUp(ctx, p, broker, follower) {
+			s, code := &symptoms[i], n.takeProducerID(ctx, broker)
+			s.BrokerEpoch, s.NoProducerIDs, s.Denied = broker.BrokerEpoch, code == kerr.CoordinatorLoadInProgress.Code, code == kerr.ClusterAuthorizationFailed.Code
+			p, follower := shortISR(e.Image, broker.BrokerID)
+			if p == nil {
+				return
+			}
+			// The follower has caught up if its log reaches the high watermark that the leader had just before.
+			const consumer, debugging = -1, -2
+			watermark, code := n.latestOffset(ctx, broker, p, consumer)
+			if s.Denied = s.Denied || code == kerr.TopicAuthorizationFailed.Code; code != 0 {
+				return
+			}
+			if end, code := n.latestOffset(ctx, follower, p, debugging); code == 0 && end >= watermark {
 				s.Behind, s.Follower = p, follower.BrokerID
 			}
 		})
@@ -50,10 +60,13 @@ func (n *node) examine(ctx context.Context, e core.Examine) core.Examined {
 	return examined
 }
 
-// lacksProducerIDs takes an id, as any producer does at its start.
-func (n *node) lacksProducerIDs(ctx context.Context, broker *metadata.RegisterBrokerRecord) bool {
+// takeProducerID does as any producer does at its start, and returns the error code.
+func (n *node) takeProducerID(ctx context.Context, broker *metadata.RegisterBrokerRecord) int16 {
 	reply, err := n.askBroker(ctx, broker.Endpoints, &kmsg.InitProducerIDRequest{Version: 4, ProducerID: -1, ProducerEpoch: -1})
-	return err == nil && reply.(*kmsg.InitProducerIDResponse).ErrorCode == kerr.CoordinatorLoadInProgress.Code
+	if err != nil {
+		return kerr.NetworkException.Code
+	}
+	return reply.(*kmsg.InitProducerIDResponse).ErrorCode
 }
 
 // shortISR returns a partition of a leader with a follower that could be in its ISR and is not.
@@ -71,23 +84,15 @@ func shortISR(image *metadata.Image, leader int32) (*metadata.Partition, *metada
 	return nil, nil
 }
 
-// caughtUp reports whether the follower's log reaches the high watermark that the leader had just before.
-func (n *node) caughtUp(ctx context.Context, p *metadata.Partition, leader, follower *metadata.RegisterBrokerRecord) bool {
-	const consumer, debugging, latest = -1, -2, -1
-	offset := func(broker *metadata.RegisterBrokerRecord, as int32) int64 {
-		reply, err := n.askBroker(ctx, broker.Endpoints, &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: as, Topics: []kmsg.ListOffsetsRequestTopic{{
-			Topic: p.Topic.Name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Partition: p.Index, CurrentLeaderEpoch: -1, Timestamp: latest}},
-		}}})
-		if err != nil {
-			return -1
+func (n *node) latestOffset(ctx context.Context, broker *metadata.RegisterBrokerRecord, p *metadata.Partition, asReplica int32) (offset int64, code int16) {
+	const latest = -1
+	reply, err := n.askBroker(ctx, broker.Endpoints, &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: asReplica, Topics: []kmsg.ListOffsetsRequestTopic{{
+		Topic: p.Topic.Name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Partition: p.Index, CurrentLeaderEpoch: -1, Timestamp: latest}},
+	}}})
+	if err == nil {
+		if topics := reply.(*kmsg.ListOffsetsResponse).Topics; len(topics) == 1 && len(topics[0].Partitions) == 1 {
+			return topics[0].Partitions[0].Offset, topics[0].Partitions[0].ErrorCode
 		}
-		for _, topic := range reply.(*kmsg.ListOffsetsResponse).Topics {
-			if len(topic.Partitions) == 1 && topic.Partitions[0].ErrorCode == 0 {
-				return topic.Partitions[0].Offset
-			}
-		}
-		return -1
 	}
-	watermark := offset(leader, consumer)
-	return watermark >= 0 && offset(follower, debugging) >= watermark
+	return -1, kerr.NetworkException.Code
 }

@@ -21,7 +21,10 @@ func TestATakeoverNeedsOneTargetThatAcceptsEverySetting(t *testing.T) {
 	c.create("/config/brokers", "")
 	c.start(c.nodes...)
 	c.leader(phases.Mirror)
-	assert.Regexp(t, `Target +Kafka 4\.[01]\n`, c.must("status"))
+	code, shown := c.run("status")
+	assert.Regexp(t, `Target +Kafka 4\.[01]\n`, shown)
+	assert.Equal(t, 3, code)
+	assert.Regexp(t, `ACT +cluster: has no controller`, shown)
 
 	c.create(path, `{"version":1,"config":{"log.segment.bytes":"100000"}}`)
 	status := c.await(func(s *bridgeapi.Status) bool { return len(s.Warnings) > 0 })

@@ -14,6 +14,7 @@ import (
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/bridgeclient"
+	"kraftbridge/internal/logclient"
 	"kraftbridge/internal/transport"
 	"kraftbridge/phases"
 )
@@ -118,8 +119,22 @@ func (q *Quorum) ask(ctx context.Context, addresses []string) (s survey) {
 		})
 	}
 	asking.Wait()
-	if s.leads() && s.status.Phase != phases.HandedOver && len(s.stock) > 0 { // no node has left this quorum
-		s.mixed = otherCluster("the stock controller at "+s.stock[0], "another", of, clusterID)
+	if s.status != nil && s.mixed == nil {
+		s.stock, s.mixed = q.stockOf(ctx, s.stock, clusterID, of, !s.leads() || s.status.Phase == phases.HandedOver)
 	}
 	return s
+}
+
+// stockOf returns the stock controllers that are of a cluster, or the error for one that is not. One that does not
+// tell counts only if they are expected.
+func (q *Quorum) stockOf(ctx context.Context, addresses []string, clusterID, of string, expected bool) (ours []string, mixed error) {
+	for _, address := range addresses {
+		switch _, _, err := logclient.QuorumOf(ctx, q.Dialer, address, clusterID); {
+		case errors.Is(err, logclient.ErrOtherCluster):
+			return nil, otherCluster("the controller at "+address, "another", of, clusterID)
+		case err == nil, expected:
+			ours = append(ours, address)
+		}
+	}
+	return ours, nil
 }

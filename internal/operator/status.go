@@ -1,9 +1,12 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"kraftbridge/internal/bridgeapi"
 	"kraftbridge/internal/logclient"
@@ -65,6 +68,11 @@ func (q *Quorum) withoutBridge(ctx context.Context, s survey, marker *znode.Mark
 		status.Warnings = append(status.Warnings, phases.Problem{
 			Subject: "controllers", Message: "they serve, but their log has records of a newer Kafka, so brokers and topics are not shown", Remedy: "ask Kafka's own tools for those",
 		})
+	} else if errors.Is(err, kerr.ClusterAuthorizationFailed) {
+		return nil, fmt.Errorf("reading the stock controllers' log needs ClusterAction on the cluster: %w", err)
+	} else if err != nil && leader >= 0 {
+		status.Alarm(phases.Problem{Subject: "controllers", Message: fmt.Sprintf("are led by %d, but their log cannot be read: %v", leader, err)})
+		status.Waiting = append(status.Waiting, "the stock controllers are not serving yet: "+err.Error())
 	} else if err != nil {
 		status.Waiting = append(status.Waiting, "the stock controllers are not serving yet: "+err.Error())
 	} else if log.Image.MigrationState() == metadata.MigrationDualWrite || log.Image.MigrationState() == metadata.MigrationPre {
@@ -80,6 +88,13 @@ func (q *Quorum) withoutBridge(ctx context.Context, s survey, marker *znode.Mark
 				Subject: "controllers", Message: "do not tell their cluster id below metadata version 3.7, and Kafka's tools cannot use --bootstrap-controller",
 				Remedy: "add --zookeeper to see it, and give Kafka's tools --bootstrap-server",
 			})
+		}
+	}
+	if status.ClusterID != "" && len(s.stock) > 1 {
+		ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+		defer cancel()
+		if _, err := q.stockOf(ctx, s.stock, status.ClusterID, cmp.Or(q.Of, "the first leader"), true); err != nil {
+			return nil, err
 		}
 	}
 	status.Describe(facts, image)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/bridgeapi"
@@ -39,7 +40,10 @@ func serve(t *testing.T, handle func(net.Conn)) string {
 }
 
 // converse answers as a node that follows a script, or with none, as a stock controller.
-func converse(conn net.Conn, answer script) {
+func converse(conn net.Conn, answer script) { converseAs(conn, answer, false) }
+
+// converseAs can also be another cluster's stock controller.
+func converseAs(conn net.Conn, answer script, foreign bool) {
 	defer conn.Close()
 	served := wire.KeyOperator
 	if answer == nil {
@@ -51,6 +55,9 @@ func converse(conn net.Conn, answer script) {
 			return
 		}
 		var response kmsg.Response = &kmsg.ApiVersionsResponse{Version: header.Version, ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: served}}}
+		if header.Key == kmsg.Fetch.Int16() && foreign {
+			response = &kmsg.FetchResponse{Version: header.Version, ErrorCode: kerr.InconsistentClusterID.Code}
+		}
 		if request := (bridgeapi.Request{}); header.Key == wire.KeyOperator && json.Unmarshal(body, &request) == nil {
 			body, _ = json.Marshal(answer(request))
 			response = &wire.RawResponse{APIKey: header.Key, Body: body}
@@ -178,7 +185,7 @@ func TestAddressesOfTwoClustersAreRefusedWhicheverAnswersFirst(t *testing.T) {
 	}
 	dialer, err := transport.CommandDialer(nil)
 	require.NoError(t, err)
-	ours, stock := node("ours", 0), serve(t, func(conn net.Conn) { converse(conn, nil) })
+	ours, stock := node("ours", 0), serve(t, func(conn net.Conn) { converseAs(conn, nil, true) })
 	for name, q := range map[string]*Quorum{
 		"a slower quorum":   {Addresses: []string{ours, node("theirs", 100*time.Millisecond)}},
 		"stock controllers": {Addresses: []string{ours, stock}},
