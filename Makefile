@@ -33,11 +33,11 @@ test-long:
 	$(call real,kafka$(comma)long,3h,./...)
 
 test-browser:
-	$(GO) test -count=1 -p 1 -tags browser,promtool ./internal/report/... ./internal/monitor/...
+	$(GO) test -count=1 -p 1 -tags browser,promtool ./internal/ops/plan/report/... ./internal/bridge/monitor/...
 
 SEEDS ?= 10000
 simulate:
-	$(GO) test -count=1 -cpu 1 -timeout 0 -v -run Seeds ./internal/simulation -seeds $(SEEDS)
+	$(GO) test -count=1 -cpu 1 -timeout 0 -v -run Seeds ./internal/test/simulation -seeds $(SEEDS)
 
 # Go fuzzes one target at a time. Before 1.27 it can fail a sound target when the time is up.
 # Shrinking is bounded, or one large input takes all of a target's time.
@@ -51,7 +51,7 @@ fuzz:
 
 # BENCH takes the benchmark's flags, such as BENCH="--sizes 100x100 --sides bridge --runs 1"; see docs/performance.md.
 bench: build
-	$(GO) run ./internal/bench/cmd $(BENCH)
+	$(GO) run ./internal/test/bench/cmd $(BENCH)
 
 lint:
 	$(GO) vet -tags $(ALL_TAGS) ./...

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/zktree"
 )
 

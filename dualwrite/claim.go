@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/zktree"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
 	"kraftbridge/zkreader"

@@ -13,8 +13,8 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/zkconn"
-	"kraftbridge/internal/znode"
+	zkclient "kraftbridge/internal/zk/client"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/testenv"
 	"kraftbridge/verify"
@@ -23,10 +23,10 @@ import (
 )
 
 // realTree copies the sample into a real ZooKeeper, under a chroot, and returns a way to open sessions there.
-func realTree(t testing.TB) (connect func() *zkconn.Conn) {
+func realTree(t testing.TB) (connect func() *zkclient.Conn) {
 	address := testenv.ZooKeeperForTest(t).Connect()
-	open := func(chroot string) *zkconn.Conn {
-		conn, err := zkconn.Connect(t.Context(), address+chroot, nil, zerolog.Nop())
+	open := func(chroot string) *zkclient.Conn {
+		conn, err := zkclient.Connect(t.Context(), address+chroot, nil, zerolog.Nop())
 		require.NoError(t, err)
 		t.Cleanup(func() { conn.Close() })
 		return conn
@@ -40,7 +40,7 @@ func realTree(t testing.TB) (connect func() *zkconn.Conn) {
 	require.NoError(t, root.Multi(t.Context(), ops...))
 	_, err := zkreader.Read(t.Context(), root, zkreader.Options{})
 	require.ErrorContains(t, err, "a cluster is under /kafka")
-	return func() *zkconn.Conn { return open("/kafka") }
+	return func() *zkclient.Conn { return open("/kafka") }
 }
 
 func TestOnRealZooKeeper(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"path"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/zktree"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/zktree"
 )
 

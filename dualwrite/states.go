@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"pgregory.net/rapid"
 
-	"kraftbridge/internal/metadatatest"
+	"kraftbridge/internal/test/metadatatest"
 	"kraftbridge/metadata"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/magiconair/properties"
 
-	"kraftbridge/internal/privatefile"
+	"kraftbridge/internal/base/statefile"
 	"kraftbridge/metadata"
 )
 
@@ -42,7 +42,7 @@ func WriteMetaProperties(dir string, d Directory) error {
 	want := identity{cluster: d.ClusterID, node: strconv.Itoa(int(d.NodeID))}
 	switch found, err := readIdentity(dir); {
 	case err == nil && found == want:
-		return privatefile.SyncDir(dir)
+		return statefile.SyncDir(dir)
 	case err == nil:
 		return fmt.Errorf("%s: %w, for node %s of cluster %s", dir, ErrFormatted, found.node, found.cluster)
 	case !errors.Is(err, fs.ErrNotExist):
@@ -63,7 +63,7 @@ func WriteMetaProperties(dir string, d Directory) error {
 	if err := os.Rename(temporary, filepath.Join(dir, metaFile)); err != nil {
 		return err
 	}
-	return privatefile.SyncDir(dir)
+	return statefile.SyncDir(dir)
 }
 
 func (d Directory) metaProperties() ([]byte, error) {

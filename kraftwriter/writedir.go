@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"kraftbridge/internal/privatefile"
+	"kraftbridge/internal/base/statefile"
 	"kraftbridge/metadata"
 )
 
@@ -67,7 +67,7 @@ func WriteLog(dir string, d Directory) (digest string, err error) {
 	if err := writeFile(filepath.Join(logDir, quorumStateFile), strings.NewReader(quorumState(max(d.Epoch, end.Epoch), d.Voters))); err != nil {
 		return "", err
 	}
-	return digest, errors.Join(privatefile.SyncDir(logDir), privatefile.SyncDir(dir))
+	return digest, errors.Join(statefile.SyncDir(logDir), statefile.SyncDir(dir))
 }
 
 // end checks that the snapshot and the batches make one log, and returns where it ends.

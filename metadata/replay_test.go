@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/metadatatest"
+	"kraftbridge/internal/test/metadatatest"
 	. "kraftbridge/metadata"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"kraftbridge/internal/serverconfig"
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 )
 
@@ -35,10 +35,10 @@ func (c *comparison) config(resource metadata.ConfigResource) {
 	}
 }
 
-func (c *comparison) configFields(config, other map[string]string) fields {
-	described := make(fields, len(config))
-	for name, text := range config {
-		v := value{text: text, secret: !serverconfig.Public(name, text)}
+func (c *comparison) configFields(own, other map[string]string) fields {
+	described := make(fields, len(own))
+	for name, text := range own {
+		v := value{text: text, secret: !config.Public(name, text)}
 		switch {
 		case !c.shared.has(Passwords) && znode.IsPassword(name), !c.shared.has(RetiredConfigs) && retired.MatchString(name):
 			continue

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 )
 

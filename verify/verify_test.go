@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"kraftbridge/internal/metadatatest"
+	"kraftbridge/internal/test/metadatatest"
 	"kraftbridge/metadata"
 	. "kraftbridge/verify"
 )

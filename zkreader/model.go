@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 )
 

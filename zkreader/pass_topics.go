@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
 )

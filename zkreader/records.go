@@ -5,7 +5,7 @@ import (
 	"io"
 	"slices"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 )
 

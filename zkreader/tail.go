@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"kraftbridge/internal/sleep"
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
 )
@@ -76,7 +76,7 @@ func (t *Tail) notify(event zktree.Event) {
 		t.mark(func() {
 			t.dirty[place.Path] = place
 			if _, broker := place.Key.(metadata.BrokerKey); broker {
-				sleep.Wake(t.brokers)
+				wait.Wake(t.brokers)
 			}
 		})
 	}
@@ -89,7 +89,7 @@ func (t *Tail) mark(change func()) {
 	if change(); len(t.dirty) > maxDirty {
 		t.all, t.dirty = true, map[string]znode.Place{}
 	}
-	sleep.Wake(t.pending)
+	wait.Wake(t.pending)
 }
 
 func quench(signal chan struct{}) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
 )

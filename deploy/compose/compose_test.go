@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/bridge/api"
 	"kraftbridge/phases"
 )
 
@@ -100,7 +100,7 @@ func (s *stack) brokerFiles() (files []string) {
 	return files
 }
 
-func (s *stack) status() (status bridgeapi.Status) {
+func (s *stack) status() (status api.Status) {
 	printed := s.docker("compose", "exec", "-T", "traffic", "sh", "-c", "migrator status --bootstrap-controller $QUORUM --zookeeper $ZK --output json")
 	require.NoError(s.t, json.Unmarshal([]byte(printed), &status))
 	return status

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/plain"
-	"kraftbridge/internal/props"
-	"kraftbridge/internal/trial"
+	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/bridge/trial"
+	"kraftbridge/internal/kafka/props"
 )
 
 func init() { commands = append(commands, newCheckConfig) }
@@ -73,7 +73,7 @@ type configVerdict struct {
 }
 
 func (v configVerdict) WriteText(w io.Writer) {
-	kafka := strings.TrimSpace("Kafka " + plain.Line(v.Version))
+	kafka := strings.TrimSpace("Kafka " + text.Line(v.Version))
 	switch {
 	case len(v.Refusal) > 0:
 		fmt.Fprintf(w, "%s would not start on %s:\n", kafka, v.File)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/logdirs"
+	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/testenv"
 )
 

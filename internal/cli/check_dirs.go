@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/logclient"
-	"kraftbridge/internal/logdirs"
-	"kraftbridge/internal/plain"
-	"kraftbridge/internal/props"
-	"kraftbridge/internal/roll"
-	"kraftbridge/internal/serverconfig"
-	"kraftbridge/internal/stepconfig"
+	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/logclient"
+	"kraftbridge/internal/kafka/logdirs"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/roll"
+	"kraftbridge/internal/ops/stepconfig"
 	"kraftbridge/phases"
 )
 
@@ -65,7 +65,7 @@ func checkDirs(ctx context.Context, c *connection, file string) (report roll.Dir
 		return report, err
 	}
 	p, _ := document.ResolveSome() // a secret that is out of reach here does not matter
-	inventory, err := logdirs.Inspect(serverconfig.LogDirs(p))
+	inventory, err := logdirs.Inspect(config.LogDirs(p))
 	if err != nil {
 		return report, err
 	}
@@ -82,7 +82,7 @@ func checkDirs(ctx context.Context, c *connection, file string) (report roll.Dir
 	follower.Expect(clusterID)
 	log, _, err := follower.CatchUp(ctx)
 	if err != nil {
-		return report, fmt.Errorf("read the metadata of cluster %s: %w", plain.Line(clusterID), err)
+		return report, fmt.Errorf("read the metadata of cluster %s: %w", text.Line(clusterID), err)
 	}
 	report = roll.CheckDirs(inventory, broker, log.Image)
 	for _, key := range stepconfig.Stale(document, broker, log.Image) {
@@ -118,7 +118,7 @@ func dirsOwner(p *props.Props, inventory *logdirs.Inventory) (broker int32, clus
 		}
 	}
 	if clusterID == "" || broker < 0 {
-		return 0, "", p.Errorf("log.dirs", "no broker has run in %v: run this on the broker's host, with its own file and its disks mounted", serverconfig.LogDirs(p))
+		return 0, "", p.Errorf("log.dirs", "no broker has run in %v: run this on the broker's host, with its own file and its disks mounted", config.LogDirs(p))
 	}
 	return broker, clusterID, nil
 }
@@ -130,7 +130,7 @@ func (r dirsResult) WriteText(w io.Writer) {
 		fmt.Fprintln(w, "The cluster has deleted these logs or moved them away, so they do not stand in the way:")
 	}
 	for _, p := range r.Leftovers {
-		fmt.Fprintf(w, "  %s\n", plain.Line(p.String()))
+		fmt.Fprintf(w, "  %s\n", text.Line(p.String()))
 	}
 	if len(r.Problems) == 0 {
 		fmt.Fprintf(w, "Broker %d would keep all its %d replicas in KRaft mode.\n", r.Broker, r.Replicas)

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/leftovers"
-	"kraftbridge/internal/operator"
-	"kraftbridge/internal/plain"
-	"kraftbridge/internal/props"
-	"kraftbridge/internal/serverconfig"
-	"kraftbridge/internal/transport"
+	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/transport"
+	"kraftbridge/internal/ops/clean"
+	"kraftbridge/internal/ops/transition"
 )
 
 func init() { commands = append(commands, newClean) }
@@ -46,10 +46,10 @@ changes nothing and exits 3.`,
 				return cleanBeside(command.Context(), e, paths[0], beside)
 			}
 			var err error
-			if result.Items, err = leftovers.Find(command.Context(), paths, where.finished); err != nil {
+			if result.Items, err = clean.Find(command.Context(), paths, where.finished); err != nil {
 				return err
 			}
-			result.Refused = slices.ContainsFunc(result.Items, func(item *leftovers.Item) bool { return item.Refused != "" })
+			result.Refused = slices.ContainsFunc(result.Items, func(item *clean.Item) bool { return item.Refused != "" })
 			for _, item := range result.Items {
 				if !result.Refused && !result.DryRun {
 					if err := item.Remove(); err != nil {
@@ -72,15 +72,15 @@ changes nothing and exits 3.`,
 
 // finished asks the controllers that a server's settings name.
 func (c *connection) finished(ctx context.Context, p *props.Props, clusterID string, broker int32) (err error) {
-	quorum := &operator.Quorum{Addresses: p.List("controller.quorum.bootstrap.servers")}
-	for _, voter := range p.List(serverconfig.QuorumVoters) {
+	quorum := &transition.Quorum{Addresses: p.List("controller.quorum.bootstrap.servers")}
+	for _, voter := range p.List(config.QuorumVoters) {
 		_, address, _ := strings.Cut(voter, "@")
 		quorum.Addresses = append(quorum.Addresses, address)
 	}
-	listeners := p.List(serverconfig.ControllerListeners)
+	listeners := p.List(config.ControllerListeners)
 	switch {
 	case len(quorum.Addresses) == 0 || len(listeners) == 0:
-		return p.Errorf(serverconfig.QuorumVoters, "the file does not say where the controllers are")
+		return p.Errorf(config.QuorumVoters, "the file does not say where the controllers are")
 	case c.commandConfig != "":
 		quorum.Dialer, err = c.dialer()
 	default:
@@ -93,9 +93,9 @@ func (c *connection) finished(ctx context.Context, p *props.Props, clusterID str
 }
 
 type cleanResult struct {
-	DryRun  bool              `json:"dry_run"`
-	Refused bool              `json:"refused"`
-	Items   []*leftovers.Item `json:"items"`
+	DryRun  bool          `json:"dry_run"`
+	Refused bool          `json:"refused"`
+	Items   []*clean.Item `json:"items"`
 }
 
 func (r cleanResult) WriteText(w io.Writer) {
@@ -104,18 +104,18 @@ func (r cleanResult) WriteText(w io.Writer) {
 		verb = "would remove"
 	}
 	for _, item := range r.Items {
-		fmt.Fprintln(w, plain.Line(item.Path))
+		fmt.Fprintln(w, text.Line(item.Path))
 		switch {
 		case item.Refused != "":
-			fmt.Fprintln(w, "  REFUSED:", plain.Line(item.Refused))
+			fmt.Fprintln(w, "  REFUSED:", text.Line(item.Refused))
 			continue
 		case item.Empty():
 			fmt.Fprintln(w, "  nothing of the migration's is here")
 		case item.Marks > 0:
-			fmt.Fprintf(w, "  %s %s\n", verb, plain.Counted(item.Marks, "#kraftbridge comment"))
+			fmt.Fprintf(w, "  %s %s\n", verb, text.Counted(item.Marks, "#kraftbridge comment"))
 		}
 		for _, name := range slices.Concat(item.Keys, item.Files) {
-			fmt.Fprintf(w, "  %s %s\n", verb, plain.Line(name))
+			fmt.Fprintf(w, "  %s %s\n", verb, text.Line(name))
 		}
 	}
 	if r.DryRun || r.Refused {

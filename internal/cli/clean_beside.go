@@ -13,11 +13,11 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"kraftbridge/internal/leftovers"
-	"kraftbridge/internal/operator"
-	"kraftbridge/internal/props"
-	"kraftbridge/internal/sleep"
-	"kraftbridge/internal/zkconn"
+	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/clean"
+	"kraftbridge/internal/ops/transition"
+	zkclient "kraftbridge/internal/zk/client"
 )
 
 // besideFlag gives `clean` the process of a stock controller, beside which it waits for the decommission.
@@ -36,9 +36,9 @@ func nodeSettings(file string) (*props.Props, error) {
 // startCleaner leaves a process behind, since this one is about to become stock Kafka. No failure may prevent that.
 func startCleaner(e *env, file string) {
 	p, err := nodeSettings(file)
-	var item *leftovers.Item
+	var item *clean.Item
 	if err == nil {
-		item, err = leftovers.OfNode(leftovers.Dir(p))
+		item, err = clean.OfNode(clean.Dir(p))
 	}
 	if err == nil && !item.Empty() {
 		var self string
@@ -62,7 +62,7 @@ func startOrphan(program ...string) error {
 func awaitExit(ctx context.Context, pid int) {
 	process, err := os.FindProcess(pid)
 	for err == nil && !errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone) {
-		err = sleep.For(ctx, 200*time.Millisecond)
+		err = wait.For(ctx, 200*time.Millisecond)
 	}
 }
 
@@ -72,8 +72,8 @@ func cleanBeside(ctx context.Context, e *env, file string, controller int) error
 	if err != nil {
 		return err
 	}
-	dir := leftovers.Dir(p)
-	_, clusterID, ok := leftovers.HandedOver(dir)
+	dir := clean.Dir(p)
+	_, clusterID, ok := clean.HandedOver(dir)
 	if !ok {
 		return fmt.Errorf("%s has not been handed over", dir)
 	}
@@ -87,15 +87,15 @@ func cleanBeside(ctx context.Context, e *env, file string, controller int) error
 		awaitExit(ctx, controller)
 		cancel()
 	}()
-	cleaner := operator.Cleaner{ClusterID: clusterID, NodeID: int32(id), Clean: func() error {
-		item, err := leftovers.OfNode(dir)
+	cleaner := transition.Cleaner{ClusterID: clusterID, NodeID: int32(id), Clean: func() error {
+		item, err := clean.OfNode(dir)
 		if err != nil {
 			return err
 		}
 		return item.Remove()
 	}}
 	attempt := func() error {
-		conn, err := zkconn.Connect(ctx, p.String("zookeeper.connect", ""), p, zerolog.Nop())
+		conn, err := zkclient.Connect(ctx, p.String("zookeeper.connect", ""), p, zerolog.Nop())
 		if err != nil {
 			return err
 		}
@@ -106,11 +106,11 @@ func cleanBeside(ctx context.Context, e *env, file string, controller int) error
 	hourly := e.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Hour})
 	for {
 		err := attempt()
-		if item, unread := leftovers.OfNode(dir); unread == nil && item.Empty() {
+		if item, unread := clean.OfNode(dir); unread == nil && item.Empty() {
 			e.log.Info().Str("dir", dir).Msg("the bridge's database and dumps are removed")
 			return nil
 		}
-		if sleep.For(ctx, 2*time.Second) != nil {
+		if wait.For(ctx, 2*time.Second) != nil {
 			return nil // the controller has stopped
 		}
 		hourly.Warn().Err(err).Msg("cannot clean up after the decommission; still trying. If ZooKeeper is gone for good, run `migrator clean` here")

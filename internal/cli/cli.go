@@ -15,7 +15,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/preflight"
+	"kraftbridge/internal/ops/plan"
 )
 
 // Exit codes.
@@ -61,7 +61,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitUsage
 	}
 	fmt.Fprintf(stderr, "error: %v\n", err)
-	if errors.As(err, new(preflight.Blockers)) {
+	if errors.As(err, new(plan.Blockers)) {
 		return exitFound
 	}
 	return exitFailed

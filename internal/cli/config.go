@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/nodeconfig"
-	"kraftbridge/internal/preflight"
-	"kraftbridge/internal/props"
-	"kraftbridge/internal/serverconfig"
-	"kraftbridge/internal/stepconfig"
+	nodeconfig "kraftbridge/internal/bridge/config"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/plan"
+	"kraftbridge/internal/ops/stepconfig"
 )
 
 func init() { commands = append(commands, newConfig) }
@@ -52,7 +52,7 @@ func newControllerStep(e *env) *cobra.Command {
 	)
 	command := newConfigStep(e, "controller", "A bridge node's file, or with --route cutover a stock controller's, from a broker's", "a ZooKeeper-mode broker's",
 		func(_ *cobra.Command, file *props.Document) (_ *stepconfig.Result, err error) {
-			if node.Voters, err = serverconfig.ParseVoters(voters); err != nil {
+			if node.Voters, err = config.ParseVoters(voters); err != nil {
 				return nil, usagef("--voters: %w", err)
 			}
 			node.To, node.ListenerName = to.release, strings.ToUpper(node.ListenerName)
@@ -61,12 +61,12 @@ func newControllerStep(e *env) *cobra.Command {
 			}
 			waived, err := waivers.read()
 			if err == nil {
-				err = preflight.Enforce(preflight.Defects(node.To, nil), waived)
+				err = plan.Enforce(plan.Defects(node.To, nil), waived)
 			}
 			if err != nil {
 				return nil, err
 			}
-			return preflight.MakeController(file, node, waived)
+			return plan.MakeController(file, node, waived)
 		})
 	waivers.add(command)
 	to.add(command)

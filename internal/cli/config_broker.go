@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/logdirs"
-	"kraftbridge/internal/nodeconfig"
-	"kraftbridge/internal/preflight"
-	"kraftbridge/internal/props"
-	"kraftbridge/internal/serverconfig"
-	"kraftbridge/internal/stepconfig"
-	"kraftbridge/internal/survey"
+	nodeconfig "kraftbridge/internal/bridge/config"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/logdirs"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/plan"
+	"kraftbridge/internal/ops/plan/survey"
+	"kraftbridge/internal/ops/stepconfig"
 )
 
 // brokerStep is a step of "config" that edits a broker's file.
@@ -130,7 +130,7 @@ func (s *brokerStep) make() (*stepconfig.Result, error) {
 	p, _ := made.File.ResolveSome()
 	id, _ := p.Int("node.id", -1, 0, math.MaxInt32)
 	id, _ = p.Int("broker.id", id, 0, math.MaxInt32)
-	return made, preflight.Enforce(preflight.Refusals(s.broker.To, s.name == "cutover", s.broker.Cluster, p, int32(id)), waivers)
+	return made, plan.Enforce(plan.Refusals(s.broker.To, s.name == "cutover", s.broker.Cluster, p, int32(id)), waivers)
 }
 
 // loginMayBeDynamic reports whether the mirror step copies a key store or a login that a dynamic setting may override.
@@ -138,7 +138,7 @@ func (s *brokerStep) loginMayBeDynamic() bool {
 	if s.name != "mirror" {
 		return false
 	}
-	protocol, _ := serverconfig.Protocol(s.broker.Controller.Props, s.broker.Controller.ListenerName)
+	protocol, _ := config.Protocol(s.broker.Controller.Props, s.broker.Controller.ListenerName)
 	return protocol != "PLAINTEXT"
 }
 
@@ -149,7 +149,7 @@ func unformat(made *stepconfig.Result, write bool) error {
 	if write {
 		convert, note = logdirs.ForZooKeeper, "%s/meta.properties is now version 0, which a ZooKeeper-mode broker needs."
 	}
-	dirs, err := convert(serverconfig.LogDirs(p))
+	dirs, err := convert(config.LogDirs(p))
 	for _, dir := range dirs {
 		made.Notes = append(made.Notes, fmt.Sprintf(note, dir))
 	}

@@ -8,17 +8,17 @@ import (
 	"path/filepath"
 	"strings"
 
-	"kraftbridge/internal/logdirs"
-	"kraftbridge/internal/privatefile"
-	"kraftbridge/internal/props"
-	"kraftbridge/internal/serverconfig"
-	"kraftbridge/internal/stepconfig"
+	"kraftbridge/internal/base/statefile"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/logdirs"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/stepconfig"
 )
 
 // accessFor decides who may read a step's file: whoever could read the file that it replaces, or else its source, but
 // never everyone if it brings a secret. note is empty unless that takes a right away.
-func accessFor(path, source string, file *props.Document) (access privatefile.Access, note string, err error) {
-	access, err = privatefile.AccessOf(path)
+func accessFor(path, source string, file *props.Document) (access statefile.Access, note string, err error) {
+	access, err = statefile.AccessOf(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		access, note = accessOfNew(path, source, file)
 		return access, note, nil
@@ -40,16 +40,16 @@ func accessFor(path, source string, file *props.Document) (access privatefile.Ac
 	return access, "", fmt.Errorf("everyone can read %s, and it would gain a secret (%s): give it to Kafka's user or group, run chmod o-rwx on it, and repeat this", path, secrets)
 }
 
-func accessOfNew(path, source string, file *props.Document) (access privatefile.Access, note string) {
-	access, err := privatefile.AccessOf(source)
+func accessOfNew(path, source string, file *props.Document) (access statefile.Access, note string) {
+	access, err := statefile.AccessOf(source)
 	if info, _ := os.Stat(source); err != nil || !info.Mode().IsRegular() || os.Geteuid() != 0 { // only root can give a file away
-		return privatefile.Private(), ""
+		return statefile.Private(), ""
 	}
 	if !access.Public() || len(stepconfig.NewSecrets(props.New(source), file)) == 0 {
 		return access, ""
 	}
 	if kafka, known := kafkasOwn(file); known {
-		return privatefile.Access{UID: kafka.UID, GID: kafka.GID, Mode: 0o600}, ""
+		return statefile.Access{UID: kafka.UID, GID: kafka.GID, Mode: 0o600}, ""
 	}
 	if access.Mode = 0o600; access.UID == 0 {
 		note = path + " holds secrets, so only root can read it: give it to the user that runs the server."
@@ -58,10 +58,10 @@ func accessOfNew(path, source string, file *props.Document) (access privatefile.
 }
 
 // kafkasOwn returns the access of a file that the server wrote, and so tells its user.
-func kafkasOwn(file *props.Document) (access privatefile.Access, known bool) {
+func kafkasOwn(file *props.Document) (access statefile.Access, known bool) {
 	p, _ := file.ResolveSome()
-	for _, dir := range serverconfig.LogDirs(p) {
-		if access, err := privatefile.AccessOf(filepath.Join(dir, logdirs.MetaFile)); err == nil {
+	for _, dir := range config.LogDirs(p) {
+		if access, err := statefile.AccessOf(filepath.Join(dir, logdirs.MetaFile)); err == nil {
 			return access, true
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/privatefile"
+	"kraftbridge/internal/base/statefile"
 )
 
 func TestConfigKeepsWhoMayReadTheFile(t *testing.T) {
@@ -28,9 +28,9 @@ func TestConfigKeepsWhoMayReadTheFile(t *testing.T) {
 	}
 	requireAccess := func(path string, uid, gid int, mode os.FileMode) {
 		t.Helper()
-		access, err := privatefile.AccessOf(path)
+		access, err := statefile.AccessOf(path)
 		require.NoError(t, err)
-		require.Equal(t, privatefile.Access{UID: uid, GID: gid, Mode: mode}, access)
+		require.Equal(t, statefile.Access{UID: uid, GID: gid, Mode: mode}, access)
 	}
 	lay(user, kafkaGroup, 0o640)
 	invoke(t, makeController+" --write node").ok(t)

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"kraftbridge/internal/cutover"
+	"kraftbridge/internal/ops/cutover"
 )
 
 func init() { commands = append(commands, newCutover) }

@@ -6,15 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/operator"
-	"kraftbridge/internal/zkclients"
+	"kraftbridge/internal/ops/transition"
+	"kraftbridge/internal/zk/census"
 )
 
 func init() { commands = append(commands, newDecommission) }
 
 func newDecommission(e *env) *cobra.Command {
 	var f transitionFlags
-	var d operator.Decommission
+	var d transition.Decommission
 	command := &cobra.Command{
 		Use:   "decommission --zookeeper HOST:PORT[/CHROOT] --bootstrap-controller HOST:PORT[,...] --archive FILE",
 		Short: "Archive Kafka's znodes and remove them",
@@ -38,13 +38,13 @@ An interrupted run is finished by running it again with the same archive.`,
 			}
 			defer conn.Close()
 			d.Tree = conn
-			d.Census = func(ctx context.Context) (zkclients.Census, error) {
-				return zkclients.Connected(ctx, f.zookeeper, p, conn.SessionID())
+			d.Census = func(ctx context.Context) (census.Census, error) {
+				return census.Connected(ctx, f.zookeeper, p, conn.SessionID())
 			}
 			if err := f.run(ctx, e, d.Run); err != nil || f.dryRun {
 				return err
 			}
-			fmt.Fprintln(e.narration(), operator.CleanAdvice)
+			fmt.Fprintln(e.narration(), transition.CleanAdvice)
 			return nil
 		},
 	}

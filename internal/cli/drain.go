@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"kraftbridge/internal/drain"
-	"kraftbridge/internal/plain"
+	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/ops/drain"
 )
 
 const (
@@ -76,7 +76,7 @@ func (e *env) drain(command *cobra.Command, c *connection, o drain.Options, canc
 	if cancel {
 		run = drain.Cancel
 	}
-	o.Progress = func(line string) { fmt.Fprintln(e.narration(), plain.Line(line)) }
+	o.Progress = func(line string) { fmt.Fprintln(e.narration(), text.Line(line)) }
 	result, err := run(command.Context(), drain.Kafka{Client: client}, o)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ type drainResult struct{ *drain.Result }
 func (r drainResult) WriteText(w io.Writer) {
 	if r.DryRun {
 		for _, m := range r.Moves {
-			fmt.Fprintf(w, "%s: %v -> %v\n", plain.Line(m.String()), m.From, m.To)
+			fmt.Fprintf(w, "%s: %v -> %v\n", text.Line(m.String()), m.From, m.To)
 		}
 	}
 	r.writeProblems(w)
@@ -110,7 +110,7 @@ func (r drainResult) WriteText(w io.Writer) {
 	case len(r.Unlisted) > 0:
 		fmt.Fprintf(w, "Broker %d still has logs of %d topics that Kafka does not show to this principal, such as %s.\n"+
 			"Run the drain again as a principal that may describe every topic. If you did, they are left from deleted topics.\n",
-			r.Broker, len(r.Unlisted), plain.Line(r.Unlisted[0]))
+			r.Broker, len(r.Unlisted), text.Line(r.Unlisted[0]))
 	default:
 		r.writeNextSteps(w)
 	}
@@ -121,11 +121,11 @@ func (r drainResult) writeProblems(w io.Writer) {
 	var causes []string
 	partitions := map[string][]string{}
 	for _, p := range r.Problems {
-		cause := plain.Line(p.Message) + "\n  " + plain.Line(p.Remedy)
+		cause := text.Line(p.Message) + "\n  " + text.Line(p.Remedy)
 		if partitions[cause] == nil {
 			causes = append(causes, cause)
 		}
-		partitions[cause] = append(partitions[cause], plain.Line(p.String()))
+		partitions[cause] = append(partitions[cause], text.Line(p.String()))
 	}
 	for _, cause := range causes {
 		names := partitions[cause]

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/archive"
-	"kraftbridge/internal/plain"
-	"kraftbridge/internal/zkconn"
+	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/zk/archive"
+	zkclient "kraftbridge/internal/zk/client"
 )
 
 func init() { commands = append(commands, newDump) }
@@ -38,7 +38,7 @@ func newDump(e *env) *cobra.Command {
 			info, err := archive.Save(command.Context(), tree, file, redact)
 			if err != nil {
 				security, _ := where.props() // connecting has read it once
-				return zkconn.SuggestChroot(command.Context(), err, where.zookeeper, security, e.log)
+				return zkclient.SuggestChroot(command.Context(), err, where.zookeeper, security, e.log)
 			}
 			if err := e.print(dumpResult{file, info}); err != nil || len(info.Unreadable) == 0 {
 				return err
@@ -78,7 +78,7 @@ func (r dumpResult) WriteText(w io.Writer) {
 func writePaths(w io.Writer, paths []string) {
 	const shown = 20
 	for _, path := range paths[:min(shown, len(paths))] {
-		fmt.Fprintf(w, "  %s\n", plain.Line(path))
+		fmt.Fprintf(w, "  %s\n", text.Line(path))
 	}
 	if more := len(paths) - shown; more > 0 {
 		fmt.Fprintf(w, "  and %d more, which --output json lists\n", more)

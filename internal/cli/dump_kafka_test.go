@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/cli"
-	"kraftbridge/internal/zkconn"
+	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
 	"kraftbridge/zktree"
 )
@@ -69,7 +69,7 @@ func testDumpAndRestore(t *testing.T, address string) {
 	run(0, "dump", "/kafka", "redacted", "--redact")
 	require.Contains(t, run(1, "restore", "/copies/two", "redacted"), "is redacted")
 
-	tree, err := zkconn.Connect(t.Context(), address+"/kafka", nil, zerolog.Nop())
+	tree, err := zkclient.Connect(t.Context(), address+"/kafka", nil, zerolog.Nop())
 	require.NoError(t, err)
 	defer tree.Close()
 	require.NoError(t, tree.Multi(t.Context(), zktree.Op{

@@ -8,11 +8,11 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/operator"
-	"kraftbridge/internal/props"
-	"kraftbridge/internal/serverconfig"
-	"kraftbridge/internal/transport"
-	"kraftbridge/internal/zkconn"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/transport"
+	"kraftbridge/internal/ops/transition"
+	zkclient "kraftbridge/internal/zk/client"
 )
 
 // connection holds the flags that say where a cluster is and how to log in to
@@ -76,13 +76,13 @@ func (c *connection) dialer() (*transport.Dialer, error) {
 	return transport.CommandDialer(p)
 }
 
-func (c *connection) quorum() (*operator.Quorum, error) {
+func (c *connection) quorum() (*transition.Quorum, error) {
 	dialer, err := c.dialer()
-	return &operator.Quorum{Dialer: dialer, Addresses: c.controllers}, err
+	return &transition.Quorum{Dialer: dialer, Addresses: c.controllers}, err
 }
 
 // connectZooKeeper opens a session with --zookeeper, which the caller closes.
-func (c *connection) connectZooKeeper(ctx context.Context, log zerolog.Logger) (*zkconn.Conn, error) {
+func (c *connection) connectZooKeeper(ctx context.Context, log zerolog.Logger) (*zkclient.Conn, error) {
 	if strings.TrimSpace(c.zookeeper) == "" {
 		return nil, usagef("--zookeeper: want HOST:PORT[,...][/CHROOT]")
 	}
@@ -90,7 +90,7 @@ func (c *connection) connectZooKeeper(ctx context.Context, log zerolog.Logger) (
 	if err != nil {
 		return nil, err
 	}
-	return zkconn.Connect(ctx, c.zookeeper, p, log)
+	return zkclient.Connect(ctx, c.zookeeper, p, log)
 }
 
 // addressList is a flag of comma-separated HOST:PORT.
@@ -105,7 +105,7 @@ func (l *addressList) Set(text string) error {
 		if entry = strings.TrimSpace(entry); entry == "" {
 			continue
 		}
-		address, ok := serverconfig.BootstrapAddress(entry)
+		address, ok := config.BootstrapAddress(entry)
 		if !ok {
 			return usagef("%q is not HOST:PORT", entry)
 		}

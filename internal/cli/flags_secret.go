@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/props"
+	"kraftbridge/internal/kafka/props"
 )
 
 // maxSecretFileBytes refuses a file that was named by mistake.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/preflight"
-	"kraftbridge/internal/props"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/plan"
 )
 
 // waiversVariable carries a roll's waivers to the commands that its hook runs.
@@ -25,16 +25,16 @@ func (f *waiverFlags) add(command *cobra.Command) {
 	command.Flags().StringArrayVar(&f.lines, "waive", nil, "accept one finding: `CODE`, or 'CODE PATH'; may be repeated")
 }
 
-func (f *waiverFlags) read() ([]preflight.Waiver, error) {
-	named, namedErr := preflight.ParseWaivers("--waive", strings.Join(f.lines, "\n"))
+func (f *waiverFlags) read() ([]plan.Waiver, error) {
+	named, namedErr := plan.ParseWaivers("--waive", strings.Join(f.lines, "\n"))
 	if namedErr != nil {
 		return nil, usageError{namedErr}
 	}
-	inherited, err := preflight.ParseWaivers(waiversVariable, os.Getenv(waiversVariable))
+	inherited, err := plan.ParseWaivers(waiversVariable, os.Getenv(waiversVariable))
 	if f.file == "" || err != nil {
 		return append(named, inherited...), err
 	}
 	data, readErr := props.ReadBounded(f.file)
-	filed, err := preflight.ParseWaivers(f.file, string(data))
+	filed, err := plan.ParseWaivers(f.file, string(data))
 	return append(append(filed, named...), inherited...), errors.Join(readErr, err)
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/plain"
-	"kraftbridge/internal/roll"
+	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/ops/roll"
 	"kraftbridge/phases"
 )
 
@@ -45,12 +45,12 @@ type gateResult struct {
 
 func (r gateResult) WriteText(w io.Writer) {
 	if !r.Open {
-		fmt.Fprintf(w, "The gate is shut: %s.\n", plain.Line(r.Reason))
+		fmt.Fprintf(w, "The gate is shut: %s.\n", text.Line(r.Reason))
 		writeProblemList(w, r.Problems)
 		return
 	}
 	for _, b := range r.Brokers {
-		fmt.Fprintln(w, strings.TrimSpace(fmt.Sprintf("%d %s", b.ID, plain.Line(b.Host))))
+		fmt.Fprintln(w, strings.TrimSpace(fmt.Sprintf("%d %s", b.ID, text.Line(b.Host))))
 	}
 	fmt.Fprint(w, r.summary)
 }

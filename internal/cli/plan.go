@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/preflight"
-	"kraftbridge/internal/privatefile"
-	"kraftbridge/internal/report"
-	"kraftbridge/internal/survey"
+	"kraftbridge/internal/base/statefile"
+	"kraftbridge/internal/ops/plan"
+	"kraftbridge/internal/ops/plan/report"
+	"kraftbridge/internal/ops/plan/survey"
 )
 
 func init() { commands = append(commands, newPlan) }
@@ -71,12 +71,12 @@ func (f *planFlags) run(ctx context.Context, e *env) error {
 		return err
 	}
 	facts.CommandConfig = f.commandConfig
-	plan := preflight.Assess(facts, waivers)
+	assessed := plan.Assess(facts, waivers)
 	// The files come first: a reader such as head may end the process while it prints.
-	if err := errors.Join(f.save(plan), e.print(planResult{plan})); err != nil {
+	if err := errors.Join(f.save(assessed), e.print(planResult{assessed})); err != nil {
 		return err
 	}
-	if plan.Verdict == preflight.Blocked {
+	if assessed.Verdict == plan.Blocked {
 		return errFound
 	}
 	return nil
@@ -102,9 +102,9 @@ func sameFile(a, b string) bool {
 	return filepath.Clean(a) == filepath.Clean(b) || first != nil && second != nil && os.SameFile(first, second)
 }
 
-func (f *planFlags) save(plan *preflight.Plan) error {
+func (f *planFlags) save(plan *plan.Plan) error {
 	if f.changeRecord != "" {
-		if err := privatefile.Write(f.changeRecord, report.ChangeRecord(plan)); err != nil {
+		if err := statefile.Write(f.changeRecord, report.ChangeRecord(plan)); err != nil {
 			return err
 		}
 	}
@@ -115,9 +115,9 @@ func (f *planFlags) save(plan *preflight.Plan) error {
 	if err != nil {
 		return err
 	}
-	return privatefile.Write(f.page, page)
+	return statefile.Write(f.page, page)
 }
 
-type planResult struct{ *preflight.Plan }
+type planResult struct{ *plan.Plan }
 
 func (r planResult) WriteText(w io.Writer) { report.Text(w, r.Plan) }

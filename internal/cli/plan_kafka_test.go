@@ -11,17 +11,17 @@ import (
 	"testing"
 	"time"
 
-	zkclient "github.com/go-zookeeper/zk"
+	gozk "github.com/go-zookeeper/zk"
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/preflight"
-	"kraftbridge/internal/zkconn"
+	"kraftbridge/internal/ops/plan"
+	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
 	"kraftbridge/zktree"
 )
 
-func findingAt(plan preflight.Plan, code string) (paths []string) {
+func findingAt(plan plan.Plan, code string) (paths []string) {
 	for _, finding := range plan.Findings {
 		if finding.Code == code {
 			paths = append(paths, finding.Path)
@@ -33,7 +33,7 @@ func findingAt(plan preflight.Plan, code string) (paths []string) {
 // plantReadOnly creates a sample's znodes under /kafka, and takes away every
 // right but reading. The session stays open until the test ends.
 func plantReadOnly(t *testing.T, zk *testenv.ZooKeeper, sample string) {
-	conn, err := zkconn.Connect(t.Context(), zk.Connect()+"/kafka", nil, zerolog.Nop())
+	conn, err := zkclient.Connect(t.Context(), zk.Connect()+"/kafka", nil, zerolog.Nop())
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	require.NoError(t, conn.CreateChroot(t.Context()))
@@ -55,11 +55,11 @@ func plantReadOnly(t *testing.T, zk *testenv.ZooKeeper, sample string) {
 			return conn.Multi(t.Context(), zktree.Op{Kind: zktree.OpCreate, Path: node.Path, Data: node.Data})
 		}))
 	}
-	owner, _, err := zkclient.Connect([]string{zk.Connect()}, time.Minute, zkclient.WithLogger(log.New(io.Discard, "", 0)))
+	owner, _, err := gozk.Connect([]string{zk.Connect()}, time.Minute, gozk.WithLogger(log.New(io.Discard, "", 0)))
 	require.NoError(t, err)
 	defer owner.Close()
 	for _, path := range paths {
-		_, err := owner.SetACL(path, zkclient.WorldACL(zkclient.PermRead), zktree.AnyVersion)
+		_, err := owner.SetACL(path, gozk.WorldACL(gozk.PermRead), zktree.AnyVersion)
 		require.NoError(t, err, path)
 	}
 	require.ErrorIs(t, conn.Multi(t.Context(), zktree.Op{Kind: zktree.OpCreate, Path: "/brokers/x"}), zktree.ErrNoAuth)

@@ -11,13 +11,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/preflight"
+	"kraftbridge/internal/ops/plan"
 	"kraftbridge/testenv"
 )
 
 // plannedOnceListed waits until plan has seen every broker. One that has just
 // started lists none, itself included, until the controller reaches it.
-func plannedOnceListed(t *testing.T, flags string) (plan preflight.Plan) {
+func plannedOnceListed(t *testing.T, flags string) (plan plan.Plan) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

@@ -11,17 +11,17 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/preflight"
+	"kraftbridge/internal/ops/plan"
 )
 
 const planSample = "../../testdata/znodes-3.9.2.jsonl"
 
 // planned runs plan with JSON output.
-func planned(t *testing.T, flags string, code int) preflight.Plan {
+func planned(t *testing.T, flags string, code int) plan.Plan {
 	t.Helper()
 	got := invoke(t, "plan -o json "+flags)
 	require.Equal(t, code, got.code, got.stdout+got.stderr)
-	var plan preflight.Plan
+	var plan plan.Plan
 	require.NoError(t, json.Unmarshal([]byte(got.stdout), &plan))
 	return plan
 }

@@ -21,12 +21,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/cutover"
-	"kraftbridge/internal/migration"
-	"kraftbridge/internal/monitor"
-	"kraftbridge/internal/nodeconfig"
+	nodeconfig "kraftbridge/internal/bridge/config"
+	"kraftbridge/internal/bridge/monitor"
+	"kraftbridge/internal/ops/compare"
+	"kraftbridge/internal/ops/cutover"
+	"kraftbridge/internal/ops/run"
 	"kraftbridge/internal/rehearsal"
-	"kraftbridge/internal/views"
 )
 
 const (
@@ -42,8 +42,8 @@ var printed = map[string][]result{
 	"check-dirs": {dirsResult{}}, "config": {configResult{}}, "cutover": {&cutover.Result{}}, "decommission": {transitionResult{}},
 	"drain": {drainResult{}}, "dump": {dumpResult{}}, "gate": {gateResult{}}, "handover": {transitionResult{}}, "plan": {planResult{}},
 	"rehearse": {&rehearsal.Result{}, &rehearsal.Series{}}, "repair": {transitionResult{}}, "restore": {restoreResult{}},
-	"roll": {rollResult{}}, "rollback": {transitionResult{}}, "run": {&migration.Report{}}, "serve": {handedOver{}},
-	"status": {statusResult{}}, "takeover": {transitionResult{}}, "verify": {&views.Report{}}, "version": {versionResult{}},
+	"roll": {rollResult{}}, "rollback": {transitionResult{}}, "run": {&run.Report{}}, "serve": {handedOver{}},
+	"status": {statusResult{}}, "takeover": {transitionResult{}}, "verify": {&compare.Report{}}, "version": {versionResult{}},
 }
 
 // A line of the file is never changed or removed: programs have been written against it.
@@ -53,7 +53,7 @@ func TestPromisesAreKept(t *testing.T) {
 	for _, key := range nodeconfig.BridgeKeys {
 		offered = append(offered, "key serve "+key)
 	}
-	for _, key := range migration.FileKeys {
+	for _, key := range run.FileKeys {
 		offered = append(offered, "key run "+key)
 	}
 	for _, metric := range monitor.Metrics {

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/migration"
-	"kraftbridge/internal/nodeconfig"
+	nodeconfig "kraftbridge/internal/bridge/config"
+	"kraftbridge/internal/ops/run"
 )
 
 const docs = "../../docs/"
@@ -43,7 +43,7 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 }
 
 func TestEveryKeyIsInTheManual(t *testing.T) {
-	for page, keys := range map[string][]string{"configuration.md": nodeconfig.BridgeKeys, "run.md": migration.FileKeys} {
+	for page, keys := range map[string][]string{"configuration.md": nodeconfig.BridgeKeys, "run.md": run.FileKeys} {
 		text := readDoc(t, docs+page)
 		for _, key := range keys {
 			assert.True(t, strings.Contains(text, "`"+key+"`"), "%s lacks %s", page, key)

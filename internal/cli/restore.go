@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/archive"
-	"kraftbridge/internal/zkconn"
+	"kraftbridge/internal/zk/archive"
+	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/zktree"
 )
 
@@ -58,7 +58,7 @@ func newRestore(e *env) *cobra.Command {
 }
 
 // measure has tree write as much at once as its servers take. One that cannot be measured is no reason to stop.
-func measure(ctx context.Context, e *env, tree *zkconn.Conn) {
+func measure(ctx context.Context, e *env, tree *zkclient.Conn) {
 	if _, err := tree.Measure(ctx); err != nil {
 		e.log.Warn().Err(err).Int("assumed", zktree.Limit(tree)).Msg("ZooKeeper's limit on requests is not known for every server")
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/cli"
-	"kraftbridge/internal/zkconn"
+	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
 	"kraftbridge/zktree"
 )
@@ -45,7 +45,7 @@ func TestRestoreAndPlanGoByTheServersLimit(t *testing.T) {
 			require.Contains(t, out, "large-znode")
 			require.NotContains(t, out, "znode-too-large")
 
-			tree, err := zkconn.Connect(t.Context(), server.Connect(), nil, zerolog.Nop())
+			tree, err := zkclient.Connect(t.Context(), server.Connect(), nil, zerolog.Nop())
 			require.NoError(t, err)
 			defer tree.Close()
 			measured, err := tree.Measure(t.Context())

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/operator"
-	"kraftbridge/internal/plain"
-	"kraftbridge/internal/roll"
+	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/ops/roll"
+	"kraftbridge/internal/ops/transition"
 	"kraftbridge/phases"
 )
 
@@ -72,7 +72,7 @@ func (f *rollFlags) cluster(step string) (c roll.Cluster, err error) {
 	if c.Dialer, err = f.brokers.dialer(); err != nil || len(f.quorum.controllers) == 0 {
 		return c, err
 	}
-	c.Quorum = &operator.Quorum{Dialer: c.Dialer, Addresses: f.quorum.controllers}
+	c.Quorum = &transition.Quorum{Dialer: c.Dialer, Addresses: f.quorum.controllers}
 	if f.quorum.commandConfig != "" {
 		c.Quorum.Dialer, err = f.quorum.dialer()
 	}
@@ -81,7 +81,7 @@ func (f *rollFlags) cluster(step string) (c roll.Cluster, err error) {
 
 func narrateRoll(w io.Writer) func(roll.Event) {
 	return func(event roll.Event) {
-		fmt.Fprintf(w, "%s %s\n", time.Now().Format(time.TimeOnly), plain.Line(event.String()))
+		fmt.Fprintf(w, "%s %s\n", time.Now().Format(time.TimeOnly), text.Line(event.String()))
 	}
 }
 
@@ -191,7 +191,7 @@ func (r rollResult) WriteText(w io.Writer) {
 		return
 	}
 	verb := map[roll.Outcome]string{roll.Stopped: "stopped with all well", roll.Refused: "is refused", roll.Halted: "has halted"}[r.Outcome]
-	fmt.Fprintf(w, "The roll %s: %s.\n", verb, plain.Line(r.Reason))
+	fmt.Fprintf(w, "The roll %s: %s.\n", verb, text.Line(r.Reason))
 	writeProblemList(w, r.Problems)
 	if r.Outcome == roll.Refused {
 		fmt.Fprintln(w, "No broker was touched.")
@@ -203,9 +203,9 @@ func (r rollResult) WriteText(w io.Writer) {
 // writeProblemList gives a remedy once, after the last of the problems that share it.
 func writeProblemList(w io.Writer, problems []phases.Problem) {
 	for i, p := range problems {
-		fmt.Fprintf(w, "  %s\n", plain.Line(p.String()))
+		fmt.Fprintf(w, "  %s\n", text.Line(p.String()))
 		if p.Remedy != "" && (i+1 == len(problems) || problems[i+1].Remedy != p.Remedy) {
-			fmt.Fprintf(w, "    %s\n", plain.Line(p.Remedy))
+			fmt.Fprintf(w, "    %s\n", text.Line(p.Remedy))
 		}
 	}
 }

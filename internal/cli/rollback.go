@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/operator"
-	"kraftbridge/internal/salvage"
+	"kraftbridge/internal/ops/transition"
+	"kraftbridge/internal/ops/transition/salvage"
 	"kraftbridge/phases"
 )
 
@@ -15,7 +15,7 @@ func init() { commands = append(commands, newRollback) }
 func newRollback(e *env) *cobra.Command {
 	var f transitionFlags
 	var force bool
-	var forced operator.ForcedRollback
+	var forced transition.ForcedRollback
 	command := &cobra.Command{
 		Use:   "rollback --bootstrap-controller HOST:PORT[,...]",
 		Short: "Give the cluster back to ZooKeeper's controller",
@@ -48,7 +48,7 @@ you which to restart. It says what may be lost, and asks for the cluster id.`,
 	return command
 }
 
-func forceRollback(ctx context.Context, e *env, f *transitionFlags, forced *operator.ForcedRollback) error {
+func forceRollback(ctx context.Context, e *env, f *transitionFlags, forced *transition.ForcedRollback) error {
 	if f.zookeeper == "" || len(f.servers) == 0 {
 		return usagef("--force needs --zookeeper, and --bootstrap-server with every broker that is running")
 	}

@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/migration"
+	"kraftbridge/internal/ops/run"
 )
 
 func init() { commands = append(commands, newRun) }
 
 func newRun(e *env) *cobra.Command {
 	var file, until string
-	var o migration.Options
+	var o run.Options
 	command := &cobra.Command{
 		Use:   "run --file FILE [--confirm CLUSTER_ID]",
 		Short: "Drive the whole migration from one file; run it again to resume",
@@ -47,7 +47,7 @@ Optional:
 Exit codes: 0 finished or stopped as asked, 1 failed, 3 a check refused.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if o.Until, err = migration.ParseStage(until); err != nil {
+			if o.Until, err = run.ParseStage(until); err != nil {
 				return usagef("--until: %w", err)
 			}
 			return runMigration(command.Context(), e, file, o)
@@ -56,23 +56,23 @@ Exit codes: 0 finished or stopped as asked, 1 failed, 3 a check refused.`,
 	flags := command.Flags()
 	flags.StringVar(&file, "file", "", "the run `FILE`")
 	flags.StringVar(&o.Confirm, "confirm", "", "the `CLUSTER_ID`, which allows the handover and the decommission")
-	flags.StringVar(&until, "until", string(migration.Decommissioned), "stop at this `PHASE`: upgraded, mirror, taken-over, dual-write, handed-over or decommissioned")
+	flags.StringVar(&until, "until", string(run.Decommissioned), "stop at this `PHASE`: upgraded, mirror, taken-over, dual-write, handed-over or decommissioned")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "refuse what the run would, and print the steps that are left, but change nothing")
 	_ = command.MarkFlagRequired("file") // the flag exists
 	return command
 }
 
-func runMigration(ctx context.Context, e *env, path string, o migration.Options) error {
-	file, err := migration.Load(path)
+func runMigration(ctx context.Context, e *env, path string, o run.Options) error {
+	file, err := run.Load(path)
 	if err != nil {
 		return err
 	}
 	o.Confirm, o.Progress, o.Log = strings.TrimSpace(o.Confirm), e.narration(), e.log
-	report, err := migration.Run(ctx, file, o)
+	report, err := run.Run(ctx, file, o)
 	if report == nil {
 		return err
 	}
-	if err := errors.Join(err, e.print(report)); err != nil || report.Outcome != migration.Refused {
+	if err := errors.Join(err, e.print(report)); err != nil || report.Outcome != run.Refused {
 		return err
 	}
 	return errFound

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/leftovers"
-	"kraftbridge/internal/node"
-	"kraftbridge/internal/nodeconfig"
+	nodeconfig "kraftbridge/internal/bridge/config"
+	"kraftbridge/internal/bridge/node"
+	"kraftbridge/internal/ops/clean"
 )
 
 // nodeGCPercent is below Go's default because a node's heap is mostly two Images that stay.
@@ -77,7 +77,7 @@ database and dumps, and ends.`,
 // runNode asks nothing of a handed-over node's file but its directory: the secrets may have been cleaned out of it.
 func runNode(ctx context.Context, e *env, file string, stock []string) (stockProperties string, err error) {
 	if p, err := nodeSettings(file); err == nil {
-		if properties, _, ok := leftovers.HandedOver(leftovers.Dir(p)); ok {
+		if properties, _, ok := clean.HandedOver(clean.Dir(p)); ok {
 			return properties, nil
 		}
 	}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/bridgeapi"
-	"kraftbridge/internal/operator"
-	"kraftbridge/internal/plain"
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/bridge/api"
+	"kraftbridge/internal/ops/transition"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/phases"
 )
 
@@ -48,7 +48,7 @@ one object to a line. It carries on while no controller answers.`,
 			if err != nil {
 				return err
 			}
-			read := func(ctx context.Context) (*bridgeapi.Status, error) { return c.status(ctx, e, quorum) }
+			read := func(ctx context.Context) (*api.Status, error) { return c.status(ctx, e, quorum) }
 			if watch {
 				return (&statusWatch{env: e, read: read, screen: e.screen}).run(command.Context(), interval)
 			}
@@ -72,7 +72,7 @@ one object to a line. It carries on while no controller answers.`,
 // zooKeeperPatience is how long a status that the bridge has given waits to be checked against ZooKeeper, which may be away.
 const zooKeeperPatience = 2 * time.Second
 
-func (c *connection) status(ctx context.Context, e *env, quorum *operator.Quorum) (*bridgeapi.Status, error) {
+func (c *connection) status(ctx context.Context, e *env, quorum *transition.Quorum) (*api.Status, error) {
 	status, err := quorum.Status(ctx, nil)
 	bridged := err == nil && status.NodeID >= 0
 	if c.zookeeper == "" || bridged && quorum.ClusterID != "" {
@@ -90,14 +90,14 @@ func (c *connection) status(ctx context.Context, e *env, quorum *operator.Quorum
 	}
 	defer conn.Close()
 	checked, err := quorum.Status(ctx, conn)
-	if bridged && err != nil && !errors.As(err, new(operator.OtherCluster)) && !errors.Is(err, znode.ErrNoCluster) {
+	if bridged && err != nil && !errors.As(err, new(transition.OtherCluster)) && !errors.Is(err, znode.ErrNoCluster) {
 		e.log.Warn().Err(err).Msg("ZooKeeper cannot be read")
 		return status, nil
 	}
 	return checked, err
 }
 
-type statusResult struct{ *bridgeapi.Status }
+type statusResult struct{ *api.Status }
 
 func (s statusResult) WriteText(w io.Writer) { s.write(w, s.brokerLines()) }
 
@@ -106,7 +106,7 @@ func (s statusResult) write(w io.Writer, brokers []string) {
 	row := func(label string, lines ...string) {
 		for _, line := range lines {
 			if line != "" {
-				fmt.Fprintf(table, "%s\t%s\n", label, plain.Line(line))
+				fmt.Fprintf(table, "%s\t%s\n", label, text.Line(line))
 				label = ""
 			}
 		}
@@ -142,7 +142,7 @@ func unshown(lines, shown []string) []string {
 
 func sentences(problems []phases.Problem) (lines []string) {
 	for _, problem := range problems {
-		lines = append(lines, bridgeapi.Sentence(problem))
+		lines = append(lines, api.Sentence(problem))
 	}
 	return lines
 }

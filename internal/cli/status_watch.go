@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/term"
 
-	"kraftbridge/internal/bridgeapi"
-	"kraftbridge/internal/plain"
-	"kraftbridge/internal/sleep"
+	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/bridge/api"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 // failure, since the controllers are away for a moment in every handover.
 type statusWatch struct {
 	*env
-	read func(context.Context) (*bridgeapi.Status, error)
+	read func(context.Context) (*api.Status, error)
 	// screen returns the terminal's size, or false if the output is not one.
 	screen func() (columns, rows int, ok bool)
 	// shown is the last output, less its time.
@@ -55,19 +55,19 @@ func (w *statusWatch) run(ctx context.Context, interval time.Duration) error {
 				return err
 			}
 		}
-		if sleep.For(ctx, interval) != nil {
+		if wait.For(ctx, interval) != nil {
 			return nil //nolint:nilerr // an interrupt is how a watch ends
 		}
 	}
 }
 
 // show redraws a terminal. Anything else gets each change once.
-func (w *statusWatch) show(status *bridgeapi.Status, failure error, now time.Time) error {
+func (w *statusWatch) show(status *api.Status, failure error, now time.Time) error {
 	var body bytes.Buffer
 	switch {
 	case failure != nil:
 		for line := range strings.SplitSeq("NO CONTACT: "+failure.Error(), "\n") {
-			fmt.Fprintln(&body, plain.Line(line))
+			fmt.Fprintln(&body, text.Line(line))
 		}
 	case w.json:
 		encoder := json.NewEncoder(&body)

@@ -13,19 +13,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/bridgeapi"
+	"kraftbridge/internal/bridge/api"
 	"kraftbridge/phases"
 )
 
 // watched runs a watch over the statuses, of which nil is an outage, on a terminal if rows is not 0.
-func watched(t *testing.T, asJSON bool, rows int, statuses ...*bridgeapi.Status) (stdout, stderr string) {
+func watched(t *testing.T, asJSON bool, rows int, statuses ...*api.Status) (stdout, stderr string) {
 	var out, log strings.Builder
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	w := statusWatch{
 		env:    &env{stdout: &out, log: zerolog.New(&log), json: asJSON},
 		screen: func() (int, int, bool) { return 80, rows, rows > 0 },
-		read: func(ctx context.Context) (status *bridgeapi.Status, err error) {
+		read: func(ctx context.Context) (status *api.Status, err error) {
 			if len(statuses) == 0 {
 				stop()
 				return nil, ctx.Err()
@@ -41,7 +41,7 @@ func watched(t *testing.T, asJSON bool, rows int, statuses ...*bridgeapi.Status)
 }
 
 func TestWatchPrintsEachChangeOnceAndOutlastsAnOutage(t *testing.T) {
-	mirror, over := bridgeapi.NewStatus(phases.Mirror, "id"), bridgeapi.NewStatus(phases.HandedOver, "id")
+	mirror, over := api.NewStatus(phases.Mirror, "id"), api.NewStatus(phases.HandedOver, "id")
 	text, _ := watched(t, false, 0, mirror, mirror, nil, nil, over, over)
 	assert.Regexp(t, `(?s)Phase +mirror.*NO CONTACT: no controller answers.*Phase +handed-over`, text)
 	assert.Equal(t, 2, strings.Count(text, "Phase"))
@@ -51,7 +51,7 @@ func TestWatchPrintsEachChangeOnceAndOutlastsAnOutage(t *testing.T) {
 	text, log := watched(t, true, 24, mirror, mirror, nil, nil, over)
 	var seen []phases.Phase
 	for line := range strings.Lines(text) {
-		var status bridgeapi.Status
+		var status api.Status
 		require.NoError(t, json.Unmarshal([]byte(line), &status))
 		seen = append(seen, status.Phase)
 	}
@@ -60,9 +60,9 @@ func TestWatchPrintsEachChangeOnceAndOutlastsAnOutage(t *testing.T) {
 }
 
 func TestWatchKeepsThePhaseAndTheNextCommandOnASmallTerminal(t *testing.T) {
-	status := bridgeapi.NewStatus(phases.Mirror, "id")
+	status := api.NewStatus(phases.Mirror, "id")
 	status.NextCommand = "migrator takeover"
-	status.Brokers = []bridgeapi.Broker{{ID: 1, Mode: phases.KRaft}, {ID: 2, Mode: phases.KRaft, Fenced: true}, {ID: 3, Mode: phases.KRaft}}
+	status.Brokers = []api.Broker{{ID: 1, Mode: phases.KRaft}, {ID: 2, Mode: phases.KRaft, Fenced: true}, {ID: 3, Mode: phases.KRaft}}
 	status.Waiting = slices.Repeat([]string{"something"}, 100)
 	text, _ := watched(t, false, 24, status, status)
 	frames := strings.Split(text, cursorHome+eraseBelow)

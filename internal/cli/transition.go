@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/operator"
-	"kraftbridge/internal/plain"
+	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/ops/transition"
 	"kraftbridge/phases"
 )
 
@@ -44,23 +44,23 @@ func bridgeTransition(e *env, command *cobra.Command, transition phases.Transiti
 	return command
 }
 
-func (f *transitionFlags) runOnQuorum(ctx context.Context, e *env, transition phases.Transition) error {
+func (f *transitionFlags) runOnQuorum(ctx context.Context, e *env, t phases.Transition) error {
 	quorum, err := f.quorum()
 	if err != nil {
 		return err
 	}
-	return f.run(ctx, e, func(ctx context.Context, o operator.Options) (*operator.Outcome, error) {
-		return quorum.Run(ctx, transition, o)
+	return f.run(ctx, e, func(ctx context.Context, o transition.Options) (*transition.Outcome, error) {
+		return quorum.Run(ctx, t, o)
 	})
 }
 
-func (f *transitionFlags) run(ctx context.Context, e *env, run func(context.Context, operator.Options) (*operator.Outcome, error)) error {
+func (f *transitionFlags) run(ctx context.Context, e *env, run func(context.Context, transition.Options) (*transition.Outcome, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, f.wait+f.timeout)
 	defer cancel()
-	outcome, err := run(ctx, operator.Options{
+	outcome, err := run(ctx, transition.Options{
 		DryRun: f.dryRun, Wait: f.wait,
-		Progress: func(line string) { fmt.Fprintln(e.narration(), plain.Line(line)) },
-		Checked: func(outcome *operator.Outcome) error {
+		Progress: func(line string) { fmt.Fprintln(e.narration(), text.Line(line)) },
+		Checked: func(outcome *transition.Outcome) error {
 			writePlan(e.narration(), outcome)
 			return f.confirmed(ctx, e, outcome)
 		},
@@ -75,7 +75,7 @@ func (f *transitionFlags) run(ctx context.Context, e *env, run func(context.Cont
 }
 
 // confirmed has the operator name the cluster before a step that cannot be undone.
-func (f *transitionFlags) confirmed(ctx context.Context, e *env, outcome *operator.Outcome) error {
+func (f *transitionFlags) confirmed(ctx context.Context, e *env, outcome *transition.Outcome) error {
 	if f.confirm == nil || outcome.Refused || outcome.Done {
 		return nil
 	}
@@ -111,7 +111,7 @@ func readLine(ctx context.Context, r io.Reader) string {
 	}
 }
 
-func writePlan(w io.Writer, o *operator.Outcome) {
+func writePlan(w io.Writer, o *transition.Outcome) {
 	if o.Done {
 		return
 	}
@@ -121,11 +121,11 @@ func writePlan(w io.Writer, o *operator.Outcome) {
 		fmt.Fprintln(w, "Checks")
 	}
 	for _, check := range o.Checks {
-		fmt.Fprintf(w, "  %-9s%s\n", operator.ResultLabels[check.Result], check.Summary)
+		fmt.Fprintf(w, "  %-9s%s\n", transition.ResultLabels[check.Result], check.Summary)
 		for _, problem := range check.Problems {
-			fmt.Fprintf(w, "           - %s\n", plain.Line(problem.String()))
+			fmt.Fprintf(w, "           - %s\n", text.Line(problem.String()))
 			if problem.Remedy != "" {
-				fmt.Fprintf(w, "             %s\n", plain.Line(problem.Remedy))
+				fmt.Fprintf(w, "             %s\n", text.Line(problem.Remedy))
 			}
 		}
 	}
@@ -140,17 +140,17 @@ func writePlan(w io.Writer, o *operator.Outcome) {
 		fmt.Fprintln(w, "What may be lost")
 	}
 	for _, risk := range o.AtRisk {
-		fmt.Fprintf(w, "  - %s\n", plain.Line(risk))
+		fmt.Fprintf(w, "  - %s\n", text.Line(risk))
 	}
 	if o.Transition == phases.Repair {
 		fmt.Fprintf(w, "Differences to overwrite: %d\n", len(o.Differences))
 	}
 	for _, difference := range o.Differences {
-		fmt.Fprintf(w, "  %s\n", plain.Line(difference.Path+": "+difference.String()))
+		fmt.Fprintf(w, "  %s\n", text.Line(difference.Path+": "+difference.String()))
 	}
 }
 
-type transitionResult struct{ *operator.Outcome }
+type transitionResult struct{ *transition.Outcome }
 
 // whatNext follows a transition that has succeeded.
 var whatNext = map[phases.Transition]string{
@@ -163,7 +163,7 @@ var whatNext = map[phases.Transition]string{
 
 func (r transitionResult) WriteText(w io.Writer) {
 	for _, note := range r.Notes {
-		fmt.Fprintln(w, "Note:", plain.Line(note))
+		fmt.Fprintln(w, "Note:", text.Line(note))
 	}
 	switch {
 	case r.Refused:

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/views"
+	"kraftbridge/internal/ops/compare"
 )
 
 func init() { commands = append(commands, newVerify) }
@@ -52,13 +52,13 @@ converted. --watch runs until interrupted, and exits 3 if it ever found any.`,
 	flags.addCommandConfig(command)
 	flags.secretFile.add(command)
 	command.Flags().BoolVar(&flags.watch, "watch", false, "keep comparing, and print the result whenever it changes")
-	command.Flags().DurationVar(&flags.settle, "settle", views.DefaultSettle, "how long a difference must stand still to count")
+	command.Flags().DurationVar(&flags.settle, "settle", compare.DefaultSettle, "how long a difference must stand still to count")
 	return command
 }
 
 func (f *verifyFlags) run(ctx context.Context, e *env, args []string) error {
-	left, leftErr := views.Parse(args[0])
-	right, rightErr := views.Parse(args[1])
+	left, leftErr := compare.Parse(args[0])
+	right, rightErr := compare.Parse(args[1])
 	if err := errors.Join(leftErr, rightErr); err != nil {
 		return usageError{err}
 	}
@@ -73,7 +73,7 @@ func (f *verifyFlags) run(ctx context.Context, e *env, args []string) error {
 	if err != nil {
 		return err
 	}
-	comparison, err := views.Open(ctx, left, right, views.Access{Props: p, Secrets: secrets, Log: e.log}, f.settle)
+	comparison, err := compare.Open(ctx, left, right, compare.Access{Props: p, Secrets: secrets, Log: e.log}, f.settle)
 	if err != nil {
 		return err
 	}
@@ -81,9 +81,9 @@ func (f *verifyFlags) run(ctx context.Context, e *env, args []string) error {
 	return f.compare(ctx, e, comparison)
 }
 
-func (f *verifyFlags) compare(ctx context.Context, e *env, comparison *views.Comparison) (err error) {
+func (f *verifyFlags) compare(ctx context.Context, e *env, comparison *compare.Comparison) (err error) {
 	found, printed := false, false
-	emit := func(report *views.Report) error {
+	emit := func(report *compare.Report) error {
 		if printed && !e.json {
 			fmt.Fprintln(e.stdout)
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"kraftbridge/internal/zkconn"
+	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/zktree"
 )
 
@@ -49,7 +49,7 @@ func (s *Seeds) CheckDenials(ctx context.Context) error {
 // that a client with no login can read none that holds secrets. It returns how many it saw.
 func (l *Lab) CheckZnodeACLs(ctx context.Context, created ...string) (int, error) {
 	acls := map[string][]zktree.ACL{}
-	err := withZooKeeper(ctx, l.Connect(), l.setUp.zooKeeperClient, func(conn *zkconn.Conn) error {
+	err := withZooKeeper(ctx, l.Connect(), l.setUp.zooKeeperClient, func(conn *zkclient.Conn) error {
 		var paths []string
 		err := zktree.Walk(ctx, conn, []string{"/"}, func(node zktree.Node) error {
 			paths = append(paths, node.Path)
@@ -69,7 +69,7 @@ func (l *Lab) CheckZnodeACLs(ctx context.Context, created ...string) (int, error
 	if err != nil {
 		return 0, err
 	}
-	return len(acls), errors.Join(judgeACLs(acls, created), withZooKeeper(ctx, l.ZooKeeper.Connect()+chroot, nil, func(conn *zkconn.Conn) error {
+	return len(acls), errors.Join(judgeACLs(acls, created), withZooKeeper(ctx, l.ZooKeeper.Connect()+chroot, nil, func(conn *zkclient.Conn) error {
 		var secret []string
 		for path := range acls {
 			if holdsSecrets(path) {

@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"kraftbridge/internal/zkconn"
-	"kraftbridge/internal/znode"
+	zkclient "kraftbridge/internal/zk/client"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
@@ -147,7 +147,7 @@ func (j *exportJudge) judge(log *kraftwriter.Log) error {
 
 // checkRetired requires that ZooKeeper holds only the marker, and that the archive is whole and from before the removal.
 func (l *Lab) checkRetired(ctx context.Context, archive string) error {
-	err := withZooKeeper(ctx, l.Connect(), nil, func(conn *zkconn.Conn) error {
+	err := withZooKeeper(ctx, l.Connect(), nil, func(conn *zkclient.Conn) error {
 		if err := conn.Sync(ctx); err != nil {
 			return err
 		}

@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"time"
 
-	"kraftbridge/internal/logclient"
-	"kraftbridge/internal/transport"
-	"kraftbridge/internal/zkconn"
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/kafka/logclient"
+	"kraftbridge/internal/kafka/transport"
+	zkclient "kraftbridge/internal/zk/client"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
 )
@@ -187,7 +187,7 @@ func (c *chaos) awaitExpiry(ctx context.Context, b *Broker) error {
 		return nil
 	}
 	path := fmt.Sprintf("%s/%d", znode.BrokersPath, b.ID)
-	return withZooKeeper(ctx, c.lab.Connect(), nil, func(conn *zkconn.Conn) error {
+	return withZooKeeper(ctx, c.lab.Connect(), nil, func(conn *zkclient.Conn) error {
 		return testenv.Await(ctx, path+" to expire", func() error {
 			nodes, err := conn.Get(ctx, path)
 			if err == nil && nodes[0].Err == nil {

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"kraftbridge/internal/sleep"
+	"kraftbridge/internal/base/wait"
 	"kraftbridge/testenv"
 )
 
@@ -81,7 +81,7 @@ func (c *chaos) outlast(ctx context.Context, old *Node, also ...Condition) error
 	if _, err := c.lab.AwaitStatus(ctx, append(also, LedByOther(old))...); err != nil {
 		return err
 	}
-	return sleep.For(ctx, time.Until(end))
+	return wait.For(ctx, time.Until(end))
 }
 
 // LedByOther holds when another node than old leads.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"kraftbridge/internal/sleep"
+	"kraftbridge/internal/base/wait"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
 )
@@ -162,7 +162,7 @@ func (c *chaos) strikeAndHeal(ctx context.Context, abort context.CancelCauseFunc
 	})
 	c.unhealed++
 	c.healing.Go(func() {
-		if sleep.For(ctx, h.lasts) != nil {
+		if wait.For(ctx, h.lasts) != nil {
 			return
 		}
 		if err := h.heal(ctx); err != nil {

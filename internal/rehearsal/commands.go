@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"kraftbridge/internal/preflight"
-	"kraftbridge/internal/serverconfig"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/ops/plan"
 )
 
 // transitionWait is the --wait of every transition.
@@ -41,17 +41,17 @@ func (l *Lab) Migrator(ctx context.Context, args ...string) (string, error) {
 // waivers accepts the faults of the target release itself, since a throwaway cluster is the place to meet them.
 func (o Options) waivers() string {
 	var codes []string
-	for _, defect := range preflight.Defects(o.target(), nil) {
+	for _, defect := range plan.Defects(o.target(), nil) {
 		codes = append(codes, defect.Code)
 	}
 	return strings.Join(codes, "\n")
 }
 
-func (o Options) target() serverconfig.Release {
+func (o Options) target() config.Release {
 	if o.To == nil {
-		return serverconfig.DefaultTarget
+		return config.DefaultTarget
 	}
-	release, _ := serverconfig.ParseRelease(o.To.Version) // a Release's is always valid
+	release, _ := config.ParseRelease(o.To.Version) // a Release's is always valid
 	return release
 }
 

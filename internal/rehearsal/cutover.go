@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"kraftbridge/internal/serverconfig"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/testenv"
 )
 
@@ -77,7 +77,7 @@ func (c *cutoverRun) writeOldFormat(ctx context.Context) error {
 		return err
 	}
 	for _, b := range c.lab.Brokers {
-		delete(b.Properties, serverconfig.ProtocolVersion)
+		delete(b.Properties, config.ProtocolVersion)
 	}
 	if err := startBrokers(ctx, c.lab.Brokers...); err != nil {
 		return err

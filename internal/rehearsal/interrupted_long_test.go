@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"kraftbridge/internal/zkconn"
+	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
 )
 
@@ -85,7 +85,7 @@ func (s *switching) busy(t *testing.T) {
 
 func (s *switching) controller(t *testing.T) *Broker {
 	var claim struct{ BrokerID int }
-	require.NoError(t, withZooKeeper(t.Context(), s.Connect(), nil, func(conn *zkconn.Conn) error {
+	require.NoError(t, withZooKeeper(t.Context(), s.Connect(), nil, func(conn *zkclient.Conn) error {
 		nodes, err := conn.Get(t.Context(), "/controller")
 		if err != nil {
 			return err

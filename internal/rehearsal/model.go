@@ -12,10 +12,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"kraftbridge/internal/props"
-	"kraftbridge/internal/views"
-	"kraftbridge/internal/zkconn"
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/compare"
+	zkclient "kraftbridge/internal/zk/client"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
 	"kraftbridge/zkreader"
@@ -141,7 +141,7 @@ func (l *Lab) plantModel(ctx context.Context) error {
 	if l.opts.Model == nil {
 		return nil
 	}
-	return withZooKeeper(ctx, l.Connect(), l.setUp.zooKeeperClient, func(conn *zkconn.Conn) error {
+	return withZooKeeper(ctx, l.Connect(), l.setUp.zooKeeperClient, func(conn *zkclient.Conn) error {
 		err := conn.CreateChroot(ctx)
 		if err == nil {
 			err = l.opts.Model.plant(ctx, conn, l.opts.Security != "")
@@ -160,12 +160,12 @@ func (l *Lab) awaitModel(ctx context.Context, further ...string) error {
 		further = append(further, "broker://"+addr)
 	}
 	for _, view := range further {
-		spec, err := views.Parse(view)
+		spec, err := compare.Parse(view)
 		if err != nil {
 			return err
 		}
 		err = l.Await(ctx, view+" to show the dump's metadata", func() error {
-			side, err := views.Read(ctx, spec, views.Access{Props: keys, Log: zerolog.Nop()})
+			side, err := compare.Read(ctx, spec, compare.Access{Props: keys, Log: zerolog.Nop()})
 			if err != nil {
 				return err
 			}

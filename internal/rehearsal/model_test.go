@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"kraftbridge/internal/metadatatest"
-	"kraftbridge/internal/znode"
+	"kraftbridge/internal/test/metadatatest"
+	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
 	"kraftbridge/zkreader"

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"kraftbridge/internal/serverconfig"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/testenv"
 )
 
@@ -15,12 +15,12 @@ import (
 const LastZooKeeperRelease = "3.9.2"
 
 // oldestRehearsed is the oldest release that the lab's brokers have run on.
-const oldestRehearsed serverconfig.Release = 205
+const oldestRehearsed config.Release = 205
 
 // oldProtocol reports whether the brokers start on a protocol version that the roll with the flag must raise.
 func (o Options) oldProtocol() bool {
-	protocol, _ := serverconfig.ParseRelease(cmp.Or(o.Protocol, o.From.Version))
-	return protocol < serverconfig.Kafka36
+	protocol, _ := config.ParseRelease(cmp.Or(o.Protocol, o.From.Version))
+	return protocol < config.Kafka36
 }
 
 // NeedsUpgrade reports whether the brokers must be rolled onto later binaries before they can take the migration flag.
@@ -29,8 +29,8 @@ func (o Options) NeedsUpgrade() bool { return o.oldProtocol() && !o.From.AtLeast
 // CheckOld says why a lab cannot start from an old release or protocol as described, or nil.
 func (o Options) CheckOld(withModel bool) error {
 	if o.Protocol != "" {
-		from, _ := serverconfig.ParseRelease(o.From.Version)
-		protocol, err := serverconfig.ParseOrigin(o.Protocol)
+		from, _ := config.ParseRelease(o.From.Version)
+		protocol, err := config.ParseOrigin(o.Protocol)
 		if err != nil || protocol < oldestRehearsed || protocol > from || protocol.String() != o.Protocol {
 			return fmt.Errorf("cannot pin Kafka %s to protocol %.40q: want MAJOR.MINOR, from %s to %s", o.From.Version, o.Protocol, oldestRehearsed, from)
 		}
@@ -72,7 +72,7 @@ func (l *Lab) eraProperties() testenv.Properties {
 		p = testenv.Properties{"delegation.token.master.key": l.tokenSecret}
 	}
 	if l.opts.Protocol != "" {
-		p[serverconfig.ProtocolVersion] = l.opts.Protocol
+		p[config.ProtocolVersion] = l.opts.Protocol
 	}
 	return p
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"kraftbridge/internal/topicconfig"
+	"kraftbridge/internal/kafka/topicconfig"
 	"kraftbridge/metadata"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/xdg-go/scram"
 
-	"kraftbridge/internal/props"
-	"kraftbridge/internal/transport"
-	"kraftbridge/internal/zkconn"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/transport"
+	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
 	"kraftbridge/zktree"
 )
@@ -52,9 +52,9 @@ func (l *Lab) migrator(jvmFlags []string, args ...string) []string {
 }
 
 // withZooKeeper calls use with a session that has only the identity in keys.
-func withZooKeeper(ctx context.Context, connect string, keys testenv.Properties, use func(*zkconn.Conn) error) error {
+func withZooKeeper(ctx context.Context, connect string, keys testenv.Properties, use func(*zkclient.Conn) error) error {
 	keys = testenv.Properties{"bridge.jaas.file": "", "zookeeper.ssl.client.enable": "false"}.With(keys)
-	conn, err := zkconn.Connect(ctx, connect, props.FromMap("the lab's keys", keys), zerolog.Nop())
+	conn, err := zkclient.Connect(ctx, connect, props.FromMap("the lab's keys", keys), zerolog.Nop())
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (l *Lab) storeCredentials(ctx context.Context) error {
 		}
 		ops = append(ops, zktree.Op{Kind: zktree.OpCreate, Path: chroot + "/config/users/" + user, Data: data, ACL: private})
 	}
-	return withZooKeeper(ctx, strings.TrimSuffix(l.Connect(), chroot), l.setUp.zooKeeperClient, func(conn *zkconn.Conn) error {
+	return withZooKeeper(ctx, strings.TrimSuffix(l.Connect(), chroot), l.setUp.zooKeeperClient, func(conn *zkclient.Conn) error {
 		return doing("store the SCRAM credentials", conn.Multi(ctx, ops...))
 	})
 }

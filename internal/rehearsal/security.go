@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"kraftbridge/internal/stepconfig"
+	"kraftbridge/internal/ops/stepconfig"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/secure"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"kraftbridge/internal/effective"
+	"kraftbridge/internal/kafka/effective"
 )
 
 const (

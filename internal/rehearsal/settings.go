@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"kraftbridge/internal/effective"
+	"kraftbridge/internal/kafka/effective"
 )
 
 const (

@@ -1,0 +1,56 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"kraftbridge/internal/kafka/topicconfig"
+	"kraftbridge/metadata"
+	"kraftbridge/phases"
+)
+
+// unfit holds the settings in the log that the target's brokers would refuse. The controller takes none, but
+// ZooKeeper's did, and the mirror and the adoption must copy whatever is there.
+type unfit map[metadata.ConfigResource][]phases.Problem
+
+func (c *Core) judgeChangedSettings(keys metadata.Keys) {
+	for key := range keys {
+		switch key := key.(type) {
+		case metadata.ConfigResource:
+			c.judgeSettings(key)
+		case metadata.TopicKey:
+			c.judgeSettings(metadata.ConfigResource{Type: metadata.ConfigTopic, Name: string(key)})
+		}
+	}
+}
+
+func (c *Core) judgeSettings(resource metadata.ConfigResource) {
+	rules, values := c.cfg.Controller, c.ledger.image.Config(resource)
+	delete(c.leader.unfit, resource)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if _, dropped := topicconfig.DroppedByKafka4(name); dropped {
+			continue // a broker ignores it
+		}
+		if err := rules.Unfit(resource.Type, name, values[name]); err != nil {
+			c.leader.unfit[resource] = append(c.leader.unfit[resource], phases.Problem{
+				Subject: resource.String(), Message: err.Error(),
+				Remedy: fmt.Sprintf("change or delete it with kafka-configs before any broker starts on Kafka %s", rules.Target),
+			})
+		}
+	}
+}
+
+func (u unfit) problems() (all []phases.Problem) {
+	for _, problems := range u {
+		all = append(all, problems...)
+	}
+	slices.SortStableFunc(all, func(a, b phases.Problem) int { return cmp.Compare(a.Subject, b.Subject) })
+	if more := len(all) - shownDifferences; more > 0 {
+		return append(all[:shownDifferences], phases.Problem{
+			Subject: "cluster", Message: fmt.Sprintf("has %d more settings that the target refuses", more), Remedy: "`migrator plan` lists them all",
+		})
+	}
+	return all
+}

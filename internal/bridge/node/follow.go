@@ -1,0 +1,93 @@
+package node
+
+import (
+	"time"
+
+	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/bridge/core"
+	"kraftbridge/internal/bridge/core/zkwork"
+	"kraftbridge/zkreader"
+)
+
+const (
+	followRetry = 500 * time.Millisecond
+	// followPause lets a burst of changes be read together.
+	followPause = 5 * time.Millisecond
+	// After burstKeys changes at once, more are likely on their way, as when a broker
+	// shuts down. Reading them at once would compete with the writes for ZooKeeper.
+	burstKeys  = 256
+	burstPause = time.Second
+	// A burst of this node's own is known beforehand, and gets this long for each key.
+	ownBurstPause = 50 * time.Microsecond
+)
+
+// follow owns the tail of ZooKeeper. It reports every update, in order.
+func (w *workers) follow() {
+	session := &pacedSession{awaited: w.rereadAwaited}
+	tail := w.watch(session)
+	if tail == nil {
+		return
+	}
+	serve := func(read core.Effect) {
+		if compare, _ := read.(core.Compare); compare.Routine {
+			session.perSecond = w.cfg.VerifyRate
+		}
+		zkwork.Read(w.ctx, tail, read, w.report)
+		session.perSecond = 0
+	}
+	for {
+		select {
+		case <-w.ctx.Done():
+			return
+		case read := <-w.reads:
+			serve(read)
+		case <-tail.Pending():
+			pause := followPause
+			update, err := tail.Next(w.ctx)
+			if w.report(core.Followed{Update: update, Err: err}); err != nil {
+				pause = followRetry
+			} else if len(update.Keys) >= burstKeys {
+				pause = burstPause
+			}
+			if until := w.burstUntil.Load(); until != nil {
+				pause = max(pause, time.Until(*until))
+			}
+			select {
+			case read := <-w.reads:
+				serve(read)
+			case <-time.After(pause):
+			case <-tail.BrokersChanged(): // a broker is unfenced only while it is seen to have a session
+			case <-w.ctx.Done():
+			}
+		}
+	}
+}
+
+func (w *workers) expectBurst(keys int) {
+	if keys >= burstKeys {
+		w.burstUntil.Store(new(time.Now().Add(time.Duration(keys) * ownBurstPause)))
+	}
+}
+
+func (w *workers) rereadAwaited() bool {
+	commanded := w.commandedAt.Load()
+	return len(w.reads) > 0 || commanded != nil && time.Since(*commanded) < commandHaste
+}
+
+// watch returns nil only when the term ends.
+func (w *workers) watch(paced *pacedSession) *zkreader.Tail {
+	for {
+		var tail *zkreader.Tail
+		session, err := w.zooKeeper.session(w.ctx)
+		if err == nil {
+			paced.Session = session
+			tail, err = zkreader.Follow(w.ctx, paced, zkreader.Options{Secrets: w.cfg.EncoderSecrets})
+		}
+		if err == nil {
+			return tail
+		}
+		if w.report(core.Followed{Err: err}); wait.For(w.ctx, followRetry) != nil {
+			return nil
+		}
+	}
+}

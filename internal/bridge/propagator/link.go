@@ -1,0 +1,147 @@
+package propagator
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/rs/zerolog"
+
+	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/kafka/wire"
+	"kraftbridge/metadata"
+)
+
+// Config describes one controller epoch.
+type Config struct {
+	// ControllerEpoch is the value in /controller_epoch, not the log's epoch.
+	ControllerID, ControllerEpoch int32
+	// First means that the brokers still take one of themselves for the controller; see [delivery.introduce].
+	First bool
+	// Listener names the brokers' endpoint to dial.
+	Listener string
+	Dial     func(ctx context.Context, address string) (*wire.Client, error)
+	// Notify may be called from any goroutine, but in order for one broker.
+	Notify func(Progress)
+	Log    zerolog.Logger
+}
+
+// Update is one step of the log, of the write-back, or of both.
+type Update struct {
+	// Delta starts where the last one ended, and must not change afterwards.
+	// It is nil if only the other fields have news. The first needs no Keys.
+	Delta *metadata.Delta
+	// Offset is the end offset of Delta.After.
+	Offset int64
+	// Written is the newest Image known to be wholly in ZooKeeper; nil keeps the
+	// last. Until there is one, a replica is held back if its partition has never
+	// changed or a reassignment is adding it.
+	Written *metadata.Image
+	// Deleting holds replicas to stop and delete although no Delta had them.
+	Deleting []*metadata.Partition
+}
+
+// Progress is the state of one unfenced ZooKeeper-mode broker.
+type Progress struct {
+	Broker int32
+	// Offset is how far it has answered, bar replicas held back for Written; 0 at first.
+	Offset int64
+	// Held counts those replicas.
+	Held int
+	// Problem is empty when all is well, and once the broker is fenced.
+	Problem string
+	// Deposed means that the broker has heard from a later controller epoch.
+	Deposed bool
+}
+
+// Link keeps the ZooKeeper-mode brokers up to date.
+type Link struct {
+	config Config
+	limit  int // bytes of partitions in one request
+
+	mu    sync.Mutex
+	queue []Update // short: run never waits for a broker
+	wake  chan struct{}
+
+	// Owned by run.
+	latest  target
+	senders map[int32]*sender
+}
+
+// Start returns a Link that works until ctx ends.
+func Start(ctx context.Context, config Config) *Link { return start(ctx, config, maxTopicBytes) }
+
+func start(ctx context.Context, config Config, limit int) *Link {
+	l := &Link{config: config, limit: limit, wake: make(chan struct{}, 1), senders: map[int32]*sender{}}
+	go l.run(ctx)
+	return l
+}
+
+// Update never blocks. The first one sends every broker its full state.
+func (l *Link) Update(update Update) {
+	l.mu.Lock()
+	l.queue = append(l.queue, update)
+	l.mu.Unlock()
+	wait.Wake(l.wake)
+}
+
+func (l *Link) run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.wake:
+		}
+		l.mu.Lock()
+		updates := l.queue
+		l.queue = nil
+		l.mu.Unlock()
+		for _, update := range updates {
+			l.dispatch(ctx, update)
+		}
+	}
+}
+
+// dispatch hands an update to every sender. It sees each registration, so a
+// broker that ran in KRaft mode meanwhile is never told of stale deletions.
+func (l *Link) dispatch(ctx context.Context, update Update) {
+	step, deleting := l.advance(update)
+	if l.latest.snapshot == nil {
+		return
+	}
+	image := l.latest.image
+	for id, s := range l.senders {
+		if broker := image.Broker(id); broker == nil || !broker.IsMigratingZkBroker {
+			s.stop()
+			delete(l.senders, id)
+		}
+	}
+	for broker := range image.Brokers() {
+		if !broker.IsMigratingZkBroker {
+			continue
+		}
+		s := l.senders[broker.BrokerID]
+		if s == nil {
+			s = startSender(ctx, l.config, newPlanner(broker.BrokerID, l.latest.view))
+			l.senders[broker.BrokerID] = s
+		}
+		s.offer(l.latest, step, deleting)
+	}
+}
+
+// advance moves latest on, and returns the step that led there, if any.
+func (l *Link) advance(update Update) (next *step, deleting []*metadata.Partition) {
+	snapshot, deleting := l.latest.snapshot, update.Deleting
+	switch delta := update.Delta; {
+	case delta == nil || delta.After == nil:
+	case snapshot == nil:
+		snapshot = newSnapshot(format{epoch: l.config.ControllerEpoch, limit: l.limit}, view{delta.After, firstRoster(delta.After)})
+		// An earlier controller may have got further, so these need the care that Deleting gets.
+		deleting = append(departed(delta), deleting...)
+	case delta.After != snapshot.image:
+		next = newStep(snapshot.view, delta)
+		snapshot = newSnapshot(snapshot.format, next.after)
+	}
+	l.latest = newTarget(snapshot, max(l.latest.offset, update.Offset), cmp.Or(update.Written, l.latest.written))
+	return next, deleting
+}

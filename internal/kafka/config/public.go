@@ -1,0 +1,24 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// clientMetricsKeys are those of a client-metrics subscription.
+var clientMetricsKeys = []string{"metrics", "interval.ms", "match"}
+
+// Public reports whether a setting's value is known not to be secret, and so may be shown. That takes a key of Kafka's
+// own, of a broker, topic or group, that no release calls a password. A plugin's key may hold anything, and so may a URL.
+func Public(key, value string) bool {
+	key = BaseKey(key)
+	revisions := slices.Concat(definitions()[Broker][key], definitions()[Topic][key], definitions()[Broker]["group."+key])
+	switch {
+	case slices.ContainsFunc(revisions, func(r revision) bool { return r.Type == "password" }):
+		return false
+	case strings.HasSuffix(key, ".url"), strings.Contains(value, "://") && strings.ContainsAny(value, "@?"):
+		return false
+	}
+	return len(revisions) > 0 || Throttle(key) || slices.Contains(startOnly, key) || slices.Contains(clientMetricsKeys, key) ||
+		strings.HasPrefix(key, "metrics.jmx.")
+}

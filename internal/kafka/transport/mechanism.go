@@ -1,0 +1,70 @@
+package transport
+
+import (
+	"errors"
+	"strings"
+
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/props"
+)
+
+// SASL mechanisms.
+const (
+	plain       = "PLAIN"
+	scramSHA256 = "SCRAM-SHA-256"
+	scramSHA512 = "SCRAM-SHA-512"
+	gssapi      = "GSSAPI"
+)
+
+// mechanismModules gives the login modules that can configure each mechanism, the usual one first.
+var mechanismModules = map[string][]string{
+	plain:       {plainModule, scramModule},
+	scramSHA256: {scramModule, plainModule},
+	scramSHA512: {scramModule, plainModule},
+	gssapi:      {kerberosModule},
+}
+
+// mechanism is one SASL mechanism as a listener or a client configures it.
+type mechanism struct {
+	name  string
+	from  setting // the key that chose it
+	login login
+	// own finds the keys that a listener sets for each mechanism apart, and in all others.
+	own, in scope
+}
+
+func clientMechanism(p *props.Props) (mechanism, error) {
+	in := clientScope(p)
+	from := in("sasl.mechanism")
+	m := mechanism{name: strings.ToUpper(from.or(gssapi)), from: from, own: in, in: in}
+	return m, m.load("KafkaClient")
+}
+
+// listenerMechanism serves both directions: a node logs in with the settings of the listener that it dials.
+func listenerMechanism(p *props.Props, listener string, from setting, name string) (mechanism, error) {
+	m := mechanism{name: strings.ToUpper(name), from: from, in: listenerScope(p, listener)}
+	m.own = mechanismScope(p, listener, name)
+	return m, m.load(serverSections(listener)...)
+}
+
+func mechanismScope(p *props.Props, listener, mechanism string) scope {
+	return func(key string) setting {
+		return setting{p, config.ListenerPrefix(listener) + strings.ToLower(mechanism) + "." + key}
+	}
+}
+
+func serverSections(listener string) []string {
+	return []string{strings.ToLower(listener) + ".KafkaServer", "KafkaServer"}
+}
+
+func (m *mechanism) load(sections ...string) (err error) {
+	classes, ok := mechanismModules[m.name]
+	if !ok {
+		return m.from.errorf("SASL mechanism %.40q is not supported: use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or GSSAPI", m.name)
+	}
+	m.login, err = findLogin(m.own("sasl.jaas.config"), sections, classes...)
+	const security = "org.apache.kafka.common.security."
+	return errors.Join(err,
+		refuseCustom(m.own("sasl.login.class"), security+"authenticator.DefaultLogin", security+"kerberos.KerberosLogin"),
+		refuseCustom(m.own("sasl.login.callback.handler.class")))
+}

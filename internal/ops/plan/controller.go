@@ -1,0 +1,203 @@
+package plan
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	nodeconfig "kraftbridge/internal/bridge/config"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/zk/znode"
+	"kraftbridge/metadata"
+)
+
+var (
+	controllerFile = blocker("controller-file", "Correct the file, or make it anew with config controller.")
+	quorumSize     = blocker("quorum-size", "List 3 or 5 voters in every node's file.")
+	singleVoter    = warning("single-voter", "List 3 voters, unless the cluster is for tests.")
+	voterIDClash   = blocker("voter-id-clash", "Give the voters ids that no broker has or had.")
+	listenerClash  = blocker("listener-clash", "Give the controller listener a name and address of its own.")
+	brokerListener = blocker("broker-listener",
+		"Set inter.broker.listener.name and its entry in listener.security.protocol.map as the brokers do.")
+	defaultDiffers = warning("controller-default-differs", "Copy the key to the controller's file. config controller does so.")
+	safetyDiffers  = blocker("controller-durability-differs",
+		"Give every broker and the controllers the same value, or set it as a cluster default with kafka-configs. config controller copies that of the broker's file.")
+	sessionShorter = blocker("controller-session-shorter",
+		"Set "+config.SessionKey+" in every controller's file to the brokers' longest. config controller does so from that broker's file.")
+)
+
+// durabilityKeys decide whether an acknowledged record survives. The controller elects by its own, and the upgrade of
+// the features makes its min.insync.replicas the cluster's.
+var durabilityKeys = []string{"min.insync.replicas", "unclean.leader.election.enable"}
+
+func (a *assessment) checkController() {
+	if a.Controller == nil {
+		a.skip("The quorum (voter ids, listeners, defaults and security against the brokers'): give --controller-config.")
+		return
+	}
+	a.checkControllerFile()
+	a.checkVoters()
+	a.checkListeners()
+	a.checkDefaults()
+	a.checkSecurity()
+}
+
+func (a *assessment) checkControllerFile() {
+	c := a.Controller
+	for _, problem := range a.ControllerProblems {
+		var keyed *props.Error
+		if !errors.As(problem, &keyed) {
+			keyed = &props.Error{Key: c.Path}
+		}
+		if errors.Is(problem, nodeconfig.ErrQuorumSize) {
+			a.add(quorumSize, keyed.Key, "There are %d voters, and the bridge runs as 1, 3 or 5. An even number survives no more failures than one fewer.", len(c.Voters))
+		} else {
+			a.add(controllerFile, keyed.Key, "%v.", problem)
+		}
+	}
+	if c.Target != 0 && c.Target != a.To {
+		a.add(controllerFile, nodeconfig.TargetKey, "The nodes end on Kafka %s, and this plan is for %s: give --to %[1]s.", c.Target, a.To)
+	}
+	if len(c.Voters) == 1 {
+		a.add(singleVoter, config.QuorumVoters, "With one voter, the cluster has no controller while that node is down, and loses its metadata with that node's disk.")
+	}
+}
+
+func (a *assessment) checkVoters() {
+	holders := a.View.Image.ReplicaHolders()
+	for _, voter := range a.Controller.Voters {
+		_, live := a.View.Brokers[voter.ID]
+		if live || slices.Contains(holders, voter.ID) || slices.ContainsFunc(a.Brokers, func(b BrokerSettings) bool { return b.ID == voter.ID }) {
+			a.add(voterIDClash, config.QuorumVoters, "Voter %d has the id of a broker.", voter.ID)
+		}
+	}
+}
+
+func (a *assessment) checkListeners() {
+	c := a.Controller
+	want, _ := config.Protocol(c.Props, c.BrokerListener)
+	var clashing, lacking, other []int32
+	for _, id := range slices.Sorted(maps.Keys(a.View.Brokers)) {
+		endpoints := a.View.Brokers[id].Endpoints
+		found := len(endpoints) == 0 // an unreadable registration has its own finding
+		for _, endpoint := range endpoints {
+			if strings.EqualFold(endpoint.Name, c.ListenerName) {
+				clashing = append(clashing, id)
+			}
+			if strings.EqualFold(endpoint.Name, c.BrokerListener) {
+				if found = true; want != "" && int(endpoint.SecurityProtocol) != slices.Index(config.SecurityProtocols, want) {
+					other = append(other, id)
+				}
+			}
+			for _, voter := range c.Voters {
+				if strings.EqualFold(voter.Address, address(endpoint)) {
+					a.add(listenerClash, znode.BrokerPath(id), "Voter %d has the address of this broker's listener %s, %s.", voter.ID, endpoint.Name, voter.Address)
+				}
+			}
+		}
+		if !found {
+			lacking = append(lacking, id)
+		}
+	}
+	const key = "inter.broker.listener.name"
+	if len(clashing) > 0 {
+		a.add(listenerClash, config.ControllerListeners, "Brokers already have a listener named %s: %s.", c.ListenerName, some(clashing))
+	}
+	if len(lacking) > 0 {
+		a.add(brokerListener, key, "The controller would call brokers on listener %s, and these have none: %s.", c.BrokerListener, some(lacking))
+	}
+	if len(other) > 0 {
+		a.add(brokerListener, key, "The controller would speak %s on listener %s, and these brokers do not: %s.", want, c.BrokerListener, some(other))
+	}
+}
+
+// differing notes the brokers whose value of a key is not the controller's.
+// A value that is still a reference to a config provider cannot be compared.
+func (a *assessment) differing(found places, key string, value func(*props.Props) string) {
+	theirs := value(a.Controller.Props)
+	for _, b := range a.static() {
+		if own := value(b.Props); own != theirs && !props.HasReference(own) && !props.HasReference(theirs) {
+			found.note(b.Props, key)
+		}
+	}
+}
+
+func (a *assessment) checkDefaults() {
+	found := places{}
+	for key, fallback := range config.ControllerDefaults {
+		if slices.Contains(durabilityKeys, key) {
+			continue
+		}
+		a.differing(found, key, func(p *props.Props) string { return strings.ToLower(p.String(key, fallback)) })
+	}
+	found.each(func(key, where string) {
+		value := a.Controller.Props.Quote(key)
+		if !a.Controller.Props.Has(key) {
+			value = "Kafka's default, " + config.ControllerDefaults[key]
+		}
+		a.add(defaultDiffers, key, "In KRaft mode the controller's value applies, which is %s. It is otherwise in %s.", value, where)
+	})
+}
+
+// session is 0 if the settings do not show it.
+func session(p *props.Props) int64 {
+	millis, err := config.SessionTimeout(p)
+	if err != nil {
+		return 0
+	}
+	return millis
+}
+
+// checkAgreement holds a controller, given or made, to what the brokers apply today.
+func (a *assessment) checkAgreement(c *nodeconfig.Config) {
+	whose := "the controller's file"
+	if a.Controller == nil {
+		whose = "a controller's file that is made from another broker's, or from the file alone,"
+	}
+	own, longest, longer := session(c.Props), int64(0), places{}
+	if a.Cutover && !c.Props.Has(config.SessionKey) {
+		own = 9000 // stock Kafka's, since no node stands between
+	}
+	for _, b := range a.static() {
+		switch theirs := session(b.Props); {
+		case own == 0 || theirs == 0:
+			a.skipOnce("Whether the controllers let a broker be silent for as long as today", errors.New("a session timeout cannot be read here"))
+		case theirs > own:
+			longest, longer[config.SessionKey] = max(longest, theirs), append(longer[config.SessionKey], b.Source())
+		}
+	}
+	longer.each(func(key, where string) {
+		a.add(sessionShorter, key, "With %s a broker is fenced after %d ms of silence, and today it has up to %d ms, by %s.", whose, own, longest, where)
+	})
+
+	dynamic := func(name string) *props.Props {
+		resource := metadata.ConfigResource{Type: metadata.ConfigBroker, Name: name}
+		return props.FromMap(znode.ConfigPath(resource), a.View.Image.Config(resource))
+	}
+	cluster := dynamic("")
+	for _, key := range durabilityKeys {
+		effective := func(layers ...*props.Props) (value string, from *props.Props) {
+			from = layers[len(layers)-1]
+			if i := slices.IndexFunc(layers, func(p *props.Props) bool { return p.Has(key) }); i >= 0 {
+				from = layers[i]
+			}
+			return strings.ToLower(from.String(key, config.ControllerDefaults[key])), from
+		}
+		applied, source := effective(cluster, c.Props)
+		found := places{}
+		for _, b := range a.static() {
+			switch value, from := effective(dynamic(strconv.Itoa(int(b.ID))), cluster, b.Props); {
+			case source.Unknown(key) || from.Unknown(key):
+				a.skipOnce("Whether the controllers have the brokers' "+key, errors.New("its value cannot be read here"))
+			case value != applied:
+				found.note(from, key)
+			}
+		}
+		found.each(func(key, where string) {
+			a.add(safetyDiffers, key, "With %s the whole cluster comes to apply %.20q. It is otherwise in %s.", whose, applied, where)
+		})
+	}
+}

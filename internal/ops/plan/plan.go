@@ -1,0 +1,118 @@
+// Package plan judges a cluster before a migration. [Assess] turns [Facts] into a [Plan], with one file of checks
+// per subject. It opens no socket, and reads only the local files that the settings name, as config and serve would.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/zkreader"
+)
+
+// Finding is one thing that the operator should know. It holds no secret.
+type Finding = zkreader.Finding
+
+// The verdicts.
+const (
+	Ready   = "ready"
+	Blocked = "blocked"
+)
+
+// Plan is the result of a dry run. Its JSON is the command's.
+type Plan struct {
+	ClusterID string    `json:"cluster_id"`
+	Source    string    `json:"source"`
+	ReadAt    time.Time `json:"read_at,omitzero"`
+	From      string    `json:"from"` // in words, since it may be only partly known
+	To        string    `json:"to"`
+	Verdict   string    `json:"verdict"`
+	Inventory Inventory `json:"inventory"`
+	// Findings has the blockers first, then warnings, each by code and path.
+	Findings  []Finding `json:"findings"`
+	Waived    []Waived  `json:"waived"`
+	Unchecked []string  `json:"unchecked"`
+	Conversion
+	Brokers []BrokerLoad `json:"brokers"`
+	Route   Route        `json:"route"`
+}
+
+// Count returns the number of findings of a severity that are not waived.
+func (p *Plan) Count(severity zkreader.Severity) int {
+	n := 0
+	for _, finding := range p.Findings {
+		if finding.Severity == severity {
+			n++
+		}
+	}
+	return n
+}
+
+// assessment is the work in progress of one [Assess].
+type assessment struct {
+	*Facts
+	waivers   []Waiver
+	versions  versions
+	findings  []Finding
+	unchecked []string
+}
+
+// Assess runs every check that the facts allow, and says which it could not.
+func Assess(facts *Facts, waivers []Waiver) *Plan {
+	a := &assessment{Facts: facts, waivers: waivers, versions: readVersions(facts), findings: []Finding{}, unchecked: []string{}}
+	for _, check := range []func(){
+		a.checkConversionFindings, a.checkOwnership, a.checkZnodes, a.checkZooKeeperUsers,
+		a.checkBrokers, a.checkPartitions, a.checkTopicSettings, a.checkDynamicSettings, a.checkQuotas,
+		a.checkBrokerSettings, a.checkPlugins, a.checkVersions, a.checkController, a.checkKafka4, a.checkDefects, a.checkSteps, a.checkCutover,
+	} {
+		check()
+	}
+	plan := &Plan{
+		ClusterID: facts.View.ClusterID, Source: facts.Source, ReadAt: facts.ReadAt,
+		From: a.versions.describe(), To: facts.To.String(), Verdict: Ready,
+		Inventory: inventory(facts.View), Brokers: brokerLoads(facts.View),
+		Conversion: a.convert(), Route: a.route(), Unchecked: a.unchecked,
+	}
+	a.findings, plan.Waived = waive(a.findings, waivers)
+	slices.SortStableFunc(a.findings, compareFindings)
+	if plan.Findings = a.findings; plan.Count(zkreader.Blocker) > 0 {
+		plan.Verdict = Blocked
+	}
+	return plan
+}
+
+var severities = []zkreader.Severity{zkreader.Blocker, zkreader.Warning, zkreader.Info}
+
+func compareFindings(a, b Finding) int {
+	return cmp.Or(
+		cmp.Compare(slices.Index(severities, a.Severity), slices.Index(severities, b.Severity)),
+		cmp.Compare(a.Code, b.Code), cmp.Compare(a.Path, b.Path))
+}
+
+func (a *assessment) add(r *rule, path, format string, args ...any) {
+	a.findings = append(a.findings, r.finding(path, fmt.Sprintf(format, args...)))
+}
+
+func (a *assessment) skip(format string, args ...any) {
+	a.unchecked = append(a.unchecked, fmt.Sprintf(format, args...))
+}
+
+func (a *assessment) toKafka4() bool { return a.To >= config.Kafka40 }
+
+// maxExamples bounds the items that one message names.
+const maxExamples = 5
+
+// some names the first few items and counts the rest.
+func some[T any](items []T) string {
+	var names []string
+	for _, item := range items[:min(len(items), maxExamples)] {
+		names = append(names, fmt.Sprint(item))
+	}
+	if rest := len(items) - len(names); rest > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), rest)
+	}
+	return strings.Join(names, ", ")
+}

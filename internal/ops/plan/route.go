@@ -1,0 +1,190 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kraftbridge/internal/kafka/config"
+)
+
+// Route is the way from here to the target release.
+type Route struct {
+	Name     string `json:"name"`     // [LiveRoute] or [CutoverRoute]
+	Rolls    int    `json:"rolls"`    // restarts of each broker
+	Restarts int    `json:"restarts"` // of all brokers
+	Steps    []Step `json:"steps"`
+	// Alternative describes the other route.
+	Alternative string `json:"alternative"`
+}
+
+// The routes.
+const (
+	LiveRoute    = "live"
+	CutoverRoute = "cutover"
+)
+
+// Step is one thing to do. In its commands, words in capitals are the operator's to fill in.
+type Step struct {
+	Title    string   `json:"title"`
+	Action   string   `json:"action"`
+	Commands []string `json:"commands"`
+	Check    string   `json:"check"`
+	Rollback string   `json:"rollback"`
+	Roll     bool     `json:"roll"`
+	OneWay   bool     `json:"one_way"` // rollback ends here
+	// EndsDowngrade marks the step after whose start no broker can run its present binaries or protocol version.
+	EndsDowngrade bool `json:"ends_downgrade"`
+}
+
+func oneAtATime(step string) string {
+	return "Restart it, and wait for full ISRs before the next; migrator roll " + step + " does all that through a hook of yours."
+}
+
+func (a *assessment) route() Route {
+	if a.Cutover {
+		return a.cutoverRoute()
+	}
+	route := Route{Name: LiveRoute, Alternative: a.cutoverOffer()}
+	if a.versions.needsBinaries(a.To) {
+		route.Steps = append(route.Steps, a.binariesStep())
+	}
+	route.Steps = append(route.Steps, a.words().steps(a.versions.low())...)
+	for _, step := range route.Steps {
+		if step.Roll {
+			route.Rolls++
+		}
+	}
+	route.Restarts = route.Rolls * len(brokerLoads(a.View))
+	return route
+}
+
+func (a *assessment) binariesStep() Step {
+	release := min(a.To, config.Kafka39)
+	return Step{
+		Title: fmt.Sprintf("Roll the brokers onto Kafka %s", release), Roll: true,
+		Action: fmt.Sprintf("On each broker, install Kafka %s. Its new file keeps the protocol version and the message format as they are. "+
+			"%s Skip this roll if all brokers run %s already.", release, oneAtATime("upgrade"), release),
+		Commands: []string{fmt.Sprintf("migrator config upgrade --file server.properties --from %s --write server.properties", a.words().from)},
+		Check:    "Every broker runs the new release, and no partition is under-replicated.",
+		Rollback: "Roll the old release back in, on the same file.",
+	}
+}
+
+// words holds the parts of the route's commands, each quoted for a shell.
+type words struct {
+	from, to, cluster, zookeeper, voters, firstVoter, controllers, controllerFile, commandConfig, listener string
+	hasFile                                                                                                bool
+}
+
+func (a *assessment) words() words {
+	w := words{to: a.To.String(), cluster: Quote(a.View.ClusterID), controllerFile: "controller.properties"}
+	if w.from = "PRESENT_RELEASE"; len(a.versions.binaries) > 0 {
+		w.from = a.versions.binaries[0].String()
+	}
+	voters, zookeeper := a.exampleVoters(), a.ZooKeeper
+	if c := a.Controller; c != nil && len(c.Voters) > 0 {
+		voters, zookeeper, w.controllerFile, w.hasFile = c.Voters, cmp.Or(zookeeper, c.ZooKeeper), Quote(c.Path), true
+	}
+	addresses := make([]string, len(voters))
+	for i, voter := range voters {
+		addresses[i] = voter.Address
+	}
+	w.zookeeper = Quote(cmp.Or(zookeeper, "ZOOKEEPER"))
+	w.voters, w.firstVoter = Quote(config.FormatVoters(voters)), fmt.Sprint(voters[0].ID)
+	if name := a.freeListenerName(); name != defaultListener {
+		w.listener = " --listener-name " + name
+	}
+	if a.CommandConfig != "" {
+		w.commandConfig = " --command-config " + Quote(a.CommandConfig)
+	}
+	w.controllers = "--bootstrap-controller " + Quote(strings.Join(addresses, ",")) + w.commandConfig
+	return w
+}
+
+// exampleVoters picks three ids that no broker has.
+func (a *assessment) exampleVoters() []config.Voter {
+	var voters []config.Voter
+	holders := a.View.Image.ReplicaHolders()
+	for id := int32(3000); len(voters) < 3; id++ {
+		given := slices.ContainsFunc(a.Brokers, func(b BrokerSettings) bool { return b.ID == id })
+		if _, live := a.View.Brokers[id]; !live && !given && !slices.Contains(holders, id) {
+			voters = append(voters, config.Voter{ID: id, Address: fmt.Sprintf("HOST%d:9093", len(voters)+1)})
+		}
+	}
+	return voters
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Quote makes a word safe to paste into a shell.
+func Quote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+func (w words) config(step string) string {
+	return fmt.Sprintf("migrator config %s --file server.properties --controller-config %s --to %s --write server.properties", step, w.controllerFile, w.to)
+}
+
+func (w words) makeController() string {
+	return fmt.Sprintf("migrator config controller --file server.properties --node-id %s --voters %s --dir METADATA_DIR%s --to %s --write %s",
+		w.firstVoter, w.voters, w.listener, w.to, w.controllerFile)
+}
+
+func (w words) steps(raisesProtocol bool) []Step {
+	status := "migrator status " + w.controllers
+	start := []string{fmt.Sprintf("migrator serve --config %s -- KAFKA_HOME/bin/kafka-server-start.sh", w.controllerFile)}
+	if !w.hasFile {
+		start = slices.Insert(start, 0, w.makeController())
+	}
+	flagOff := "Roll the brokers again with the file from migrator config zookeeper."
+	flagOn, started := "On each broker. ", "The phase is mirror, or starting until the brokers agree on a protocol version."
+	mirrored := "status shows phase mirror, every broker in mode zookeeper, no difference, and nothing awaited."
+	if raisesProtocol {
+		flagOn, started = "On each broker. The new file also raises the protocol version. ", "The phase is starting until the next roll begins."
+		mirrored += " A topic that still has no id would be awaited."
+		flagOff += " The protocol version stays raised, so the old binaries are no longer an option."
+	}
+	return []Step{{
+		Title:    "Start the bridge",
+		Action:   fmt.Sprintf("On each controller host, with its own node id. KAFKA_HOME holds Kafka %s, which takes the node's place at the handover.", w.to),
+		Commands: append(start, status),
+		Check:    "status shows a leader. " + started,
+		Rollback: "Stop the nodes. Nothing has been written to ZooKeeper.",
+	}, {
+		Title: "Roll the brokers with the migration flag", Roll: true, EndsDowngrade: raisesProtocol,
+		Action:   flagOn + oneAtATime("mirror"),
+		Commands: []string{w.config("mirror"), status},
+		Check:    mirrored,
+		Rollback: flagOff,
+	}, {
+		Title:    "Take over",
+		Action:   "The bridge becomes the controller, and writes every change to ZooKeeper too.",
+		Commands: []string{"migrator takeover " + w.controllers + " --dry-run", "migrator takeover " + w.controllers},
+		Check:    "status shows phase dual-write, and no difference.",
+		Rollback: "migrator rollback makes a broker the controller again.",
+	}, {
+		Title: "Roll the brokers into KRaft mode, on Kafka " + w.to, Roll: true,
+		Action:   fmt.Sprintf("On each broker, install Kafka %s and keep its Kafka 3 release at hand. %s", w.to, oneAtATime("kraft")),
+		Commands: []string{"migrator check-dirs --file server.properties " + w.controllers, w.config("kraft"), status},
+		Check:    "status shows every broker in mode kraft, and no difference. Stay here as long as you like.",
+		Rollback: "Roll the brokers back onto their Kafka 3 release with the file from migrator config rollback, then run migrator rollback.",
+	}, {
+		Title: "Hand over to stock controllers", OneWay: true,
+		Action:   "The bridge seals its log, and each node becomes a stock controller. No broker restarts.",
+		Commands: []string{"migrator handover " + w.controllers + " --dry-run", "migrator handover " + w.controllers + " --confirm " + w.cluster},
+		Check:    "status --zookeeper " + w.zookeeper + " shows phase handed-over, and the stock controllers have a leader.",
+		Rollback: "None. Rollback ends with this step.",
+	}, {
+		Title:    "Decommission ZooKeeper",
+		Action:   "Archive Kafka's znodes and remove them. Then ZooKeeper can be stopped.",
+		Commands: []string{fmt.Sprintf("migrator decommission --zookeeper %s %s --archive znodes.dump --confirm %s", w.zookeeper, w.controllers, w.cluster)},
+		Check:    "status --zookeeper " + w.zookeeper + " shows phase decommissioned.",
+		Rollback: "None. The archive keeps the znodes for reference.",
+	}}
+}

@@ -1,0 +1,159 @@
+package plan
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/zk/znode"
+	"kraftbridge/metadata"
+)
+
+var (
+	fileKeyRemoved = info("file-key-removed", "None: config removes it, and sets its successor if it has one.")
+	fileKeyRaised  = warning("file-key-raised", "Choose a value that the release accepts, or let config raise it to the least.")
+	fileKeyLost    = warning("file-key-lost",
+		"config upgrade and config cutover turn hosts and ports into listeners. Replace a quota key yourself first, with a default quota for clients.")
+	generatedID = warning("generated-broker-id",
+		"Run config on each broker's own host, where it reads the id from meta.properties, or give it --broker-id.")
+	authorizerReplaced = info("authorizer-replaced", "None. On the way through Kafka 3, config upgrade turns SimpleAclAuthorizer into AclAuthorizer.")
+	customAuthorizer   = blocker("custom-authorizer",
+		"Use "+config.StandardAuthorizer+" on the controllers if Kafka's ACLs suffice until the handover, or migrate with Apache's controller.")
+	customPolicy = blocker("custom-policy",
+		"Do without the policy from the takeover until the handover, then set it on the stock controllers; or migrate with Apache's controller.")
+	customPrincipalBuilder = blocker("custom-principal-builder",
+		"Move to ssl.principal.mapping.rules or sasl.kerberos.principal.to.local.rules, or migrate with Apache's controller and a builder that implements KafkaPrincipalSerde.")
+	separateACLStore = blocker("separate-acl-store", "Add the ACLs to the main ZooKeeper, and remove the key.")
+	pluginRebuild    = warning("plugin-rebuild", "Get a build of it for that release, and put it on the new release's class path.")
+)
+
+// places gathers where each key occurs, so that a hundred brokers give one finding.
+type places map[string][]string
+
+func (p places) note(settings *props.Props, key string) { p[key] = append(p[key], settings.Where(key)) }
+
+// each visits the keys in order.
+func (p places) each(visit func(key, where string)) {
+	for _, key := range slices.Sorted(maps.Keys(p)) {
+		visit(key, some(p[key]))
+	}
+}
+
+// static returns each broker's settings once: its file if that was given.
+func (a *assessment) static() []BrokerSettings {
+	return slices.DeleteFunc(slices.Clone(a.Brokers), func(b BrokerSettings) bool {
+		return b.Running && slices.ContainsFunc(a.Brokers, func(file BrokerSettings) bool { return !file.Running && file.ID == b.ID })
+	})
+}
+
+func (a *assessment) checkBrokerSettings() {
+	a.checkCoverage()
+	removed, raised, lost := places{}, places{}, places{}
+	for _, b := range a.static() {
+		for _, key := range b.Keys() {
+			removal, gone := config.Removed(key, a.To)
+			least, bounded := config.Minimum(key, a.To)
+			switch value, _ := b.Int(key, least, math.MinInt64, math.MaxInt64); {
+			case gone && removal.In == config.Kafka30 && a.versions.needsBinaries(a.To):
+				lost.note(b.Props, key)
+			case gone:
+				removed.note(b.Props, key)
+			case bounded && value < least && value != -1:
+				raised.note(b.Props, key)
+			}
+		}
+	}
+	lost.each(func(key, where string) {
+		a.add(fileKeyLost, key, "Kafka 3 ignores this key in silence. It is set in %s.", where)
+	})
+	removed.each(func(key, where string) {
+		removal, _ := config.Removed(key, a.To)
+		a.add(fileKeyRemoved, key, "Kafka %s no longer has this key, which is set in %s.%s", a.To, where, successorsOf(removal))
+	})
+	raised.each(func(key, where string) {
+		least, _ := config.Minimum(key, a.To)
+		a.add(fileKeyRaised, key, "Kafka %s accepts no less than %d, and it is lower in %s.", a.To, least, where)
+	})
+	a.checkGeneratedIDs()
+}
+
+func (a *assessment) checkCoverage() {
+	for _, reason := range a.Silent {
+		a.skip("The settings and release of %s.", reason)
+	}
+	if len(a.Brokers) == 0 {
+		a.skip("The brokers' own settings (protocol version, log directories, plugins, removed keys): give --bootstrap-server or --broker-config.")
+		return
+	}
+	unseen := slices.DeleteFunc(slices.Sorted(maps.Keys(a.View.Brokers)), func(id int32) bool {
+		return slices.ContainsFunc(a.Brokers, func(b BrokerSettings) bool { return b.ID == id })
+	})
+	if len(unseen) > 0 && len(a.Silent) == 0 {
+		a.skip("The settings of the other brokers (%s): give --bootstrap-server, or a --broker-config for each.", some(unseen))
+	}
+}
+
+func (a *assessment) checkGeneratedIDs() {
+	unset := places{}
+	for _, b := range a.static() {
+		if !b.Running && b.ID < 0 && !props.HasReference(b.String("broker.id", "")) {
+			unset.note(b.Props, "broker.id")
+		}
+	}
+	unset.each(func(key, where string) {
+		a.add(generatedID, key, "A migration needs an explicit id, and there is none in %s.", where)
+	})
+	const defaultReserved = 1000
+	high := slices.DeleteFunc(slices.Sorted(maps.Keys(a.View.Brokers)), func(id int32) bool { return id <= defaultReserved })
+	if len(unset) == 0 && a.Znodes.GeneratedIDs > 0 && len(high) > 0 {
+		a.add(generatedID, "/brokers/seqid", "ZooKeeper has generated broker ids, and these are in their range: %s. A migration needs each in its broker's file.", some(high))
+	}
+}
+
+func (a *assessment) checkPlugins() {
+	sources := []*props.Props{}
+	for _, b := range a.static() {
+		sources = append(sources, b.Props)
+	}
+	for resource := range a.View.Image.ConfigResources() {
+		if resource.Type == metadata.ConfigBroker {
+			sources = append(sources, props.FromMap(znode.ConfigPath(resource), a.View.Image.Config(resource)))
+		}
+	}
+	custom, kinds, replaced, apart := places{}, map[string]config.PluginKind{}, places{}, places{}
+	for _, p := range sources {
+		for _, plugin := range config.Plugins(p) {
+			custom.note(p, plugin.Key)
+			kinds[plugin.Key] = plugin.Kind
+		}
+		if config.ZooKeeperAuthorizer(p.String(config.Authorizer, "")) {
+			replaced.note(p, config.Authorizer)
+		}
+		if config.ACLsElsewhere(p) {
+			apart.note(p, config.AuthorizerZooKeeper)
+		}
+	}
+	custom.each(func(key, where string) { a.checkPlugin(key, kinds[key], where) })
+	replaced.each(func(key, where string) {
+		a.add(authorizerReplaced, key, "config replaces the ZooKeeper authorizer in %s with StandardAuthorizer, which enforces the same ACLs.", where)
+	})
+	apart.each(func(key, where string) {
+		a.add(separateACLStore, key, "The ACLs are in another ZooKeeper or chroot, says %s, and would be left behind.", where)
+	})
+}
+
+func (a *assessment) checkPlugin(key string, kind config.PluginKind, where string) {
+	switch kind {
+	case config.AuthorizerPlugin:
+		a.add(customAuthorizer, key, "The controller authorizes admin requests, and the bridge cannot run the Java class in %s.", where)
+	case config.PolicyPlugin:
+		a.add(customPolicy, key, "Policies run on the controller, and the bridge cannot run the Java class in %s.", where)
+	case config.PrincipalPlugin:
+		a.add(customPrincipalBuilder, key, "Brokers forward each caller in their builder's own format, and the bridge cannot run the Java class in %s.", where)
+	}
+	if a.toKafka4() {
+		a.add(pluginRebuild, key, "The class in %s does not come with Kafka, and Kafka %s has removed interfaces that it may use.", where, a.To)
+	}
+}

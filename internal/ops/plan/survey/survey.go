@@ -1,0 +1,148 @@
+// Package survey gathers the facts that a plan is made from. It only reads.
+package survey
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	nodeconfig "kraftbridge/internal/bridge/config"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/plan"
+	"kraftbridge/internal/zk/census"
+	zkclient "kraftbridge/internal/zk/client"
+	"kraftbridge/zkreader"
+	"kraftbridge/zktree"
+)
+
+// Sources says where to look. One of ZooKeeper and Dump is required.
+type Sources struct {
+	ZooKeeper, Dump string
+	Servers         []string
+	BrokerFiles     []string
+	ControllerFile  string
+	Cutover         bool         // the route has no bridge, so ControllerFile is a stock controller's
+	Security        *props.Props // Kafka's and ZooKeeper's client keys; may be nil
+	Log             zerolog.Logger
+}
+
+// Gather reads every source. The files come first, so that a mistake in one
+// shows before the cluster is read.
+func Gather(ctx context.Context, s Sources, to config.Release) (*plan.Facts, error) {
+	facts := &plan.Facts{To: to, Cutover: s.Cutover, ZooKeeper: s.ZooKeeper}
+	if err := s.readFiles(facts); err != nil {
+		return nil, err
+	}
+	read := s.readZooKeeper
+	if s.Dump != "" {
+		read = s.readDump
+	}
+	if err := read(ctx, facts); err != nil {
+		return nil, err
+	}
+	if len(s.Servers) > 0 {
+		if err := s.askBrokers(ctx, facts); err != nil {
+			return nil, fmt.Errorf("--bootstrap-server: %w", err)
+		}
+	}
+	return facts, nil
+}
+
+func (s Sources) readFiles(facts *plan.Facts) error {
+	for _, path := range s.BrokerFiles {
+		document, err := props.Read(path)
+		if err != nil {
+			return err
+		}
+		p, _ := document.ResolveSome() // its secrets may be on the broker's host only
+		if !p.Has("zookeeper.connect") {
+			return p.Errorf("zookeeper.connect", "not set: --broker-config wants the whole file of a ZooKeeper-mode broker")
+		}
+		id, _ := p.Int("broker.id", -1, 0, math.MaxInt32)
+		facts.Brokers = append(facts.Brokers, plan.BrokerSettings{Props: p, ID: int32(id), File: document})
+	}
+	if s.ControllerFile == "" {
+		return nil
+	}
+	document, err := props.Read(s.ControllerFile)
+	if err != nil {
+		return err
+	}
+	inspect := nodeconfig.Inspect
+	if s.Cutover {
+		inspect = nodeconfig.InspectQuorum
+	}
+	facts.Controller, facts.ControllerProblems = inspect(document)
+	return nil
+}
+
+// secrets returns the encoder secrets to try, and whether a password that they
+// do not open is really lost. With a bridge node's file only its secrets count,
+// since the bridge will have no others.
+func (s Sources) secrets(facts *plan.Facts) (secrets []string, conclusive bool) {
+	bridged := facts.Controller != nil && !s.Cutover
+	if bridged {
+		secrets = facts.Controller.EncoderSecrets
+	} else {
+		secrets = nodeconfig.EncoderSecrets(s.Security)
+		for _, broker := range facts.Brokers {
+			secrets = append(secrets, nodeconfig.EncoderSecrets(broker.Props)...)
+		}
+	}
+	for _, secret := range secrets {
+		if props.HasReference(secret) {
+			return secrets, false
+		}
+	}
+	return secrets, len(secrets) > 0 || bridged
+}
+
+func (s Sources) readDump(ctx context.Context, facts *plan.Facts) error {
+	file, err := os.Open(s.Dump)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	tree, info, err := zktree.ReadDump(file)
+	if err == nil {
+		facts.Source, facts.ReadAt = "dump:"+s.Dump, info.Taken
+		err = s.readTree(ctx, tree, facts)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.Dump, err)
+	}
+	return nil
+}
+
+func (s Sources) readZooKeeper(ctx context.Context, facts *plan.Facts) error {
+	census, err := census.Connected(ctx, s.ZooKeeper, s.Security, 0) // before our own session exists
+	if err != nil {
+		return err
+	}
+	conn, err := zkclient.Connect(ctx, s.ZooKeeper, s.Security, s.Log)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	facts.Source, facts.ReadAt, facts.Census = "zk://"+s.ZooKeeper, time.Now().UTC().Truncate(time.Second), &census
+	facts.Znodes.Limit, facts.Znodes.Unmeasured = conn.Measure(ctx)
+	if err := s.readTree(ctx, conn, facts); err != nil {
+		return fmt.Errorf("%s: %w", facts.Source, zkclient.SuggestChroot(ctx, err, s.ZooKeeper, s.Security, s.Log))
+	}
+	return nil
+}
+
+func (s Sources) readTree(ctx context.Context, tree zktree.Reader, facts *plan.Facts) (err error) {
+	var options zkreader.Options
+	options.Secrets, facts.HadSecret = s.secrets(facts)
+	tapped := newTap(tree, &facts.Znodes)
+	if facts.View, err = zkreader.Read(ctx, tapped, options); err != nil {
+		return err
+	}
+	return readZnodes(ctx, tree, &facts.Znodes)
+}

@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var unusedWaiver = info("unused-waiver", "Remove the line, or correct its path.")
+
+// Waiver accepts the findings of one code, at every path or at some.
+type Waiver struct {
+	where  string // FILE:LINE
+	code   string
+	glob   string // PATH as written; empty for every path
+	path   *regexp.Regexp
+	reason string
+}
+
+// String is the waiver as a line of a waivers file, less its reason.
+func (w Waiver) String() string { return strings.TrimSpace(w.code + " " + w.glob) }
+
+// Waives reports whether the findings of a code are accepted at a path.
+func Waives(waivers []Waiver, code, path string) bool {
+	return slices.ContainsFunc(waivers, func(w Waiver) bool { return w.covers(code, path) })
+}
+
+func (w Waiver) covers(code, path string) bool { return w.code == code && w.path.MatchString(path) }
+
+// Waived is a finding that the operator has accepted.
+type Waived struct {
+	Finding
+	Reason string `json:"reason"`
+}
+
+var waiverLine = regexp.MustCompile(`^([^\s#]+)(?:\s+([^#\s].*?))??(?:\s+#\s*(.*))?$`)
+
+// ParseWaivers reads lines of "CODE [PATH] [# REASON]", in which a * in PATH
+// stands for any text. Its error holds every wrong line.
+func ParseWaivers(source, text string) ([]Waiver, error) {
+	if strings.ContainsRune(text, 0) {
+		return nil, fmt.Errorf("%s: UTF-16 or binary: save it as UTF-8", source)
+	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0", " ").Replace(strings.ToValidUTF8(text, "\ufffd"))
+	var waivers []Waiver
+	var problems []error
+	codes := Codes()
+	for i, line := range strings.Split(text, "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		where, parts := fmt.Sprintf("%s:%d", source, i+1), waiverLine.FindStringSubmatch(line)
+		if parts == nil || !slices.Contains(codes, strings.ToLower(parts[1])) {
+			problems = append(problems, fmt.Errorf("%s: not a finding's code: want CODE [PATH] [# REASON], with a code that plan prints", where))
+			continue
+		}
+		pattern := ".*"
+		if parts[2] != "" {
+			pattern = strings.ReplaceAll(regexp.QuoteMeta(parts[2]), `\*`, ".*")
+		}
+		path, err := regexp.Compile("(?s)^" + pattern + "$")
+		if err != nil {
+			problems = append(problems, fmt.Errorf("%s: the path is too long", where))
+			continue
+		}
+		waivers = append(waivers, Waiver{where, strings.ToLower(parts[1]), parts[2], path, parts[3]})
+	}
+	return waivers, errors.Join(problems...)
+}
+
+// waive splits findings, and adds one for each waiver that matched none.
+func waive(findings []Finding, waivers []Waiver) (kept []Finding, waived []Waived) {
+	kept, waived = []Finding{}, []Waived{}
+	used := make([]bool, len(waivers))
+	for _, finding := range findings {
+		first := -1
+		for i, waiver := range slices.Backward(waivers) {
+			if waiver.covers(finding.Code, finding.Path) {
+				first, used[i] = i, true
+			}
+		}
+		if first < 0 {
+			kept = append(kept, finding)
+		} else {
+			waived = append(waived, Waived{finding, waivers[first].reason})
+		}
+	}
+	for i, waiver := range waivers {
+		if !used[i] {
+			kept = append(kept, unusedWaiver.finding(waiver.where, "This waiver of "+waiver.code+" matches no finding."))
+		}
+	}
+	slices.SortStableFunc(waived, func(a, b Waived) int { return compareFindings(a.Finding, b.Finding) })
+	return kept, waived
+}

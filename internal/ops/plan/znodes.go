@@ -1,0 +1,150 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/zk/census"
+	"kraftbridge/internal/zk/znode"
+	"kraftbridge/zkreader"
+	"kraftbridge/zktree"
+)
+
+var (
+	passwordNotChecked = warning("password-not-checked",
+		"Give --broker-config or --controller-config with password.encoder.secret. The bridge needs that secret too.")
+	migrationInProgress = blocker("migration-in-progress",
+		"Finish that migration, or roll it back: return the brokers to ZooKeeper mode, stop its controllers, and delete /controller and /migration.")
+	bridgeInCharge = info("bridge-in-charge", "Run migrator status for the next step.")
+	staleMigration = blocker("stale-migration",
+		"Make sure that no controller of the earlier attempt runs, then delete /migration.")
+	emptyMigration = warning("empty-migration",
+		"Make sure that no other migration controller runs. Delete the znode if you use Apache's controller: up to 3.9.0 it fails on one without data.")
+	stateEpochAhead = blocker("state-epoch-ahead",
+		"Set /controller_epoch to at least that value, then delete /controller so that a broker is elected anew.")
+	largeZnode = warning("large-znode",
+		"Keep it from growing until the handover, or raise -Djute.maxbuffer on every ZooKeeper server. A reassignment lengthens a topic's znode.")
+	znodeTooLarge = blocker("znode-too-large",
+		"Raise -Djute.maxbuffer on every ZooKeeper server, which helps up to the 4 MiB that brokers read, or shrink the znode.")
+	foreignZnode  = info("foreign-znode", "Move its owner elsewhere before you shut ZooKeeper down. Decommissioning leaves it alone.")
+	securedZnodes = info("secured-znodes",
+		"Give the bridge the brokers' ZooKeeper identity, or brokers cannot change its znodes after a rollback.")
+	oldZooKeeper = info("old-zookeeper", "Upgrade ZooKeeper to 3.6 or later first if the cluster is large.")
+	oldConsumer  = warning("old-consumer",
+		"Move the group to a current client, and its offsets with kafka-consumer-groups --reset-offsets, before you decommission ZooKeeper.")
+	zooKeeperClient = warning("zookeeper-client",
+		"Find the program. If it reads or writes Kafka's znodes, move it to the admin API before the takeover.")
+)
+
+// checkConversionFindings takes over what the reader met. A password is not at
+// fault if no secret was there to try.
+func (a *assessment) checkConversionFindings() {
+	for _, finding := range a.View.Findings {
+		if finding.Code == zkreader.CodeUndecryptable && !a.HadSecret {
+			finding = passwordNotChecked.finding(finding.Path, finding.Message)
+		}
+		a.findings = append(a.findings, finding)
+	}
+}
+
+func (a *assessment) checkOwnership() {
+	switch view := a.View; {
+	case view.OwnerPhase != "":
+		a.add(bridgeInCharge, znode.MarkerPath, "The bridge has taken this cluster over, and is in phase %s.", view.OwnerPhase)
+	case view.KRaftControllerEpoch > 0:
+		a.add(migrationInProgress, znode.ControllerPath, "KRaft controller %d, which is not a bridge node, has claimed this cluster.", view.Controller)
+	case view.MigrationOffset >= 0:
+		a.add(staleMigration, znode.MigrationPath, "An earlier migration left this behind, at offset %d. "+
+			"Apache's controller would skip the copy and overwrite ZooKeeper from an empty log.", view.MigrationOffset)
+	case view.HasMigration:
+		a.add(emptyMigration, znode.MigrationPath, "A migration controller has started here, and has copied nothing.")
+	case slices.Contains(a.Znodes.Top, znode.MigrationPath[1:]):
+		a.add(emptyMigration, znode.MigrationPath, "The znode has no data, as zookeeper-security-migration leaves it.")
+	}
+}
+
+func (a *assessment) checkZnodes() {
+	z := a.Znodes
+	// Under a KRaft controller such epochs do no harm until a rollback.
+	for _, epoch := range slices.Sorted(maps.Keys(z.StateEpochs)) {
+		if epoch > a.View.ControllerEpoch && a.View.KRaftControllerEpoch <= 0 {
+			a.add(stateEpochAhead, z.StateEpochs[epoch], "This state znode, and perhaps others, has controller_epoch %d, above the cluster's %d. "+
+				"The ZooKeeper controller will not elect a leader for it.", epoch, a.View.ControllerEpoch)
+		}
+	}
+	a.checkSizes()
+	for _, name := range z.Top {
+		if path := "/" + name; !slices.Contains(znode.KafkaRoots, path) && path != znode.MarkerPath && path != "/zookeeper" {
+			a.add(foreignZnode, path, "Another program, or another Kafka cluster, keeps data here.")
+		}
+	}
+	if z.Secured {
+		a.add(securedZnodes, znode.TopicsPath, "Kafka's znodes have ACLs, so not everyone may write them.")
+	}
+}
+
+// LargeAbove is the size from which a znode may outgrow the limit.
+func (z Znodes) LargeAbove() int {
+	return int(int64(cmp.Or(z.Limit, zktree.MaxRequestBytes)) * LargeZnode / zktree.MaxRequestBytes)
+}
+
+// multiRoom is what the write-back keeps of a request for its fence, the ACLs and the chroot.
+const multiRoom = 8 << 10
+
+func (a *assessment) checkSizes() {
+	z := a.Znodes
+	if z.Unmeasured != nil {
+		a.skip("ZooKeeper's limit on the size of a znode: %s.", text.Line(z.Unmeasured.Error()))
+	}
+	for _, path := range slices.Sorted(maps.Keys(z.Large)) {
+		size, most := z.Large[path], cmp.Or(z.Limit, zktree.MaxReplyBytes)-multiRoom-2*len(path)
+		switch {
+		case size > most && !a.Cutover: // a cutover writes no znode
+			a.add(znodeTooLarge, path, "The znode has %d bytes, and at most %d can be written. Neither the bridge nor a restore could write it.", size, most)
+		case z.Limit == 0:
+			a.add(largeZnode, path, "The znode has %d bytes, and the bridge must rewrite it whole on each change.", size)
+			a.skip("Whether ZooKeeper takes a write of %s: its jute.maxbuffer is known only from a live server.", path)
+		default:
+			a.add(largeZnode, path, "The znode has %d bytes, and at most %d can be written.", size, most)
+		}
+	}
+}
+
+func (a *assessment) checkZooKeeperUsers() {
+	for _, group := range a.Znodes.OldConsumers {
+		path := census.ConsumersPath + "/" + group.Name
+		if group.Unreadable {
+			a.skip("Old consumers' offsets in %s: the znode's ACL does not allow reading.", path)
+			continue
+		}
+		a.add(oldConsumer, path, "The group keeps offsets for %s in ZooKeeper, and has %s connected. They are not carried over.",
+			text.Counted(len(group.Topics), "topic"), text.Counted(group.Members, "member"))
+	}
+	if a.Census == nil {
+		a.skip("Clients connected to ZooKeeper: give --zookeeper in place of a dump.")
+		return
+	}
+	for _, reason := range a.Census.Unchecked {
+		a.skip("Clients connected to ZooKeeper: %s.", reason)
+	}
+	for _, host := range a.Census.Others() {
+		a.add(zooKeeperClient, host.Address, "%s open from this address, and %s known to run there.",
+			countedVerb(host.Sessions, "ZooKeeper session"), countedVerb(host.Brokers, "broker"))
+	}
+	// ZooKeeper's releases are numbered as Kafka's are.
+	if release, err := config.ParseRelease(a.Census.Version); err == nil && release < firstRecursiveWatch {
+		a.add(oldZooKeeper, "/", "ZooKeeper %s cannot watch a whole tree, so the takeover rereads everything and the pause grows with the cluster.", a.Census.Version)
+	}
+}
+
+const firstRecursiveWatch = 306
+
+func countedVerb(n int, noun string) string {
+	if n == 1 {
+		return text.Counted(n, noun) + " is"
+	}
+	return text.Counted(n, noun) + " are"
+}

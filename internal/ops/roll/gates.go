@@ -1,0 +1,309 @@
+package roll
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/bridge/api"
+	"kraftbridge/internal/kafka/wire"
+	"kraftbridge/internal/ops/roll/lease"
+	"kraftbridge/metadata"
+	"kraftbridge/phases"
+)
+
+const (
+	pollInterval = 200 * time.Millisecond
+	// A wait is reported once it has lasted firstReport, and then every reportInterval.
+	firstReport    = 3 * time.Second
+	reportInterval = 15 * time.Second
+)
+
+// gates watches one cluster on its way to a goal.
+type gates struct {
+	goal
+	options  Options
+	kafka    kafka
+	status   func(context.Context) (*api.Status, error)
+	progress func(Event)
+	// nodes reaches those that grant the lease. It is nil if a roll is to take none.
+	nodes func() lease.Ask
+	// leaseWait is how long a lease can outlast its holder.
+	leaseWait time.Duration
+
+	servers   []string
+	known     map[int32]string // each broker's last address
+	clusterID string
+	turn      int
+	early     []int32 // the brokers that have rejoined while stopped ones were still down
+	// tiered holds the topics' settings that bear on tiering, as of the last gate before a restart. It may be nil.
+	tiered *metadata.Image
+}
+
+func newGates(o Options, servers []string, progress func(Event)) (*gates, error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
+	o.Step, _ = ParseStep(string(o.Step))
+	o.Stopped = maps.Clone(o.Stopped) // a roll strikes off those that it has started
+	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
+	to, _ := o.target()
+	if progress == nil {
+		progress = func(Event) {}
+	}
+	return &gates{goal: goal{o.Step, to, o.To != ""}, options: o, servers: servers, known: map[int32]string{}, progress: progress, leaseWait: api.LeaseTerm + leaseSlack}, nil
+}
+
+func (c Cluster) connect(o Options, progress func(Event)) (g *gates, disconnect func(), err error) {
+	if g, err = newGates(o, c.Servers, progress); err != nil {
+		return nil, nil, err
+	}
+	if g.step.NeedsQuorum() && c.Quorum == nil {
+		return nil, nil, fmt.Errorf("step %s depends on the phase: give the controllers' addresses", g.step)
+	}
+	links := &conns{dialer: c.Dialer, idle: map[string]*wire.Client{}}
+	g.kafka = links.ask
+	g.status = func(ctx context.Context) (*api.Status, error) {
+		c.Quorum.ClusterID, c.Quorum.Of = g.clusterID, "each broker"
+		return c.Quorum.Status(ctx, nil)
+	}
+	if c.Quorum != nil && !c.Leased {
+		g.nodes = func() lease.Ask { return lease.Nodes(c.Quorum.Dialer, c.Quorum.Addresses, g.clusterID) }
+	}
+	return g, links.close, nil
+}
+
+func (g *gates) sayf(kind Kind, broker int32, format string, args ...any) {
+	g.progress(Event{kind, broker, fmt.Sprintf(format, args...)})
+}
+
+// await repeats check until it finds no problem. An error counts as a problem, unless it is one that no wait will end.
+// The time between checks grows with their cost, so that a large cluster is not kept busy.
+func (g *gates) await(ctx context.Context, broker int32, what string, limit time.Duration, check func() ([]phases.Problem, error)) error {
+	begun := time.Now()
+	report := begun.Add(firstReport)
+	for {
+		asked := time.Now()
+		problems, err := check()
+		_, troubled := errors.AsType[*Trouble](err)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case troubled || errors.Is(err, errDenied):
+			return err
+		case err != nil:
+			problems = clusterProblem(err.Error(), "")
+		case len(problems) == 0:
+			return nil
+		}
+		if time.Since(begun) >= limit {
+			return &Trouble{fmt.Sprintf("waited %s for %s", limit, what), problems}
+		}
+		if time.Now().After(report) {
+			report = time.Now().Add(reportInterval)
+			g.sayf(Waiting, broker, "waiting for %s (%s)", what, problems[0])
+		}
+		if err := wait.For(ctx, max(pollInterval, min(time.Since(asked), answerTimeout))); err != nil {
+			return err
+		}
+	}
+}
+
+// reach fails at once if nothing answers: before any restart, that is a wrong address and not a passing state.
+func (g *gates) reach(ctx context.Context) (*sight, error) {
+	s, err := g.look(ctx, -1)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.statusErr
+}
+
+// fit is why the step cannot be taken now, or with a [*Trouble], at all.
+func (g *gates) fit(s *sight) ([]phases.Problem, error) {
+	if problems := g.undecided(s); problems != nil {
+		return problems, nil
+	}
+	if problems := g.wrong(s); problems != nil {
+		return nil, &Trouble{fmt.Sprintf("%s is not the step for this cluster now", g.step), problems}
+	}
+	if err := g.misaimed(s); err != nil || len(g.pending(s)) == 0 {
+		return nil, err
+	}
+	return nil, g.defects(s)
+}
+
+// survey returns the brokers that are not at the step, in the order in which to take them.
+func (g *gates) survey(ctx context.Context, inHand int32) (s *sight, pending []Broker, err error) {
+	err = g.await(ctx, -1, "the phase", g.options.Timeout, func() (_ []phases.Problem, err error) {
+		if s, err = g.look(ctx, inHand); err != nil {
+			return nil, err
+		}
+		return g.fit(s)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return s, g.pending(s), nil
+}
+
+// spareable refuses if any topic could never pass the gate before one of the brokers.
+func (g *gates) spareable(ctx context.Context, s *sight, brokers []int32) (minISRs, error) {
+	least, err := g.kafka.minISRs(ctx, s, brokers)
+	if err != nil {
+		return nil, err
+	}
+	if problems := least.hopeless(s, brokers, g.options.Exempt); problems != nil {
+		return nil, &Trouble{"some topics cannot spare a broker", problems}
+	}
+	return least, nil
+}
+
+// mayStop is one try at the gate before a restart. It fills in the baseline once the gate is open. A broker that the
+// cluster has already lost may always be restarted.
+func (g *gates) mayStop(ctx context.Context, s *sight, id int32) (*Baseline, []phases.Problem, error) {
+	if problems, err := g.fit(s); problems != nil || err != nil {
+		return nil, problems, err
+	}
+	b := s.broker(id)
+	baseline := &Baseline{Version: baselineVersion, ClusterID: s.clusterID, Broker: id, Host: b.Host, Step: g.step}
+	if problems := g.diverged(s); problems != nil || !b.listed {
+		return baseline, problems, nil
+	}
+	least, err := g.spareable(ctx, s, []int32{id})
+	if err != nil {
+		return nil, nil, err
+	}
+	problems := slices.Concat(absentees(s, id), least.exposed(s, id))
+	if len(problems) == 0 {
+		problems = short(s, id)
+	}
+	if len(problems) > 0 {
+		return nil, problems, nil
+	}
+	if err := g.checkMoved(ctx, s, id); err != nil {
+		return nil, nil, err
+	}
+	if b.answers() {
+		if baseline.Settings, err = g.kafka.settings(ctx, &s.view, b); err != nil {
+			return nil, nil, err
+		}
+	}
+	held := slices.DeleteFunc(s.held(id), func(p partition) bool { return p.leader == id && !b.answers() })
+	offsets, err := g.kafka.endOffsets(ctx, &s.view, held)
+	baseline.record(held, offsets)
+	return baseline, nil, err
+}
+
+// before waits until a broker may be stopped.
+func (g *gates) before(ctx context.Context, id int32) (s *sight, baseline *Baseline, err error) {
+	g.tiered = nil
+	err = g.await(ctx, id, fmt.Sprintf("the cluster to be able to spare broker %d", id), g.options.Timeout, func() (problems []phases.Problem, err error) {
+		if s, err = g.look(ctx, id); err != nil {
+			return nil, err
+		}
+		baseline, problems, err = g.mayStop(ctx, s, id)
+		return problems, err
+	})
+	return s, baseline, err
+}
+
+// warnOfUnseen only warns, since a topic that is being deleted looks the same.
+func (g *gates) warnOfUnseen(ctx context.Context, s *sight, b Broker) {
+	if !b.answers() {
+		return
+	}
+	switch topics, err := g.kafka.unseenTopics(ctx, &s.view, b.address); {
+	case err != nil:
+		g.sayf(Warning, b.ID, "cannot tell whether every topic is shown to this principal: %v", err)
+	case len(topics) > 0:
+		g.sayf(Warning, b.ID, "has logs that the gates do not cover, of topics being deleted or hidden from this principal: %s (%d in all)", topics[0], len(topics))
+	}
+}
+
+func ids(brokers []Broker) []int32 {
+	list := []int32{}
+	for _, b := range brokers {
+		list = append(list, b.ID)
+	}
+	return list
+}
+
+// Next lists the brokers that are not at the step, in the order in which [Run] would take them. It returns a
+// [*Trouble] if the step is wrong for the phase, or a topic can never pass.
+func Next(ctx context.Context, c Cluster, o Options, progress func(Event)) ([]Broker, error) {
+	g, disconnect, err := c.connect(o, progress)
+	if err != nil {
+		return nil, err
+	}
+	defer disconnect()
+	if _, err := g.reach(ctx); err != nil {
+		return nil, err
+	}
+	s, pending, err := g.survey(ctx, -1)
+	if err == nil {
+		_, err = g.spareable(ctx, s, ids(pending))
+	}
+	return pending, err
+}
+
+// Before waits until a broker may be stopped, and returns what [After] compares with.
+func Before(ctx context.Context, c Cluster, o Options, broker int32, progress func(Event)) (*Baseline, error) {
+	g, disconnect, err := c.connect(o, progress)
+	if err != nil {
+		return nil, err
+	}
+	defer disconnect()
+	s, err := g.reach(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(ids(s.brokers), broker) {
+		return nil, fmt.Errorf("broker %d is not running and holds no replica: the cluster's brokers are %v", broker, ids(s.brokers))
+	}
+	s, baseline, err := g.before(ctx, broker)
+	if err != nil {
+		return nil, err
+	}
+	g.warnOfUnseen(ctx, s, s.broker(broker))
+	return baseline, nil
+}
+
+// After waits until a restarted broker is at the step and all has stayed well, restores its leaders, and compares
+// settings and offsets with the baseline, which may be nil. A failed comparison is added to the baseline.
+func After(ctx context.Context, c Cluster, o Options, broker int32, baseline *Baseline, progress func(Event)) (compared int, err error) {
+	g, disconnect, err := c.connect(o, progress)
+	if err != nil {
+		return 0, err
+	}
+	defer disconnect()
+	if baseline == nil {
+		baseline = &Baseline{Broker: broker}
+	} else if g.clusterID = baseline.ClusterID; baseline.Broker != broker {
+		return 0, fmt.Errorf("the offsets were taken for broker %d, not %d", baseline.Broker, broker)
+	}
+	passed, err := g.after(ctx, baseline)
+	if err == nil { // last, since the broker's own trouble is the more urgent
+		err = g.defects(passed.last)
+	}
+	return passed.compared, err
+}
+
+// Health looks once, and names the brokers that are down and the partitions that lack a leader or a full ISR.
+func Health(ctx context.Context, c Cluster, clusterID string) ([]phases.Problem, error) {
+	g, disconnect, err := c.connect(Options{Step: Upgrade}, nil) // the step that asks no quorum
+	if err != nil {
+		return nil, err
+	}
+	defer disconnect()
+	g.clusterID, g.tiered = clusterID, metadata.Empty() // and it judges no release
+	s, err := g.look(ctx, -1)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(absentees(s), short(s, -1)), nil
+}

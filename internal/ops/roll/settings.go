@@ -1,0 +1,114 @@
+package roll
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/kafka/effective"
+	"kraftbridge/internal/ops/plan"
+	"kraftbridge/phases"
+)
+
+// at asks one broker.
+func (k kafka) at(address string) effective.Ask {
+	return func(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+		return call[kmsg.Response](ctx, k, address, requestTimeout, request)
+	}
+}
+
+// settings reads a broker's, with what the topics on it inherit.
+func (k kafka) settings(ctx context.Context, v *view, b Broker) (*effective.Settings, error) {
+	settings, err := effective.Read(ctx, k.at(b.address), b.ID, slices.Collect(maps.Keys(byTopic(v.held(b.ID)))))
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		err = fmt.Errorf("%w: %w", err, errDenied)
+	}
+	return settings, err
+}
+
+// differences lists those that are neither planned nor waived. before may be nil.
+func (g *gates) differences(ctx context.Context, s *sight, b Broker, before *effective.Settings) ([]effective.Difference, error) {
+	now, err := g.kafka.settings(ctx, &s.view, b)
+	if err != nil {
+		return nil, err
+	}
+	var cluster effective.Dynamic
+	if i := slices.IndexFunc(s.brokers, func(peer Broker) bool { return peer.ID != b.ID && peer.listed && peer.answers() }); i >= 0 {
+		if cluster.ClusterWide, err = effective.ReadDefaults(ctx, g.kafka.at(s.brokers[i].address)); err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(effective.Compare(before, now, cluster), func(d effective.Difference) bool {
+		return plan.Waives(g.options.Waivers, plan.SettingChanged, d.Key)
+	}), nil
+}
+
+// lasting is differences, without those of a dynamic change that is on its way.
+func (g *gates) lasting(ctx context.Context, s *sight, b Broker, before *effective.Settings) ([]effective.Difference, error) {
+	first, err := g.differences(ctx, s, b, before)
+	if len(first) == 0 {
+		return nil, err
+	}
+	if err := wait.For(ctx, effective.SpreadTime); err != nil {
+		return nil, err
+	}
+	second, err := g.differences(ctx, s, b, before)
+	return slices.DeleteFunc(second, func(d effective.Difference) bool { return !slices.Contains(first, d) }), err
+}
+
+// checkSettings returns a [*Trouble] if the restart has changed any, and notes which in the baseline.
+func (g *gates) checkSettings(ctx context.Context, s *sight, baseline *Baseline) error {
+	differences, err := g.lasting(ctx, s, s.broker(baseline.Broker), baseline.Settings)
+	if err != nil {
+		return err
+	}
+	baseline.Changed = nil
+	for _, d := range differences {
+		baseline.Changed = append(baseline.Changed, d.Key)
+	}
+	return settingsChanged(baseline.Broker, differences)
+}
+
+// checkMoved holds back the next move to KRaft while a broker that has made it ignores the dynamic settings.
+// It needs no baseline, so it also stops a roll that is begun elsewhere.
+func (g *gates) checkMoved(ctx context.Context, s *sight, next int32) error {
+	for _, b := range s.brokers {
+		if g.step != KRaft || b.ID == next || b.Mode != phases.KRaft {
+			continue
+		}
+		differences, err := g.lasting(ctx, s, b, nil)
+		if err != nil {
+			return err
+		}
+		if err := settingsChanged(b.ID, differences); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func settingsChanged(id int32, differences []effective.Difference) error {
+	if len(differences) == 0 {
+		return nil
+	}
+	trouble := &Trouble{Reason: fmt.Sprintf("broker %d runs on other settings than it should", id)}
+	if differences[0].Deletes() {
+		trouble.Reason += fmt.Sprintf(". STOP BROKER %d NOW: Kafka deletes records by them, from 30 s after its start", id)
+	}
+	for _, d := range differences {
+		trouble.Problems = append(trouble.Problems, brokerProblem(id, d.String(), ""))
+	}
+	remedy := "put the old values in its file"
+	if slices.ContainsFunc(differences, func(d effective.Difference) bool { return d.Unapplied }) {
+		remedy = "`migrator config` puts the dynamic values in its file, and its log says why it refused them"
+	}
+	trouble.Problems[len(differences)-1].Remedy = fmt.Sprintf(
+		"%s; then restart it at this step or the one back, as another roll does. To accept a new value, give --waive '%s KEY'", remedy, plan.SettingChanged)
+	return trouble
+}

@@ -1,0 +1,181 @@
+package roll
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+
+	"kraftbridge/internal/bridge/api"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/transition"
+	"kraftbridge/phases"
+)
+
+// Broker is a broker as it describes itself.
+type Broker struct {
+	ID   int32       `json:"id"`
+	Host string      `json:"host"` // empty if it is down
+	Mode phases.Mode `json:"mode"` // absent if it does not answer
+
+	address  string
+	listed   bool           // the cluster counts it as live
+	release  config.Release // 0 if it does not tell
+	protocol config.Release // 0 if it does not tell
+	settings *props.Props   // the few that [kafka.describe] asks for
+	silence  error
+}
+
+func (b Broker) answers() bool { return b.Mode != phases.Absent }
+
+func (b Broker) describe() string {
+	release := "Kafka " + b.release.String()
+	if b.release == 0 {
+		release = "an unknown release of Kafka"
+	}
+	switch b.Mode {
+	case phases.KRaft:
+		return release + " in KRaft mode"
+	case phases.ZooKeeper:
+		return release + " with the migration flag"
+	}
+	return release + " without the migration flag"
+}
+
+type partition struct {
+	topic         string
+	topicID       [16]byte // zero before Kafka 2.8's protocol
+	index, leader int32
+	replicas, isr []int32
+}
+
+func (p partition) String() string { return fmt.Sprintf("%s-%d", p.topic, p.index) }
+
+// view is one broker's metadata.
+type view struct {
+	source     string
+	clusterID  string
+	controller int32
+	addresses  map[int32]string
+	partitions []partition
+}
+
+// sight is the cluster at one moment.
+type sight struct {
+	view               // of a broker other than the subject, where there is one
+	own       *view    // the subject's, if it answers
+	brokers   []Broker // by id: the live ones, those with replicas, and the subject
+	status    *api.Status
+	statusErr error
+}
+
+func (s *sight) broker(id int32) Broker {
+	if i := slices.IndexFunc(s.brokers, func(b Broker) bool { return b.ID == id }); i >= 0 {
+		return s.brokers[i]
+	}
+	return Broker{ID: id, Mode: phases.Absent}
+}
+
+// views holds two, since a broker that has missed an update shows ISRs that are no longer true.
+func (s *sight) views() []*view {
+	if s.own == nil {
+		return []*view{&s.view}
+	}
+	return []*view{&s.view, s.own}
+}
+
+// look reads the cluster with an eye on one broker, or on none if subject is negative. Every broker is asked for its
+// mode each time, because a frozen one stays in its ISRs until its session ends.
+func (g *gates) look(ctx context.Context, subject int32) (*sight, error) {
+	v, err := g.peerView(ctx, subject)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(g.known, v.addresses)
+	s := &sight{view: *v}
+	for _, id := range v.members(subject) {
+		_, listed := v.addresses[id]
+		host, _, _ := net.SplitHostPort(g.known[id])
+		s.brokers = append(s.brokers, Broker{ID: id, Host: host, Mode: phases.Absent, address: g.known[id], listed: listed})
+	}
+	var group sync.WaitGroup
+	for i := range s.brokers {
+		if b := &s.brokers[i]; b.address != "" {
+			group.Go(func() { b.silence = g.kafka.describe(ctx, b) })
+		}
+	}
+	if g.step.NeedsQuorum() {
+		s.status, s.statusErr = g.status(ctx)
+	}
+	group.Wait()
+	if errors.As(s.statusErr, new(transition.OtherCluster)) {
+		return nil, &Trouble{Reason: "the brokers and the controllers are of two clusters", Problems: clusterProblem(s.statusErr.Error(), "")}
+	}
+	for _, b := range s.brokers {
+		if errors.Is(b.silence, errDenied) {
+			return nil, b.silence
+		}
+	}
+	g.aim(s.status)
+	if err := g.readTiered(ctx, s); err != nil {
+		return nil, err
+	}
+	if b := s.broker(subject); b.answers() {
+		s.own, err = g.kafka.metadata(ctx, b.address)
+	}
+	return s, err
+}
+
+func (v *view) members(subject int32) []int32 {
+	members := map[int32]bool{subject: true}
+	for id := range v.addresses {
+		members[id] = true
+	}
+	for _, p := range v.partitions {
+		for _, id := range p.replicas {
+			members[id] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(members)), func(id int32) bool { return id < 0 })
+}
+
+// peerView asks the brokers in turn from one call to the next, and the subject only if no other answers.
+func (g *gates) peerView(ctx context.Context, subject int32) (*view, error) {
+	own := g.known[subject]
+	addresses := slices.Concat(g.servers, slices.Collect(maps.Values(g.known)))
+	slices.Sort(addresses)
+	addresses = slices.DeleteFunc(slices.Compact(addresses), func(a string) bool { return a == own })
+	if g.turn++; len(addresses) > 0 {
+		first := g.turn % len(addresses)
+		addresses = slices.Concat(addresses[first:], addresses[:first])
+	}
+	if own != "" {
+		addresses = append(addresses, own)
+	}
+	var errs []error
+	for _, address := range addresses {
+		v, err := g.kafka.metadata(ctx, address)
+		switch {
+		case err != nil:
+			errs = append(errs, err)
+		case len(v.addresses) == 0:
+			errs = append(errs, fmt.Errorf("%s has yet to hear from a controller", address))
+		case g.clusterID != "" && v.clusterID != g.clusterID:
+			return nil, &Trouble{Reason: "the brokers are of two clusters", Problems: clusterProblem(
+				fmt.Sprintf("%s belongs to %.40q, not %.40q", address, v.clusterID, g.clusterID), "list the brokers of one cluster")}
+		default:
+			g.clusterID = v.clusterID
+			return v, nil
+		}
+	}
+	return nil, fmt.Errorf("no broker answers; list several in --bootstrap-server, and check --command-config:\n%w", errors.Join(errs...))
+}
+
+func joinAddress(host string, port int32) string {
+	return net.JoinHostPort(host, strconv.Itoa(int(port)))
+}

@@ -1,0 +1,131 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"kraftbridge/internal/ops/roll"
+	"kraftbridge/internal/ops/roll/lease"
+	"kraftbridge/internal/ops/transition"
+	"kraftbridge/phases"
+)
+
+// previewWait bounds a dry run's wait for a check that fails just now.
+const previewWait = 20 * time.Second
+
+// preview refuses what a run would, as far as the cluster shows it today. It keeps no lock and no lease, and writes nothing.
+func (r *run) preview(ctx context.Context) (*Report, error) {
+	holder, err := probeLock(r.file.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	if r.journal, err = peekJournal(r.path(journalName)); err != nil {
+		return nil, err
+	}
+	obstacle, err := r.observe(ctx)
+	if err = errors.Join(err, r.checkIdentity()); err != nil {
+		return nil, err
+	}
+	if !r.facts.Led {
+		return nil, errors.New(obstacle)
+	}
+	if err := r.probeLease(ctx, holder); err != nil {
+		return nil, err
+	}
+	file := *r.file
+	file.Wait = min(file.Wait, previewWait)
+	r.file, r.journal = &file, &journal{} // the report is of this dry run alone
+	switch err := r.lookAhead(ctx); {
+	case errors.As(err, new(refusal)):
+		return r.report(Refused, inFileTerms.Replace(err.Error())), nil
+	case err != nil:
+		return nil, err
+	}
+	return r.report(DryRun, "nothing was changed"), nil
+}
+
+// probeLease takes the lease and gives it back, unless that would take it from a hook that may still be at work. Nodes
+// that grant none yet are no refusal, since a run waits for them.
+func (r *run) probeLease(ctx context.Context, holder string) error {
+	if !r.needsLease() || r.facts.InHand {
+		return nil
+	}
+	probe := lease.New(lease.Nodes(r.quorum.Dialer, r.quorum.Addresses, r.clusterID), holder, r.who)
+	err := probe.Take(ctx)
+	probe.Release(ctx)
+	if errors.Is(err, lease.ErrHeld) {
+		return err
+	}
+	return nil
+}
+
+// lookAhead does the steps that only read, and the checks of the first that acts. Of those after it, only the rolls can
+// be judged today.
+func (r *run) lookAhead(ctx context.Context) error {
+	for {
+		decision := Decide(r.facts, r.goal)
+		if decision.Verdict == Halt {
+			return refusal{errors.New(decision.Reason)}
+		}
+		if decision.Verdict == Arrived || decision.Verdict == Unconfirmed {
+			return nil
+		}
+		if err := r.admit(ctx); err != nil {
+			return err
+		}
+		step := decision.Step // none while the run would wait
+		if !slices.Contains([]Step{Plan, TopicIDs, VerifyMirror, VerifyDualWrite}, step) {
+			if err := r.tryRolls(ctx, step); err != nil {
+				return err
+			}
+			return r.tryTransition(ctx, step)
+		}
+		if err := r.do(ctx, ctx, step); err != nil {
+			return fmt.Errorf("%s: %w", step, err)
+		}
+		if r.facts.Done = append(r.facts.Done, step); step != Plan {
+			defer func() { r.facts.Done = slices.DeleteFunc(r.facts.Done, func(done Step) bool { return done == step }) }() // the run has it still to do
+		}
+	}
+}
+
+func (r *run) tryRolls(ctx context.Context, next Step) error {
+	if r.facts.InHand {
+		return nil // the run starts that broker before it judges anything
+	}
+	for _, step := range Route(r.facts, r.file.To) {
+		if rollSteps[step] == "" || !r.goal.includes(step) {
+			continue
+		}
+		err := r.awaitCheck(ctx, step, "gates", "every broker runs, and every topic can spare one", func() ([]phases.Problem, error) {
+			return roll.Preview(ctx, r.forRoll(), r.rollOptions(step), step == next)
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %w", step, err)
+		}
+	}
+	return nil
+}
+
+func (r *run) tryTransition(ctx context.Context, step Step) error {
+	switch step {
+	case Decommission:
+		return r.decommission(ctx)
+	case Takeover, Handover:
+		if err := r.awaitHealth(ctx, step); err != nil {
+			return err
+		}
+		outcome, err := r.quorum.Run(ctx, phases.Transition(step), transition.Options{
+			DryRun: true, Wait: r.file.Wait, Progress: func(line string) { r.say(step, line) },
+			Checked: func(o *transition.Outcome) error { return r.recordChecks(step, o) },
+		})
+		if err != nil {
+			return err
+		}
+		return r.recordOutcome(step, outcome)
+	}
+	return nil
+}

@@ -1,0 +1,249 @@
+package run
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"kraftbridge/internal/base/statefile"
+	"kraftbridge/internal/ops/roll"
+	"kraftbridge/internal/ops/roll/lease"
+	"kraftbridge/phases"
+)
+
+// The files in the state directory.
+const (
+	lockName    = "lock"
+	journalName = "journal.jsonl"
+	reportName  = "report"
+	archiveName = "znodes.archive"
+)
+
+// Options is the command line of one run.
+type Options struct {
+	Confirm string // the cluster id, or empty
+	Until   Stage
+	DryRun  bool
+	// Progress gets a line for each thing done or awaited.
+	Progress io.Writer
+	Log      zerolog.Logger
+}
+
+// refusal is a failed check, as opposed to a failure to find out or to act.
+type refusal struct{ error }
+
+// run is one process's part of a migration.
+type run struct {
+	*cluster
+	options Options
+	goal    Goal
+	who     string
+
+	lock    *lock
+	lease   *lease.Lease // nil until the nodes have answered
+	journal *journal
+	// started means that this run has the right to act, and is in the journal.
+	started bool
+	// admitted means that the target has been judged.
+	admitted bool
+}
+
+// Run takes the cluster as far as the options allow. The report is nil if it could not begin. A failed check is no
+// error: the report's outcome is Refused.
+func Run(ctx context.Context, file *File, o Options) (*Report, error) {
+	c, err := reach(file, o.Log)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{cluster: c, options: o, goal: Goal{To: file.To, Until: o.Until, Confirmed: o.Confirm != ""}, who: lease.WhoAmI(), journal: &journal{}}
+	if o.DryRun {
+		return r.preview(ctx)
+	}
+	if r.lock, err = takeLock(file.StateDir, r.who); err != nil {
+		return nil, err
+	}
+	defer r.lock.file.Close()
+	if r.journal, err = openJournal(r.path(journalName)); err != nil {
+		return nil, err
+	}
+	defer r.journal.file.Close()
+	defer func() {
+		// A hook may still be at work, and a run from elsewhere could not know.
+		if r.lease != nil && !roll.InHand(file.StateDir, r.clusterID) {
+			r.lease.Release(ctx)
+		}
+	}()
+	last, err := r.drive(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted; the same command carries on")
+	}
+	if !r.started {
+		return nil, err
+	}
+	return r.finish(last, err)
+}
+
+// drive returns the decision that ended it, unless it fails.
+func (r *run) drive(ctx context.Context) (Decision, error) {
+	for {
+		decision, err := r.decide(ctx)
+		if err != nil {
+			return decision, err
+		}
+		if entry, missing := r.journal.rollback(r.facts.Phase, r.rolledBackAt); missing {
+			if err := r.record(entry); err != nil {
+				return decision, err
+			}
+		}
+		if !r.started {
+			r.started = true
+			if err := r.record(Entry{Text: fmt.Sprintf("started on cluster %s in phase %s, to end on Kafka %s", r.clusterID, r.facts.Phase, r.file.To)}); err != nil {
+				return decision, err
+			}
+		}
+		switch decision.Verdict {
+		case Halt:
+			return decision, refusal{errors.New(decision.Reason)}
+		case Arrived, Unconfirmed:
+			return decision, r.recordLevels(ctx)
+		}
+		if err := r.admit(ctx); err != nil {
+			return decision, err
+		}
+		if err := r.perform(ctx, decision.Step); err != nil {
+			return decision, fmt.Errorf("%s: %w", decision.Step, err)
+		}
+		r.facts.Done = append(r.facts.Done, decision.Step)
+	}
+}
+
+// decide reads the cluster until there is something to do, on facts that were read under the lease.
+func (r *run) decide(ctx context.Context) (decision Decision, err error) {
+	err = r.await(ctx, func() (obstacle string, err error) {
+		for {
+			held := r.lease != nil && r.lease.Trusted()
+			if obstacle, err = r.observe(ctx); err != nil {
+				return "", err
+			}
+			if err := r.checkIdentity(); err != nil {
+				return "", err
+			}
+			if decision = Decide(r.facts, r.goal); decision.Verdict == Wait {
+				return obstacle, nil
+			}
+			if !r.needsLease() {
+				return "", nil
+			}
+			switch err := r.takeLease(ctx); {
+			case errors.Is(err, lease.ErrHeld):
+				return "", err
+			case err != nil:
+				return err.Error(), nil //nolint:nilerr // nodes that are away or have restarted are waited for
+			case held:
+				return "", nil
+			}
+		}
+	})
+	return decision, err
+}
+
+// needsLease is false once the nodes have left. What is left then is safe to do twice at once.
+func (r *run) needsLease() bool {
+	return r.facts.Phase != phases.HandedOver && r.facts.Phase != phases.Decommissioned
+}
+
+func (r *run) takeLease(ctx context.Context) error {
+	if r.lease == nil {
+		r.lease = lease.New(lease.Nodes(r.quorum.Dialer, r.quorum.Addresses, r.clusterID), r.lock.holder, r.who)
+	}
+	return r.lease.Take(ctx)
+}
+
+// checkIdentity refuses a wrong cluster id at the start, and not hours later at the one-way step.
+func (r *run) checkIdentity() error {
+	switch other := r.journal.otherCluster(r.clusterID); {
+	case r.clusterID == "":
+	case r.goal.Confirmed && r.options.Confirm != r.clusterID:
+		return fmt.Errorf("--confirm: this is cluster %s, not %.40q; nothing was changed", r.clusterID, r.options.Confirm)
+	case other != "":
+		return fmt.Errorf("%s is the record of cluster %.40q, and this is %s; give each cluster its own state.dir", r.path(journalName), other, r.clusterID)
+	}
+	return nil
+}
+
+// perform does one step, and renews the lease meanwhile.
+func (r *run) perform(ctx context.Context, step Step) error {
+	leased, lose := context.WithCancelCause(ctx)
+	kept := make(chan struct{})
+	go func(needed bool) {
+		defer close(kept)
+		if needed {
+			lose(r.lease.Keep(leased, lease.Renewal))
+		}
+	}(r.needsLease())
+	defer func() { lose(nil); <-kept }()
+
+	r.say(step, steps[step].summary)
+	if warning := r.facts.warning(step); warning != "" {
+		if err := r.record(Entry{Step: step, Text: warning}); err != nil {
+			return err
+		}
+	}
+	err := r.do(ctx, leased, step)
+	if err != nil && ctx.Err() == nil && leased.Err() != nil && step != Handover {
+		return context.Cause(leased)
+	}
+	return err
+}
+
+func (r *run) finish(last Decision, failure error) (*Report, error) {
+	outcome, message := Stopped, fmt.Sprintf("all is done up to --until %s", r.goal.Until)
+	switch {
+	case errors.As(failure, new(refusal)):
+		outcome, message, failure = Refused, failure.Error(), nil
+	case failure != nil:
+		outcome, message = Failed, inFileTerms.Replace(failure.Error())
+	case r.facts.Phase == phases.Decommissioned:
+		outcome, message = Finished, "Kafka no longer needs this ZooKeeper"
+	case last.Verdict == Unconfirmed:
+		message = fmt.Sprintf("the %s cannot be undone; to go ahead, run this again with --confirm=%s", last.Step, r.clusterID)
+	}
+	err := r.journal.add(r.stamp(Entry{Text: fmt.Sprintf("%s: %s", outcome, message)}))
+	report := r.report(outcome, message)
+	report.Notes = append(report.Notes, "The report is in "+r.path(reportName+".txt")+".")
+	return report, errors.Join(failure, err, r.save(report))
+}
+
+func (r *run) report(outcome Outcome, message string) *Report {
+	report := newReport(r.journal)
+	report.ClusterID, report.Phase, report.To, report.Outcome, report.Message = r.clusterID, r.facts.Phase, r.file.To.String(), outcome, message
+	for _, step := range Route(r.facts, r.file.To) {
+		report.Remaining = append(report.Remaining, Remaining{step, steps[step].summary, r.facts.warning(step)})
+	}
+	if r.facts.Phase == phases.HandedOver || r.facts.Phase == phases.Decommissioned {
+		report.FeatureUpgrade = featureUpgrade(report.LevelsAfter, r.file)
+	}
+	return report
+}
+
+func (r *run) save(report *Report) error {
+	var text bytes.Buffer
+	report.writeRecord(&text)
+	report.writeEnding(&text)
+	data, err := json.MarshalIndent(report, "", "  ")
+	if err != nil {
+		return err
+	}
+	return errors.Join(statefile.Write(r.path(reportName+".txt"), text.Bytes()), statefile.Write(r.path(reportName+".json"), append(data, '\n')))
+}
+
+func (r *run) path(name string) string { return filepath.Join(r.file.StateDir, name) }
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

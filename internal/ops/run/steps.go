@@ -1,0 +1,116 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"kraftbridge/internal/ops/transition"
+	"kraftbridge/internal/zk/census"
+	zkclient "kraftbridge/internal/zk/client"
+	"kraftbridge/phases"
+)
+
+// transitionTimeout bounds watching a transition that has begun. The quorum carries it on regardless.
+const transitionTimeout = 30 * time.Minute
+
+// do does one step. leased also ends when the lease is lost.
+func (r *run) do(ctx, leased context.Context, step Step) error {
+	switch step {
+	case Plan:
+		return r.plan(leased)
+	case RollUpgrade, RollMirror, RollKRaft:
+		return r.roll(leased, step)
+	case TopicIDs:
+		return r.topicIDs(leased)
+	case VerifyMirror, VerifyDualWrite:
+		return r.verify(leased, step)
+	case Takeover, Handover:
+		return r.transition(ctx, leased, step)
+	}
+	return r.decommission(ctx)
+}
+
+// transition needs the lease only to begin: the handover ends the nodes that grant it.
+func (r *run) transition(ctx, leased context.Context, step Step) error {
+	if err := r.awaitHealth(leased, step); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.file.Wait+transitionTimeout)
+	defer cancel()
+	outcome, err := r.quorum.Run(ctx, phases.Transition(step), transition.Options{
+		Wait: r.file.Wait, Progress: func(line string) { r.say(step, line) },
+		Checked: func(o *transition.Outcome) error {
+			if err := context.Cause(leased); err != nil && !o.Underway && !o.Done {
+				return err
+			}
+			return r.recordChecks(step, o)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	return r.recordOutcome(step, outcome)
+}
+
+// decommission does its own waiting, so that the first try already refuses the ZooKeeper of another cluster.
+func (r *run) decommission(ctx context.Context) error {
+	var outcome *transition.Outcome
+	err := r.await(ctx, func() (obstacle string, err error) {
+		d := transition.Decommission{Quorum: r.quorum, Archive: r.path(archiveName), IgnoreClients: r.file.IgnoreClients}
+		err = r.withZooKeeper(ctx, func(conn *zkclient.Conn) (err error) {
+			d.Tree = conn
+			d.Census = func(ctx context.Context) (census.Census, error) {
+				return census.Connected(ctx, r.file.ZooKeeper, r.keys, conn.SessionID())
+			}
+			outcome, err = d.Run(ctx, transition.Options{
+				DryRun: r.options.DryRun, Progress: func(line string) { r.say(Decommission, line) },
+				Checked: func(o *transition.Outcome) error {
+					if err := r.sameCluster(o.ClusterID); err != nil || o.Refused {
+						return err
+					}
+					return r.recordChecks(Decommission, o)
+				},
+			})
+			return err
+		})
+		if err != nil || !outcome.Refused {
+			return "", err
+		}
+		return outcome.Problems()[0].String(), nil
+	})
+	if errors.Is(err, errWaited) {
+		err = r.recordChecks(Decommission, outcome)
+	}
+	if err != nil {
+		return err
+	}
+	return r.recordOutcome(Decommission, outcome)
+}
+
+// recordChecks comes before the transition begins, so that the journal names who began one that it never saw end.
+func (r *run) recordChecks(step Step, o *transition.Outcome) error {
+	if err := r.record(Entry{Step: step, Checks: o.Checks}); err != nil || o.Refused || o.Underway || o.Done || r.options.DryRun {
+		return err
+	}
+	return r.record(Entry{Step: step, Text: "asked to begin"})
+}
+
+func (r *run) recordOutcome(step Step, o *transition.Outcome) error {
+	if o.Refused {
+		return refuse(o.Problems())
+	}
+	if r.options.DryRun {
+		return nil
+	}
+	r.facts.Phase, r.facts.Underway = o.Phase, phases.None
+	text := fmt.Sprintf("done; the phase is %s", o.Phase)
+	if o.Dump != "" {
+		text += "; ZooKeeper as it was: " + o.Dump
+	}
+	for _, note := range o.Notes {
+		text += "; " + note
+	}
+	return r.record(Entry{Step: step, Text: text})
+}

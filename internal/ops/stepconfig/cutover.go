@@ -1,0 +1,70 @@
+package stepconfig
+
+import (
+	"errors"
+	"fmt"
+
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/props"
+)
+
+// Cutover takes the file of a ZooKeeper-mode broker, on Kafka 2 or 3, straight to
+// KRaft mode on release b.To. [ZooKeeper] undoes it.
+func Cutover(b Broker) (*Result, error) { return b.withDynamic(cutoverStep, markCutover) }
+
+func cutoverStep(b Broker) (*Result, error) {
+	r, err := b.start()
+	if err != nil {
+		return nil, err
+	}
+	p, edit := settings(r.File), r.File.Marked(markCutover)
+	if err := checkCutover(p, b.To); err != nil {
+		return nil, err
+	}
+	if !inKRaftMode(p) {
+		protocol, _ := config.ParseRelease(p.String(config.ProtocolVersion, ""))
+		if protocol < config.Kafka30 {
+			if err := b.leaveKafka2(r, edit, protocol); err != nil {
+				return nil, err
+			}
+		}
+		b.keepProducerMemory(r, edit, protocol)
+		noteMessageFormat(r, p)
+	}
+	if err := b.enterKRaft(r, edit); err != nil {
+		return nil, err
+	}
+	r.notef("Start the broker on this file only after migrator cutover has prepared its log directories: otherwise it sets its logs aside and starts empty.")
+	return r, nil
+}
+
+// cutOver reports whether [Cutover] put a file in KRaft mode.
+func cutOver(file *props.Document) bool {
+	before := file.Clone()
+	return before.Marked(markCutover).Undo() == nil && !inKRaftMode(settings(before))
+}
+
+// checkCutover refuses what the route cannot do, or would leave behind.
+func checkCutover(p *props.Props, to config.Release) error {
+	var problems []error
+	if to < config.Kafka40 {
+		problems = append(problems, fmt.Errorf("a cutover ends on Kafka 4, not on %s: choose a later --to", to))
+	}
+	if config.ACLsElsewhere(p) {
+		problems = append(problems, p.Errorf(config.AuthorizerZooKeeper,
+			"ACLs kept apart from zookeeper.connect would be left behind: add them to the main ZooKeeper, and remove the key"))
+	}
+	if !inKRaftMode(p) && flagged(p) {
+		problems = append(problems, p.Errorf(config.MigrationFlag,
+			"the broker is on the live route: go on with config kraft, or leave that route with config zookeeper first"))
+	}
+	return errors.Join(problems...)
+}
+
+// noteMessageFormat warns of a format older than v2, which no broker writes from protocol 3.0 on.
+func noteMessageFormat(r *Result, p *props.Props) {
+	if format, err := config.ParseRelease(p.String(messageFormat, "")); err == nil && format < config.Kafka011 {
+		r.notef("%s=%s no longer applies: new records are written in format v2, and old ones stay readable. Kafka 4 serves no client older than 2.1.",
+			messageFormat, p.String(messageFormat, ""))
+	}
+}

@@ -1,0 +1,2 @@
+// Package zk holds what ZooKeeper is, and what Kafka keeps there. Its packages import base, kafka, metadata and zktree.
+package zk
