@@ -1,6 +1,10 @@
 package phases
 
-import "fmt"
+import (
+	"fmt"
+
+	"kraftbridge/internal/base/problem"
+)
 
 func takeoverChecks(f Facts) []Check {
 	return []Check{
@@ -18,9 +22,9 @@ func takeoverChecks(f Facts) []Check {
 func rollbackChecks(f Facts) []Check {
 	brokers := check("brokers", "every broker is back in ZooKeeper mode", eachBroker(f, stillKRaft))
 	if f.Forced {
-		return []Check{check("claim", "no forced rollback is under way", []Problem{{
-			"cluster", "a forced rollback has taken the claim", "stop every node for good, and run `migrator rollback --force` again",
-		}})}
+		return []Check{check("claim", "no forced rollback is under way", []problem.Problem{
+			problem.Of("cluster", "a forced rollback has taken the claim", "stop every node for good, and run `migrator rollback --force` again"),
+		})}
 	}
 	if len(f.LostClaim) > 0 {
 		// ZooKeeper has moved on without the log, so there is nothing left to write or compare.
@@ -30,7 +34,7 @@ func rollbackChecks(f Facts) []Check {
 }
 
 // Interrupted names the brokers that must not be elected controller before they restart.
-func Interrupted(f Facts) []Problem {
+func Interrupted(f Facts) []problem.Problem {
 	return eachBroker(f, func(b Broker) (message, remedy string) {
 		if b.Interrupted {
 			return "had not resigned as the controller when the takeover fenced it, so Kafka may fail in that role if it is elected again", "restart it"
@@ -81,11 +85,11 @@ func divergenceCheck(f Facts) Check {
 // A brokerRule returns what is wrong with a broker and the remedy, or two empty strings.
 type brokerRule func(Broker) (message, remedy string)
 
-func eachBroker(f Facts, rule brokerRule) []Problem {
-	var problems []Problem
+func eachBroker(f Facts, rule brokerRule) []problem.Problem {
+	var problems []problem.Problem
 	for _, broker := range f.Brokers {
 		if message, remedy := rule(broker); message != "" {
-			problems = append(problems, Problem{fmt.Sprintf("broker %d", broker.ID), message, remedy})
+			problems = append(problems, problem.OfBroker(broker.ID, message, remedy))
 		}
 	}
 	return problems

@@ -1,5 +1,7 @@
 package phases
 
+import "kraftbridge/internal/base/problem"
+
 // Mode is how a broker runs, as far as the controller can tell.
 type Mode string
 
@@ -30,7 +32,7 @@ type Broker struct {
 	// Interrupted means that the takeover fenced it as the controller before it had resigned, and it still runs.
 	Interrupted bool
 	// Trouble is why the quorum turned it away, if it did.
-	Trouble *Problem
+	Trouble *problem.Problem
 }
 
 // Facts is all that the checks look at. An empty list of problems is good news.
@@ -43,47 +45,37 @@ type Facts struct {
 	Target string
 
 	// ZooKeeper is why it cannot be read or written now.
-	ZooKeeper []Problem
+	ZooKeeper []problem.Problem
 	// OtherClaim is the sign of another migration in ZooKeeper.
-	OtherClaim []Problem
+	OtherClaim []problem.Problem
 	// LostClaim is why this log, in dual-write, no longer owns ZooKeeper.
-	LostClaim []Problem
+	LostClaim []problem.Problem
 	// Forced means that a forced rollback has taken the claim and not yet released it.
 	Forced bool
 	// Marked means that ZooKeeper bears the mark of the handover.
 	Marked bool
 	// Blockers are znodes that cannot be converted.
-	Blockers []Problem
+	Blockers []problem.Problem
 	// Unfit are the dynamic settings that the target's brokers would refuse.
-	Unfit []Problem
+	Unfit []problem.Problem
 
 	// Compared means that Divergence rests on a full, recent reading of ZooKeeper.
 	Compared   bool
-	Divergence []Problem
+	Divergence []problem.Problem
 	// Probed means that Access and OtherTargets rest on a recent answer of every node.
 	Probed bool
-	Access []Problem
+	Access []problem.Problem
 	// OtherTargets names the nodes that would end the migration on another release.
-	OtherTargets []Problem
+	OtherTargets []problem.Problem
 
 	// Stranding is what would keep the stock controllers from forming a quorum.
-	Stranding []Problem
+	Stranding []problem.Problem
 	// Trial is why stock controllers fail on a copy of the log. TrialDue means that they have yet to be tried.
-	Trial    []Problem
+	Trial    []problem.Problem
 	TrialDue bool
 
 	// Stock is why the stock controllers are not seen to run this cluster.
-	Stock []Problem
+	Stock []problem.Problem
 	// Clients are the programs that still use ZooKeeper.
-	Clients []Problem
+	Clients []problem.Problem
 }
-
-// Problem is one reason why a check fails.
-type Problem struct {
-	// Subject is the broker, node or znode concerned.
-	Subject string `json:"subject"`
-	Message string `json:"message"`
-	Remedy  string `json:"remedy,omitempty"`
-}
-
-func (p Problem) String() string { return p.Subject + ": " + p.Message }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"kraftbridge/internal/base/problem"
 )
 
 var (
@@ -31,20 +33,20 @@ func failed(p Plan) (names []string) {
 }
 
 func TestEachFactBlocksTheTransitionsThatItEndangers(t *testing.T) {
-	problem := []Problem{{Subject: "/znode", Message: "is wrong"}}
+	p := []problem.Problem{{Subject: "/znode", Message: "is wrong"}}
 	for name, c := range map[string]struct {
 		spoil  func(*Facts)
 		blocks []Transition
 	}{
-		"zookeeper":   {func(f *Facts) { f.ZooKeeper = problem }, []Transition{Takeover, Rollback, Repair, Handover}},
-		"unclaimed":   {func(f *Facts) { f.OtherClaim = problem }, []Transition{Takeover}},
-		"claim":       {func(f *Facts) { f.LostClaim = problem }, []Transition{Repair, Handover}},
-		"znodes":      {func(f *Facts) { f.Blockers = problem }, []Transition{Takeover, Rollback}},
-		"divergence":  {func(f *Facts) { f.Divergence = problem }, []Transition{Takeover, Rollback, Handover}},
-		"access":      {func(f *Facts) { f.Access = problem }, []Transition{Takeover}},
-		"security":    {func(f *Facts) { f.Stranding = problem }, []Transition{Handover}},
-		"controllers": {func(f *Facts) { f.Stock = problem }, []Transition{Decommission}},
-		"clients":     {func(f *Facts) { f.Clients = problem }, []Transition{Decommission}},
+		"zookeeper":   {func(f *Facts) { f.ZooKeeper = p }, []Transition{Takeover, Rollback, Repair, Handover}},
+		"unclaimed":   {func(f *Facts) { f.OtherClaim = p }, []Transition{Takeover}},
+		"claim":       {func(f *Facts) { f.LostClaim = p }, []Transition{Repair, Handover}},
+		"znodes":      {func(f *Facts) { f.Blockers = p }, []Transition{Takeover, Rollback}},
+		"divergence":  {func(f *Facts) { f.Divergence = p }, []Transition{Takeover, Rollback, Handover}},
+		"access":      {func(f *Facts) { f.Access = p }, []Transition{Takeover}},
+		"security":    {func(f *Facts) { f.Stranding = p }, []Transition{Handover}},
+		"controllers": {func(f *Facts) { f.Stock = p }, []Transition{Decommission}},
+		"clients":     {func(f *Facts) { f.Clients = p }, []Transition{Decommission}},
 		"phase":       {func(f *Facts) { f.Marked = true }, []Transition{Rollback}},
 	} {
 		var blocked []Transition
@@ -71,7 +73,7 @@ func TestBrokersAreNamedWithTheirRemedy(t *testing.T) {
 		{Takeover, Broker{ID: 7, Mode: Unflagged, InZooKeeper: true}, "config mirror"},
 		{Takeover, Broker{ID: 7, Mode: Absent, HoldsReplicas: true}, "migrator drain 7"},
 		{Takeover, Broker{ID: 7, Mode: ZooKeeper, InZooKeeper: true}, "fenced or silent"},
-		{Takeover, Broker{ID: 7, Mode: Unflagged, InZooKeeper: true, Trouble: &Problem{Message: "belongs to another cluster"}}, "another cluster"},
+		{Takeover, Broker{ID: 7, Mode: Unflagged, InZooKeeper: true, Trouble: &problem.Problem{Message: "belongs to another cluster"}}, "another cluster"},
 		{Takeover, Broker{ID: 7, Mode: ZooKeeper, Fenced: true}, ""},
 		{Handover, stopped, "stopped in ZooKeeper mode"},
 		{Handover, Broker{ID: 7, Mode: Absent, HoldsReplicas: true}, "migrator drain 7"},

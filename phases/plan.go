@@ -3,6 +3,8 @@ package phases
 import (
 	"fmt"
 	"slices"
+
+	"kraftbridge/internal/base/problem"
 )
 
 // Plan is what a transition would check and do.
@@ -29,10 +31,10 @@ const (
 
 // Check is one condition of a transition.
 type Check struct {
-	Name     string    `json:"name"`
-	Summary  string    `json:"summary"`
-	Result   Result    `json:"result"`
-	Problems []Problem `json:"problems"`
+	Name     string            `json:"name"`
+	Summary  string            `json:"summary"`
+	Result   Result            `json:"result"`
+	Problems []problem.Problem `json:"problems"`
 }
 
 // Step is one repeatable action of a transition.
@@ -61,8 +63,8 @@ func NewPlan(t Transition, f Facts) Plan {
 }
 
 // Problems lists the reasons of all failed checks.
-func (p Plan) Problems() []Problem {
-	var problems []Problem
+func (p Plan) Problems() []problem.Problem {
+	var problems []problem.Problem
 	for _, check := range p.Checks {
 		problems = append(problems, check.Problems...)
 	}
@@ -79,7 +81,7 @@ func (p Plan) Ready() bool { return !p.Has(Failed) && !p.Has(NotRun) }
 
 // WayBack returns why a rollback is not possible, even after its brokers have
 // been rolled back, or nil if it is.
-func WayBack(f Facts) *Problem {
+func WayBack(f Facts) *problem.Problem {
 	if problems := pointOfNoReturn(f); len(problems) > 0 {
 		return &problems[0]
 	}
@@ -88,34 +90,34 @@ func WayBack(f Facts) *Problem {
 
 func phaseCheck(t Transition, f Facts) Check {
 	from := routes[t].from
-	var problems []Problem
+	var problems []problem.Problem
 	switch {
 	case t == Rollback && pointOfNoReturn(f) != nil:
 		problems = pointOfNoReturn(f)
 	case f.Underway != None:
-		problems = []Problem{{"cluster", fmt.Sprintf("%s is under way", f.Underway), fmt.Sprintf("run `migrator %s` to see it finish", f.Underway)}}
+		problems = []problem.Problem{problem.Of("cluster", fmt.Sprintf("%s is under way", f.Underway), fmt.Sprintf("run `migrator %s` to see it finish", f.Underway))}
 	case f.Phase != from:
-		problems = []Problem{{"cluster", fmt.Sprintf("the phase is %s", f.Phase), "`migrator status` says what comes next"}}
+		problems = []problem.Problem{problem.Of("cluster", fmt.Sprintf("the phase is %s", f.Phase), "`migrator status` says what comes next")}
 	}
 	return check("phase", "the cluster is in "+string(from), problems)
 }
 
-func pointOfNoReturn(f Facts) []Problem {
+func pointOfNoReturn(f Facts) []problem.Problem {
 	if f.Marked || f.Underway == Handover || f.Phase == HandedOver || f.Phase == Decommissioned {
-		return []Problem{{Subject: "cluster", Message: "the handover has begun, and it is one-way"}}
+		return []problem.Problem{{Subject: "cluster", Message: "the handover has begun, and it is one-way"}}
 	}
 	return nil
 }
 
-func check(name, summary string, problems []Problem) Check {
+func check(name, summary string, problems []problem.Problem) Check {
 	if len(problems) > 0 {
 		return Check{name, summary, Failed, problems}
 	}
-	return Check{name, summary, Passed, []Problem{}}
+	return Check{name, summary, Passed, []problem.Problem{}}
 }
 
 // costly is a check that passes only once its facts have been gathered.
-func costly(name, summary string, gathered bool, problems []Problem) Check {
+func costly(name, summary string, gathered bool, problems []problem.Problem) Check {
 	c := check(name, summary, problems)
 	if !gathered && c.Result == Passed {
 		c.Result = NotRun

@@ -8,29 +8,12 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/zktree"
 )
 
-// Severity says what a Finding means for a migration.
-type Severity string
-
-// The severities. Nothing that Kafka passes through while it creates or deletes a topic is a Blocker.
-const (
-	Blocker Severity = "blocker"
-	Warning Severity = "warning"
-	Info    Severity = "info"
-)
-
-// Finding is something in ZooKeeper that the conversion could not take as it is. It holds no secret.
-type Finding struct {
-	Code     string   `json:"code"`
-	Severity Severity `json:"severity"`
-	Path     string   `json:"path"`
-	Message  string   `json:"message"`
-	Remedy   string   `json:"remedy"`
-}
-
-// The codes of findings, which stay the same from release to release.
+// The codes of findings: things in ZooKeeper that the conversion could not take as they are. Nothing that Kafka passes
+// through while it creates or deletes a topic is a blocker.
 const (
 	CodeMalformed        = "malformed-znode"
 	CodeUnreadable       = "unreadable-znode"
@@ -49,23 +32,23 @@ const (
 )
 
 var catalog = map[string]struct {
-	severity Severity
+	severity problem.Severity
 	remedy   string
 }{
-	CodeMalformed:        {Blocker, "Repair the znode with zookeeper-shell, or delete it if nothing needs it."},
-	CodeUnreadable:       {Blocker, "Connect to ZooKeeper with the brokers' identity."},
-	CodeUndecryptable:    {Blocker, "Give the password.encoder.secret of that broker, or set the config again with kafka-configs."},
-	CodeTooLong:          {Blocker, "Shorten or remove it. A list of throttled replicas can be replaced by *."},
-	CodeMisnamed:         {Blocker, "Set its quotas and credentials again with kafka-configs, then delete this znode."},
-	CodeDuplicateTopicID: {Blocker, "Compare both ids with partition.metadata in the brokers' log directories, and correct the wrong znode."},
-	CodeMissingTopicID:   {Warning, "Run the brokers with inter.broker.protocol.version 2.8 or later, and their controller assigns one. Do not take over before it has."},
-	CodeMissingState:     {Warning, "If it lasts, start one of the partition's replicas."},
-	CodeOrphanedConfig:   {Warning, "If it lasts, delete the znode or leave it behind."},
-	CodePendingDeletion:  {Warning, "Wait for the deletion, or remove the marker to keep the topic. A takeover completes the deletion."},
-	CodePendingRequest:   {Warning, "Wait for the controller to carry it out. A takeover drops what has not begun."},
-	CodeUnknownKey:       {Warning, "Check that nothing depends on it."},
-	CodeUnknownZnode:     {Warning, "Check that nothing depends on it."},
-	CodeRedacted:         {Info, "Read ZooKeeper itself, or a dump that is not redacted, to convert it."},
+	CodeMalformed:        {problem.Blocker, "Repair the znode with zookeeper-shell, or delete it if nothing needs it."},
+	CodeUnreadable:       {problem.Blocker, "Connect to ZooKeeper with the brokers' identity."},
+	CodeUndecryptable:    {problem.Blocker, "Give the password.encoder.secret of that broker, or set the config again with kafka-configs."},
+	CodeTooLong:          {problem.Blocker, "Shorten or remove it. A list of throttled replicas can be replaced by *."},
+	CodeMisnamed:         {problem.Blocker, "Set its quotas and credentials again with kafka-configs, then delete this znode."},
+	CodeDuplicateTopicID: {problem.Blocker, "Compare both ids with partition.metadata in the brokers' log directories, and correct the wrong znode."},
+	CodeMissingTopicID:   {problem.Warning, "Run the brokers with inter.broker.protocol.version 2.8 or later, and their controller assigns one. Do not take over before it has."},
+	CodeMissingState:     {problem.Warning, "If it lasts, start one of the partition's replicas."},
+	CodeOrphanedConfig:   {problem.Warning, "If it lasts, delete the znode or leave it behind."},
+	CodePendingDeletion:  {problem.Warning, "Wait for the deletion, or remove the marker to keep the topic. A takeover completes the deletion."},
+	CodePendingRequest:   {problem.Warning, "Wait for the controller to carry it out. A takeover drops what has not begun."},
+	CodeUnknownKey:       {problem.Warning, "Check that nothing depends on it."},
+	CodeUnknownZnode:     {problem.Warning, "Check that nothing depends on it."},
+	CodeRedacted:         {problem.Info, "Read ZooKeeper itself, or a dump that is not redacted, to convert it."},
 }
 
 // Codes lists the code of every finding that this package can raise, in order.
@@ -75,10 +58,12 @@ func Codes() []string { return slices.Sorted(maps.Keys(catalog)) }
 const maxString = 32767
 
 // notes gathers the findings of one resource.
-type notes []Finding
+type notes []problem.Problem
 
 func (n *notes) add(code, path, format string, args ...any) {
-	*n = append(*n, Finding{code, catalog[code].severity, path, fmt.Sprintf(format, args...), catalog[code].remedy})
+	*n = append(*n, problem.Problem{
+		Code: code, Severity: catalog[code].severity, Path: path, Message: fmt.Sprintf(format, args...), Remedy: catalog[code].remedy,
+	})
 }
 
 // readable reports whether the znode was read or is absent.
@@ -127,7 +112,7 @@ func absent(node zktree.Node) bool { return errors.Is(node.Err, zktree.ErrNoNode
 type findings struct {
 	byPath btree.Map[string, notes]
 	// sorted is what the last View got; it is rebuilt only if stale.
-	sorted []Finding
+	sorted []problem.Problem
 	stale  bool
 }
 
@@ -147,7 +132,7 @@ func (f *findings) has(path string) bool {
 	return ok
 }
 
-func (f *findings) list() []Finding {
+func (f *findings) list() []problem.Problem {
 	if f.stale {
 		f.sorted, f.stale = slices.Concat(f.byPath.Values()...), false
 	}

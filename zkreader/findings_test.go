@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
@@ -182,7 +183,7 @@ func TestNoStepOfCreationOrDeletionIsABlocker(t *testing.T) {
 			tree.Set(step.path, []byte(step.data))
 		}
 		view = next(t, tail).View
-		require.False(t, slices.ContainsFunc(view.Findings, func(f Finding) bool { return f.Severity == Blocker }), step)
+		require.False(t, slices.ContainsFunc(view.Findings, func(f problem.Problem) bool { return f.Severity == problem.Blocker }), step)
 		require.Equal(t, step.listed, view.Image.Config(metadata.ConfigResource{Type: metadata.ConfigTopic, Name: "new"}) != nil, step)
 		requireSameView(t, read(t, tree), view)
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 )
@@ -46,7 +47,7 @@ func (m *model) replay(records ...metadata.Record) {
 
 func (m *model) report(path string, n notes) {
 	m.findings.set(path, n)
-	if slices.ContainsFunc(n, func(f Finding) bool { return f.Code == CodeUnreadable }) {
+	if slices.ContainsFunc(n, func(f problem.Problem) bool { return f.Code == CodeUnreadable }) {
 		m.unreadable[path] = true
 	} else {
 		delete(m.unreadable, path)

@@ -1,7 +1,7 @@
 // Package zkreader converts Kafka's znodes to KRaft metadata: once with [Read],
 // or continuously with [Follow]. It never writes to ZooKeeper.
 //
-// A znode that cannot be converted becomes a [Finding] and does not end the
+// A znode that cannot be converted becomes a [problem] and does not end the
 // read. In a [Tail], its resource keeps the last value that could be read.
 package zkreader
 
@@ -9,6 +9,7 @@ import (
 	"context"
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
@@ -54,7 +55,7 @@ type View struct {
 	// Deleting holds the assignments, but not the states, of the topics that
 	// are marked for deletion. Image leaves those topics out.
 	Deleting []*metadata.Partition
-	Findings []Finding
+	Findings []problem.Problem
 }
 
 // ReadSome converts only the given znodes, and those that say whose cluster this is.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/logclient"
@@ -15,7 +16,6 @@ import (
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/ops/roll"
 	"kraftbridge/internal/ops/stepconfig"
-	"kraftbridge/phases"
 )
 
 func init() { commands = append(commands, newCheckDirs) }
@@ -86,7 +86,7 @@ func checkDirs(ctx context.Context, c *connection, file string) (report roll.Dir
 	}
 	report = roll.CheckDirs(inventory, broker, log.Image)
 	for _, key := range stepconfig.Stale(document, broker, log.Image) {
-		report.Problems = append(report.Problems, phases.Problem{
+		report.Problems = append(report.Problems, problem.Problem{
 			Subject: p.Where(key), Message: key + " is not as the cluster's dynamic settings now have it, and the broker could drop all of those",
 			Remedy: "run `migrator config kraft` on the file again",
 		})

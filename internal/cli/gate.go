@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/ops/roll"
-	"kraftbridge/phases"
 )
 
 func init() { commands = append(commands, newGate) }
@@ -32,9 +32,9 @@ func newGate(e *env) *cobra.Command {
 }
 
 type gateResult struct {
-	Open     bool             `json:"open"`
-	Reason   string           `json:"reason,omitempty"`
-	Problems []phases.Problem `json:"problems"`
+	Open     bool              `json:"open"`
+	Reason   string            `json:"reason,omitempty"`
+	Problems []problem.Problem `json:"problems"`
 	// Only next gives Brokers, and only after gives Compared and Settings.
 	Brokers  []roll.Broker `json:"brokers,omitzero"`
 	Compared int           `json:"offsets_compared,omitempty"`
@@ -65,7 +65,7 @@ func (e *env) printGate(open gateResult, err error) error {
 	if err != nil {
 		return err
 	}
-	open.Open, open.Problems = true, []phases.Problem{}
+	open.Open, open.Problems = true, []problem.Problem{}
 	return e.print(open)
 }
 

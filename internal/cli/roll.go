@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/ops/roll"
 	"kraftbridge/internal/ops/transition"
-	"kraftbridge/phases"
 )
 
 func init() { commands = append(commands, newRoll) }
@@ -201,7 +201,7 @@ func (r rollResult) WriteText(w io.Writer) {
 }
 
 // writeProblemList gives a remedy once, after the last of the problems that share it.
-func writeProblemList(w io.Writer, problems []phases.Problem) {
+func writeProblemList(w io.Writer, problems []problem.Problem) {
 	for i, p := range problems {
 		fmt.Fprintf(w, "  %s\n", text.Line(p.String()))
 		if p.Remedy != "" && (i+1 == len(problems) || problems[i+1].Remedy != p.Remedy) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/ops/transition"
@@ -140,9 +141,9 @@ func unshown(lines, shown []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(shown, line) })
 }
 
-func sentences(problems []phases.Problem) (lines []string) {
-	for _, problem := range problems {
-		lines = append(lines, api.Sentence(problem))
+func sentences(problems []problem.Problem) (lines []string) {
+	for _, p := range problems {
+		lines = append(lines, p.Sentence())
 	}
 	return lines
 }

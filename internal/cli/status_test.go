@@ -6,18 +6,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/phases"
 )
 
 func TestStatusSaysEachThingOnceAndKeepsNamesHarmless(t *testing.T) {
-	blocker := phases.Problem{Subject: "/config/topics/a", Message: "It is not JSON.", Remedy: "Mend it."}
+	blocker := problem.Problem{Subject: "/config/topics/a", Message: "It is not JSON.", Remedy: "Mend it."}
 	s := api.NewStatus(phases.DualWrite, "id")
 	s.NodeID, s.LeaderID, s.EndOffset, s.MetadataVersion, s.Lag = 1, 1, 70, "3.9-IV0", 2
 	s.Voters = []api.Voter{{ID: 1, Up: true}, {ID: 2}}
 	s.Brokers = []api.Broker{{ID: 7, Mode: phases.KRaft, Fenced: true, Epoch: 3}}
 	s.Verifier = api.Verifier{Compared: true, Divergent: 1, Differences: []api.Difference{{Path: "/p", Resource: "r", Field: "f", ZooKeeper: "\x1b[2J"}}}
-	s.Warnings, s.Waiting = []phases.Problem{blocker, {Subject: "broker 8", Message: "is slow"}}, []string{api.Sentence(blocker)}
+	s.Warnings, s.Waiting = []problem.Problem{blocker, {Subject: "broker 8", Message: "is slow"}}, []string{blocker.Sentence()}
 	s.Rollback.Open, s.NextCommand = true, "migrator handover"
 
 	var text strings.Builder

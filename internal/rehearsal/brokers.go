@@ -234,7 +234,8 @@ func (l *Lab) stopBrokers(ctx context.Context) error {
 	return nil
 }
 
-func (l *Lab) toBrokers() []string {
+// BrokerFlags lead a command to the brokers, and log it in there.
+func (l *Lab) BrokerFlags() []string {
 	return []string{"--bootstrap-server", strings.Join(l.brokerAddrs(), ","), "--command-config", l.adminConfig()}
 }
 

@@ -115,7 +115,7 @@ func (c *cutoverRun) configure(ctx context.Context) error {
 
 func (c *cutoverRun) stop(ctx context.Context) error {
 	c.stopped = time.Now()
-	if _, err := c.lab.cutover(ctx, "record", c.lab.toBrokers()...); err != nil {
+	if _, err := c.lab.cutover(ctx, "record", c.lab.BrokerFlags()...); err != nil {
 		return err
 	}
 	return c.lab.stopBrokers(ctx)
@@ -173,7 +173,7 @@ func (l *Lab) cutover(ctx context.Context, step string, args ...string) (string,
 }
 
 func (l *Lab) verifyCutover(ctx context.Context) (string, error) {
-	return l.cutover(ctx, "verify", append(l.toBrokers(), "--wait", transitionWait)...)
+	return l.cutover(ctx, "verify", append(l.BrokerFlags(), "--wait", transitionWait)...)
 }
 
 // toZooKeeper takes the identity and password.encoder.secret from a broker's old file, and from its KAFKA_OPTS.

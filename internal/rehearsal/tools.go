@@ -11,7 +11,7 @@ import (
 
 // Tool runs one of Kafka's tools, of the target release, with the options that reach the brokers put first.
 func (l *Lab) Tool(ctx context.Context, name string, args ...string) (string, error) {
-	return l.Env.Tool(ctx, l.opts.To, name, append(l.toBrokers(), args...)...)
+	return l.Env.Tool(ctx, l.opts.To, name, append(l.BrokerFlags(), args...)...)
 }
 
 var finalizedVersion = regexp.MustCompile(`metadata\.version\s.*FinalizedVersionLevel: (\S+)`)

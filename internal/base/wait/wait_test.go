@@ -34,3 +34,18 @@ func TestWakesBeforeTheWaiterCountAsOne(t *testing.T) {
 		require.Len(t, waiter, 1)
 	})
 }
+
+func TestUntilShowsEachObstacleOnceAndEndsWithTheLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var shown []string
+		o := Options{Patience: 3 * time.Second, Every: time.Second, Progress: func(obstacle string) { shown = append(shown, obstacle) }}
+		obstacles := []string{"a: 2 left", "a: 1 left", "b", "c", ""}
+		look := func() (obstacle string, _ error) {
+			obstacle, obstacles = obstacles[0], obstacles[1:]
+			return obstacle, nil
+		}
+		require.Equal(t, Expired("c"), Until(t.Context(), o, look))
+		require.Equal(t, []string{"a: 2 left", "b"}, shown)
+		require.NoError(t, Until(t.Context(), Options{}, look))
+	})
+}

@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/phases"
 )
 
 // Alarm adds warnings on which someone must act.
-func (s *Status) Alarm(problems ...phases.Problem) {
+func (s *Status) Alarm(problems ...problem.Problem) {
 	s.Warnings, s.Alarms = append(s.Warnings, problems...), append(s.Alarms, problems...)
 }
 
@@ -18,8 +19,8 @@ func (s *Status) Led() bool { return s.LeaderID >= 0 && (s.NodeID < 0 || s.NodeI
 // Judge adds the alarms that the other fields imply, and closes a way back that needs a leader.
 func (s *Status) Judge() {
 	raise := func(subject, message, remedy string) {
-		if problem := (phases.Problem{Subject: subject, Message: message, Remedy: remedy}); !slices.Contains(s.Alarms, problem) {
-			s.Alarms = append(s.Alarms, problem)
+		if p := (problem.Problem{Subject: subject, Message: message, Remedy: remedy}); !slices.Contains(s.Alarms, p) {
+			s.Alarms = append(s.Alarms, p)
 		}
 	}
 	switch {

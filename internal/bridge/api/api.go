@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
 )
@@ -69,10 +70,10 @@ type Response struct {
 	// Dump is where the leader saved ZooKeeper before a takeover.
 	Dump string `json:"dump,omitempty"`
 	// Changes identifies the differences that a repair would overwrite.
-	Changes  string           `json:"changes,omitempty"`
-	Problems []phases.Problem `json:"problems,omitempty"`
-	Exports  Exports          `json:"exports,omitempty"`
-	Lease    *Lease           `json:"lease,omitempty"`
+	Changes  string            `json:"changes,omitempty"`
+	Problems []problem.Problem `json:"problems,omitempty"`
+	Exports  Exports           `json:"exports,omitempty"`
+	Lease    *Lease            `json:"lease,omitempty"`
 	// Target is the release that a probed node holds the cluster's settings to.
 	Target string `json:"target,omitempty"`
 }
@@ -109,9 +110,9 @@ type Status struct {
 	Brokers             []Broker `json:"brokers"`
 	Verifier            Verifier `json:"verifier"`
 	// Warnings need an operator's attention whatever comes next.
-	Warnings []phases.Problem `json:"warnings"`
+	Warnings []problem.Problem `json:"warnings"`
 	// Alarms are why someone must act now. Those that a node raises are among its Warnings too.
-	Alarms []phases.Problem `json:"alarms"`
+	Alarms []problem.Problem `json:"alarms"`
 	// Waiting is empty when NextCommand can run.
 	Waiting     []string `json:"waiting"`
 	Rollback    Rollback `json:"rollback"`
@@ -122,7 +123,7 @@ type Status struct {
 func NewStatus(phase phases.Phase, clusterID string) *Status {
 	return &Status{
 		Phase: phase, ClusterID: clusterID, NodeID: -1, LeaderID: -1, ZooKeeperController: -1,
-		Voters: []Voter{}, Brokers: []Broker{}, Warnings: []phases.Problem{}, Alarms: []phases.Problem{}, Waiting: []string{},
+		Voters: []Voter{}, Brokers: []Broker{}, Warnings: []problem.Problem{}, Alarms: []problem.Problem{}, Waiting: []string{},
 		Verifier: Verifier{Differences: []Difference{}},
 	}
 }
@@ -195,7 +196,7 @@ type Rollback struct {
 // Upgrade fills in the fields that a node of the first release does not send, from those that it does.
 func (s *Status) Upgrade() {
 	if s.Alarms == nil {
-		s.Alarms, s.Lost = []phases.Problem{}, s.NextCommand == "migrator rollback"
+		s.Alarms, s.Lost = []problem.Problem{}, s.NextCommand == "migrator rollback"
 		for _, warning := range s.Warnings {
 			if warning.Subject == "/controller" || warning.Subject == "ZooKeeper" {
 				s.Alarms = append(s.Alarms, warning)

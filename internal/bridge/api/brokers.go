@@ -2,7 +2,6 @@ package api
 
 import (
 	"slices"
-	"strings"
 
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -52,17 +51,6 @@ func (s *Status) Describe(facts phases.Facts, image *metadata.Image) {
 	}
 	s.Rollback = Rollback{Open: true}
 	if obstacle := phases.WayBack(facts); obstacle != nil {
-		s.Rollback = Rollback{Reason: Sentence(*obstacle)}
+		s.Rollback = Rollback{Reason: obstacle.Sentence()}
 	}
-}
-
-// Sentence puts a problem and its remedy on one line.
-func Sentence(problem phases.Problem) string {
-	switch {
-	case problem.Remedy == "":
-		return problem.String()
-	case strings.HasSuffix(problem.Message, "."):
-		return problem.String() + " " + problem.Remedy
-	}
-	return problem.String() + "; " + problem.Remedy
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -39,10 +40,10 @@ type probe struct {
 	running bool
 	// at is the start of the last probe that ended.
 	at, startedAt time.Time
-	problems      []phases.Problem
+	problems      []problem.Problem
 }
 
-func (p *probe) finish(problems []phases.Problem) {
+func (p *probe) finish(problems []problem.Problem) {
 	p.running, p.at, p.problems = false, p.startedAt, problems
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/controller"
 	"kraftbridge/internal/bridge/raft"
 	"kraftbridge/metadata"
@@ -49,7 +50,7 @@ type Config struct {
 	// AdoptGrace is how long a takeover keeps adopting after the last broker has answered.
 	AdoptGrace time.Duration
 	// Stranding is what in this node's settings forbids a handover.
-	Stranding []phases.Problem
+	Stranding []problem.Problem
 	Random    io.Reader
 	Log       zerolog.Logger
 }

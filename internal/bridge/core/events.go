@@ -3,12 +3,12 @@ package core
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/bridge/propagator"
 	"kraftbridge/internal/bridge/raft"
 	"kraftbridge/internal/kafka/authz"
 	"kraftbridge/metadata"
-	"kraftbridge/phases"
 	"kraftbridge/verify"
 	"kraftbridge/zkreader"
 )
@@ -129,9 +129,9 @@ type LevelFound struct {
 
 // Probed ends a Probe.
 type Probed struct {
-	Problems []phases.Problem
+	Problems []problem.Problem
 	// OtherTargets names the nodes that would end the migration on another release than the leader.
-	OtherTargets []phases.Problem
+	OtherTargets []problem.Problem
 }
 
 // TaskDone ends a Task.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/bridge/controller"
 	"kraftbridge/internal/zk/znode"
@@ -29,22 +30,22 @@ func (c *Core) facts(since time.Time) phases.Facts {
 		f.Access, f.OtherTargets = l.probe.problems, l.otherTargets
 	}
 	if err := c.zooKeeperProblem(); err != nil {
-		f.ZooKeeper = []phases.Problem{{Subject: "ZooKeeper", Message: err.Error(), Remedy: "check it, and the nodes' zookeeper.connect"}}
+		f.ZooKeeper = []problem.Problem{{Subject: "ZooKeeper", Message: err.Error(), Remedy: "check it, and the nodes' zookeeper.connect"}}
 	} else if l.mirror.view == nil {
-		f.ZooKeeper = []phases.Problem{{Subject: "ZooKeeper", Message: "the leader is still reading it", Remedy: "wait"}}
+		f.ZooKeeper = []problem.Problem{{Subject: "ZooKeeper", Message: "the leader is still reading it", Remedy: "wait"}}
 	}
 	if l.owner.lost != nil && f.Marked {
 		// Only the seal is left, and no comparison runs without the claim.
 		f.Compared, f.Divergence = true, nil
 	} else if l.owner.lost != nil {
-		f.LostClaim = []phases.Problem{{
+		f.LostClaim = []problem.Problem{{
 			Subject: znode.ControllerPath, Message: l.owner.lost.Error(),
 			Remedy: "the quorum has stopped acting as the controller; run `migrator rollback`",
 		}}
 	}
 	if view := l.mirror.view; view != nil {
 		f.Forced = view.KRaftControllerEpoch == znode.Forced
-		f.OtherClaim, f.Blockers = c.otherClaim(view), c.findings(view, zkreader.Blocker)
+		f.OtherClaim, f.Blockers = c.otherClaim(view), c.findings(view, problem.Blocker)
 	}
 	return f
 }
@@ -69,25 +70,25 @@ func (c *Core) heardLately(broker int32) bool {
 	return ok && c.now.Sub(heard) <= controller.Freshness
 }
 
-func (c *Core) otherClaim(view *zkreader.View) []phases.Problem {
+func (c *Core) otherClaim(view *zkreader.View) []problem.Problem {
 	const remedy = "finish or roll back that migration first"
 	switch {
 	case view.Owner == c.founding.LogID:
 		return nil
 	case view.Owner != metadata.UUID{}:
-		return []phases.Problem{{Subject: znode.MarkerPath, Message: fmt.Sprintf("another quorum's log, %s, owns ZooKeeper", view.Owner), Remedy: remedy}}
+		return []problem.Problem{{Subject: znode.MarkerPath, Message: fmt.Sprintf("another quorum's log, %s, owns ZooKeeper", view.Owner), Remedy: remedy}}
 	case view.KRaftControllerEpoch >= 0:
-		return []phases.Problem{{Subject: znode.ControllerPath, Message: fmt.Sprintf("KRaft controller %d owns ZooKeeper", view.Controller), Remedy: remedy}}
+		return []problem.Problem{{Subject: znode.ControllerPath, Message: fmt.Sprintf("KRaft controller %d owns ZooKeeper", view.Controller), Remedy: remedy}}
 	case view.MigrationOffset >= 0:
-		return []phases.Problem{{Subject: znode.MigrationPath, Message: "is left from an earlier migration", Remedy: "make sure that its controllers are stopped for good, then delete the znode"}}
+		return []problem.Problem{{Subject: znode.MigrationPath, Message: "is left from an earlier migration", Remedy: "make sure that its controllers are stopped for good, then delete the znode"}}
 	}
 	return nil
 }
 
 // findings leaves out those that count as divergence, which has its own remedy.
-func (c *Core) findings(view *zkreader.View, severity zkreader.Severity) []phases.Problem {
-	var problems []phases.Problem
-	if severity == zkreader.Blocker {
+func (c *Core) findings(view *zkreader.View, severity problem.Severity) []problem.Problem {
+	var problems []problem.Problem
+	if severity == problem.Blocker {
 		problems = missingTopicIDs(view)
 	}
 	for _, finding := range view.Findings {
@@ -98,7 +99,7 @@ func (c *Core) findings(view *zkreader.View, severity zkreader.Severity) []phase
 			continue
 		}
 		if finding.Severity == severity && len(problems) < shownDifferences {
-			problems = append(problems, phases.Problem{Subject: finding.Path, Message: finding.Message, Remedy: finding.Remedy})
+			problems = append(problems, problem.Problem{Subject: finding.Path, Message: finding.Message, Remedy: finding.Remedy})
 		}
 	}
 	return problems
@@ -106,7 +107,7 @@ func (c *Core) findings(view *zkreader.View, severity zkreader.Severity) []phase
 
 // missingTopicIDs blocks a takeover: the mirror's ids are made up, and brokers would set those topics' logs aside.
 // It is one problem, since below protocol 2.8 every topic has it.
-func missingTopicIDs(view *zkreader.View) []phases.Problem {
+func missingTopicIDs(view *zkreader.View) []problem.Problem {
 	var paths []string
 	for _, finding := range view.Findings {
 		if finding.Code == zkreader.CodeMissingTopicID {
@@ -120,7 +121,7 @@ func missingTopicIDs(view *zkreader.View) []phases.Problem {
 	if len(paths) > 1 {
 		message = fmt.Sprintf("and %d more have no topic id", len(paths)-1)
 	}
-	return []phases.Problem{{
+	return []problem.Problem{{
 		Subject: paths[0], Message: message,
 		Remedy: "finish `migrator roll mirror`: a broker at protocol 2.8 or later assigns the ids when it becomes the controller",
 	}}
@@ -146,18 +147,18 @@ func (v *verifier) differences() (shown []api.Difference, count int) {
 	return shown, count
 }
 
-func (c *Core) divergence() []phases.Problem {
+func (c *Core) divergence() []problem.Problem {
 	remedy := "stop whatever writes to ZooKeeper directly, then run `migrator repair`"
 	if c.phase() != phases.DualWrite {
 		remedy = "the log cannot hold this at its metadata version; remove it, or start the quorum anew at a higher one"
 	}
-	var problems []phases.Problem
+	var problems []problem.Problem
 	shown, count := c.leader.verifier.differences()
 	for _, d := range shown {
-		problems = append(problems, phases.Problem{Subject: d.Path, Message: d.String(), Remedy: remedy})
+		problems = append(problems, problem.Problem{Subject: d.Path, Message: d.String(), Remedy: remedy})
 	}
 	if count > len(shown) {
-		problems = append(problems, phases.Problem{
+		problems = append(problems, problem.Problem{
 			Subject: "ZooKeeper", Message: fmt.Sprintf("has %d more differences", count-len(shown)), Remedy: "`migrator verify` lists them all",
 		})
 	}

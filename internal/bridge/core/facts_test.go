@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/controller"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -27,11 +28,11 @@ func TestAMarkedHandoverCanBeFinishedWithoutTheClaim(t *testing.T) {
 func TestTopicsWithoutIDsAreOneBlocker(t *testing.T) {
 	view := &zkreader.View{}
 	for _, path := range []string{"/brokers/topics/a", "/brokers/topics/b", "/brokers/topics/c"} {
-		view.Findings = append(view.Findings, zkreader.Finding{Code: zkreader.CodeMissingTopicID, Severity: zkreader.Warning, Path: path})
+		view.Findings = append(view.Findings, problem.Problem{Code: zkreader.CodeMissingTopicID, Severity: problem.Warning, Path: path})
 	}
 	c := New(Config{})
-	assert.Empty(t, c.findings(view, zkreader.Warning))
-	if blockers := c.findings(view, zkreader.Blocker); assert.Len(t, blockers, 1) {
+	assert.Empty(t, c.findings(view, problem.Warning))
+	if blockers := c.findings(view, problem.Blocker); assert.Len(t, blockers, 1) {
 		assert.Equal(t, "and 2 more have no topic id", blockers[0].Message)
 	}
 }

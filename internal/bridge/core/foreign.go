@@ -3,6 +3,7 @@ package core
 import (
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
@@ -20,7 +21,7 @@ type foreignZnode struct {
 }
 
 // foreignZnodeOf reports false for a finding that a repair cannot mend.
-func foreignZnodeOf(finding zkreader.Finding) (f foreignZnode, ok bool) {
+func foreignZnodeOf(finding problem.Problem) (f foreignZnode, ok bool) {
 	f.Path = finding.Path
 	switch finding.Code {
 	case zkreader.CodePendingRequest:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/bridge/controller"
 	"kraftbridge/kraftwriter"
@@ -52,7 +53,7 @@ type leader struct {
 	stalls   stalls
 
 	// otherTargets is from the last probe.
-	otherTargets []phases.Problem
+	otherTargets []problem.Problem
 }
 
 func newLeader(term uint64) *leader {

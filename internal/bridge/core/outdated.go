@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/phases"
 )
@@ -175,8 +176,8 @@ func (c *Core) commitOutdated() {
 	}
 }
 
-func (c *Core) outdatedProblem() phases.Problem {
-	return phases.Problem{
+func (c *Core) outdatedProblem() problem.Problem {
+	return problem.Problem{
 		Subject: "the log", Message: "is older than it once was, as after a restore, and serves nobody: " + c.ledger.Control.Outdated,
 		Remedy: "stop every node for good, and run `migrator rollback --force`, which changes nothing if there was no takeover",
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"kraftbridge/dualwrite"
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/controller"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
@@ -41,7 +42,7 @@ type owner struct {
 	// wroteOnce is set by the term's first write, which reserves producer ids.
 	wroteOnce   bool
 	purgedAt    time.Time
-	overwritten []phases.Problem
+	overwritten []problem.Problem
 }
 
 func (c *Core) producerIDLimit() int64 {
@@ -182,7 +183,7 @@ func (c *Core) rewriteAll() {
 func (c *Core) noteOverwrite(path, why string) {
 	o := &c.leader.owner
 	c.cfg.Log.Warn().Str("path", path).Msg("overwrote a znode that " + why)
-	o.overwritten = append(o.overwritten[max(0, len(o.overwritten)-keptOverwrites+1):], phases.Problem{
+	o.overwritten = append(o.overwritten[max(0, len(o.overwritten)-keptOverwrites+1):], problem.Problem{
 		Subject: path, Message: fmt.Sprintf("%s, and was overwritten at %s", why, c.now.UTC().Format(time.RFC3339)),
 		Remedy: "if a program still writes to ZooKeeper, move it to Kafka's admin API",
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
 )
@@ -20,7 +21,7 @@ const (
 
 // trouble is why a broker was turned away.
 type trouble struct {
-	problem phases.Problem
+	problem problem.Problem
 	at      time.Time
 }
 
@@ -38,10 +39,10 @@ func (c *Core) noteTrouble(broker int32, message, remedy string) {
 	if previous.problem.Message != message {
 		c.cfg.Log.Warn().Int32("broker", broker).Str("remedy", remedy).Msg("a broker " + message)
 	}
-	troubles[broker] = trouble{phases.Problem{Subject: fmt.Sprintf("broker %d", broker), Message: message, Remedy: remedy}, c.now}
+	troubles[broker] = trouble{problem.Problem{Subject: fmt.Sprintf("broker %d", broker), Message: message, Remedy: remedy}, c.now}
 }
 
-func (c *Core) troubleOf(broker int32) *phases.Problem {
+func (c *Core) troubleOf(broker int32) *problem.Problem {
 	if t, ok := c.leader.troubles[broker]; ok && c.now.Sub(t.at) <= troubleMemory {
 		return &t.problem
 	}

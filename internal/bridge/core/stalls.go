@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
 )
@@ -74,7 +75,7 @@ func (c *Core) examined(e Examined) {
 	c.leader.stalls = stalls{endedAt: c.now, before: c.leader.stalls.last, last: e}
 }
 
-func (c *Core) stalledBrokers() (problems []phases.Problem) {
+func (c *Core) stalledBrokers() (problems []problem.Problem) {
 	s := c.leader.stalls
 	for _, id := range slices.Sorted(maps.Keys(s.last)) {
 		before, now := s.before[id], s.last[id]
@@ -83,14 +84,14 @@ func (c *Core) stalledBrokers() (problems []phases.Problem) {
 		}
 		subject := fmt.Sprintf("broker %d", id)
 		if p := now.Behind; p != nil && p == before.Behind && p == c.ledger.image.PartitionByKey(p.Key()) {
-			problems = append(problems, phases.Problem{
+			problems = append(problems, problem.Problem{
 				Subject: subject,
 				Message: fmt.Sprintf("proposes no ISR change for %s-%d, although broker %d has caught up; the change of controller may have cost it a request", p.Topic.Name, p.Index, now.Follower),
 				Remedy:  fmt.Sprintf("restart it; if that ISR stays short, restart broker %d", now.Follower),
 			})
 		}
 		if now.NoProducerIDs && before.NoProducerIDs {
-			problems = append(problems, phases.Problem{
+			problems = append(problems, problem.Problem{
 				Subject: subject, Message: "has run out of producer ids and asks for no more; the change of controller may have cost it a request", Remedy: "restart it",
 			})
 		}
@@ -98,10 +99,10 @@ func (c *Core) stalledBrokers() (problems []phases.Problem) {
 	return problems
 }
 
-func (c *Core) unexaminedBrokers() []phases.Problem {
+func (c *Core) unexaminedBrokers() []problem.Problem {
 	for _, id := range slices.Sorted(maps.Keys(c.leader.stalls.last)) {
 		if c.leader.stalls.last[id].Denied {
-			return []phases.Problem{{
+			return []problem.Problem{{
 				Subject: fmt.Sprintf("broker %d", id), Message: "does not let the nodes check whether the change of controller has cost it a request",
 				Remedy: "allow their principal IdempotentWrite on the cluster, and Describe on every topic",
 			}}

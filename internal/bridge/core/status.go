@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/phases"
-	"kraftbridge/zkreader"
 )
 
 func (c *Core) status() *api.Status {
@@ -36,7 +36,7 @@ func (c *Core) status() *api.Status {
 		problem := c.outdatedProblem()
 		s.Transition, s.Outdated, s.NextCommand = phases.None, true, "migrator rollback --force"
 		s.Alarm(problem)
-		s.Waiting = append(s.Waiting, api.Sentence(problem))
+		s.Waiting = append(s.Waiting, problem.Sentence())
 		s.Rollback = api.Rollback{Reason: "only with --force"}
 	case c.leader != nil && c.leader.owner.problem != nil:
 		s.Waiting = append(s.Waiting, fmt.Sprintf("node %d is elected, and serves once ZooKeeper or a broker confirms that its log is the newest; ZooKeeper: %v",
@@ -74,7 +74,7 @@ func (c *Core) leaderStatus(s *api.Status) {
 }
 
 // alarms are the warnings that do not pass by themselves.
-func (c *Core) alarms(facts phases.Facts) []phases.Problem {
+func (c *Core) alarms(facts phases.Facts) []problem.Problem {
 	alarms := slices.Concat(facts.LostClaim, facts.Unfit, c.stalledBrokers())
 	if c.zooKeeperProblem() != nil {
 		alarms = append(alarms, facts.ZooKeeper...)
@@ -83,49 +83,49 @@ func (c *Core) alarms(facts phases.Facts) []phases.Problem {
 		alarms = append(alarms, facts.Blockers...)
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.leader.troubles)) {
-		if problem := c.troubleOf(id); problem != nil {
-			alarms = append(alarms, *problem)
+		if p := c.troubleOf(id); p != nil {
+			alarms = append(alarms, *p)
 		}
 	}
 	for broker := range c.ledger.image.Brokers() {
-		if problem := c.leader.link.brokers[broker.BrokerID].Problem; problem != "" && broker.IsMigratingZkBroker && !broker.Fenced {
-			alarms = append(alarms, phases.Problem{Subject: fmt.Sprintf("broker %d", broker.BrokerID), Message: problem})
+		if p := c.leader.link.brokers[broker.BrokerID].Problem; p != "" && broker.IsMigratingZkBroker && !broker.Fenced {
+			alarms = append(alarms, problem.Problem{Subject: fmt.Sprintf("broker %d", broker.BrokerID), Message: p})
 		}
 	}
 	return append(alarms, phases.Interrupted(facts)...)
 }
 
-func (c *Core) warnings(facts phases.Facts) []phases.Problem {
+func (c *Core) warnings(facts phases.Facts) []problem.Problem {
 	l := c.leader
 	warnings := slices.Concat(l.owner.overwritten, c.unexaminedBrokers())
 	if c.phase() != phases.DualWrite { // the rolls before the takeover clear some
 		warnings = append(warnings, facts.Blockers...)
 	}
 	if view := l.mirror.view; view != nil && c.transition() == phases.None {
-		warnings = append(warnings, c.findings(view, zkreader.Warning)...)
+		warnings = append(warnings, c.findings(view, problem.Warning)...)
 	}
 	// A rollback after a lost claim has no fence under which to remove them.
 	if view := l.mirror.view; view != nil && view.Owner == c.founding.LogID && c.phase() == phases.Mirror && c.transition() == phases.None {
-		warnings = append(warnings, phases.Problem{
+		warnings = append(warnings, problem.Problem{
 			Subject: znode.MarkerPath, Message: "and " + znode.MigrationPath + " are left from a claim that was lost",
 			Remedy: "another takeover reuses them; to leave the migration instead, delete both",
 		})
 	}
 	if level := c.ledger.image.Level(); level != 0 && c.cfg.Level != 0 && level != c.cfg.Level {
-		warnings = append(warnings, phases.Problem{
+		warnings = append(warnings, problem.Problem{
 			Subject: "bridge.metadata.version", Message: fmt.Sprintf("is %s, but the log was started at %s", c.cfg.Level, level), Remedy: "remove the key",
 		})
 	}
 	for _, broker := range facts.Brokers {
 		if c.heardLately(broker.ID) && c.awaitsSession(c.ledger.image.Broker(broker.ID)) {
-			warnings = append(warnings, phases.Problem{
+			warnings = append(warnings, problem.Problem{
 				Subject: fmt.Sprintf("broker %d", broker.ID), Message: "stays fenced until it has a session with ZooKeeper",
 				Remedy: "unless it has just stopped, check that it can reach ZooKeeper",
 			})
 		}
 		// Nobody sends it any metadata, so it serves nothing, and its own log does not say why.
 		if c.phase() == phases.DualWrite && broker.InZooKeeper && !c.heardLately(broker.ID) && broker.Fenced && broker.Trouble == nil {
-			warnings = append(warnings, phases.Problem{
+			warnings = append(warnings, problem.Problem{
 				Subject: fmt.Sprintf("broker %d", broker.ID), Message: "has a znode in ZooKeeper but sends the controller no heartbeat",
 				Remedy: "unless it is starting or has just stopped, restart it with the properties from `migrator config mirror`",
 			})
@@ -147,7 +147,7 @@ func (c *Core) next(facts phases.Facts) (waiting []string, command string) {
 		transition = phases.Rollback
 	}
 	for _, problem := range phases.NewPlan(transition, facts).Problems() {
-		waiting = append(waiting, api.Sentence(problem))
+		waiting = append(waiting, problem.Sentence())
 	}
 	return waiting, "migrator " + string(transition)
 }
@@ -155,7 +155,7 @@ func (c *Core) next(facts phases.Facts) (waiting []string, command string) {
 func (c *Core) startingOn(facts phases.Facts) string {
 	switch m := c.leader.mirror; {
 	case len(facts.ZooKeeper) > 0:
-		return api.Sentence(facts.ZooKeeper[0])
+		return facts.ZooKeeper[0].Sentence()
 	case c.ledger.image.Level() != 0:
 		return "ZooKeeper is being copied into the log"
 	case m.levelProblem != nil:
@@ -167,7 +167,7 @@ func (c *Core) startingOn(facts phases.Facts) string {
 func (c *Core) transitionWaitsOn(facts phases.Facts) []string {
 	waiting := []string{fmt.Sprintf("%s is under way, at step %q", c.transition(), c.step())}
 	for _, problem := range facts.ZooKeeper {
-		waiting = append(waiting, api.Sentence(problem))
+		waiting = append(waiting, problem.Sentence())
 	}
 	if c.at(awaiting) {
 		waiting = append(waiting, fmt.Sprintf("broker %d has yet to resign as the controller, for at most %s", c.leader.progress.old.broker, resignPatience))

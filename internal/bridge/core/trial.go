@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -16,7 +17,7 @@ const trialValidity = 10 * time.Minute
 type Try struct{}
 
 // Tried ends a Try.
-type Tried struct{ Problems []phases.Problem }
+type Tried struct{ Problems []problem.Problem }
 
 // TrialWanted asks any node for a TrialCopy.
 type TrialWanted struct{ ID uint64 }

@@ -6,14 +6,14 @@ import (
 	"maps"
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/topicconfig"
 	"kraftbridge/metadata"
-	"kraftbridge/phases"
 )
 
 // unfit holds the settings in the log that the target's brokers would refuse. The controller takes none, but
 // ZooKeeper's did, and the mirror and the adoption must copy whatever is there.
-type unfit map[metadata.ConfigResource][]phases.Problem
+type unfit map[metadata.ConfigResource][]problem.Problem
 
 func (c *Core) judgeChangedSettings(keys metadata.Keys) {
 	for key := range keys {
@@ -34,7 +34,7 @@ func (c *Core) judgeSettings(resource metadata.ConfigResource) {
 			continue // a broker ignores it
 		}
 		if err := rules.Unfit(resource.Type, name, values[name]); err != nil {
-			c.leader.unfit[resource] = append(c.leader.unfit[resource], phases.Problem{
+			c.leader.unfit[resource] = append(c.leader.unfit[resource], problem.Problem{
 				Subject: resource.String(), Message: err.Error(),
 				Remedy: fmt.Sprintf("change or delete it with kafka-configs before any broker starts on Kafka %s", rules.Target),
 			})
@@ -42,13 +42,13 @@ func (c *Core) judgeSettings(resource metadata.ConfigResource) {
 	}
 }
 
-func (u unfit) problems() (all []phases.Problem) {
+func (u unfit) problems() (all []problem.Problem) {
 	for _, problems := range u {
 		all = append(all, problems...)
 	}
-	slices.SortStableFunc(all, func(a, b phases.Problem) int { return cmp.Compare(a.Subject, b.Subject) })
+	slices.SortStableFunc(all, func(a, b problem.Problem) int { return cmp.Compare(a.Subject, b.Subject) })
 	if more := len(all) - shownDifferences; more > 0 {
-		return append(all[:shownDifferences], phases.Problem{
+		return append(all[:shownDifferences], problem.Problem{
 			Subject: "cluster", Message: fmt.Sprintf("has %d more settings that the target refuses", more), Remedy: "`migrator plan` lists them all",
 		})
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/test/browsertest"
 	"kraftbridge/metadata"
@@ -95,7 +96,7 @@ func TestBrowserFollowsAMigration(t *testing.T) {
 
 	s = statusOf(phases.DualWrite, kraft, zk, zk)
 	s.Lag, s.Voters[2].Up, s.Brokers[1].Fenced = 1200, false, true
-	s.Warnings = []phases.Problem{{Subject: "broker 3", Message: "connection refused", Remedy: "start it"}}
+	s.Warnings = []problem.Problem{{Subject: "broker 3", Message: "connection refused", Remedy: "start it"}}
 	s.Verifier = api.Verifier{Compared: true, Divergent: 250, Differences: []api.Difference{
 		{Path: "/config/topics/orders", Resource: "config of topic orders", Field: "retention.ms", ZooKeeper: "1000"},
 	}}
@@ -119,7 +120,7 @@ func TestBrowserFollowsAMigration(t *testing.T) {
 	b.sees("#next.bad, #tiles", "^The claim on ZooKeeper is lost. Run: migrator rollback Controller none .* Stores unknown")
 
 	s = statusOf(phases.Mirror, zk)
-	s.Warnings = []phases.Problem{{Subject: "ZooKeeper", Message: "connection refused"}}
+	s.Warnings = []problem.Problem{{Subject: "ZooKeeper", Message: "connection refused"}}
 	b.report(s)
 	b.sees("#tiles", "Stores unknown ZooKeeper is not read Lag unknown")
 

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/bridge/core"
 	"kraftbridge/internal/bridge/raft/raftloop"
@@ -107,7 +108,7 @@ func (n *node) addQuorum(status *api.Status) {
 		status.Waiting = []string{quorum.Waiting}
 	}
 	for _, id := range quorum.Stuck {
-		status.Alarm(phases.Problem{
+		status.Alarm(problem.Problem{
 			Subject: fmt.Sprintf("node %d", id), Message: "its disk does not finish a write, so it counts for no majority",
 			Remedy: "check the device under its metadata log directory; the node carries on by itself once the write ends",
 		})

@@ -19,6 +19,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"kraftbridge/dualwrite"
+	"kraftbridge/internal/base/problem"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/controller"
 	"kraftbridge/internal/bridge/core"
@@ -28,7 +29,6 @@ import (
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/metadata"
-	"kraftbridge/phases"
 )
 
 // inboxSize only has to absorb bursts: every sender can wait.
@@ -206,9 +206,9 @@ func (n *node) coreConfig(decisions controller.Config) core.Config {
 		cfg.Addresses = append(cfg.Addresses, voter.Address)
 	}
 	for _, strand := range n.cfg.Strands(os.Getenv) {
-		problem := phases.Problem{Subject: fmt.Sprintf("node %d", n.cfg.NodeID), Message: strand.Key + ": " + strand.Message, Remedy: strand.Remedy}
-		n.log.Warn().Str("remedy", problem.Remedy).Msg("to be mended before the handover: " + problem.Message)
-		cfg.Stranding = append(cfg.Stranding, problem)
+		p := problem.Problem{Subject: fmt.Sprintf("node %d", n.cfg.NodeID), Message: strand.Key + ": " + strand.Message, Remedy: strand.Remedy}
+		n.log.Warn().Str("remedy", p.Remedy).Msg("to be mended before the handover: " + p.Message)
+		cfg.Stranding = append(cfg.Stranding, p)
 	}
 	return cfg
 }

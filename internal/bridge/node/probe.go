@@ -14,12 +14,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/dualwrite"
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/core"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
-	"kraftbridge/phases"
 	"kraftbridge/zktree"
 )
 
@@ -41,11 +41,11 @@ func (n *node) probeAll(ctx context.Context) core.Probed {
 		probed.Problems = append(probed.Problems, answer.response.Problems...)
 		switch subject := fmt.Sprintf("node %d", answer.ID); {
 		case answer.err != nil:
-			probed.Problems = append(probed.Problems, phases.Problem{
+			probed.Problems = append(probed.Problems, problem.Problem{
 				Subject: subject, Message: "does not answer: " + answer.err.Error(), Remedy: "start it; a takeover needs the whole quorum",
 			})
 		case answer.response.Target != n.target().String():
-			probed.OtherTargets = append(probed.OtherTargets, phases.Problem{
+			probed.OtherTargets = append(probed.OtherTargets, problem.Problem{
 				Subject: subject,
 				Message: fmt.Sprintf("ends the migration on Kafka %s, and node %d on %s", cmp.Or(answer.response.Target, "of any release"), n.cfg.NodeID, n.target()),
 				Remedy:  "run this release of migrator with the same " + nodeconfig.TargetKey + " on every node",
@@ -56,13 +56,13 @@ func (n *node) probeAll(ctx context.Context) core.Probed {
 }
 
 // unwritable names the first resources that the write-back would fail on, as when a znode is above jute.maxbuffer.
-func (n *node) unwritable() (problems []phases.Problem) {
+func (n *node) unwritable() (problems []problem.Problem) {
 	const named = 20
 	log, _ := n.Log()
 	options := n.writeOptions()
 	for _, key := range log.Image.Keys().Sorted() {
 		if err := dualwrite.CanHold(log.Image, key, options); errors.Is(err, dualwrite.ErrTooLarge) && len(problems) < named {
-			problems = append(problems, phases.Problem{
+			problems = append(problems, problem.Problem{
 				Subject: znode.PathOf(key), Message: err.Error(), Remedy: "make it smaller, or raise jute.maxbuffer on every ZooKeeper server and restart the nodes",
 			})
 		}
@@ -71,7 +71,7 @@ func (n *node) unwritable() (problems []phases.Problem) {
 }
 
 // probe tries what this node would do as the controller, in ways that change nothing.
-func (n *node) probe(ctx context.Context) []phases.Problem {
+func (n *node) probe(ctx context.Context) []problem.Problem {
 	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
 	defer cancel()
 	log, _ := n.Log()
@@ -81,17 +81,17 @@ func (n *node) probe(ctx context.Context) []phases.Problem {
 	for i, broker := range brokers {
 		probes.Go(func() { errs[i] = n.probeBroker(ctx, broker) })
 	}
-	var problems []phases.Problem
+	var problems []problem.Problem
 	subject := fmt.Sprintf("node %d", n.cfg.NodeID)
 	if err := n.probeZooKeeper(ctx); err != nil {
-		problems = append(problems, phases.Problem{
+		problems = append(problems, problem.Problem{
 			Subject: subject, Message: "cannot write to ZooKeeper: " + err.Error(), Remedy: "give it the brokers' ZooKeeper address and identity",
 		})
 	}
 	probes.Wait()
 	for i, err := range errs {
 		if err != nil {
-			problems = append(problems, phases.Problem{
+			problems = append(problems, problem.Problem{
 				Subject: subject, Message: fmt.Sprintf("cannot command broker %d: %v", brokers[i].BrokerID, err),
 				Remedy: fmt.Sprintf("it must reach the broker's %s listener as a principal that is allowed ClusterAction", n.cfg.BrokerListener),
 			})

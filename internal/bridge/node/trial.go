@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/wait"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/bridge/api/apiclient"
@@ -24,8 +25,8 @@ const trialSilence = 3 * voterSilence
 var errVoterDown = errors.New("the node is down")
 
 // tryAll has every node that is up try its stock command. One that is down takes no part in the handover either.
-func (n *node) tryAll(ctx context.Context) []phases.Problem {
-	found := make([][]phases.Problem, len(n.peers.others))
+func (n *node) tryAll(ctx context.Context) []problem.Problem {
+	found := make([][]problem.Problem, len(n.peers.others))
 	var trials sync.WaitGroup
 	for i, voter := range n.peers.others {
 		trials.Go(func() { found[i] = n.askToTry(ctx, voter) })
@@ -35,7 +36,7 @@ func (n *node) tryAll(ctx context.Context) []phases.Problem {
 	return append(own, slices.Concat(found...)...)
 }
 
-func (n *node) askToTry(ctx context.Context, voter nodeconfig.Voter) []phases.Problem {
+func (n *node) askToTry(ctx context.Context, voter nodeconfig.Voter) []problem.Problem {
 	if !n.heard(voter.ID, voterSilence) {
 		return nil
 	}
@@ -51,7 +52,7 @@ func (n *node) askToTry(ctx context.Context, voter nodeconfig.Voter) []phases.Pr
 	if err == nil || errors.Is(context.Cause(ctx), errVoterDown) {
 		return response.Problems
 	}
-	return []phases.Problem{{Subject: fmt.Sprintf("node %d", voter.ID), Message: "did not report its trial: " + err.Error(), Remedy: "run the command again"}}
+	return []problem.Problem{{Subject: fmt.Sprintf("node %d", voter.ID), Message: "did not report its trial: " + err.Error(), Remedy: "run the command again"}}
 }
 
 func (n *node) heard(id int32, within time.Duration) bool {
@@ -63,7 +64,7 @@ func (n *node) heard(id int32, within time.Duration) bool {
 func (n *node) trial() trial.Trial { return trial.Trial{Config: n.cfg, Dialer: n.peers.dialer} }
 
 // try starts this node's stock command on a copy of its log.
-func (n *node) try(ctx context.Context) []phases.Problem {
+func (n *node) try(ctx context.Context) []problem.Problem {
 	if len(n.cfg.StockCommand) == 0 || n.cfg.TrialTimeout == 0 {
 		return nil
 	}
@@ -80,7 +81,7 @@ func (n *node) try(ctx context.Context) []phases.Problem {
 		return nil
 	}
 	n.log.Warn().Err(err).Str("output", n.trial().Output()).Msg("the stock controller failed its trial")
-	return []phases.Problem{{
+	return []problem.Problem{{
 		Subject: fmt.Sprintf("node %d", n.cfg.NodeID), Message: "its stock controller failed on a copy of the log: " + err.Error(),
 		Remedy: "see " + n.trial().Output() + " there; mend its Java, Kafka or settings, and restart the node if its command or file changes",
 	}}

@@ -5,19 +5,19 @@ import (
 	"path/filepath"
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/metadata"
-	"kraftbridge/phases"
 )
 
 // Strays names each replica that a start in KRaft mode, as broker and with
 // image as its metadata, would set aside or delete. Directories that are
 // already named -delete or -stray are left out.
-func Strays(inventory *Inventory, broker int32, image *metadata.Image) (problems []phases.Problem) {
+func Strays(inventory *Inventory, broker int32, image *metadata.Image) (problems []problem.Problem) {
 	for _, dir := range inventory.Dirs {
 		for i := range dir.Replicas {
 			if r := &dir.Replicas[i]; r.Loaded() {
 				if message, remedy := whyStray(r, broker, image); message != "" {
-					problems = append(problems, phases.Problem{Subject: filepath.Join(dir.Path, r.Name), Message: message, Remedy: remedy})
+					problems = append(problems, problem.Problem{Subject: filepath.Join(dir.Path, r.Name), Message: message, Remedy: remedy})
 				}
 			}
 		}

@@ -9,13 +9,13 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/logclient"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
-	"kraftbridge/zkreader"
 )
 
 // The schemes that views start with.
@@ -77,7 +77,7 @@ type look struct {
 	verify.Observation
 	clusterID string // empty if unknown
 	position  string
-	blockers  []zkreader.Finding
+	blockers  []problem.Problem
 	gaps      []Gap // what this view lacks beyond what its store does
 	notes     []string
 	// looseVersions is a ZooKeeper whose znode versions are not kept equal to partition epochs.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/verify"
-	"kraftbridge/zkreader"
 )
 
 // Report is the verdict on two views. Its lists are whole, and never null.
@@ -46,7 +46,7 @@ type Counts struct {
 // Blocker is a znode that a view could not convert.
 type Blocker struct {
 	View string `json:"view"`
-	zkreader.Finding
+	problem.Problem
 }
 
 // Gap is what a view cannot speak for, and why.
@@ -95,7 +95,7 @@ func (s *side) position() Position {
 
 func (r *Report) addSide(view string, l, other *look) {
 	for _, finding := range l.blockers {
-		r.Blockers = append(r.Blockers, Blocker{View: view, Finding: finding})
+		r.Blockers = append(r.Blockers, Blocker{View: view, Problem: finding})
 	}
 	var gaps []Gap
 	if lacks := l.Store.Lacks(); lacks != 0 {

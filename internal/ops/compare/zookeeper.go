@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/verify"
 	"kraftbridge/zkreader"
@@ -64,7 +65,7 @@ func lookAtZnodes(view *zkreader.View) *look {
 	}
 	counts := map[string]int{}
 	for _, finding := range view.Findings {
-		if counts[finding.Code]++; finding.Severity == zkreader.Blocker {
+		if counts[finding.Code]++; finding.Severity == problem.Blocker {
 			l.blockers = append(l.blockers, finding)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
@@ -79,7 +80,7 @@ func (c *conversion) convert() (*metadata.Image, error) {
 func (c *conversion) checkFindings() {
 	for _, f := range c.view.Findings {
 		switch {
-		case f.Severity == zkreader.Blocker:
+		case f.Severity == problem.Blocker:
 			c.refuse(f.Path, f.Remedy, "%s", f.Message)
 		case f.Code != zkreader.CodeMissingTopicID: // it gets one here
 			c.note(f.Path, "The cutover leaves this behind in ZooKeeper.", "%s", f.Message)

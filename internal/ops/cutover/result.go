@@ -5,8 +5,8 @@ import (
 	"io"
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
-	"kraftbridge/phases"
 )
 
 // shown is how many cases of one kind the text gives. JSON has them all.
@@ -17,22 +17,22 @@ type Result struct {
 	Step   string `json:"step"`
 	DryRun bool   `json:"dryRun"`
 	// Problems are why the step refused, or why the final check failed.
-	Problems []phases.Problem `json:"problems,omitempty"`
+	Problems []problem.Problem `json:"problems,omitempty"`
 	// Notes do not stop the step.
-	Notes []phases.Problem `json:"notes,omitempty"`
-	Done  []string         `json:"done,omitempty"`
-	Next  string           `json:"next,omitempty"`
+	Notes []problem.Problem `json:"notes,omitempty"`
+	Done  []string          `json:"done,omitempty"`
+	Next  string            `json:"next,omitempty"`
 }
 
 // Failed reports whether there are problems.
 func (r *Result) Failed() bool { return len(r.Problems) > 0 }
 
 func (r *Result) refuse(subject, remedy, format string, args ...any) {
-	r.Problems = append(r.Problems, phases.Problem{Subject: subject, Message: fmt.Sprintf(format, args...), Remedy: remedy})
+	r.Problems = append(r.Problems, problem.Problem{Subject: subject, Message: fmt.Sprintf(format, args...), Remedy: remedy})
 }
 
 func (r *Result) note(subject, remedy, format string, args ...any) {
-	r.Notes = append(r.Notes, phases.Problem{Subject: subject, Message: fmt.Sprintf(format, args...), Remedy: remedy})
+	r.Notes = append(r.Notes, problem.Problem{Subject: subject, Message: fmt.Sprintf(format, args...), Remedy: remedy})
 }
 
 func (r *Result) did(format string, args ...any) {
@@ -59,10 +59,10 @@ func (r *Result) WriteText(w io.Writer) {
 }
 
 // writeProblems gives each remedy once, below the cases that share it.
-func writeProblems(w io.Writer, label string, problems []phases.Problem) {
+func writeProblems(w io.Writer, label string, problems []problem.Problem) {
 	for rest := slices.Clone(problems); len(rest) > 0; {
 		remedy, cases := rest[0].Remedy, 0
-		rest = slices.DeleteFunc(rest, func(p phases.Problem) bool {
+		rest = slices.DeleteFunc(rest, func(p problem.Problem) bool {
 			if p.Remedy != remedy {
 				return false
 			}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/ops/plan"
 )
@@ -20,7 +21,7 @@ func (j *Job) target(b *Build) config.Release {
 }
 
 // enforce refuses the findings that block and are not waived.
-func (j *Job) enforce(r *Result, findings []plan.Finding) {
+func (j *Job) enforce(r *Result, findings []problem.Problem) {
 	blockers, _ := errors.AsType[plan.Blockers](plan.Enforce(findings, j.Waivers))
 	for _, f := range blockers {
 		r.refuse(fmt.Sprintf("%s (%s)", f.Code, f.Path), f.Remedy+" To accept it, give --waive "+f.Code+".", "%s", f.Message)

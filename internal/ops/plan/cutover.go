@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
@@ -31,7 +32,7 @@ func (a *assessment) checkCutover() {
 	if !a.Cutover {
 		return
 	}
-	a.findings = slices.DeleteFunc(a.findings, func(f Finding) bool { return slices.Contains(liveOnly, rules[f.Code]) })
+	a.findings = slices.DeleteFunc(a.findings, func(f problem.Problem) bool { return slices.Contains(liveOnly, rules[f.Code]) })
 	for i, f := range a.findings {
 		a.findings[i].Remedy = cmp.Or(cutoverRemedies[f.Code], f.Remedy)
 	}

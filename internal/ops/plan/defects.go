@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
@@ -21,7 +22,7 @@ var (
 
 // Defects finds the faults of Kafka's own releases that can lose records on the way to release to. image is nil if the
 // cluster was not read. brokers add their static settings and, where it is known, their release.
-func Defects(to config.Release, image *metadata.Image, brokers ...BrokerSettings) (findings []Finding) {
+func Defects(to config.Release, image *metadata.Image, brokers ...BrokerSettings) (findings []problem.Problem) {
 	// The coordinator takes a partition without a leader for deleted, and never sends it the transaction's marker.
 	if to >= config.Kafka43 {
 		findings = append(findings, markerDefect.finding("--to", "Brokers of Kafka "+to.String()+
@@ -43,7 +44,7 @@ func countsTwice(r config.Release) bool {
 	return r == config.Kafka36 || config.Kafka39 <= r && r <= config.Kafka43
 }
 
-func retentionDefects(faulty config.Release, image *metadata.Image, brokers []BrokerSettings) (findings []Finding) {
+func retentionDefects(faulty config.Release, image *metadata.Image, brokers []BrokerSettings) (findings []problem.Problem) {
 	inherited := inheritedSizeLimit(image, brokers)
 	for topic := range image.Topics() {
 		values := image.Config(metadata.ConfigResource{Type: metadata.ConfigTopic, Name: topic.Name})

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"kraftbridge/zkreader"
+	"kraftbridge/internal/base/problem"
 )
 
 // Blockers is the error of a command that refuses what plan blocks.
-type Blockers []Finding
+type Blockers []problem.Problem
 
 func (b Blockers) Error() string {
 	lines := make([]string, len(b))
@@ -19,10 +19,10 @@ func (b Blockers) Error() string {
 }
 
 // Enforce returns the [Blockers] among findings that are not waived, or nil.
-func Enforce(findings []Finding, waivers []Waiver) error {
+func Enforce(findings []problem.Problem, waivers []Waiver) error {
 	var blockers Blockers
 	for _, f := range findings {
-		if f.Severity == zkreader.Blocker && !Waives(waivers, f.Code, f.Path) {
+		if f.Severity == problem.Blocker && !Waives(waivers, f.Code, f.Path) {
 			blockers = append(blockers, f)
 		}
 	}

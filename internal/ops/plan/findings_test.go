@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/ops/plan"
@@ -197,7 +198,7 @@ func TestEveryFindingIsRaisedAndDocumented(t *testing.T) {
 	}
 	for _, trigger := range slices.Concat(triggers, releaseTriggers) {
 		t.Run(trigger.code, func(t *testing.T) {
-			matches := func(f plan.Finding) bool { return f.Code == trigger.code && f.Path == trigger.path }
+			matches := func(f problem.Problem) bool { return f.Code == trigger.code && f.Path == trigger.path }
 			require.False(t, slices.ContainsFunc(clean.Findings, matches))
 			assessed := trigger.scene.plan(t)
 			i := slices.IndexFunc(assessed.Findings, matches)

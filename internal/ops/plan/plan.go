@@ -9,12 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
-	"kraftbridge/zkreader"
 )
-
-// Finding is one thing that the operator should know. It holds no secret.
-type Finding = zkreader.Finding
 
 // The verdicts.
 const (
@@ -32,16 +29,16 @@ type Plan struct {
 	Verdict   string    `json:"verdict"`
 	Inventory Inventory `json:"inventory"`
 	// Findings has the blockers first, then warnings, each by code and path.
-	Findings  []Finding `json:"findings"`
-	Waived    []Waived  `json:"waived"`
-	Unchecked []string  `json:"unchecked"`
+	Findings  []problem.Problem `json:"findings"`
+	Waived    []Waived          `json:"waived"`
+	Unchecked []string          `json:"unchecked"`
 	Conversion
 	Brokers []BrokerLoad `json:"brokers"`
 	Route   Route        `json:"route"`
 }
 
 // Count returns the number of findings of a severity that are not waived.
-func (p *Plan) Count(severity zkreader.Severity) int {
+func (p *Plan) Count(severity problem.Severity) int {
 	n := 0
 	for _, finding := range p.Findings {
 		if finding.Severity == severity {
@@ -56,13 +53,13 @@ type assessment struct {
 	*Facts
 	waivers   []Waiver
 	versions  versions
-	findings  []Finding
+	findings  []problem.Problem
 	unchecked []string
 }
 
 // Assess runs every check that the facts allow, and says which it could not.
 func Assess(facts *Facts, waivers []Waiver) *Plan {
-	a := &assessment{Facts: facts, waivers: waivers, versions: readVersions(facts), findings: []Finding{}, unchecked: []string{}}
+	a := &assessment{Facts: facts, waivers: waivers, versions: readVersions(facts), findings: []problem.Problem{}, unchecked: []string{}}
 	for _, check := range []func(){
 		a.checkConversionFindings, a.checkOwnership, a.checkZnodes, a.checkZooKeeperUsers,
 		a.checkBrokers, a.checkPartitions, a.checkTopicSettings, a.checkDynamicSettings, a.checkQuotas,
@@ -78,15 +75,15 @@ func Assess(facts *Facts, waivers []Waiver) *Plan {
 	}
 	a.findings, plan.Waived = waive(a.findings, waivers)
 	slices.SortStableFunc(a.findings, compareFindings)
-	if plan.Findings = a.findings; plan.Count(zkreader.Blocker) > 0 {
+	if plan.Findings = a.findings; plan.Count(problem.Blocker) > 0 {
 		plan.Verdict = Blocked
 	}
 	return plan
 }
 
-var severities = []zkreader.Severity{zkreader.Blocker, zkreader.Warning, zkreader.Info}
+var severities = []problem.Severity{problem.Blocker, problem.Warning, problem.Info}
 
-func compareFindings(a, b Finding) int {
+func compareFindings(a, b problem.Problem) int {
 	return cmp.Or(
 		cmp.Compare(slices.Index(severities, a.Severity), slices.Index(severities, b.Severity)),
 		cmp.Compare(a.Code, b.Code), cmp.Compare(a.Path, b.Path))

@@ -11,11 +11,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/survey"
 	"kraftbridge/verify"
-	"kraftbridge/zkreader"
 	"kraftbridge/zktree"
 )
 
@@ -184,7 +184,7 @@ func TestWaivers(t *testing.T) {
 	s := scene{znodes: map[string]string{"/config/topics/orders": "{", "/kafka-acl/Topic/a b#c": "{"}}
 	s.waivers = "\ufeff# accepted\r\n\r\n  Malformed-Znode\t/kafka-acl/*/a b#c   # ticket 12\r\nkafka4-java\r\n"
 	assessed := s.plan(t)
-	require.Equal(t, 1, assessed.Count(zkreader.Blocker))
+	require.Equal(t, 1, assessed.Count(problem.Blocker))
 	require.Equal(t, []string{"/kafka-acl/Topic/a b#c", "ticket 12"}, []string{assessed.Waived[0].Path, assessed.Waived[0].Reason})
 	require.NotContains(t, codes(assessed), "kafka4-java")
 

@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/problem"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/node"
 	"kraftbridge/internal/kafka/config"
@@ -264,7 +265,7 @@ func TestBrokersNeedCreateOnlyForAnInternalTopicThatIsMissing(t *testing.T) {
 	lacks := func(znodes map[string]string) string {
 		znodes["/kafka-acl/Cluster/kafka-cluster"] = fmt.Sprintf(acls, "ClusterAction")
 		assessed := scene{cutover: true, controller: "super.users=User:admin", znodes: znodes}.plan(t)
-		return fmt.Sprint(slices.DeleteFunc(assessed.Findings, func(f plan.Finding) bool { return f.Code != "right-lacking" }))
+		return fmt.Sprint(slices.DeleteFunc(assessed.Findings, func(f problem.Problem) bool { return f.Code != "right-lacking" }))
 	}
 	const topic = "/brokers/topics/__transaction_state"
 	require.Equal(t, "[]", lacks(map[string]string{}))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/ops/plan"
@@ -119,7 +120,7 @@ func TestConfigRefusesWhatPlanBlocks(t *testing.T) {
 		setting(orders, "segment.bytes", "100000"),
 		setting(broker2, "min.insync.replicas", "3"),
 	} {
-		var refusals []plan.Finding
+		var refusals []problem.Problem
 		s.facts = func(f *plan.Facts) {
 			refusals = plan.Refusals(f.To, false, f.View.Image, f.Brokers[0].Props, 1)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/base/problem"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/authz"
 	"kraftbridge/internal/kafka/config"
@@ -33,13 +34,13 @@ const (
 
 // Electable finds what would keep controllers with this file from ever electing a leader. It reads the key store or
 // JAAS file that the file names, so it is surest on the controller's own host.
-func Electable(c *nodeconfig.Config) []Finding {
+func Electable(c *nodeconfig.Config) []problem.Problem {
 	findings, _ := electable(c)
 	return findings
 }
 
 // electable's error says why it cannot tell. Until a controller has loaded the ACLs, which takes a leader, it admits only super users.
-func electable(c *nodeconfig.Config) ([]Finding, error) {
+func electable(c *nodeconfig.Config) ([]problem.Problem, error) {
 	p := c.Props
 	if len(c.Voters) < 2 || !usesKafkaACLs(p) {
 		return nil, nil
@@ -58,7 +59,7 @@ func electable(c *nodeconfig.Config) ([]Finding, error) {
 	case known:
 		name = who.String() + ", as whom they reach each other,"
 	}
-	return []Finding{notSuperUser.finding(superUsers,
+	return []problem.Problem{notSuperUser.finding(superUsers,
 		fmt.Sprintf("The controllers would never elect a leader: before there is one no ACL counts, and %s is not a super user.", name))}, nil
 }
 
@@ -68,7 +69,7 @@ func usesKafkaACLs(p *props.Props) bool {
 }
 
 // exposures finds the passwords that a controller listener would show, and that brokers do not show today.
-func exposures(c *nodeconfig.Config) (findings []Finding) {
+func exposures(c *nodeconfig.Config) (findings []problem.Problem) {
 	p := c.Props
 	protocol, _ := config.Protocol(p, c.ListenerName)
 	between := p.String(interBrokerMechanism, "")

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strconv"
 
+	"kraftbridge/internal/base/problem"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/ops/stepconfig"
-	"kraftbridge/zkreader"
 )
 
 var stepRefused = blocker("step-refused", "Correct the key, as the message says.")
@@ -178,8 +178,8 @@ func keyOf(problem error) (key, cause string) {
 // reportRefusals gives one finding for a problem that many brokers share.
 func (a *assessment) reportRefusals(refusals []refusal) {
 	explained := func(key string) bool {
-		return slices.ContainsFunc(a.findings, func(f Finding) bool {
-			return f.Path == key && f.Severity == zkreader.Blocker && f.Code != stepRefused.code && !Waives(a.waivers, f.Code, f.Path) &&
+		return slices.ContainsFunc(a.findings, func(f problem.Problem) bool {
+			return f.Path == key && f.Severity == problem.Blocker && f.Code != stepRefused.code && !Waives(a.waivers, f.Code, f.Path) &&
 				(!a.Cutover || !slices.Contains(liveOnly, rules[f.Code]))
 		})
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/zk/znode"
@@ -26,7 +27,7 @@ var (
 
 // Refusals finds all that [Assess] holds against release to in one broker's file and, unless image is nil, in the
 // cluster's settings, ACLs and topics. A command that makes that broker's next file must [Enforce] them.
-func Refusals(to config.Release, cutover bool, image *metadata.Image, file *props.Props, id int32) []Finding {
+func Refusals(to config.Release, cutover bool, image *metadata.Image, file *props.Props, id int32) []problem.Problem {
 	if image == nil {
 		image = metadata.Empty()
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/base/problem"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/metadata"
@@ -54,7 +55,7 @@ func readVersions(f *Facts) versions {
 	switch {
 	case f.Znodes.FeatureVersion == 0:
 		v.below = featureEnabled
-	case slices.ContainsFunc(f.View.Findings, func(f Finding) bool { return f.Code == zkreader.CodeMissingTopicID }):
+	case slices.ContainsFunc(f.View.Findings, func(f problem.Problem) bool { return f.Code == zkreader.CodeMissingTopicID }):
 		v.below = config.Kafka28
 	case f.Znodes.FeatureVersion == 1:
 		v.below = featureVersion2

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"kraftbridge/internal/base/problem"
 )
 
 var unusedWaiver = info("unused-waiver", "Remove the line, or correct its path.")
@@ -31,7 +33,7 @@ func (w Waiver) covers(code, path string) bool { return w.code == code && w.path
 
 // Waived is a finding that the operator has accepted.
 type Waived struct {
-	Finding
+	problem.Problem
 	Reason string `json:"reason"`
 }
 
@@ -71,8 +73,8 @@ func ParseWaivers(source, text string) ([]Waiver, error) {
 }
 
 // waive splits findings, and adds one for each waiver that matched none.
-func waive(findings []Finding, waivers []Waiver) (kept []Finding, waived []Waived) {
-	kept, waived = []Finding{}, []Waived{}
+func waive(findings []problem.Problem, waivers []Waiver) (kept []problem.Problem, waived []Waived) {
+	kept, waived = []problem.Problem{}, []Waived{}
 	used := make([]bool, len(waivers))
 	for _, finding := range findings {
 		first := -1
@@ -92,6 +94,6 @@ func waive(findings []Finding, waivers []Waiver) (kept []Finding, waived []Waive
 			kept = append(kept, unusedWaiver.finding(waiver.where, "This waiver of "+waiver.code+" matches no finding."))
 		}
 	}
-	slices.SortStableFunc(waived, func(a, b Waived) int { return compareFindings(a.Finding, b.Finding) })
+	slices.SortStableFunc(waived, func(a, b Waived) int { return compareFindings(a.Problem, b.Problem) })
 	return kept, waived
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"kraftbridge/phases"
+	"kraftbridge/internal/base/problem"
 )
 
 // after is the gate after a restart. The settings come first, since wrong ones delete records. The leaders go back
@@ -16,7 +16,7 @@ func (g *gates) after(ctx context.Context, baseline *Baseline) (c comparison, er
 		return c, lost(baseline)
 	}
 	id, checked := baseline.Broker, false
-	err = g.await(ctx, id, fmt.Sprintf("broker %d to rejoin", id), g.options.Timeout, func() ([]phases.Problem, error) {
+	err = g.await(ctx, id, fmt.Sprintf("broker %d to rejoin", id), g.options.Timeout, func() ([]problem.Problem, error) {
 		s, err := g.look(ctx, id)
 		if err != nil {
 			return nil, err
@@ -49,7 +49,7 @@ func (g *gates) after(ctx context.Context, baseline *Baseline) (c comparison, er
 		return c, err
 	}
 	// A broker may drop its dynamic settings at any later change of them.
-	err = g.await(ctx, id, "its settings", g.options.Timeout, func() (problems []phases.Problem, err error) {
+	err = g.await(ctx, id, "its settings", g.options.Timeout, func() (problems []problem.Problem, err error) {
 		if c.last, problems, err = g.well(ctx, id, true); err != nil || len(problems) > 0 {
 			return problems, err
 		}
@@ -61,7 +61,7 @@ func (g *gates) after(ctx context.Context, baseline *Baseline) (c comparison, er
 	return c, err
 }
 
-func (g *gates) well(ctx context.Context, id int32, rejoined bool) (*sight, []phases.Problem, error) {
+func (g *gates) well(ctx context.Context, id int32, rejoined bool) (*sight, []problem.Problem, error) {
 	s, err := g.look(ctx, id)
 	if err != nil {
 		return nil, nil, err
@@ -71,20 +71,20 @@ func (g *gates) well(ctx context.Context, id int32, rejoined bool) (*sight, []ph
 }
 
 // unwell is why a broker is not yet a full member. Once it has been one, its silence is a [*Trouble] at once.
-func (g *gates) unwell(s *sight, id int32, rejoined bool) ([]phases.Problem, error) {
+func (g *gates) unwell(s *sight, id int32, rejoined bool) ([]problem.Problem, error) {
 	switch b := s.broker(id); {
 	case !b.answers() && rejoined:
-		return nil, &Trouble{fmt.Sprintf("broker %d failed after it had rejoined", id), []phases.Problem{
+		return nil, &Trouble{fmt.Sprintf("broker %d failed after it had rejoined", id), []problem.Problem{
 			brokerProblem(id, fmt.Sprintf("does not answer: %v", b.silence), "see its log"),
 		}}
 	case !b.answers() || !b.listed:
-		return []phases.Problem{brokerProblem(id, "is not serving", "see its log")}, nil
+		return []problem.Problem{brokerProblem(id, "is not serving", "see its log")}, nil
 	case g.offTarget(b):
-		return nil, &Trouble{fmt.Sprintf("broker %d does not run the target, Kafka %s", id, g.to), []phases.Problem{
+		return nil, &Trouble{fmt.Sprintf("broker %d does not run the target, Kafka %s", id, g.to), []problem.Problem{
 			brokerProblem(id, "runs "+b.describe(), "it must be stopped, and then started with the target's binaries"),
 		}}
 	case !g.reached(b):
-		return nil, &Trouble{fmt.Sprintf("broker %d is not at step %s", id, g.step), []phases.Problem{
+		return nil, &Trouble{fmt.Sprintf("broker %d is not at step %s", id, g.step), []problem.Problem{
 			brokerProblem(id, "runs "+b.describe(), "it must be stopped, and then started with the step's file and binaries"),
 		}}
 	}
@@ -106,7 +106,7 @@ func (g *gates) unstarted(s *sight) (down []int32) {
 // restoreLeaders also serves the brokers that passed while others were down: some of their partitions had no leader.
 func (g *gates) restoreLeaders(ctx context.Context, id int32) error {
 	brokers := append(slices.Clone(g.early), id)
-	return g.await(ctx, id, fmt.Sprintf("broker %d to lead its partitions", id), g.options.Timeout, func() ([]phases.Problem, error) {
+	return g.await(ctx, id, fmt.Sprintf("broker %d to lead its partitions", id), g.options.Timeout, func() ([]problem.Problem, error) {
 		s, problems, err := g.well(ctx, id, true)
 		if err != nil || len(problems) > 0 {
 			return problems, err
@@ -139,7 +139,7 @@ func (g *gates) compare(ctx context.Context, baseline *Baseline) (c comparison, 
 	if len(baseline.Ends) == 0 {
 		return c, nil
 	}
-	err = g.await(ctx, baseline.Broker, "the partitions' offsets", g.options.Timeout, func() ([]phases.Problem, error) {
+	err = g.await(ctx, baseline.Broker, "the partitions' offsets", g.options.Timeout, func() ([]problem.Problem, error) {
 		s, problems, err := g.well(ctx, baseline.Broker, true)
 		if err != nil || len(problems) > 0 {
 			return problems, err
@@ -201,8 +201,8 @@ func lost(baseline *Baseline) *Trouble {
 // settle waits until all has been well for the settle time on end.
 func (g *gates) settle(ctx context.Context, id int32) error {
 	since := time.Now()
-	var relapse []phases.Problem
-	return g.await(ctx, id, "the ISRs to stay full", g.options.Timeout+g.options.Settle, func() ([]phases.Problem, error) {
+	var relapse []problem.Problem
+	return g.await(ctx, id, "the ISRs to stay full", g.options.Timeout+g.options.Settle, func() ([]problem.Problem, error) {
 		asked := time.Now()
 		_, problems, err := g.well(ctx, id, true)
 		if err != nil || len(problems) > 0 {

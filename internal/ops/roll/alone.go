@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/ops/roll/lease"
 	"kraftbridge/phases"
 )
@@ -24,7 +25,7 @@ func (r *roller) alone(ctx context.Context, work func(context.Context) error) er
 		return err
 	}
 	if lock == nil {
-		return &Trouble{"another roll of this cluster is running", []phases.Problem{{Subject: lockSubject(r.state.rollLock()), Message: "is held", Remedy: "let that roll end, or stop it"}}}
+		return &Trouble{"another roll of this cluster is running", []problem.Problem{{Subject: lockSubject(r.state.rollLock()), Message: "is held", Remedy: "let that roll end, or stop it"}}}
 	}
 	defer lock.Close()
 	defer syscall.Flock(int(lock.Fd()), syscall.LOCK_UN) //nolint:errcheck // closing unlocks too, but not while a fork shares it
@@ -32,11 +33,11 @@ func (r *roller) alone(ctx context.Context, work func(context.Context) error) er
 }
 
 func (r *roller) afterHooks(ctx context.Context, work func(context.Context) error) error {
-	err := r.await(ctx, -1, "the hook of an earlier roll to end", r.options.Timeout, func() (_ []phases.Problem, err error) {
+	err := r.await(ctx, -1, "the hook of an earlier roll to end", r.options.Timeout, func() (_ []problem.Problem, err error) {
 		if r.hook.lock, err = tryLock(r.state.hookLock()); r.hook.lock != nil || err != nil {
 			return nil, err
 		}
-		return []phases.Problem{{Subject: lockSubject(r.state.hookLock()), Message: "is held", Remedy: "see " + r.hook.log}}, nil
+		return []problem.Problem{{Subject: lockSubject(r.state.hookLock()), Message: "is held", Remedy: "see " + r.hook.log}}, nil
 	})
 	if err != nil {
 		return err
@@ -84,7 +85,7 @@ func (r *roller) takeLease(ctx context.Context) error {
 	}
 	holder, who := rand.Text(), fmt.Sprintf("roll %s by %s", r.step, lease.WhoAmI())
 	var heldSince time.Time
-	return r.await(ctx, -1, "the cluster's lease", max(r.options.Timeout, r.leaseWait), func() ([]phases.Problem, error) {
+	return r.await(ctx, -1, "the cluster's lease", max(r.options.Timeout, r.leaseWait), func() ([]problem.Problem, error) {
 		if granting, err := r.granting(ctx); !granting {
 			return nil, err
 		}

@@ -7,10 +7,10 @@ import (
 	"os"
 	"strings"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/kafka/effective"
 	"kraftbridge/metadata"
-	"kraftbridge/phases"
 )
 
 const (
@@ -27,7 +27,7 @@ type Baseline struct {
 	Host      string `json:"host"`
 	Ends      []End  `json:"ends"`
 	// Lost keeps a failed comparison, which new records would soon hide.
-	Lost []phases.Problem `json:"lost,omitempty"`
+	Lost []problem.Problem `json:"lost,omitempty"`
 
 	Step Step `json:"step,omitempty"`
 	// Settings is nil if the broker was down, or the file is from a migrator that did not read them.
@@ -142,7 +142,7 @@ func (b *Baseline) surviving(v *view) (partitions []partition, former []int64) {
 }
 
 // shrunk names the partitions that end lower than they did.
-func shrunk(partitions []partition, former []int64, now map[place]int64) ([]phases.Problem, error) {
+func shrunk(partitions []partition, former []int64, now map[place]int64) ([]problem.Problem, error) {
 	var f findings
 	for i, p := range partitions {
 		switch offset, read := now[place{p.topic, p.index}]; {
@@ -173,7 +173,7 @@ func (b *Baseline) Save(path string) error {
 		}
 		b.keep(earlier)
 	case len(earlier.Changed) > 0:
-		return &Trouble{fmt.Sprintf("broker %d has not passed the gate after its restart", earlier.Broker), []phases.Problem{brokerProblem(earlier.Broker,
+		return &Trouble{fmt.Sprintf("broker %d has not passed the gate after its restart", earlier.Broker), []problem.Problem{brokerProblem(earlier.Broker,
 			"had other values of "+strings.Join(earlier.Changed, ", "), "put them right or waive them, and run `gate after` for it with "+path)}}
 	}
 	return b.Write(path)

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/metadata"
-	"kraftbridge/phases"
 )
 
 // DirsReport is what a start in KRaft mode would do to a broker's log directories.
@@ -14,14 +14,14 @@ type DirsReport struct {
 	Broker   int32 `json:"broker"`
 	Replicas int   `json:"replicas"`
 	// Problems would cost the broker a log that the cluster counts on, or keep it from starting.
-	Problems []phases.Problem `json:"problems"`
+	Problems []problem.Problem `json:"problems"`
 	// Leftovers would be set aside too, but the cluster has deleted them or moved them to other brokers.
-	Leftovers []phases.Problem `json:"leftovers"`
+	Leftovers []problem.Problem `json:"leftovers"`
 }
 
 // CheckDirs compares a broker's directories with the cluster's metadata.
 func CheckDirs(inventory *logdirs.Inventory, broker int32, image *metadata.Image) DirsReport {
-	report := DirsReport{Broker: broker, Problems: []phases.Problem{}, Leftovers: []phases.Problem{}}
+	report := DirsReport{Broker: broker, Problems: []problem.Problem{}, Leftovers: []problem.Problem{}}
 	var assigned, left logdirs.Inventory
 	for _, dir := range inventory.Dirs {
 		report.Problems = append(report.Problems, unfit(dir, broker)...)
@@ -43,9 +43,9 @@ func CheckDirs(inventory *logdirs.Inventory, broker int32, image *metadata.Image
 	return report
 }
 
-func unfit(dir logdirs.Dir, broker int32) (problems []phases.Problem) {
+func unfit(dir logdirs.Dir, broker int32) (problems []problem.Problem) {
 	add := func(message, remedy string) {
-		problems = append(problems, phases.Problem{Subject: dir.Path, Message: message, Remedy: remedy})
+		problems = append(problems, problem.Problem{Subject: dir.Path, Message: message, Remedy: remedy})
 	}
 	switch {
 	case dir.Meta == nil:

@@ -5,13 +5,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/internal/test/metadatatest"
 	"kraftbridge/metadata"
-	"kraftbridge/phases"
 )
 
-func subjects(problems []phases.Problem) (names []string) {
+func subjects(problems []problem.Problem) (names []string) {
 	for _, p := range problems {
 		names = append(names, p.Subject)
 	}

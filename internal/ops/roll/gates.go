@@ -9,12 +9,12 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/wait"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/internal/ops/roll/lease"
 	"kraftbridge/metadata"
-	"kraftbridge/phases"
 )
 
 const (
@@ -84,7 +84,7 @@ func (g *gates) sayf(kind Kind, broker int32, format string, args ...any) {
 
 // await repeats check until it finds no problem. An error counts as a problem, unless it is one that no wait will end.
 // The time between checks grows with their cost, so that a large cluster is not kept busy.
-func (g *gates) await(ctx context.Context, broker int32, what string, limit time.Duration, check func() ([]phases.Problem, error)) error {
+func (g *gates) await(ctx context.Context, broker int32, what string, limit time.Duration, check func() ([]problem.Problem, error)) error {
 	begun := time.Now()
 	report := begun.Add(firstReport)
 	for {
@@ -124,7 +124,7 @@ func (g *gates) reach(ctx context.Context) (*sight, error) {
 }
 
 // fit is why the step cannot be taken now, or with a [*Trouble], at all.
-func (g *gates) fit(s *sight) ([]phases.Problem, error) {
+func (g *gates) fit(s *sight) ([]problem.Problem, error) {
 	if problems := g.undecided(s); problems != nil {
 		return problems, nil
 	}
@@ -139,7 +139,7 @@ func (g *gates) fit(s *sight) ([]phases.Problem, error) {
 
 // survey returns the brokers that are not at the step, in the order in which to take them.
 func (g *gates) survey(ctx context.Context, inHand int32) (s *sight, pending []Broker, err error) {
-	err = g.await(ctx, -1, "the phase", g.options.Timeout, func() (_ []phases.Problem, err error) {
+	err = g.await(ctx, -1, "the phase", g.options.Timeout, func() (_ []problem.Problem, err error) {
 		if s, err = g.look(ctx, inHand); err != nil {
 			return nil, err
 		}
@@ -165,7 +165,7 @@ func (g *gates) spareable(ctx context.Context, s *sight, brokers []int32) (minIS
 
 // mayStop is one try at the gate before a restart. It fills in the baseline once the gate is open. A broker that the
 // cluster has already lost may always be restarted.
-func (g *gates) mayStop(ctx context.Context, s *sight, id int32) (*Baseline, []phases.Problem, error) {
+func (g *gates) mayStop(ctx context.Context, s *sight, id int32) (*Baseline, []problem.Problem, error) {
 	if problems, err := g.fit(s); problems != nil || err != nil {
 		return nil, problems, err
 	}
@@ -202,7 +202,7 @@ func (g *gates) mayStop(ctx context.Context, s *sight, id int32) (*Baseline, []p
 // before waits until a broker may be stopped.
 func (g *gates) before(ctx context.Context, id int32) (s *sight, baseline *Baseline, err error) {
 	g.tiered = nil
-	err = g.await(ctx, id, fmt.Sprintf("the cluster to be able to spare broker %d", id), g.options.Timeout, func() (problems []phases.Problem, err error) {
+	err = g.await(ctx, id, fmt.Sprintf("the cluster to be able to spare broker %d", id), g.options.Timeout, func() (problems []problem.Problem, err error) {
 		if s, err = g.look(ctx, id); err != nil {
 			return nil, err
 		}
@@ -294,7 +294,7 @@ func After(ctx context.Context, c Cluster, o Options, broker int32, baseline *Ba
 }
 
 // Health looks once, and names the brokers that are down and the partitions that lack a leader or a full ISR.
-func Health(ctx context.Context, c Cluster, clusterID string) ([]phases.Problem, error) {
+func Health(ctx context.Context, c Cluster, clusterID string) ([]problem.Problem, error) {
 	g, disconnect, err := c.connect(Options{Step: Upgrade}, nil) // the step that asks no quorum
 	if err != nil {
 		return nil, err

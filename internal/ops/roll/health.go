@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"kraftbridge/phases"
+	"kraftbridge/internal/base/problem"
 )
 
 // shownPartitions bounds the partitions that one check names.
@@ -15,7 +15,7 @@ const shownPartitions = 20
 
 // findings collects problems of partitions, up to the bound.
 type findings struct {
-	problems []phases.Problem
+	problems []problem.Problem
 	more     int
 }
 
@@ -24,18 +24,18 @@ func (f *findings) addf(subject fmt.Stringer, format string, args ...any) {
 		f.more++
 		return
 	}
-	f.problems = append(f.problems, phases.Problem{Subject: "partition " + subject.String(), Message: fmt.Sprintf(format, args...)})
+	f.problems = append(f.problems, problem.Problem{Subject: "partition " + subject.String(), Message: fmt.Sprintf(format, args...)})
 }
 
-func (f *findings) list() []phases.Problem {
+func (f *findings) list() []problem.Problem {
 	if f.more == 0 {
 		return f.problems
 	}
-	return append(f.problems, phases.Problem{Subject: "partitions", Message: fmt.Sprintf("%d more", f.more)})
+	return append(f.problems, problem.Problem{Subject: "partitions", Message: fmt.Sprintf("%d more", f.more)})
 }
 
 // absentees names the brokers that are down or silent, but for the excused.
-func absentees(s *sight, excused ...int32) (problems []phases.Problem) {
+func absentees(s *sight, excused ...int32) (problems []problem.Problem) {
 	for _, b := range s.brokers {
 		switch {
 		case slices.Contains(excused, b.ID):
@@ -53,7 +53,7 @@ func absentees(s *sight, excused ...int32) (problems []phases.Problem) {
 
 // short names the partitions that have no leader, or whose ISR lacks a replica other than except. It excuses what
 // follows from the absence of the brokers in down.
-func short(s *sight, except int32, down ...int32) []phases.Problem {
+func short(s *sight, except int32, down ...int32) []problem.Problem {
 	var f findings
 	for _, v := range s.views() {
 		for _, p := range v.partitions {
@@ -78,7 +78,7 @@ func short(s *sight, except int32, down ...int32) []phases.Problem {
 type minISRs map[string]int
 
 // exposed names the partitions that would take no acks=all writes without the subject, although they could.
-func (m minISRs) exposed(s *sight, subject int32) []phases.Problem {
+func (m minISRs) exposed(s *sight, subject int32) []problem.Problem {
 	var f findings
 	for _, p := range s.partitions {
 		if least := m[p.topic]; slices.Contains(p.isr, subject) && len(p.isr) <= least && len(p.replicas) > least {
@@ -89,7 +89,7 @@ func (m minISRs) exposed(s *sight, subject int32) []phases.Problem {
 }
 
 // hopeless names every topic that cannot spare one of the brokers even with full ISRs, and is not exempt.
-func (m minISRs) hopeless(s *sight, brokers []int32, exempt []string) (problems []phases.Problem) {
+func (m minISRs) hopeless(s *sight, brokers []int32, exempt []string) (problems []problem.Problem) {
 	replicas := map[string]int{}
 	for _, p := range s.partitions {
 		if len(p.replicas) <= m[p.topic] && p.on(brokers) {
@@ -104,7 +104,7 @@ func (m minISRs) hopeless(s *sight, brokers []int32, exempt []string) (problems 
 		if replicas[topic] == 1 {
 			message = "has one replica, so it is offline during a restart"
 		}
-		problems = append(problems, phases.Problem{Subject: "topic " + topic, Message: message, Remedy: "add a replica, or accept that by exempting the topic (--exempt)"})
+		problems = append(problems, problem.Problem{Subject: "topic " + topic, Message: message, Remedy: "add a replica, or accept that by exempting the topic (--exempt)"})
 	}
 	return problems
 }

@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/ops/plan"
-	"kraftbridge/phases"
 )
 
 const (
@@ -103,13 +103,13 @@ func (h hook) command(g goal, b *Baseline) *exec.Cmd {
 	return cmd
 }
 
-func lastLines(log *os.File, start int64) (problems []phases.Problem) {
+func lastLines(log *os.File, start int64) (problems []problem.Problem) {
 	end, _ := log.Seek(0, io.SeekEnd) // the failure is the news, with or without its output
 	start = max(start, end-quotedBytes)
 	tail, _ := io.ReadAll(io.NewSectionReader(log, start, end-start))
 	for line := range strings.Lines(strings.ToValidUTF8(string(tail), "?")) {
 		if line = strings.TrimSpace(line); line != "" {
-			problems = append(problems, phases.Problem{Subject: "hook", Message: line})
+			problems = append(problems, problem.Problem{Subject: "hook", Message: line})
 		}
 	}
 	return problems

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"slices"
 
-	"kraftbridge/phases"
+	"kraftbridge/internal/base/problem"
 )
 
 // Preview looks once, and returns what would keep a roll from its end: a broker that is down, or a topic that cannot
 // spare one. If the roll is due now, it also judges the phase and the ISRs; otherwise other steps come first.
-func Preview(ctx context.Context, c Cluster, o Options, due bool) ([]phases.Problem, error) {
+func Preview(ctx context.Context, c Cluster, o Options, due bool) ([]problem.Problem, error) {
 	g, disconnect, err := c.connect(o, nil)
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func Preview(ctx context.Context, c Cluster, o Options, due bool) ([]phases.Prob
 		_, err = g.spareable(ctx, s, ids(g.pending(s)))
 	}
 	if trouble, ok := errors.AsType[*Trouble](err); ok {
-		return append([]phases.Problem{{Subject: "the roll would refuse", Message: trouble.Reason}}, trouble.Problems...), nil
+		return append([]problem.Problem{{Subject: "the roll would refuse", Message: trouble.Reason}}, trouble.Problems...), nil
 	}
 	return problems, err
 }

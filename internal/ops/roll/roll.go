@@ -13,12 +13,11 @@ import (
 	"strings"
 	"time"
 
-	"kraftbridge/internal/bridge/api"
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/transition"
-	"kraftbridge/phases"
 )
 
 const (
@@ -92,13 +91,13 @@ const (
 
 // Result is what a roll did.
 type Result struct {
-	Step      Step             `json:"step"`
-	ClusterID string           `json:"cluster_id"`
-	Outcome   Outcome          `json:"outcome"`
-	Restarts  []Restart        `json:"restarts"`
-	Remaining []int32          `json:"remaining"`
-	Reason    string           `json:"reason,omitempty"` // of any outcome but Done
-	Problems  []phases.Problem `json:"problems"`
+	Step      Step              `json:"step"`
+	ClusterID string            `json:"cluster_id"`
+	Outcome   Outcome           `json:"outcome"`
+	Restarts  []Restart         `json:"restarts"`
+	Remaining []int32           `json:"remaining"`
+	Reason    string            `json:"reason,omitempty"` // of any outcome but Done
+	Problems  []problem.Problem `json:"problems"`
 }
 
 // Restart is a broker that has passed the gate after its restart.
@@ -140,21 +139,21 @@ func (e Event) String() string {
 // Trouble is the error of a gate that stays shut, or of a hook that failed.
 type Trouble struct {
 	Reason   string
-	Problems []phases.Problem
+	Problems []problem.Problem
 }
 
 func (t *Trouble) Error() string {
 	lines := []string{t.Reason}
 	for _, problem := range t.Problems {
-		lines = append(lines, api.Sentence(problem))
+		lines = append(lines, problem.Sentence())
 	}
 	return strings.Join(lines, "\n  ")
 }
 
-func brokerProblem(id int32, message, remedy string) phases.Problem {
-	return phases.Problem{Subject: fmt.Sprintf("broker %d", id), Message: message, Remedy: remedy}
+func brokerProblem(id int32, message, remedy string) problem.Problem {
+	return problem.Problem{Subject: fmt.Sprintf("broker %d", id), Message: message, Remedy: remedy}
 }
 
-func clusterProblem(message, remedy string) []phases.Problem {
-	return []phases.Problem{{Subject: "cluster", Message: message, Remedy: remedy}}
+func clusterProblem(message, remedy string) []problem.Problem {
+	return []problem.Problem{{Subject: "cluster", Message: message, Remedy: remedy}}
 }

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/wait"
 	"kraftbridge/internal/ops/roll/lease"
-	"kraftbridge/phases"
 )
 
 // Run takes every broker to the step, and may be run again after any end. It returns a result with every error but one
@@ -54,7 +54,7 @@ func (g *gates) roll(ctx context.Context, controllers []string) (*Result, error)
 		return nil, err
 	}
 	r := &roller{gates: g, result: &Result{
-		Step: g.step, ClusterID: s.clusterID, Restarts: []Restart{}, Remaining: ids(g.pending(s)), Problems: []phases.Problem{},
+		Step: g.step, ClusterID: s.clusterID, Restarts: []Restart{}, Remaining: ids(g.pending(s)), Problems: []problem.Problem{},
 	}}
 	if r.state, err = openState(g.options.StateDir, s.clusterID); err != nil {
 		return nil, err
@@ -163,7 +163,7 @@ func (r *roller) advance(ctx context.Context) error {
 // next returns the broker whose turn it is, or nil if none is left. It waits for any broker that is down and is not
 // this roll's to start.
 func (r *roller) next(ctx context.Context) (first *Broker, err error) {
-	err = r.await(ctx, -1, "every broker to run", r.options.Timeout, func() ([]phases.Problem, error) {
+	err = r.await(ctx, -1, "every broker to run", r.options.Timeout, func() ([]problem.Problem, error) {
 		s, err := r.look(ctx, -1)
 		if err != nil {
 			return nil, err

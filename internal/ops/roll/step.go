@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/phases"
@@ -91,7 +92,7 @@ func (g goal) pending(s *sight) []Broker {
 }
 
 // undecided is why the phase cannot be told just now.
-func (g goal) undecided(s *sight) []phases.Problem {
+func (g goal) undecided(s *sight) []problem.Problem {
 	switch status := s.status; {
 	case !g.step.NeedsQuorum():
 		return nil
@@ -106,7 +107,7 @@ func (g goal) undecided(s *sight) []phases.Problem {
 }
 
 // wrong is why the step must not be taken on this cluster, however long one waits.
-func (g goal) wrong(s *sight) (problems []phases.Problem) {
+func (g goal) wrong(s *sight) (problems []problem.Problem) {
 	if rule := stepRules[g.step]; g.step.NeedsQuorum() {
 		switch status := s.status; {
 		case !slices.Contains(rule.phases, status.Phase):
@@ -136,7 +137,7 @@ func (g goal) wrong(s *sight) (problems []phases.Problem) {
 
 // diverged holds back a KRaft start, which sets aside every log that the metadata lacks, and fails on a setting that
 // the target refuses.
-func (g goal) diverged(s *sight) (problems []phases.Problem) {
+func (g goal) diverged(s *sight) (problems []problem.Problem) {
 	if g.step != KRaft {
 		return nil
 	}
@@ -152,7 +153,7 @@ func (g goal) diverged(s *sight) (problems []phases.Problem) {
 }
 
 // unregistered is why the quorum does not yet count a broker as being at the step.
-func (g goal) unregistered(s *sight, id int32) []phases.Problem {
+func (g goal) unregistered(s *sight, id int32) []problem.Problem {
 	if g.step == Upgrade || g.step == ZooKeeper {
 		return nil
 	}
@@ -164,9 +165,9 @@ func (g goal) unregistered(s *sight, id int32) []phases.Problem {
 	}) {
 		return nil
 	}
-	problem := brokerProblem(id, "is not registered and unfenced with the quorum", "")
-	if i := slices.IndexFunc(s.status.Warnings, func(w phases.Problem) bool { return w.Subject == problem.Subject }); i >= 0 {
-		problem = s.status.Warnings[i]
+	p := brokerProblem(id, "is not registered and unfenced with the quorum", "")
+	if i := slices.IndexFunc(s.status.Warnings, func(w problem.Problem) bool { return w.Subject == p.Subject }); i >= 0 {
+		p = s.status.Warnings[i]
 	}
-	return []phases.Problem{problem}
+	return []problem.Problem{p}
 }

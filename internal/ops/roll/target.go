@@ -10,11 +10,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/metadata"
-	"kraftbridge/phases"
 )
 
 const (
@@ -59,7 +59,7 @@ func (g *gates) defects(s *sight) error {
 	}
 	trouble := &Trouble{Reason: "a fault of Kafka's own can lose records on the way to " + g.to.String()}
 	for _, f := range blockers {
-		trouble.Problems = append(trouble.Problems, phases.Problem{
+		trouble.Problems = append(trouble.Problems, problem.Problem{
 			Subject: fmt.Sprintf("%s (%s)", f.Code, f.Path), Message: f.Message, Remedy: f.Remedy + " To accept it, give --waive " + f.Code,
 		})
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/phases"
 )
 
@@ -56,7 +57,7 @@ func TestATieredTopicWithASizeLimitIsRefused(t *testing.T) {
 func TestASettingThatTheTargetRefusesKeepsEveryBrokerRunning(t *testing.T) {
 	t.Parallel()
 	c := simulate(t, phases.DualWrite, phases.ZooKeeper)
-	c.status.Warnings = []phases.Problem{{Subject: "config of topic t1", Message: "segment.bytes is too small"}}
+	c.status.Warnings = []problem.Problem{{Subject: "config of topic t1", Message: "segment.bytes is too small"}}
 	o := c.options(KRaft)
 	o.Timeout = time.Nanosecond
 	c.ends(t, o, Refused, "segment.bytes")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
@@ -14,7 +15,6 @@ import (
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/survey"
 	zkclient "kraftbridge/internal/zk/client"
-	"kraftbridge/phases"
 	"kraftbridge/zkreader"
 )
 
@@ -53,7 +53,7 @@ func (r *run) plan(ctx context.Context) error {
 		}
 	}
 	summary := fmt.Sprintf("no blocker in %s; %s, which `migrator plan` shows, and %d waived",
-		plan.From, text.Counted(plan.Count(zkreader.Warning), "warning"), len(plan.Waived))
+		plan.From, text.Counted(plan.Count(problem.Warning), "warning"), len(plan.Waived))
 	return r.judge(Entry{Step: Plan, Levels: protocolLevels(r.facts.Versions)}, "blockers", summary, blockersOf(plan.Findings, r.facts.InHand))
 }
 
@@ -75,14 +75,14 @@ func (r *run) admit(ctx context.Context) error {
 }
 
 // blockersOf lets one stopped broker pass if a roll has one in hand, since the roll starts that first.
-func blockersOf(findings []plan.Finding, inHand bool) (blockers []phases.Problem) {
-	others := slices.DeleteFunc(slices.Clone(findings), func(f plan.Finding) bool { return f.Code == absentBroker })
+func blockersOf(findings []problem.Problem, inHand bool) (blockers []problem.Problem) {
+	others := slices.DeleteFunc(slices.Clone(findings), func(f problem.Problem) bool { return f.Code == absentBroker })
 	if inHand && len(others) == len(findings)-1 {
 		findings = others
 	}
 	for _, f := range findings {
-		if f.Severity == zkreader.Blocker {
-			blockers = append(blockers, phases.Problem{Subject: f.Code + " " + f.Path, Message: f.Message, Remedy: f.Remedy})
+		if f.Severity == problem.Blocker {
+			blockers = append(blockers, problem.Problem{Subject: f.Code + " " + f.Path, Message: f.Message, Remedy: f.Remedy})
 		}
 	}
 	return blockers
@@ -91,14 +91,14 @@ func blockersOf(findings []plan.Finding, inHand bool) (blockers []phases.Problem
 // topicIDs waits for the ids that ZooKeeper's controller assigns once the protocol version is 2.8 or later.
 func (r *run) topicIDs(ctx context.Context) error {
 	return r.withZooKeeper(ctx, func(conn *zkclient.Conn) error {
-		return r.awaitCheck(ctx, TopicIDs, "topic-ids", "every topic has an id", func() (problems []phases.Problem, _ error) {
+		return r.awaitCheck(ctx, TopicIDs, "topic-ids", "every topic has an id", func() (problems []problem.Problem, _ error) {
 			view, err := zkreader.Read(ctx, conn, zkreader.Options{})
 			if err != nil {
 				return nil, err
 			}
 			for _, f := range view.Findings {
 				if f.Code == zkreader.CodeMissingTopicID {
-					problems = append(problems, phases.Problem{Subject: f.Path, Message: "has no topic id", Remedy: f.Remedy})
+					problems = append(problems, problem.Problem{Subject: f.Path, Message: "has no topic id", Remedy: f.Remedy})
 				}
 			}
 			return problems, nil
@@ -123,12 +123,12 @@ func (r *run) verify(ctx context.Context, step Step) error {
 	if err != nil {
 		return err
 	}
-	var problems []phases.Problem
+	var problems []problem.Problem
 	for _, difference := range diff.Differences {
-		problems = append(problems, phases.Problem{Subject: string(difference.Kind), Message: difference.String()})
+		problems = append(problems, problem.Problem{Subject: string(difference.Kind), Message: difference.String()})
 	}
 	for _, blocker := range diff.Blockers {
-		problems = append(problems, phases.Problem{Subject: blocker.Path, Message: blocker.Message, Remedy: blocker.Remedy})
+		problems = append(problems, problem.Problem{Subject: blocker.Path, Message: blocker.Message, Remedy: blocker.Remedy})
 	}
 	summary := fmt.Sprintf("ZooKeeper and the log agree on %s", text.Counted(diff.Left.Partitions, "partition"))
 	return r.judge(Entry{Step: step, Diff: diff}, "differences", summary, problems)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/ops/roll"
 	"kraftbridge/internal/ops/roll/lease"
 	"kraftbridge/internal/ops/transition"
@@ -100,7 +101,7 @@ func (r *run) tryRolls(ctx context.Context, next Step) error {
 		if rollSteps[step] == "" || !r.goal.includes(step) {
 			continue
 		}
-		err := r.awaitCheck(ctx, step, "gates", "every broker runs, and every topic can spare one", func() ([]phases.Problem, error) {
+		err := r.awaitCheck(ctx, step, "gates", "every broker runs, and every topic can spare one", func() ([]problem.Problem, error) {
 			return roll.Preview(ctx, r.forRoll(), r.rollOptions(step), step == next)
 		})
 		if err != nil {

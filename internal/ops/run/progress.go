@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/wait"
 	"kraftbridge/internal/ops/transition"
 	"kraftbridge/phases"
@@ -59,8 +60,8 @@ func (r *run) stamp(entry Entry) Entry {
 }
 
 // judge records a check of run's own, and refuses if it has problems.
-func (r *run) judge(entry Entry, name, summary string, problems []phases.Problem) error {
-	check := phases.Check{Name: name, Summary: summary, Result: phases.Passed, Problems: append([]phases.Problem{}, problems...)}
+func (r *run) judge(entry Entry, name, summary string, problems []problem.Problem) error {
+	check := phases.Check{Name: name, Summary: summary, Result: phases.Passed, Problems: append([]problem.Problem{}, problems...)}
 	if len(problems) > 0 {
 		check.Result = phases.Failed
 	}
@@ -71,7 +72,7 @@ func (r *run) judge(entry Entry, name, summary string, problems []phases.Problem
 	return refuse(problems)
 }
 
-func refuse(problems []phases.Problem) error {
+func refuse(problems []problem.Problem) error {
 	text := "a check could not be run"
 	if len(problems) > 0 {
 		text = problems[0].String()
@@ -108,8 +109,8 @@ func (r *run) await(ctx context.Context, look func() (obstacle string, err error
 }
 
 // awaitCheck is judge, once the check passes or the wait is over.
-func (r *run) awaitCheck(ctx context.Context, step Step, name, summary string, look func() ([]phases.Problem, error)) error {
-	var problems []phases.Problem
+func (r *run) awaitCheck(ctx context.Context, step Step, name, summary string, look func() ([]problem.Problem, error)) error {
+	var problems []problem.Problem
 	err := r.await(ctx, func() (_ string, err error) {
 		if problems, err = look(); len(problems) > 0 {
 			return problems[0].String(), err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/phases"
 )
 
@@ -29,11 +30,11 @@ func TestAWaitWhoseDetailsChangeIsShownOnce(t *testing.T) {
 
 func TestACheckThatNeverPassesRefusesAndIsReportedWhole(t *testing.T) {
 	r, shown := bare(0)
-	var problems []phases.Problem
+	var problems []problem.Problem
 	for i := range maxProblemsShown + 5 {
-		problems = append(problems, phases.Problem{Subject: fmt.Sprint("topic ", i), Message: "has no\nid", Remedy: "exempt it (--exempt)"})
+		problems = append(problems, problem.Problem{Subject: fmt.Sprint("topic ", i), Message: "has no\nid", Remedy: "exempt it (--exempt)"})
 	}
-	err := r.awaitCheck(t.Context(), TopicIDs, "ids", "every topic has an id", func() ([]phases.Problem, error) { return problems, nil })
+	err := r.awaitCheck(t.Context(), TopicIDs, "ids", "every topic has an id", func() ([]problem.Problem, error) { return problems, nil })
 	require.ErrorAs(t, err, new(refusal))
 	require.Contains(t, shown.String(), "- topic 0: has no id; exempt it (roll.exempt.topics)\n")
 	require.Contains(t, shown.String(), "and 5 more")
@@ -41,6 +42,6 @@ func TestACheckThatNeverPassesRefusesAndIsReportedWhole(t *testing.T) {
 	require.Equal(t, phases.Failed, check.Result)
 	require.Len(t, check.Problems, len(problems))
 
-	err = r.awaitCheck(t.Context(), TopicIDs, "ids", "", func() ([]phases.Problem, error) { return nil, errors.New("unreadable") })
+	err = r.awaitCheck(t.Context(), TopicIDs, "ids", "", func() ([]problem.Problem, error) { return nil, errors.New("unreadable") })
 	require.NotErrorAs(t, err, new(refusal), "a check that could not run has found nothing")
 }

@@ -9,8 +9,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
-	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/ops/compare"
 	"kraftbridge/internal/ops/transition"
 	"kraftbridge/phases"
@@ -174,9 +174,9 @@ func (r *Report) writeEnding(w io.Writer) {
 
 var outcomeLabels = map[Outcome]string{Finished: "Finished", Stopped: "Stopped", Refused: "REFUSED", Failed: "FAILED", DryRun: "Dry run"}
 
-func problemLines(problems []phases.Problem) (lines []string) {
-	for _, problem := range problems[:min(len(problems), maxProblemsShown)] {
-		lines = append(lines, "- "+text.Line(api.Sentence(problem)))
+func problemLines(problems []problem.Problem) (lines []string) {
+	for _, p := range problems[:min(len(problems), maxProblemsShown)] {
+		lines = append(lines, "- "+text.Line(p.Sentence()))
 	}
 	if more := len(problems) - len(lines); more > 0 {
 		lines = append(lines, fmt.Sprintf("... and %d more; --output json lists all", more))

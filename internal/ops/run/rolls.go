@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/ops/roll"
-	"kraftbridge/phases"
 )
 
 var rollSteps = map[Step]roll.Step{RollUpgrade: roll.Upgrade, RollMirror: roll.Mirror, RollKRaft: roll.KRaft}
@@ -42,15 +42,15 @@ func (r *run) roll(ctx context.Context, step Step) error {
 		}
 		return r.judge(Entry{Step: step}, name, summary, nil)
 	}
-	return r.judge(Entry{Step: step}, name, summary, append([]phases.Problem{{Subject: "halted", Message: trouble.Reason}}, trouble.Problems...))
+	return r.judge(Entry{Step: step}, name, summary, append([]problem.Problem{{Subject: "halted", Message: trouble.Reason}}, trouble.Problems...))
 }
 
 // awaitHealth keeps the controller from changing while an ISR is: a broker can drop a change that is in flight.
 func (r *run) awaitHealth(ctx context.Context, step Step) error {
-	return r.awaitCheck(ctx, step, "health", "every broker runs, and every ISR is full", func() ([]phases.Problem, error) {
+	return r.awaitCheck(ctx, step, "health", "every broker runs, and every ISR is full", func() ([]problem.Problem, error) {
 		problems, err := roll.Health(ctx, r.forRoll(), r.clusterID)
 		if err != nil {
-			return []phases.Problem{{Subject: "brokers", Message: fmt.Sprint(err)}}, nil
+			return []problem.Problem{{Subject: "brokers", Message: fmt.Sprint(err)}}, nil
 		}
 		return problems, nil
 	})

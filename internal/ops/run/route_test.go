@@ -7,11 +7,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/config"
-	"kraftbridge/internal/ops/plan"
 	"kraftbridge/phases"
-	"kraftbridge/zkreader"
 )
 
 const to = config.DefaultTarget
@@ -211,10 +210,10 @@ func TestWhatAStatusLeadsTo(t *testing.T) {
 }
 
 func TestOnlyTheBrokerInHandMayBeStopped(t *testing.T) {
-	absent := plan.Finding{Code: absentBroker, Severity: zkreader.Blocker}
-	other := plan.Finding{Code: "custom-policy", Severity: zkreader.Blocker}
-	require.Empty(t, blockersOf([]plan.Finding{absent, {Severity: zkreader.Warning}}, true))
-	require.Len(t, blockersOf([]plan.Finding{absent}, false), 1)
-	require.Len(t, blockersOf([]plan.Finding{absent, absent}, true), 2)
-	require.Len(t, blockersOf([]plan.Finding{absent, other}, true), 1)
+	absent := problem.Problem{Code: absentBroker, Severity: problem.Blocker}
+	other := problem.Problem{Code: "custom-policy", Severity: problem.Blocker}
+	require.Empty(t, blockersOf([]problem.Problem{absent, {Severity: problem.Warning}}, true))
+	require.Len(t, blockersOf([]problem.Problem{absent}, false), 1)
+	require.Len(t, blockersOf([]problem.Problem{absent, absent}, true), 2)
+	require.Len(t, blockersOf([]problem.Problem{absent, other}, true), 1)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/zk/archive"
 	"kraftbridge/internal/zk/census"
@@ -116,17 +117,17 @@ func (d Decommission) evaluate(ctx context.Context, outcome *Outcome) error {
 
 func (d Decommission) addBrokers(ctx context.Context, facts *phases.Facts, outcome *Outcome) error {
 	clusterID := outcome.ClusterID
-	problem := func(message, remedy string) {
-		facts.Stock = append(facts.Stock, phases.Problem{Subject: "controllers", Message: message, Remedy: remedy})
+	p := func(message, remedy string) {
+		facts.Stock = append(facts.Stock, problem.Problem{Subject: "controllers", Message: message, Remedy: remedy})
 	}
 	switch s := d.Quorum.survey(ctx); {
 	case s.mixed != nil:
 		return s.mixed
 	case s.status != nil:
-		problem("the bridge still runs at "+s.address, "let it finish its export, and start the stock controller there")
+		p("the bridge still runs at "+s.address, "let it finish its export, and start the stock controller there")
 		return nil
 	case len(s.stock) == 0:
-		problem("none answers", "start them, or correct --bootstrap-controller")
+		p("none answers", "start them, or correct --bootstrap-controller")
 		return nil
 	}
 	log, _, err := d.Quorum.readStock(ctx)
@@ -138,7 +139,7 @@ func (d Decommission) addBrokers(ctx context.Context, facts *phases.Facts, outco
 		// The handover found every broker in KRaft mode, so one that has gone back since is registered in ZooKeeper.
 		outcome.Notes = append(outcome.Notes, "brokers were looked for in ZooKeeper only, since the log cannot be read: "+err.Error())
 	case err != nil:
-		problem(fmt.Sprintf("they do not serve cluster %s: %v", clusterID, err), "wait for their election, or correct --bootstrap-controller")
+		p(fmt.Sprintf("they do not serve cluster %s: %v", clusterID, err), "wait for their election, or correct --bootstrap-controller")
 		return nil
 	default:
 		image = log.Image
@@ -163,21 +164,21 @@ func (d Decommission) addClients(ctx context.Context, facts *phases.Facts) error
 	}
 	connected = connected.Without(sessions...)
 	const ignore = ", or pass --ignore-clients"
-	var clients []phases.Problem
+	var clients []problem.Problem
 	for _, host := range connected.Others() {
-		clients = append(clients, phases.Problem{
+		clients = append(clients, problem.Problem{
 			Subject: host.Address, Message: fmt.Sprintf("has %d open ZooKeeper sessions", host.Sessions),
 			Remedy: "stop the program if it reads Kafka's znodes" + ignore,
 		})
 	}
 	for _, group := range groups {
-		clients = append(clients, phases.Problem{
+		clients = append(clients, problem.Problem{
 			Subject: strings.TrimSuffix(census.ConsumersPath+"/"+group.Name, "/"), Message: "is a consumer group that lives in ZooKeeper",
 			Remedy: "move it to a current consumer" + ignore,
 		})
 	}
 	for _, why := range connected.Unchecked {
-		clients = append(clients, phases.Problem{
+		clients = append(clients, problem.Problem{
 			Subject: "ZooKeeper", Message: why, Remedy: "start that server, add cons to its 4lw.commands.whitelist to see who is connected" + ignore,
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/transition/salvage"
 	"kraftbridge/internal/zk/znode"
@@ -99,36 +100,36 @@ func (f *ForcedRollback) readZooKeeper(ctx context.Context) (found forceFacts, e
 }
 
 // answeringVoters counts anything that accepts a connection: a paused node does too, and can wake.
-func (f *ForcedRollback) answeringVoters(ctx context.Context, marker *znode.Marker) (problems []phases.Problem) {
+func (f *ForcedRollback) answeringVoters(ctx context.Context, marker *znode.Marker) (problems []problem.Problem) {
 	remedy := "if a majority of the nodes still has its directories, and not older copies, start them and roll back without --force; otherwise stop this node for good"
 	if f.found.view.KRaftControllerEpoch == znode.Forced {
 		remedy = "stop this node for good: the forced rollback has begun"
 	}
 	for _, address := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Voters, marker.Controllers)))) {
 		if transport.Listens(ctx, address) == nil {
-			problems = append(problems, phases.Problem{Subject: address, Message: "accepts connections", Remedy: remedy})
+			problems = append(problems, problem.Problem{Subject: address, Message: "accepts connections", Remedy: remedy})
 		}
 	}
 	return problems
 }
 
-func unreadablePartitions(view *zkreader.View) (problems []phases.Problem) {
+func unreadablePartitions(view *zkreader.View) (problems []problem.Problem) {
 	for _, finding := range view.Findings {
-		if finding.Severity == zkreader.Blocker && strings.HasPrefix(finding.Path, znode.TopicsPath) {
-			problems = append(problems, phases.Problem{Subject: finding.Path, Message: finding.Message, Remedy: finding.Remedy})
+		if finding.Severity == problem.Blocker && strings.HasPrefix(finding.Path, znode.TopicsPath) {
+			problems = append(problems, problem.Problem{Subject: finding.Path, Message: finding.Message, Remedy: finding.Remedy})
 		}
 	}
 	return problems
 }
 
 // unheardBrokers does not take silence for death: a broker that cannot be reached from here may be leading.
-func (f *ForcedRollback) unheardBrokers(witnesses []salvage.Witness, unheard error) (problems []phases.Problem) {
+func (f *ForcedRollback) unheardBrokers(witnesses []salvage.Witness, unheard error) (problems []problem.Problem) {
 	if unheard != nil {
-		return []phases.Problem{{Subject: "brokers", Message: unheard.Error(), Remedy: "check --bootstrap-server and --command-config; stop a broker that hangs"}}
+		return []problem.Problem{{Subject: "brokers", Message: unheard.Error(), Remedy: "check --bootstrap-server and --command-config; stop a broker that hangs"}}
 	}
 	for _, id := range f.found.view.Image.ReplicaHolders() {
 		if !slices.Contains(f.Stopped, id) && !slices.ContainsFunc(witnesses, func(w salvage.Witness) bool { return w.ID == id }) {
-			problems = append(problems, phases.Problem{
+			problems = append(problems, problem.Problem{
 				Subject: fmt.Sprintf("broker %d", id), Message: "holds replicas and was not heard",
 				Remedy: "run this where its advertised address can be reached; if it is down, or has restarted since the loss, name it in --stopped",
 			})
@@ -137,11 +138,11 @@ func (f *ForcedRollback) unheardBrokers(witnesses []salvage.Witness, unheard err
 	return problems
 }
 
-func newCheck(name, summary string, problems []phases.Problem) phases.Check {
+func newCheck(name, summary string, problems []problem.Problem) phases.Check {
 	if len(problems) > 0 {
 		return phases.Check{Name: name, Summary: summary, Result: phases.Failed, Problems: problems}
 	}
-	return phases.Check{Name: name, Summary: summary, Result: phases.Passed, Problems: []phases.Problem{}}
+	return phases.Check{Name: name, Summary: summary, Result: phases.Passed, Problems: []problem.Problem{}}
 }
 
 func risks(states *salvage.Result) []string {

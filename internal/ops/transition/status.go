@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/logclient"
 	"kraftbridge/internal/zk/znode"
@@ -65,13 +66,13 @@ func (q *Quorum) withoutBridge(ctx context.Context, s survey, marker *znode.Mark
 		return nil, err
 	} else if errors.Is(err, metadata.ErrUnknownRecord) {
 		status.LeaderID = leader
-		status.Warnings = append(status.Warnings, phases.Problem{
+		status.Warnings = append(status.Warnings, problem.Problem{
 			Subject: "controllers", Message: "they serve, but their log has records of a newer Kafka, so brokers and topics are not shown", Remedy: "ask Kafka's own tools for those",
 		})
 	} else if errors.Is(err, kerr.ClusterAuthorizationFailed) {
 		return nil, fmt.Errorf("reading the stock controllers' log needs ClusterAction on the cluster: %w", err)
 	} else if err != nil && leader >= 0 {
-		status.Alarm(phases.Problem{Subject: "controllers", Message: fmt.Sprintf("are led by %d, but their log cannot be read: %v", leader, err)})
+		status.Alarm(problem.Problem{Subject: "controllers", Message: fmt.Sprintf("are led by %d, but their log cannot be read: %v", leader, err)})
 		status.Waiting = append(status.Waiting, "the stock controllers are not serving yet: "+err.Error())
 	} else if err != nil {
 		status.Waiting = append(status.Waiting, "the stock controllers are not serving yet: "+err.Error())
@@ -84,7 +85,7 @@ func (q *Quorum) withoutBridge(ctx context.Context, s survey, marker *znode.Mark
 			status.ClusterID = log.ClusterID
 		}
 		if status.ClusterID == "" {
-			status.Warnings = append(status.Warnings, phases.Problem{
+			status.Warnings = append(status.Warnings, problem.Problem{
 				Subject: "controllers", Message: "do not tell their cluster id below metadata version 3.7, and Kafka's tools cannot use --bootstrap-controller",
 				Remedy: "add --zookeeper to see it, and give Kafka's tools --bootstrap-server",
 			})

@@ -222,7 +222,7 @@ func (q *Quorum) follow(ctx context.Context, outcome *Outcome, begin api.Request
 				show(fmt.Sprintf("broker %d is the controller", status.ZooKeeperController))
 			}
 			for _, alarm := range status.Alarms {
-				outcome.Notes = append(outcome.Notes, api.Sentence(alarm))
+				outcome.Notes = append(outcome.Notes, alarm.Sentence())
 			}
 			return nil
 		}

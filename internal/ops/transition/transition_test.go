@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
@@ -69,7 +70,7 @@ func converseAs(conn net.Conn, answer script, foreign bool) {
 }
 
 // leaderSays is a leader's answer, with a plan that passes unless there are problems.
-func leaderSays(phase phases.Phase, problems ...phases.Problem) api.Response {
+func leaderSays(phase phases.Phase, problems ...problem.Problem) api.Response {
 	status, plan := api.NewStatus(phase, "cluster"), &phases.Plan{}
 	status.NodeID, status.LeaderID = 1, 1
 	if len(problems) > 0 {
@@ -107,7 +108,7 @@ func TestATakeoverThatLosesItsClaimWhileAdoptingFails(t *testing.T) {
 }
 
 func TestAHandoverThatALaterLeaderRefusesFails(t *testing.T) {
-	after := leaderSays(phases.DualWrite, phases.Problem{Message: "a broker is the controller"})
+	after := leaderSays(phases.DualWrite, problem.Problem{Message: "a broker is the controller"})
 	_, err := run(t, phases.Handover, simulated(t, untilBegun(leaderSays(phases.DualWrite), after)))
 	require.ErrorContains(t, err, "the handover was given up")
 }
@@ -166,7 +167,7 @@ func TestARerunOfTheHandoverOutlastsNodesThatLeaveWhileItAsks(t *testing.T) {
 func TestARollbackEndsWithWhatTheOperatorMustStillDo(t *testing.T) {
 	after := leaderSays(phases.Mirror)
 	after.Status.ZooKeeperController = 1
-	after.Status.Alarm(phases.Problem{Subject: "broker 2", Message: "was interrupted", Remedy: "restart it"})
+	after.Status.Alarm(problem.Problem{Subject: "broker 2", Message: "was interrupted", Remedy: "restart it"})
 	before := leaderSays(phases.DualWrite)
 	before.Plan.Transition = phases.Rollback
 	outcome, err := run(t, phases.Rollback, simulated(t, untilBegun(before, after)))

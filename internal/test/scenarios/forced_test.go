@@ -6,7 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -82,11 +82,7 @@ func TestForcedRollbackOfASecuredClusterInKRaftMode(t *testing.T) {
 type forcing struct{ faulty }
 
 func (c forcing) forceRollback(ctx context.Context, args ...string) (string, error) {
-	var servers []string
-	for _, b := range c.Brokers {
-		servers = append(servers, b.Addr)
-	}
-	return c.Operate(ctx, "rollback", append([]string{"--force", "--zookeeper", c.Connect(), "--bootstrap-server", strings.Join(servers, ",")}, args...)...)
+	return c.Operate(ctx, "rollback", slices.Concat([]string{"--force", "--zookeeper", c.Connect()}, c.BrokerFlags(), args)...)
 }
 
 func (c forcing) loseQuorum(ctx context.Context, t *testing.T) {

@@ -6,11 +6,11 @@ import (
 	"io"
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/core"
 	"kraftbridge/internal/bridge/core/zkwork"
 	"kraftbridge/internal/bridge/propagator"
 	"kraftbridge/internal/bridge/raft"
-	"kraftbridge/phases"
 	"kraftbridge/zkreader"
 	"kraftbridge/zktree"
 )
@@ -251,10 +251,10 @@ func (k *workers) begin(task core.Task) {
 	k.clerk.wake()
 }
 
-func (p *process) probe() (problems []phases.Problem) {
+func (p *process) probe() (problems []problem.Problem) {
 	for _, m := range p.w.machines {
 		if m != p.machine && !p.hears(m) {
-			problems = append(problems, phases.Problem{Subject: fmt.Sprint("node ", m.nodeID), Message: "does not answer"})
+			problems = append(problems, problem.Problem{Subject: fmt.Sprint("node ", m.nodeID), Message: "does not answer"})
 		}
 	}
 	return problems

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/bridge/core"
 	"kraftbridge/internal/zk/znode"
@@ -73,7 +74,7 @@ func (w *world) begin(t phases.Transition) string {
 		return "no answer to the plan of " + string(t)
 	case !planned.Plan.Ready():
 		for _, b := range w.brokers {
-			named := func(p phases.Problem) bool {
+			named := func(p problem.Problem) bool {
 				return p.Subject == fmt.Sprint("broker ", b.id) && p.Remedy == "restart it"
 			}
 			if b.running() && slices.ContainsFunc(planned.Plan.Problems(), named) {

@@ -8,16 +8,16 @@ import (
 	"strings"
 	"unicode"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/ops/plan"
-	"kraftbridge/zkreader"
 )
 
 // group is the findings of one code, of which a format shows the first few.
 type group struct {
 	Code, Remedy string
-	Severity     zkreader.Severity
-	Shown        []plan.Finding
+	Severity     problem.Severity
+	Shown        []problem.Problem
 	Total        int
 }
 
@@ -25,7 +25,7 @@ type group struct {
 func (g group) Hidden() int { return g.Total - len(g.Shown) }
 
 // groups relies on the plan's order.
-func groups(findings []plan.Finding, limit int) []group {
+func groups(findings []problem.Problem, limit int) []group {
 	var all []group
 	for _, finding := range findings {
 		if len(all) == 0 || all[len(all)-1].Code != finding.Code {
@@ -70,9 +70,9 @@ func headline(p *plan.Plan) string {
 
 func tally(p *plan.Plan) string {
 	parts := []string{
-		text.Counted(p.Count(zkreader.Blocker), "blocker"),
-		text.Counted(p.Count(zkreader.Warning), "warning"),
-		text.Counted(p.Count(zkreader.Info), "note"),
+		text.Counted(p.Count(problem.Blocker), "blocker"),
+		text.Counted(p.Count(problem.Warning), "warning"),
+		text.Counted(p.Count(problem.Info), "note"),
 	}
 	if len(p.Waived) > 0 {
 		parts = append(parts, text.Number(len(p.Waived))+" waived")

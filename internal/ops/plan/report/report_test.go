@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/metadata"
@@ -43,9 +44,9 @@ func synthetic(t testing.TB, topics int, name string) *plan.Plan {
 	var err error
 	view.Image, err = metadata.Replay(records...)
 	require.NoError(t, err)
-	view.Findings = []zkreader.Finding{
-		{Code: zkreader.CodeMalformed, Severity: zkreader.Blocker, Path: "/kafka-acl/Group/" + name, Message: "Bad " + name},
-		{Code: zkreader.CodeUnknownZnode, Severity: zkreader.Warning, Path: "/config/" + name, Message: "Stray " + name},
+	view.Findings = []problem.Problem{
+		{Code: zkreader.CodeMalformed, Severity: problem.Blocker, Path: "/kafka-acl/Group/" + name, Message: "Bad " + name},
+		{Code: zkreader.CodeUnknownZnode, Severity: problem.Warning, Path: "/config/" + name, Message: "Stray " + name},
 	}
 	waivers, err := plan.ParseWaivers("w", "unknown-znode # "+strings.ReplaceAll(name, "\n", " "))
 	require.NoError(t, err)

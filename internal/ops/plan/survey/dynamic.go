@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"kraftbridge/internal/base/problem"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/logclient"
@@ -138,7 +139,7 @@ func (d Dynamic) fromTree(ctx context.Context, tree zktree.Reader, clusterID str
 		return nil, errors.New("it has been out of date since the handover")
 	}
 	for _, f := range view.Findings {
-		if slices.Contains(paths, f.Path) && (f.Severity == zkreader.Blocker || f.Code == zkreader.CodeRedacted) {
+		if slices.Contains(paths, f.Path) && (f.Severity == problem.Blocker || f.Code == zkreader.CodeRedacted) {
 			return nil, fmt.Errorf("%s: %s %s", f.Path, f.Message, f.Remedy)
 		}
 	}
