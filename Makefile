@@ -49,7 +49,7 @@ fuzz:
 	  echo "$$package $$target"; $(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $$package || exit; \
 	done
 
-# BENCH takes the benchmark's flags, such as BENCH="--sizes 100x100 --sides bridge --runs 1"; see docs/performance.md.
+# BENCH takes the benchmark's flags, such as BENCH="--sizes 100x100 --sides bridge --runs 1"; see docs/design/performance.md.
 bench: build
 	$(GO) run ./internal/test/bench/cmd $(BENCH)
 

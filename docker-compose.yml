@@ -1,4 +1,4 @@
-# A cluster to practise on: ZooKeeper, three brokers, three bridge nodes and traffic. See docs/compose.md.
+# A cluster to practise on: ZooKeeper, three brokers, three bridge nodes and traffic. See docs/start/compose.md.
 #
 #   docker compose up --detach --wait
 #   docker compose run --rm operator migrate   # the whole migration, then the audit's verdict

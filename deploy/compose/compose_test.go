@@ -81,7 +81,7 @@ func assertConfined(t *testing.T, c container) {
 
 // follow runs the first block of commands under a heading of the manual, and returns what the last one printed.
 func (s *stack) follow(heading string) (printed string) {
-	manual, err := os.ReadFile(filepath.Join(root, "docs", "compose.md"))
+	manual, err := os.ReadFile(filepath.Join(root, "docs", "start", "compose.md"))
 	require.NoError(s.t, err)
 	_, section, _ := strings.Cut(strings.ReplaceAll(string(manual), "\r", ""), "# "+heading+"\n")
 	_, block, _ := strings.Cut(section, "```sh\n")

@@ -1,4 +1,4 @@
-# Alerts for the bridge's nodes; see docs/monitoring.md. The two on `up` expect the scrape job to be named kraftbridge.
+# Alerts for the bridge's nodes; see docs/how-to/monitoring.md. The two on `up` expect the scrape job to be named kraftbridge.
 # Facts of the cluster come from the leader alone, so each rule drops the instance and outlasts a change of leader.
 groups:
   - name: kraftbridge-controller

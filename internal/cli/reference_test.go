@@ -37,13 +37,13 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 		page.WriteString("```\n")
 	}
 	if *update {
-		require.NoError(t, os.WriteFile(docs+"commands.md", []byte(page.String()), 0o644))
+		require.NoError(t, os.WriteFile(docs+"reference/commands.md", []byte(page.String()), 0o644))
 	}
-	require.Equal(t, page.String(), readDoc(t, docs+"commands.md"), "run: "+updateCommand)
+	require.Equal(t, page.String(), readDoc(t, docs+"reference/commands.md"), "run: "+updateCommand)
 }
 
 func TestEveryKeyIsInTheManual(t *testing.T) {
-	for page, keys := range map[string][]string{"configuration.md": nodeconfig.BridgeKeys, "run.md": run.FileKeys} {
+	for page, keys := range map[string][]string{"reference/configuration.md": nodeconfig.BridgeKeys, "how-to/run.md": run.FileKeys} {
 		text := readDoc(t, docs+page)
 		for _, key := range keys {
 			assert.True(t, strings.Contains(text, "`"+key+"`"), "%s lacks %s", page, key)
@@ -58,7 +58,7 @@ var (
 )
 
 func TestTheManualsCommandsParseAndItsLinksLead(t *testing.T) {
-	pages, _ := filepath.Glob(docs + "*.md")
+	pages, _ := filepath.Glob(docs + "*/*.md")
 	parsed := 0
 	for _, page := range append(pages, "../../README.md") {
 		text := readDoc(t, page)

@@ -12,7 +12,7 @@ import (
 
 // generator makes one request, valid or not, of a simulated broker or an admin.
 // The same seed on two Images that differ only in ids and epochs gives the same
-// request but for those. It avoids what docs/differences.md lists.
+// request but for those. It avoids what docs/reference/differences.md lists.
 type generator struct {
 	*rand.Rand
 	image  *metadata.Image

@@ -16,11 +16,11 @@ import (
 const (
 	rulesFile     = "../../../deploy/prometheus/alerts.yml"
 	dashboardFile = "../../../deploy/grafana/kraftbridge.json"
-	manualFile    = "../../../docs/monitoring.md"
-	referenceFile = "../../../docs/metrics.md"
+	manualFile    = "../../../docs/how-to/monitoring.md"
+	referenceFile = "../../../docs/reference/metrics.md"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/metrics.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/metrics.md")
 
 func read(t *testing.T, path string) string {
 	data, err := os.ReadFile(path)
@@ -59,7 +59,7 @@ func TestTheReferencePageIsCurrent(t *testing.T) {
 	var page strings.Builder
 	page.WriteString("# Metrics\n\n<!-- Generated from internal/bridge/monitor/metrics.go by: " + command + " -->\n\n" +
 		"Each has the label `" + clusterLabel + "`. A node also exports Prometheus's usual metrics of a Go process.\n" +
-		"[Monitoring](monitoring.md) says how to switch them on, and which of Kafka's they replace.\n\n" +
+		"[Monitoring](../how-to/monitoring.md) says how to switch them on, and which of Kafka's they replace.\n\n" +
 		"| Metric | Type | From | Meaning |\n|---|---|---|---|\n")
 	for _, metric := range Metrics {
 		name := metric.Name

@@ -11,7 +11,7 @@ import (
 var commitDuration = Metric{"kraftbridge_commit_duration_seconds", Histogram, EveryNode, "",
 	"Time from a proposal of this node, as leader, until a majority has it on disk and it is applied.", nil}
 
-// Metrics defines every metric of the bridge's own. docs/metrics.md is generated from it.
+// Metrics defines every metric of the bridge's own. docs/reference/metrics.md is generated from it.
 var Metrics = []Metric{
 	{"kraftbridge_phase", Gauge, EveryNode, "phase",
 		"1 for the phase that this node's log is in: starting, mirror, dual-write or handed-over.",

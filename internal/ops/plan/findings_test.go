@@ -216,12 +216,12 @@ func TestEveryFindingIsRaisedAndDocumented(t *testing.T) {
 		})
 	}
 	require.Equal(t, plan.Codes(), slices.Sorted(maps.Keys(severities)), "each code needs a trigger")
-	require.Equal(t, severities, documented(t), "docs/findings.md needs a row for each code")
+	require.Equal(t, severities, documented(t), "docs/reference/findings.md needs a row for each code")
 }
 
 // documented returns the severity that the manual gives each code.
 func documented(t *testing.T) map[string]string {
-	page, err := os.ReadFile("../../../docs/findings.md")
+	page, err := os.ReadFile("../../../docs/reference/findings.md")
 	require.NoError(t, err)
 	severities := map[string]string{}
 	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z0-9.-]+)` \\| (\\w+) \\|").FindAllStringSubmatch(string(page), -1) {

@@ -41,7 +41,7 @@ func TestTheTargetNeedsEachEditAndTheJavaOptions(t *testing.T) {
 	require.NoError(t, testenv.StartServers(ctx, a.broker))
 	require.ErrorIs(t, a.stampAhead(ctx, t), kerr.InvalidTimestamp)
 
-	// What docs/settings.md says of the feature upgrade.
+	// What docs/reference/settings.md says of the feature upgrade.
 	tool := func(name string, args ...string) string {
 		out, err := a.env.Tool(ctx, a.broker.Release, name, append([]string{"--bootstrap-server", a.broker.Addr}, args...)...)
 		require.NoError(t, err)

@@ -23,7 +23,7 @@ const (
 // Measure names a figure, and ends in its unit.
 type Measure string
 
-// What a run measures. docs/performance.md defines each.
+// What a run measures. docs/design/performance.md defines each.
 const (
 	bareWrites        Measure = "bare_writes_s"
 	planTime          Measure = "plan_s"

@@ -50,7 +50,7 @@ func TestTheRunbookAsWritten(t *testing.T) {
 	require.NoError(t, err)
 	defer load.Stop(ctx)
 
-	readme, blocks := r.blocks("README.md"), r.blocks("docs/runbook.md")
+	readme, blocks := r.blocks("README.md"), r.blocks("docs/how-to/runbook.md")
 	require.Len(t, blocks, 11, "the runbook has gained or lost a block")
 	plan, start, rollMirror, mirror, takeover, rollKRaft, kraft, handover, decommission :=
 		blocks[1], blocks[2], blocks[3], blocks[4], blocks[5], blocks[6], blocks[7], blocks[8], blocks[9]
