@@ -1,4 +1,5 @@
-// Package statefile writes files atomically, and unless told otherwise so that only their owner may read them.
+// Package statefile keeps the files that outlive a process: versioned, written whole or not at all, locked, and unless
+// told otherwise readable only by their owner.
 package statefile
 
 import (
