@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 )
 
 // cutoverFlag is --route, which is true for the cutover.
@@ -33,7 +33,7 @@ func (f *cutoverFlag) Set(text string) error {
 }
 
 // originFlag is --from. It is zero unless given.
-type originFlag struct{ release *config.Release }
+type originFlag struct{ release *release.Release }
 
 func (f originFlag) Type() string { return "release" }
 
@@ -45,15 +45,15 @@ func (f originFlag) String() string {
 }
 
 func (f originFlag) Set(text string) (err error) {
-	*f.release, err = config.ParseOrigin(text)
+	*f.release, err = release.ParseOrigin(text)
 	return err
 }
 
 // targetFlag is --to.
-type targetFlag struct{ release config.Release }
+type targetFlag struct{ release release.Release }
 
 func (t *targetFlag) add(command *cobra.Command) {
-	t.release = config.DefaultTarget
+	t.release = release.DefaultTarget
 	command.Flags().Var(t, "to", "Kafka `RELEASE` to end on: 3.9, or 4.0 to 4.4")
 }
 
@@ -61,6 +61,6 @@ func (t *targetFlag) String() string { return t.release.String() }
 func (t *targetFlag) Type() string   { return "release" }
 
 func (t *targetFlag) Set(text string) (err error) {
-	t.release, err = config.ParseTarget(text)
+	t.release, err = release.ParseTarget(text)
 	return err
 }

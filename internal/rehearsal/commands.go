@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 )
 
@@ -47,12 +47,12 @@ func (o Options) waivers() string {
 	return strings.Join(codes, "\n")
 }
 
-func (o Options) target() config.Release {
+func (o Options) target() release.Release {
 	if o.To == nil {
-		return config.DefaultTarget
+		return release.DefaultTarget
 	}
-	release, _ := config.ParseRelease(o.To.Version) // a Release's is always valid
-	return release
+	to, _ := release.Parse(o.To.Version) // a Release's is always valid
+	return to
 }
 
 func appendFile(path, text string) error {

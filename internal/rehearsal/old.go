@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/testenv"
 )
 
@@ -15,12 +16,12 @@ import (
 const LastZooKeeperRelease = "3.9.2"
 
 // oldestRehearsed is the oldest release that the lab's brokers have run on.
-const oldestRehearsed config.Release = 205
+const oldestRehearsed release.Release = 205
 
 // oldProtocol reports whether the brokers start on a protocol version that the roll with the flag must raise.
 func (o Options) oldProtocol() bool {
-	protocol, _ := config.ParseRelease(cmp.Or(o.Protocol, o.From.Version))
-	return protocol < config.Kafka36
+	protocol, _ := release.Parse(cmp.Or(o.Protocol, o.From.Version))
+	return protocol < release.Kafka36
 }
 
 // NeedsUpgrade reports whether the brokers must be rolled onto later binaries before they can take the migration flag.
@@ -29,8 +30,8 @@ func (o Options) NeedsUpgrade() bool { return o.oldProtocol() && !o.From.AtLeast
 // CheckOld says why a lab cannot start from an old release or protocol as described, or nil.
 func (o Options) CheckOld(withModel bool) error {
 	if o.Protocol != "" {
-		from, _ := config.ParseRelease(o.From.Version)
-		protocol, err := config.ParseOrigin(o.Protocol)
+		from, _ := release.Parse(o.From.Version)
+		protocol, err := release.ParseOrigin(o.Protocol)
 		if err != nil || protocol < oldestRehearsed || protocol > from || protocol.String() != o.Protocol {
 			return fmt.Errorf("cannot pin Kafka %s to protocol %.40q: want MAJOR.MINOR, from %s to %s", o.From.Version, o.Protocol, oldestRehearsed, from)
 		}

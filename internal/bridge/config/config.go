@@ -13,6 +13,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/metadata"
 )
 
@@ -28,7 +29,7 @@ type Config struct {
 	Dir    string  // metadata.log.dir, or the first of log.dirs
 
 	// Target is bridge.target.release, or 0 if the file does not say where the migration ends.
-	Target config.Release
+	Target release.Release
 
 	ListenerName, ListenAddress string
 	BrokerListener              string // control.plane.listener.name, or else the inter-broker listener

@@ -8,6 +8,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/metadata"
 )
 
@@ -144,14 +145,14 @@ func (r *reader) level() metadata.Level {
 	return level
 }
 
-func (r *reader) target() config.Release {
+func (r *reader) target() release.Release {
 	text, ok := r.Get(TargetKey)
 	if !ok {
 		return 0
 	}
-	release, err := config.ParseTarget(text)
+	to, err := release.ParseTarget(text)
 	if err != nil {
 		r.fail(TargetKey, "%w", err)
 	}
-	return release
+	return to
 }

@@ -6,6 +6,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 // StockProperties returns the file for the stock controller that replaces this node.
@@ -41,9 +42,9 @@ func Stock(document *props.Document) *props.Document {
 
 // fit rewrites the values that the bridge takes and the target's controller would not, such as a list with an empty item.
 func fit(stock *props.Document, node *props.Props) {
-	to, err := config.ParseTarget(node.String(TargetKey, ""))
+	to, err := release.ParseTarget(node.String(TargetKey, ""))
 	if err != nil {
-		to = config.DefaultTarget
+		to = release.DefaultTarget
 	}
 	written := stock.Unresolved()
 	for _, key := range written.Keys() {

@@ -8,6 +8,7 @@ import (
 	"kraftbridge/internal/kafka/authz"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/topicconfig"
 	"kraftbridge/metadata"
 )
@@ -22,7 +23,7 @@ type Config struct {
 	Voters []int32
 	Policy *authz.Policy
 	// Target is the release that the migration ends on. Its brokers must accept every setting.
-	Target config.Release
+	Target release.Release
 	// CanHold says why ZooKeeper could not hold a resource of the Image.
 	CanHold func(*metadata.Image, metadata.Key) error
 	// Denied is told of each request that is refused for lack of a right.
@@ -65,7 +66,7 @@ func ConfigFromProps(p *props.Props) (Config, error) {
 	session, err := config.SessionTimeout(p)
 	problems = append(problems, err)
 	config := Config{
-		Target: config.DefaultTarget,
+		Target: release.DefaultTarget,
 
 		sessionTimeout:    time.Duration(session) * time.Millisecond,
 		partitions:        int32(number("num.partitions", 1, math.MaxInt32)),

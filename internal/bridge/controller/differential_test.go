@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/kafka/authz"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/metadata"
 	"kraftbridge/testenv"
 )
@@ -55,7 +55,7 @@ type pair struct {
 
 func compareWithStock(t *testing.T, seed uint64, unprivilegedPercent int, settings testenv.Properties) {
 	p := &pair{t: t, bridge: newCluster(t, settings), stock: startStock(t, settings)}
-	p.bridge.config.Target = config.Kafka39
+	p.bridge.config.Target = release.Kafka39
 	p.bridge.newTerm()
 	outcomes := map[string]int{}
 	var decisions, denials int

@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/metadata"
 )
 
@@ -29,7 +29,7 @@ func replaceConfigs(kind kmsg.ConfigResourceType, resource string, pairs ...stri
 func TestWhatTheTargetRefusesIsRefused(t *testing.T) {
 	create := topicOn("small", 1)
 	create.Topics[0].Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "segment.bytes", Value: new("100000")}}
-	for target, want := range map[config.Release]*kerr.Error{config.Kafka39: nil, config.DefaultTarget: kerr.InvalidConfig} {
+	for target, want := range map[release.Release]*kerr.Error{release.Kafka39: nil, release.DefaultTarget: kerr.InvalidConfig} {
 		for _, request := range []kmsg.Request{
 			create,
 			setConfig(ofTopic, "t", "segment.bytes", "100000"),

@@ -17,6 +17,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/core"
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
@@ -27,7 +28,7 @@ const brokerTimeout = 5 * time.Second
 // brokerVersion is what a ZooKeeper-mode broker says of itself.
 type brokerVersion struct {
 	protocol string
-	binaries config.Release // zero if it does not tell
+	binaries release.Release // zero if it does not tell
 	flagged  bool
 }
 
@@ -78,7 +79,7 @@ func agreedLevel(versions map[int32]brokerVersion) (metadata.Level, error) {
 // awaitedRoll names the next roll of the brokers whose protocol is too old.
 func awaitedRoll(versions map[int32]brokerVersion, old []int32) error {
 	behind := slices.DeleteFunc(slices.Clone(old), func(id int32) bool {
-		return versions[id].binaries == 0 || versions[id].binaries >= config.Kafka39
+		return versions[id].binaries == 0 || versions[id].binaries >= release.Kafka39
 	})
 	if len(behind) > 0 {
 		return fmt.Errorf("%s runs Kafka %s at protocol %s; first move the brokers to Kafka 3.9 with `migrator roll upgrade`, which can be undone",
@@ -138,13 +139,13 @@ func readVersion(reply *kmsg.DescribeConfigsResponse) (v brokerVersion, err erro
 }
 
 // newestProtocol reads the key's default, which is the release of the binaries.
-func newestProtocol(synonyms []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym) (release config.Release) {
+func newestProtocol(synonyms []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym) (newest release.Release) {
 	for _, synonym := range synonyms {
 		if synonym.Source == kmsg.ConfigSourceDefaultConfig && synonym.Value != nil {
-			release, _ = config.ParseRelease(*synonym.Value)
+			newest, _ = release.Parse(*synonym.Value)
 		}
 	}
-	return release
+	return newest
 }
 
 func (n *node) dialBroker(ctx context.Context, endpoints []metadata.Endpoint) (*wire.Client, error) {

@@ -26,7 +26,7 @@ import (
 	"kraftbridge/internal/bridge/raft/raftloop"
 	"kraftbridge/internal/bridge/server"
 	"kraftbridge/internal/kafka/authz"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/metadata"
 )
@@ -183,7 +183,7 @@ func (n *node) open(ctx context.Context) error {
 }
 
 // target is the release whose rules the cluster's settings must meet.
-func (n *node) target() config.Release { return cmp.Or(n.cfg.Target, config.DefaultTarget) }
+func (n *node) target() release.Release { return cmp.Or(n.cfg.Target, release.DefaultTarget) }
 
 func (n *node) voterIDs() []int32 {
 	ids := make([]int32, len(n.cfg.Voters))

@@ -15,6 +15,7 @@ import (
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 // What Kafka prints at the points where a trial ends. A start is never let past one, nor could it get past.
@@ -32,7 +33,7 @@ type Broker struct {
 	File    *props.Document
 	Command []string // takes the file as its last argument
 	// To is the release that a KRaft-mode file is for.
-	To config.Release
+	To release.Release
 }
 
 // Verdict is what the release said of the file.
@@ -75,22 +76,22 @@ func (b Broker) try(ctx context.Context, s *scratch, p *props.Props, verdict *Ve
 	}
 	version := versionLine.FindStringSubmatch(printed)
 	verdict.Version, _, _ = strings.Cut(version[0], " ")
-	release, err := config.ParseRelease(version[1])
+	binaries, err := release.Parse(version[1])
 	if version[2] == "-ccs" || version[2] == "-ce" {
-		release -= 400
+		binaries -= 400
 	}
 	switch {
 	case err != nil:
 		return err
-	case verdict.KRaft && release != b.To:
+	case verdict.KRaft && binaries != b.To:
 		return refusal{fmt.Sprintf("The command starts Kafka %s, and --to is %s: name the start script of that release.", verdict.Version, b.To)}
-	case !verdict.KRaft && release >= config.Kafka40:
+	case !verdict.KRaft && binaries >= release.Kafka40:
 		return refusal{"The file has no process.roles, and Kafka 4 has no ZooKeeper mode: give the file that config kraft or config cutover makes."}
 	case !verdict.KRaft:
-		return s.start(ctx, release, isolated(b.File, p, s.dir, s.nowhere.Addr().String()), atZooKeeper)
+		return s.start(ctx, binaries, isolated(b.File, p, s.dir, s.nowhere.Addr().String()), atZooKeeper)
 	}
 	// The first start judges the very values that the second must replace.
-	if err := s.start(ctx, release, moved(b.File, p, s.dir), atDirectories); err != nil {
+	if err := s.start(ctx, binaries, moved(b.File, p, s.dir), atDirectories); err != nil {
 		return err
 	}
 	id, err := p.Int("node.id", 0, 0, math.MaxInt32)
@@ -107,7 +108,7 @@ func (b Broker) try(ctx context.Context, s *scratch, p *props.Props, verdict *Ve
 			return err
 		}
 	}
-	return s.start(ctx, release, file, atQuorum)
+	return s.start(ctx, binaries, file, atQuorum)
 }
 
 // scratchCluster is no real quorum's id, so none would take the trial's broker.
@@ -148,23 +149,23 @@ func (s *scratch) close() error {
 	return nil
 }
 
-func (s *scratch) start(ctx context.Context, release config.Release, file *props.Document, goal string) error {
+func (s *scratch) start(ctx context.Context, binaries release.Release, file *props.Document, goal string) error {
 	path := filepath.Join(s.dir, "server.properties")
 	if err := os.WriteFile(path, file.Bytes(), 0o600); err != nil {
 		return err
 	}
-	_, err := s.run(ctx, release, path, regexp.MustCompile(regexp.QuoteMeta(goal)))
+	_, err := s.run(ctx, binaries, path, regexp.MustCompile(regexp.QuoteMeta(goal)))
 	return err
 }
 
 // run returns what the command has printed once that matches goal, or a refusal if it gives up before.
-func (s *scratch) run(ctx context.Context, release config.Release, argument string, goal *regexp.Regexp) (string, error) {
+func (s *scratch) run(ctx context.Context, binaries release.Release, argument string, goal *regexp.Regexp) (string, error) {
 	for name, text := range logging {
 		if err := os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600); err != nil {
 			return "", err
 		}
 	}
-	kafka, err := start(s.command, environment(os.Environ(), s.dir, release), argument, filepath.Join(s.dir, "output"))
+	kafka, err := start(s.command, environment(os.Environ(), s.dir, binaries), argument, filepath.Join(s.dir, "output"))
 	if err != nil {
 		return "", err
 	}

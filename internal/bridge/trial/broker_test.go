@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 func parse(t *testing.T, text string) *props.Document {
@@ -77,7 +77,7 @@ func TestTheEnvironmentKeepsAllButWhatDisturbs(t *testing.T) {
 		"KAFKA_OPTS=-javaagent:exporter.jar=7071:c.yml -Djava.security.auth.login.config=jaas -Dcom.sun.management.jmxremote.port=1",
 		"KAFKA_JVM_PERFORMANCE_OPTS=-XX:+UseConcMarkSweepGC -XX:+AlwaysPreTouch -Xlog:gc:/real/gc.log",
 		"EXTRA_ARGS=-name kafka -daemon", "_JAVA_OPTIONS=-Da=b -agentlib:jdwp",
-	}, "/scratch", config.Kafka42)
+	}, "/scratch", release.Kafka42)
 	require.Equal(t, []string{
 		"CLASSPATH=/plugins/*", "KAFKA_HEAP_OPTS=", "KAFKA_OPTS=-Djava.security.auth.login.config=jaas",
 		"KAFKA_JVM_PERFORMANCE_OPTS=-XX:+UseConcMarkSweepGC", "EXTRA_ARGS=-name kafka", "LOG_DIR=/scratch",
@@ -116,7 +116,7 @@ func TestACommandThatIsNotTheRelease(t *testing.T) {
 		"echo java: not found; exit 127": "java: not found",
 		"true":                           "is it Kafka's start script?",
 	} {
-		verdict, err := Broker{parse(t, "process.roles=broker"), []string{"sh", "-c", script}, config.Kafka42}.Check(t.Context())
+		verdict, err := Broker{parse(t, "process.roles=broker"), []string{"sh", "-c", script}, release.Kafka42}.Check(t.Context())
 		require.NoError(t, err)
 		assert.Contains(t, strings.Join(verdict.Refusal, "\n"), want)
 	}
@@ -136,7 +136,7 @@ func TestAnInterruptedTrialHasNoVerdictAndLeavesNothing(t *testing.T) {
 		}, time.Minute, 10*time.Millisecond)
 	}()
 	command := []string{"sh", "-c", `[ $1 = --version ] && exec echo 4.2.2; echo $$ >$0; exec sleep 600`, pidFile}
-	_, err := Broker{parse(t, "process.roles=broker"), command, config.Kafka42}.Check(ctx)
+	_, err := Broker{parse(t, "process.roles=broker"), command, release.Kafka42}.Check(ctx)
 	require.ErrorIs(t, err, context.Canceled)
 	require.ErrorIs(t, syscall.Kill(pid, 0), syscall.ESRCH)
 	left, err := os.ReadDir(scratch)

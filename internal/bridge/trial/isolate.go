@@ -12,6 +12,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 // moved is the file with scratch directories. Empty and repeated items stay so, for Kafka to judge.
@@ -128,11 +129,11 @@ var javaOptions = []string{
 }
 
 // environment is the broker's, less what disturbs. Release is zero while it is not known.
-func environment(inherited []string, scratch string, release config.Release) (kept []string) {
+func environment(inherited []string, scratch string, binaries release.Release) (kept []string) {
 	// Java reads these last, so they also hold against a start script that sets its own.
 	last := fmt.Sprintf("-Xms32m -Xmx512m -XX:TieredStopAtLevel=1 -Dkafka.logs.dir=%[1]s -Djava.io.tmpdir=%[1]s "+
 		"-Dlog4j2.configurationFile=%[1]s/log4j2.properties", scratch)
-	if release < config.Kafka40 { // log4j 2 would read it too
+	if binaries < release.Kafka40 { // log4j 2 would read it too
 		last += " -Dlog4j.configuration=file:" + scratch + "/log4j.properties"
 	}
 	for _, variable := range inherited {

@@ -3,41 +3,43 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"kraftbridge/internal/kafka/release"
 )
 
 // Removal says when Kafka stopped reading a key. It then ignores the key in silence.
 type Removal struct {
-	In         Release
+	In         release.Release
 	Successors []string // keys that take the same value
 }
 
 var removals = map[string]Removal{
-	"port":                   {In: Kafka30},
-	"host.name":              {In: Kafka30},
-	"advertised.port":        {In: Kafka30},
-	"advertised.host.name":   {In: Kafka30},
-	"quota.producer.default": {In: Kafka30},
-	"quota.consumer.default": {In: Kafka30},
-	"group.share.max.groups": {In: Kafka41},
+	"port":                   {In: release.Kafka30},
+	"host.name":              {In: release.Kafka30},
+	"advertised.port":        {In: release.Kafka30},
+	"advertised.host.name":   {In: release.Kafka30},
+	"quota.producer.default": {In: release.Kafka30},
+	"quota.consumer.default": {In: release.Kafka30},
+	"group.share.max.groups": {In: release.Kafka41},
 
-	"alter.config.policy.kraft.compatibility.enable": {In: Kafka40},
-	"auto.include.jmx.reporter":                      {In: Kafka40},
-	"controlled.shutdown.max.retries":                {In: Kafka40},
-	"controlled.shutdown.retry.backoff.ms":           {In: Kafka40},
-	"eligible.leader.replicas.enable":                {In: Kafka40},
-	"leader.imbalance.per.broker.percentage":         {In: Kafka40},
-	"log.message.downconversion.enable":              {In: Kafka40},
-	MessageFormat:                                    {In: Kafka40},
-	"offsets.commit.required.acks":                   {In: Kafka40},
+	"alter.config.policy.kraft.compatibility.enable": {In: release.Kafka40},
+	"auto.include.jmx.reporter":                      {In: release.Kafka40},
+	"controlled.shutdown.max.retries":                {In: release.Kafka40},
+	"controlled.shutdown.retry.backoff.ms":           {In: release.Kafka40},
+	"eligible.leader.replicas.enable":                {In: release.Kafka40},
+	"leader.imbalance.per.broker.percentage":         {In: release.Kafka40},
+	"log.message.downconversion.enable":              {In: release.Kafka40},
+	MessageFormat:                                    {In: release.Kafka40},
+	"offsets.commit.required.acks":                   {In: release.Kafka40},
 
-	"delegation.token.master.key": {Kafka40, []string{"delegation.token.secret.key"}},
-	"metrics.jmx.blacklist":       {Kafka40, []string{"metrics.jmx.exclude"}},
-	"metrics.jmx.whitelist":       {Kafka40, []string{"metrics.jmx.include"}},
-	TimestampDifference:           {Kafka40, []string{TimestampBefore, TimestampAfter}},
+	"delegation.token.master.key": {release.Kafka40, []string{"delegation.token.secret.key"}},
+	"metrics.jmx.blacklist":       {release.Kafka40, []string{"metrics.jmx.exclude"}},
+	"metrics.jmx.whitelist":       {release.Kafka40, []string{"metrics.jmx.include"}},
+	TimestampDifference:           {release.Kafka40, []string{TimestampBefore, TimestampAfter}},
 }
 
 // Removed reports whether release to no longer reads a key.
-func Removed(key string, to Release) (Removal, bool) {
+func Removed(key string, to release.Release) (Removal, bool) {
 	removal, ok := removals[key]
 	return removal, ok && removal.In <= to
 }
@@ -56,9 +58,9 @@ var minimums = map[string]int64{
 
 // Minimum returns a key's lower bound, if release to has a higher one than
 // ZooKeeper-mode brokers have.
-func Minimum(key string, to Release) (int64, bool) {
+func Minimum(key string, to release.Release) (int64, bool) {
 	least, ok := minimums[key]
-	return least, ok && to >= Kafka40
+	return least, ok && to >= release.Kafka40
 }
 
 // ZooKeeperOnly reports whether a key means nothing, or is refused, in KRaft mode.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"kraftbridge/internal/kafka/release"
 )
 
 // The bounds on a record's timestamp. A topic's keys lack the "log.".
@@ -80,7 +82,7 @@ type DefaultChange struct {
 }
 
 // DefaultChanges lists by key the defaults that release to has changed since release from.
-func DefaultChanges(from, to Release) []DefaultChange {
+func DefaultChanges(from, to release.Release) []DefaultChange {
 	var changes []DefaultChange
 	for _, key := range slices.Sorted(maps.Keys(classes)) {
 		class := classes[key]
@@ -134,7 +136,7 @@ func planned(key, old, now string) bool {
 
 // isDefault reports whether some release has that default for a key. One that lacks the key has the empty one.
 func isDefault(key, value string) bool {
-	return slices.ContainsFunc(Surveyed, func(r Release) bool {
+	return slices.ContainsFunc(Surveyed, func(r release.Release) bool {
 		d, _ := Broker.Define(key, r)
 		return d.Default == value
 	})

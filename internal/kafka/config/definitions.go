@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"kraftbridge/internal/kafka/release"
 )
 
 //go:generate go test -tags kafka,long -run TestTheDefinitionsAreEveryReleases -update
@@ -19,7 +21,7 @@ import (
 var definitionsTable string
 
 // Surveyed lists the releases whose definitions are in the table. Any other counts as the one before it.
-var Surveyed = []Release{205, Kafka28, Kafka34, Kafka36, Kafka37, Kafka39, Kafka40, Kafka41, Kafka42, Kafka43, Kafka44}
+var Surveyed = []release.Release{205, release.Kafka28, release.Kafka34, release.Kafka36, release.Kafka37, release.Kafka39, release.Kafka40, release.Kafka41, release.Kafka42, release.Kafka43, release.Kafka44}
 
 // Scope is whose key it is.
 type Scope string
@@ -39,7 +41,7 @@ type Definition struct {
 }
 
 type revision struct {
-	since Release
+	since release.Release
 	Definition
 }
 
@@ -47,7 +49,7 @@ var definitions = sync.OnceValue(func() map[Scope]map[string][]revision {
 	all := map[Scope]map[string][]revision{Broker: {}, Topic: {}}
 	for line := range strings.Lines(definitionsTable) {
 		f := append(strings.Split(strings.TrimSuffix(line, "\n"), "\t"), "", "", "", "")
-		if since, err := ParseRelease(f[2]); err == nil {
+		if since, err := release.Parse(f[2]); err == nil {
 			all[Scope(f[0])][f[1]] = append(all[Scope(f[0])][f[1]], revision{since, Definition{f[3], f[4], f[5], f[6]}})
 		}
 	}
@@ -55,7 +57,7 @@ var definitions = sync.OnceValue(func() map[Scope]map[string][]revision {
 })
 
 // Define returns a key's definition in a release.
-func (s Scope) Define(key string, in Release) (d Definition, ok bool) {
+func (s Scope) Define(key string, in release.Release) (d Definition, ok bool) {
 	for _, r := range definitions()[s][key] {
 		if r.since <= max(in, Surveyed[0]) {
 			d = r.Definition
@@ -108,7 +110,7 @@ func Dynamic(key string, perBroker bool) bool {
 	if parts := listenerKey.FindStringSubmatch(key); parts != nil {
 		return perBroker || slices.Contains([]string{"max.connections", "max.connection.creation.rate", "num.network.threads"}, parts[1])
 	}
-	d, defined := Broker.Define(key, Kafka39)
+	d, defined := Broker.Define(key, release.Kafka39)
 	switch {
 	case Throttle(key):
 		return true

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"kraftbridge/internal/kafka/release"
 )
 
 // harmless holds the keys, or with a final dot the families, that a release added without changing what a cluster did.
@@ -72,7 +74,7 @@ func unclassified(scope Scope, key string, old Definition, now revision) string 
 	}
 	// Refuses reads a range from the table. What a target narrows after 3.9 must be mended in files as well.
 	least, _, ranged := strings.Cut(strings.TrimPrefix(now.Valid, "["), ",...")
-	if n, _ := strconv.ParseInt(least, 10, 64); ranged && now.since > Kafka39 && n > 0 && old.Valid != now.Valid {
+	if n, _ := strconv.ParseInt(least, 10, 64); ranged && now.since > release.Kafka39 && n > 0 && old.Valid != now.Valid {
 		if have, _ := Minimum(brokerKey, now.since); have != n {
 			return "has a higher minimum: add it to minimums"
 		}
@@ -106,22 +108,22 @@ func TestADifferenceThatNobodyHasClassifiedIsFound(t *testing.T) {
 		{}, {"int", "1", "", "cluster-wide"}, {"long", "168", "", "cluster-wide"}, {"int", "168", "[2,...]", "cluster-wide"},
 		{"int", "168", "other", "cluster-wide"}, {"int", "168", "", "read-only"},
 	} {
-		require.NotEmpty(t, unclassified(Broker, "log.retention.hours", old, revision{Kafka44, now}), now)
+		require.NotEmpty(t, unclassified(Broker, "log.retention.hours", old, revision{release.Kafka44, now}), now)
 	}
-	require.NotEmpty(t, unclassified(Broker, "log.shred.enable", Definition{}, revision{Kafka44, old}))
+	require.NotEmpty(t, unclassified(Broker, "log.shred.enable", Definition{}, revision{release.Kafka44, old}))
 }
 
 func TestDefaultChangesAreThoseOfThePair(t *testing.T) {
-	keys := func(from, to Release) (keys []string) {
+	keys := func(from, to release.Release) (keys []string) {
 		for _, c := range DefaultChanges(from, to) {
 			keys = append(keys, c.Key)
 		}
 		return keys
 	}
-	require.Empty(t, keys(Kafka39, Kafka39))
-	require.Equal(t, []string{ProducerExpiration, "ssl.enabled.protocols", "ssl.protocol", "transaction.partition.verification.enable"}, keys(205, Kafka39))
-	require.Equal(t, []string{TimestampAfter, "num.recovery.threads.per.data.dir", RemoteThreads}, keys(Kafka36, Kafka42))
-	require.Contains(t, keys(Kafka28, Kafka40), TimestampAfter)
+	require.Empty(t, keys(release.Kafka39, release.Kafka39))
+	require.Equal(t, []string{ProducerExpiration, "ssl.enabled.protocols", "ssl.protocol", "transaction.partition.verification.enable"}, keys(205, release.Kafka39))
+	require.Equal(t, []string{TimestampAfter, "num.recovery.threads.per.data.dir", RemoteThreads}, keys(release.Kafka36, release.Kafka42))
+	require.Contains(t, keys(release.Kafka28, release.Kafka40), TimestampAfter)
 }
 
 func TestDynamic(t *testing.T) {
@@ -141,34 +143,34 @@ const securedValidator = oauthPackage + "secured.OAuthBearerValidatorCallbackHan
 func TestWhatIsRefusedIsFittedAndPlanned(t *testing.T) {
 	for _, c := range []struct {
 		key, value, fitted string
-		since              Release
+		since              release.Release
 	}{
-		{"listeners", "A://:1,", "A://:1", Kafka42},
-		{"log.dirs", ",/a, ,/b", "/a,/b", Kafka42},
-		{"listener.name.a.sasl.enabled.mechanisms", "PLAIN,,PLAIN", "PLAIN", Kafka42},
-		{"ssl.cipher.suites", ",", "", Kafka42},
-		{"log.segment.bytes", "100000", "1048576", Kafka40},
-		{"num.replica.fetchers", "0", "1", Kafka40},
-		{"listener.name.a.oauthbearer.sasl.server.callback.handler.class", securedValidator, oauthPackage + "OAuthBearerValidatorCallbackHandler", Kafka40},
+		{"listeners", "A://:1,", "A://:1", release.Kafka42},
+		{"log.dirs", ",/a, ,/b", "/a,/b", release.Kafka42},
+		{"listener.name.a.sasl.enabled.mechanisms", "PLAIN,,PLAIN", "PLAIN", release.Kafka42},
+		{"ssl.cipher.suites", ",", "", release.Kafka42},
+		{"log.segment.bytes", "100000", "1048576", release.Kafka40},
+		{"num.replica.fetchers", "0", "1", release.Kafka40},
+		{"listener.name.a.oauthbearer.sasl.server.callback.handler.class", securedValidator, oauthPackage + "OAuthBearerValidatorCallbackHandler", release.Kafka40},
 	} {
-		require.NoError(t, Refuses(c.key, c.value, Kafka39), c.key)
+		require.NoError(t, Refuses(c.key, c.value, release.Kafka39), c.key)
 		require.ErrorContains(t, Refuses(c.key, c.value, c.since), c.key)
 		fitted, keep := Fit(c.key, c.value, c.since)
 		require.Equal(t, fmt.Sprint(c.fitted, true), fmt.Sprint(fitted, keep))
-		require.NoError(t, Refuses(c.key, fitted, Kafka44))
+		require.NoError(t, Refuses(c.key, fitted, release.Kafka44))
 		require.True(t, Planned(c.key, c.value, fitted) && Planned(c.key, fitted, c.value), c.key)
 	}
-	require.Error(t, Refuses("log.dir", "", Kafka42))
-	_, keep := Fit("log.dir", "", Kafka42)
+	require.Error(t, Refuses("log.dir", "", release.Kafka42))
+	_, keep := Fit("log.dir", "", release.Kafka42)
 	require.False(t, keep)
-	require.ErrorContains(t, Refuses("log.cleaner.min.cleanable.ratio", "1.5", Kafka39), "from 0 to 1")
-	require.ErrorContains(t, Refuses("compression.type", "none", Kafka39), "one of uncompressed")
+	require.ErrorContains(t, Refuses("log.cleaner.min.cleanable.ratio", "1.5", release.Kafka39), "from 0 to 1")
+	require.ErrorContains(t, Refuses("compression.type", "none", release.Kafka39), "one of uncompressed")
 }
 
 func TestEveryReleaseAcceptsItsOwnDefaults(t *testing.T) {
 	for key := range definitions()[Broker] {
 		for _, to := range Surveyed {
-			if d, _ := Broker.Define(key, to); d.Default != "" && to >= Kafka39 {
+			if d, _ := Broker.Define(key, to); d.Default != "" && to >= release.Kafka39 {
 				assert.NoError(t, Refuses(key, d.Default, to))
 			}
 		}
@@ -203,8 +205,8 @@ func TestPlanned(t *testing.T) {
 
 func TestAMigrationNeedsAllOfProtocol36(t *testing.T) {
 	for text, old := range map[string]bool{"3.6-IV0": true, "3.6-IV1": true, "3.6-IV2": false, "3.6": false, "3.6.2": false, "3.7-IV0": false} {
-		r, err := ParseRelease(text)
+		r, err := release.Parse(text)
 		require.NoError(t, err)
-		require.Equal(t, old, r < Kafka36, text)
+		require.Equal(t, old, r < release.Kafka36, text)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/testenv"
 )
 
@@ -55,11 +56,11 @@ func printed(t *testing.T, version string, scope Scope) map[string]Definition {
 }
 
 func TestTheDefinitionsAreThoseOfTheDefaultRoute(t *testing.T) {
-	for version, release := range map[string]Release{"3.9.2": Kafka39, "4.2.2": Kafka42} {
+	for version, in := range map[string]release.Release{"3.9.2": release.Kafka39, "4.2.2": release.Kafka42} {
 		for scope, keys := range definitions() {
 			have := map[string]Definition{}
 			for key := range keys {
-				if d, ok := scope.Define(key, release); ok {
+				if d, ok := scope.Define(key, in); ok {
 					have[key] = d
 				}
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/testenv"
 )
 
@@ -54,11 +55,11 @@ func TestTheDefinitionsAreEveryReleases(t *testing.T) {
 func TestEveryClassThatAReleaseLosesHasASuccessor(t *testing.T) {
 	var earlier []string
 	for i, version := range versions {
-		env, release := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
-		argv := env.KafkaCommand(release)
+		env, jars := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
+		argv := env.KafkaCommand(jars)
 		source, err := filepath.Abs("testdata/Classes.java")
 		require.NoError(t, err)
-		out, err := env.Run(t.Context(), "classes", append(argv[:len(argv)-1], source, release.Libs())...)
+		out, err := env.Run(t.Context(), "classes", append(argv[:len(argv)-1], source, jars.Libs())...)
 		require.NoError(t, err)
 		has := strings.Fields(out)
 		require.Contains(t, has, JMXReporter)
@@ -69,7 +70,7 @@ func TestEveryClassThatAReleaseLosesHasASuccessor(t *testing.T) {
 				require.Contains(t, has, successor, version)
 			}
 		}
-		if Surveyed[i] <= Kafka39 {
+		if Surveyed[i] <= release.Kafka39 {
 			earlier = append(earlier, has...)
 		}
 	}

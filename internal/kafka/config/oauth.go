@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 const oauthPackage = "org.apache.kafka.common.security.oauthbearer."
@@ -13,10 +14,10 @@ const AllowUnverified = "sasl.oauthbearer.allow.unverified."
 
 // Unverified returns the prefix of each listener on which release to refuses to start Kafka's own token validator,
 // because nothing says which "audience" or "issuer" to expect.
-func Unverified(p *props.Props, claim string, to Release) (prefixes []string) {
+func Unverified(p *props.Props, claim string, to release.Release) (prefixes []string) {
 	for _, key := range p.Keys() {
 		prefix, ok := strings.CutSuffix(key, "oauthbearer.sasl.server.callback.handler.class")
-		if !ok || to < Kafka44 || Successor(p.String(key, ""), to) != oauthPackage+"OAuthBearerValidatorCallbackHandler" {
+		if !ok || to < release.Kafka44 || Successor(p.String(key, ""), to) != oauthPackage+"OAuthBearerValidatorCallbackHandler" {
 			continue
 		}
 		value := func(key string) string {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 // StandardAuthorizer keeps ACLs in the metadata log.
@@ -46,7 +47,7 @@ func Plugins(p *props.Props) []Plugin {
 	var plugins []Plugin
 	for _, key := range p.Keys() {
 		kind, ok := pluginKind(key)
-		if ok && slices.ContainsFunc(p.List(key), func(class string) bool { return custom(key, kind, Successor(class, Kafka44)) }) {
+		if ok && slices.ContainsFunc(p.List(key), func(class string) bool { return custom(key, kind, Successor(class, release.Kafka44)) }) {
 			plugins = append(plugins, Plugin{key, kind})
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"kraftbridge/internal/kafka/release"
 )
 
 // JMXReporter publishes metrics over JMX. Kafka 3 adds it to metric.reporters; in Kafka 4 it is only that key's default.
@@ -12,19 +14,19 @@ const JMXReporter = "org.apache.kafka.common.metrics.JmxReporter"
 
 // lostClasses holds the classes of Kafka's own that a key can name and a later release does not have.
 var lostClasses = map[string]struct {
-	in        Release
+	in        release.Release
 	successor string // empty if the class can simply be left out
 }{
-	SimpleAclAuthorizer: {Kafka30, AclAuthorizer},
-	"org.apache.kafka.common.security.auth.DefaultPrincipalBuilder": {Kafka30, "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"},
-	"kafka.metrics.KafkaYammerMetrics":                              {Kafka30, ""}, // never a reporter
-	AclAuthorizer:                                                   {Kafka40, StandardAuthorizer},
-	oauthPackage + "secured.OAuthBearerLoginCallbackHandler":        {Kafka40, oauthPackage + "OAuthBearerLoginCallbackHandler"},
-	oauthPackage + "secured.OAuthBearerValidatorCallbackHandler":    {Kafka40, oauthPackage + "OAuthBearerValidatorCallbackHandler"},
+	SimpleAclAuthorizer: {release.Kafka30, AclAuthorizer},
+	"org.apache.kafka.common.security.auth.DefaultPrincipalBuilder": {release.Kafka30, "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"},
+	"kafka.metrics.KafkaYammerMetrics":                              {release.Kafka30, ""}, // never a reporter
+	AclAuthorizer:                                                   {release.Kafka40, StandardAuthorizer},
+	oauthPackage + "secured.OAuthBearerLoginCallbackHandler":        {release.Kafka40, oauthPackage + "OAuthBearerLoginCallbackHandler"},
+	oauthPackage + "secured.OAuthBearerValidatorCallbackHandler":    {release.Kafka40, oauthPackage + "OAuthBearerValidatorCallbackHandler"},
 }
 
 // Successor returns the class that release to has in place of one of Kafka's own, or the class itself.
-func Successor(class string, to Release) string {
+func Successor(class string, to release.Release) string {
 	if lost, ok := lostClasses[class]; ok && lost.in <= to {
 		return Successor(lost.successor, to)
 	}
@@ -57,7 +59,7 @@ func items(value string) []string {
 // Fit returns the value that means the same on release to, or the nearest that it accepts. A list loses its empty and
 // repeated items, a lost class gives way to its successor, and a number rises to the least. If keep is false, the key
 // must be left out.
-func Fit(key, value string, to Release) (fitted string, keep bool) {
+func Fit(key, value string, to release.Release) (fitted string, keep bool) {
 	if least, bounded := Minimum(key, to); bounded {
 		if n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64); err == nil && n < least {
 			return strconv.FormatInt(least, 10), n != -1 // which stands for the default in Kafka 3
@@ -83,7 +85,7 @@ func Fit(key, value string, to Release) (fitted string, keep bool) {
 
 // Refuses says why a KRaft broker of release to would refuse a value that a ZooKeeper-mode broker accepts.
 // It quotes only values that are no secret.
-func Refuses(key, value string, to Release) error {
+func Refuses(key, value string, to release.Release) error {
 	value = strings.TrimSpace(value)
 	d, defined := Broker.Define(BaseKey(key), to)
 	if !defined || d.Type == "password" {
@@ -103,7 +105,7 @@ func Refuses(key, value string, to Release) error {
 		}
 	}
 	switch {
-	case d.Type != "list" || to < Kafka42:
+	case d.Type != "list" || to < release.Kafka42:
 	case slices.Contains(items(value), ""):
 		return fmt.Errorf("%s has an empty item, which Kafka %s refuses: remove the stray comma", key, to)
 	case value == "" && slices.Contains(neverEmpty, key):

@@ -7,14 +7,14 @@ import (
 	"strconv"
 	"strings"
 
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 // Settings is what one broker applies.
 type Settings struct {
 	// Release is zero if the broker does not tell.
-	Release config.Release `json:"release"`
+	Release release.Release `json:"release"`
 	// Broker has each duration under its key in milliseconds only, whichever synonym set it.
 	Broker map[string]Setting `json:"broker"`
 	// Topics is what a topic gets that does not set the key itself.

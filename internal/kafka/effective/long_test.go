@@ -19,6 +19,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/stepconfig"
 	"kraftbridge/testenv"
 )
@@ -97,7 +98,7 @@ func TestNoRouteChangesASettingUnplanned(t *testing.T) {
 	old := fileOf(t, broker)
 	require.NoError(t, os.RemoveAll(broker.Dir))
 	for i, version := range []string{"3.9.2", "4.0.2", "4.1.2", "4.2.2", "4.3.2", "4.4.0"} {
-		to, err := config.ParseTarget(version)
+		to, err := release.ParseTarget(version)
 		require.NoError(t, err)
 		made, err := stepconfig.KRaft(stepconfig.Broker{File: old, Controller: quorum, To: to, ID: -1})
 		require.NoError(t, err)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 )
 
 // stepKeys say which mode a broker runs in, and how it reaches the controllers.
@@ -17,7 +18,7 @@ var stepKeys = []string{
 func (r restart) planned(key string) bool {
 	was, had := r.before.Broker[key]
 	is, has := r.after.Broker[key]
-	_, removed := config.Removed(key, config.Kafka44)
+	_, removed := config.Removed(key, release.Kafka44)
 	switch {
 	case removed && (r.before.Release != r.after.Release || was.Hidden || is.Hidden), key == config.MessageFormat:
 		return true
@@ -28,7 +29,7 @@ func (r restart) planned(key string) bool {
 	case key == config.TimestampAfter && was.Source == Default && is.Value == config.Unbounded:
 		return true // a broker that ran on Kafka 4's default gets its old behaviour back
 	case key == "listeners" || key == "advertised.listeners": // spelled out from Kafka 2's host and port keys
-		return was.Value == "" && r.before.Release != 0 && r.before.Release < config.Kafka30
+		return was.Value == "" && r.before.Release != 0 && r.before.Release < release.Kafka30
 	}
 	return config.Planned(key, was.Value, is.Value)
 }
@@ -41,7 +42,7 @@ func (r restart) ofControllerListener(key string) bool {
 // succeeds reports whether the key is the new name of one that is set.
 func succeeds(key string, s *Settings) bool {
 	for old, setting := range s.Broker {
-		if removal, _ := config.Removed(old, config.Kafka44); setting.Source != Default && slices.Contains(removal.Successors, key) {
+		if removal, _ := config.Removed(old, release.Kafka44); setting.Source != Default && slices.Contains(removal.Successors, key) {
 			return true
 		}
 	}

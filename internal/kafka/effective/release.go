@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/metadata"
 )
 
@@ -19,7 +20,7 @@ var ReleaseKeys = []string{config.ProtocolVersion, unstableFeatures}
 
 // Release tells a broker's release from its description with synonyms, and on Kafka 4 from the highest metadata
 // version that it offers. It is zero for a release that this program does not know, or one with unstable features on.
-func Release(ctx context.Context, ask Ask, configs []kmsg.DescribeConfigsResponseResourceConfig) (config.Release, error) {
+func Release(ctx context.Context, ask Ask, configs []kmsg.DescribeConfigsResponseResourceConfig) (release.Release, error) {
 	unstable := false
 	for _, c := range configs {
 		unstable = unstable || c.Name == unstableFeatures && !same(text(c.Value), "false")
@@ -49,7 +50,7 @@ func Release(ctx context.Context, ask Ask, configs []kmsg.DescribeConfigsRespons
 	return 0, nil
 }
 
-func parseRelease(version string) config.Release {
-	release, _ := config.ParseRelease(version)
-	return release
+func parseRelease(version string) release.Release {
+	found, _ := release.Parse(version)
+	return found
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 )
 
 // minSegmentBytes4 is the smallest segment that Kafka 4 allows.
@@ -33,8 +34,8 @@ func RefusedByKafka4(name, value string) error {
 }
 
 // Refuses says why release to would not let a config be set to a value that [Check] accepts.
-func Refuses(name, value string, to config.Release) error {
-	if to < config.Kafka40 {
+func Refuses(name, value string, to release.Release) error {
+	if to < release.Kafka40 {
 		return nil
 	}
 	if advice, ok := dropped[name]; ok {
@@ -50,6 +51,6 @@ func Planned(name, before, after string) bool {
 	}
 	// A config that only one of the two releases has.
 	_, gone := dropped[name]
-	latest, _ := config.Topic.Define(name, config.Kafka44)
+	latest, _ := config.Topic.Define(name, release.Kafka44)
 	return (before == "" || after == "") && (gone || byName[name].synonyms == nil && before+after == latest.Default)
 }

@@ -6,15 +6,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 )
 
 func TestRefusesWhatTheTargetDoesNotDefineOrAllow(t *testing.T) {
 	for _, d := range table {
-		_, defined := config.Topic.Define(d.name, config.Kafka44)
-		require.Equal(t, defined, Refuses(d.name, d.fallback, config.Kafka44) == nil, d.name)
+		_, defined := config.Topic.Define(d.name, release.Kafka44)
+		require.Equal(t, defined, Refuses(d.name, d.fallback, release.Kafka44) == nil, d.name)
 	}
-	require.Error(t, Refuses("segment.bytes", "100000", config.Kafka42))
-	require.NoError(t, Refuses("segment.bytes", "100000", config.Kafka39))
+	require.Error(t, Refuses("segment.bytes", "100000", release.Kafka42))
+	require.NoError(t, Refuses("segment.bytes", "100000", release.Kafka39))
 }
 
 func TestPlanned(t *testing.T) {

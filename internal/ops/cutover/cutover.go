@@ -10,7 +10,7 @@ import (
 	"context"
 	"slices"
 
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/zktree"
 )
@@ -28,7 +28,7 @@ type Job struct {
 	// Recover builds anew after brokers started unprepared, from the logs that they set aside.
 	Recover bool
 	// To is the release to end on. Zero is the default, or from the build on, the build's.
-	To      config.Release
+	To      release.Release
 	Waivers []plan.Waiver
 
 	disk disk

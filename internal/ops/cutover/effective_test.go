@@ -10,6 +10,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/effective"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 )
 
@@ -28,8 +29,8 @@ func (w *world) refused(do step, says string) {
 }
 
 func TestTheFinalCheckOfTheBrokers(t *testing.T) {
-	on := func(release config.Release, retention string) map[int32]*effective.Settings {
-		return map[int32]*effective.Settings{1: {Release: release, Broker: map[string]effective.Setting{"log.retention.ms": {Value: retention}}}}
+	on := func(runs release.Release, retention string) map[int32]*effective.Settings {
+		return map[int32]*effective.Settings{1: {Release: runs, Broker: map[string]effective.Setting{"log.retention.ms": {Value: retention}}}}
 	}
 	w := newWorld(t)
 	w.record(Record{Settings: on(208, "-1")})
@@ -44,7 +45,7 @@ func TestTheFinalCheckOfTheBrokers(t *testing.T) {
 	check(on(402, "-1"), false, "1 broker: no setting changed")
 	check(on(402, "5"), true, "broker 1: log.retention.ms is 5, and was -1\n  STOP THESE BROKERS NOW")
 	check(on(404, "-1"), true, "it runs Kafka 4.4, and the target is 4.2")
-	w.job.To = config.Kafka44
+	w.job.To = release.Kafka44
 	check(on(404, "-1"), true, "transaction-defect")
 	w.waive("transaction-defect\nsetting-changed log.retention.ms")
 	check(on(404, "5"), false, "OK")
@@ -59,9 +60,9 @@ func TestTheFinalCheckOfTheBrokers(t *testing.T) {
 
 func TestEveryStepKnowsTheTarget(t *testing.T) {
 	w := newWorld(t)
-	w.job.To = config.Kafka39
+	w.job.To = release.Kafka39
 	w.refused(inspect, "ends on Kafka 4")
-	w.job.To = config.Kafka43
+	w.job.To = release.Kafka43
 	for _, do := range []step{inspect, build, all} {
 		w.refused(do, "transaction-defect")
 	}
@@ -69,7 +70,7 @@ func TestEveryStepKnowsTheTarget(t *testing.T) {
 	w.must(inspect, build)
 	w.job.To, w.job.Waivers = 0, nil
 	w.refused(prepare, "transaction-defect")
-	w.job.To = config.Kafka42
+	w.job.To = release.Kafka42
 	w.refused(prepare, "the build is for Kafka 4.3, not 4.2")
 	w.must(build, prepare)
 }

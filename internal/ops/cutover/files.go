@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/logdirs"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/metadata"
 )
 
@@ -63,7 +63,7 @@ type Build struct {
 	Epoch    int32  `json:"epoch"`
 	Recovery bool   `json:"recovery,omitempty"`
 	// Target is the release that the settings were fitted to. It is zero in the build of a migrator that named none.
-	Target config.Release `json:"target,omitempty"`
+	Target release.Release `json:"target,omitempty"`
 
 	Brokers    map[int32]*Broker `json:"brokers"`
 	Partitions []Partition       `json:"partitions"`

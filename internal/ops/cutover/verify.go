@@ -116,14 +116,14 @@ func (j *Job) conclude(ctx context.Context, admin *kadm.Client, b *built, v *ver
 		}
 		w.did("%s: as before the stop, for the cluster's default and %s", topicconfig.UncleanElection, text.Counted(len(b.Held)-1, "topic"))
 		for _, held := range b.Held {
-			w.then(func() error { return release(ctx, admin, held) })
+			w.then(func() error { return letGo(ctx, admin, held) })
 		}
 		w.then(func() error { return j.disk.save(j.verifiedPath(b.Build), newHeader(b.ClusterID), privateMode) })
 		return nil
 	})
 }
 
-func release(ctx context.Context, admin *kadm.Client, held Held) error {
+func letGo(ctx context.Context, admin *kadm.Client, held Held) error {
 	change := []kadm.AlterConfig{{Op: kadm.SetConfig, Name: topicconfig.UncleanElection, Value: held.Value}}
 	if held.Value == nil {
 		change[0].Op = kadm.DeleteConfig

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 )
 
 const keptRemedy = "None. To have the new default, delete the key from the brokers' files after the handover."
@@ -57,7 +58,7 @@ func (a *assessment) checkChangedDefaults() {
 }
 
 // origin is the oldest release that the brokers may be running.
-func (a *assessment) origin() config.Release {
+func (a *assessment) origin() release.Release {
 	switch v := a.versions; {
 	case len(v.binaries) > 0:
 		return v.binaries[0]
@@ -66,7 +67,7 @@ func (a *assessment) origin() config.Release {
 	case v.below != 0:
 		return config.Surveyed[0]
 	}
-	return config.Kafka36 // as the route assumes
+	return release.Kafka36 // as the route assumes
 }
 
 // relevant reports whether some broker may depend on a key's default.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/base/problem"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 )
@@ -22,13 +22,13 @@ var (
 
 // Defects finds the faults of Kafka's own releases that can lose records on the way to release to. image is nil if the
 // cluster was not read. brokers add their static settings and, where it is known, their release.
-func Defects(to config.Release, image *metadata.Image, brokers ...BrokerSettings) (findings []problem.Problem) {
+func Defects(to release.Release, image *metadata.Image, brokers ...BrokerSettings) (findings []problem.Problem) {
 	// The coordinator takes a partition without a leader for deleted, and never sends it the transaction's marker.
-	if to >= config.Kafka43 {
+	if to >= release.Kafka43 {
 		findings = append(findings, markerDefect.finding("--to", "Brokers of Kafka "+to.String()+
 			" can lose a committed transaction, or show an aborted one, if it ends while one of its partitions has no leader."))
 	}
-	releases := []config.Release{to}
+	releases := []release.Release{to}
 	for _, b := range brokers {
 		releases = append(releases, b.Release)
 	}
@@ -40,11 +40,11 @@ func Defects(to config.Release, image *metadata.Image, brokers ...BrokerSettings
 
 // countsTwice reports whether a new leader may apply retention.bytes before it has learnt what is in remote storage.
 // 3.7 and 3.8 learn that first, in the same task. 4.3 is mended from 4.3.2 on, which a Release cannot tell.
-func countsTwice(r config.Release) bool {
-	return r == config.Kafka36 || config.Kafka39 <= r && r <= config.Kafka43
+func countsTwice(r release.Release) bool {
+	return r == release.Kafka36 || release.Kafka39 <= r && r <= release.Kafka43
 }
 
-func retentionDefects(faulty config.Release, image *metadata.Image, brokers []BrokerSettings) (findings []problem.Problem) {
+func retentionDefects(faulty release.Release, image *metadata.Image, brokers []BrokerSettings) (findings []problem.Problem) {
 	inherited := inheritedSizeLimit(image, brokers)
 	for topic := range image.Topics() {
 		values := image.Config(metadata.ConfigResource{Type: metadata.ConfigTopic, Name: topic.Name})
@@ -91,7 +91,7 @@ func inheritedSizeLimit(image *metadata.Image, brokers []BrokerSettings) (limit 
 func (a *assessment) checkDefects() {
 	brokers := a.Brokers
 	if len(a.versions.binaries) == 0 { // they may well run the last release with ZooKeeper
-		brokers = append(slices.Clone(brokers), BrokerSettings{ID: -1, Release: config.Kafka39})
+		brokers = append(slices.Clone(brokers), BrokerSettings{ID: -1, Release: release.Kafka39})
 	}
 	a.findings = append(a.findings, Defects(a.To, a.View.Image, brokers...)...)
 	if tiered := a.tieredTopics(); len(tiered) > 0 && len(a.Brokers) == 0 {

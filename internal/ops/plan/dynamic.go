@@ -8,6 +8,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/topicconfig"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
@@ -64,7 +65,7 @@ func (a *assessment) losesBound(key string, values map[string]string) bool {
 	}
 	if strings.TrimSpace(values[key]) == config.Unbounded {
 		// Before 3.6 this lifts the brokers' bound, and from then on it does not.
-		return a.origin() < config.Kafka36 &&
+		return a.origin() < release.Kafka36 &&
 			slices.ContainsFunc(a.settingsEverywhere(), func(p *props.Props) bool { return p.Has(config.TimestampDifference) })
 	}
 	folded := config.FoldTimestamps(values)
@@ -98,7 +99,7 @@ func (a *assessment) checkDynamicSettings() {
 // replicas on, and then the whole cluster has one default.
 func (a *assessment) checkMinISR() {
 	const key = "min.insync.replicas"
-	if a.To < config.Kafka41 {
+	if a.To < release.Kafka41 {
 		return
 	}
 	image := a.View.Image

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	nodeconfig "kraftbridge/internal/bridge/config"
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/zk/census"
 	"kraftbridge/zkreader"
 )
@@ -14,7 +14,7 @@ import (
 type Facts struct {
 	Source string    // where the znodes came from
 	ReadAt time.Time // when; zero if a dump does not say
-	To     config.Release
+	To     release.Release
 	// Cutover asks about the route with one stop, in place of the live one.
 	Cutover bool
 
@@ -62,7 +62,7 @@ type BrokerSettings struct {
 	ID int32 // -1 if the settings do not say
 	// Release is that of a running broker's binaries. It is zero for a file.
 	// A running broker does not tell secrets, or keys that Kafka does not define.
-	Release config.Release
+	Release release.Release
 	Running bool
 	// File is what the steps are tried on. A running broker's has [props.Masked] for each value that it does not tell.
 	File *props.Document

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/base/problem"
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/zk/census"
 	"kraftbridge/internal/zk/znode"
@@ -54,7 +54,7 @@ func assigned(rest string) scene {
 }
 
 // running stands in for a broker that answers.
-func running(version string, binaries config.Release) func(*plan.Facts) {
+func running(version string, binaries release.Release) func(*plan.Facts) {
 	return func(f *plan.Facts) {
 		p := props.FromMap("broker 1", map[string]string{protocol: version})
 		f.Brokers = append(f.Brokers, plan.BrokerSettings{Props: p, ID: 1, Release: binaries, Running: true})
@@ -146,7 +146,7 @@ var triggers = []trigger{
 	{"version-unfit", "bridge.metadata.version", scene{controller: "bridge.metadata.version=3.5"}},
 	{"log-dirs-too-old", "log.dirs", scene{broker: protocol + "=3.6\nlog.dirs=/a,/b"}},
 	{"several-log-dirs", "log.dirs", scene{broker: "log.dirs=/a,/b"}},
-	{"throttle-defect", protocol, scene{facts: running("3.6-IV2", config.Kafka36)}},
+	{"throttle-defect", protocol, scene{facts: running("3.6-IV2", release.Kafka36)}},
 
 	{"controller-file", "process.roles", scene{controller: "process.roles=broker"}},
 	{"controller-file", voters, scene{controller: voters + "=1@a:1,2@b:1"}},

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/base/problem"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 )
 
 // The verdicts.
@@ -97,7 +97,7 @@ func (a *assessment) skip(format string, args ...any) {
 	a.unchecked = append(a.unchecked, fmt.Sprintf(format, args...))
 }
 
-func (a *assessment) toKafka4() bool { return a.To >= config.Kafka40 }
+func (a *assessment) toKafka4() bool { return a.To >= release.Kafka40 }
 
 // maxExamples bounds the items that one message names.
 const maxExamples = 5

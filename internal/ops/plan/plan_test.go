@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/base/problem"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/survey"
 	"kraftbridge/verify"
@@ -50,7 +50,7 @@ type scene struct {
 	second             string // lines of a second broker's file
 	noFiles, cutover   bool
 	noController       bool
-	to                 config.Release
+	to                 release.Release
 	waivers            string
 	facts              func(*plan.Facts) // for what only a running cluster can say
 }
@@ -73,7 +73,7 @@ func (s scene) plan(t *testing.T) *plan.Plan {
 		sources.BrokerFiles = append(sources.BrokerFiles, write("second", brokerFile+"broker.id=2\n"+s.second))
 	}
 	if s.to == 0 {
-		s.to = config.DefaultTarget
+		s.to = release.DefaultTarget
 	}
 	facts, err := survey.Gather(t.Context(), sources, s.to)
 	require.NoError(t, err)
@@ -138,7 +138,7 @@ func TestCleanSamplesHaveNoBlocker(t *testing.T) {
 }
 
 func TestPlanOfTheSample(t *testing.T) {
-	assessed := scene{to: config.Kafka39}.plan(t)
+	assessed := scene{to: release.Kafka39}.plan(t)
 	require.Equal(t, []string{"authorizer-replaced"}, codes(assessed))
 	require.Equal(t, plan.Inventory{
 		Brokers: 3, Topics: 6, Partitions: 27, Replicas: 79, TopicConfigs: 13, BrokerConfigs: 3,

@@ -20,6 +20,7 @@ import (
 	"kraftbridge/internal/bridge/node"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/survey"
@@ -165,7 +166,7 @@ func TestReadyMeansThatItWorks(t *testing.T) {
 				if cutover && fits == anyRoute && seed%3 > 0 {
 					continue // each derives its passwords anew, which is slow by design
 				}
-				facts, err := survey.Gather(t.Context(), survey.Sources{Dump: dump, BrokerFiles: []string{write("broker", text)}, Cutover: cutover}, config.DefaultTarget)
+				facts, err := survey.Gather(t.Context(), survey.Sources{Dump: dump, BrokerFiles: []string{write("broker", text)}, Cutover: cutover}, release.DefaultTarget)
 				require.NoError(t, err)
 				assessed := plan.Assess(facts, waivers)
 				shown, err := json.Marshal(assessed)

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/base/problem"
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 )
 
@@ -19,13 +19,13 @@ var always = []string{"kafka4-old-clients", "setting-removed", "authorizer-repla
 
 // releaseTriggers raise the findings that depend on the target release.
 var releaseTriggers = []trigger{
-	{"transaction-defect", "--to", scene{to: config.Kafka43}},
+	{"transaction-defect", "--to", scene{to: release.Kafka43}},
 	{"tiered-retention-defect", "/brokers/topics/orders", tiered(`,"retention.bytes":"1"`)},
 
 	{"default-changed", "ssl.protocol", scene{sample: "2.5.1"}},
 	{"default-kept", "producer.id.expiration.ms", scene{sample: "2.8.2"}},
-	{"default-kept", "sasl.oauthbearer.allow.unverified.issuer", scene{broker: tokenValidator, to: config.Kafka44}},
-	{"kraft-differs", "leader.imbalance.per.broker.percentage", scene{broker: "leader.imbalance.per.broker.percentage=5", to: config.Kafka39}},
+	{"default-kept", "sasl.oauthbearer.allow.unverified.issuer", scene{broker: tokenValidator, to: release.Kafka44}},
+	{"kraft-differs", "leader.imbalance.per.broker.percentage", scene{broker: "leader.imbalance.per.broker.percentage=5", to: release.Kafka39}},
 	{"file-value-fitted", "listeners", scene{broker: "listeners=PLAINTEXT://:9092,"}},
 	{"file-value-refused", "log.cleaner.min.cleanable.ratio", scene{broker: "log.cleaner.min.cleanable.ratio=50"}},
 	{"java-option-needed", allowedURLs, scene{broker: "sasl.oauthbearer.jwks.endpoint.url=https://a:lab-pw@idp/keys?lab-token"}},
@@ -33,8 +33,8 @@ var releaseTriggers = []trigger{
 	{"java-option-needed", "org.apache.kafka.sasl.oauthbearer.allowed.files", scene{broker: "sasl.oauthbearer.assertion.file=/a"}},
 	{"java-option-needed", "org.apache.kafka.disallowed.login.modules",
 		scene{broker: `listener.name.a.plain.sasl.jaas.config=com.sun.security.auth.module.LdapLoginModule required a="lab-pw";`}},
-	{"token-audience", validatorKey, scene{broker: tokenValidator, to: config.Kafka44}},
-	{"acl-host-range", "/kafka-acl/Topic/ranged", scene{to: config.Kafka44, znodes: rangedACL}},
+	{"token-audience", validatorKey, scene{broker: tokenValidator, to: release.Kafka44}},
+	{"acl-host-range", "/kafka-acl/Topic/ranged", scene{to: release.Kafka44, znodes: rangedACL}},
 
 	{"setting-refused", defaults, setting(defaults, "metric.reporters", "a.B,")},
 	{"setting-refused", broker2, setting(broker2, validatorKey, securedValidator)},
@@ -66,7 +66,7 @@ func tiered(more string) scene {
 func TestATieredTopicIsBlockedByAnyLimitOnItsSize(t *testing.T) {
 	for name, c := range map[string]struct {
 		topic, file, cluster, own string
-		from, to                  config.Release
+		from, to                  release.Release
 		want                      bool
 	}{
 		"no limit":                   {},
@@ -75,10 +75,10 @@ func TestATieredTopicIsBlockedByAnyLimitOnItsSize(t *testing.T) {
 		"one broker's":               {cluster: "-1", own: "5", want: true},
 		"lifted by the cluster":      {file: "5", cluster: "-1"},
 		"lifted by the topic":        {file: "5", cluster: "5", topic: "-1"},
-		"only the target":            {topic: "5", from: config.Kafka37, want: true},
-		"only the origin":            {topic: "5", from: config.Kafka39, to: config.Kafka44, want: true},
-		"an origin that is not told": {topic: "5", to: config.Kafka44, want: true},
-		"neither":                    {topic: "5", from: config.Kafka37, to: config.Kafka44},
+		"only the target":            {topic: "5", from: release.Kafka37, want: true},
+		"only the origin":            {topic: "5", from: release.Kafka39, to: release.Kafka44, want: true},
+		"an origin that is not told": {topic: "5", to: release.Kafka44, want: true},
+		"neither":                    {topic: "5", from: release.Kafka37, to: release.Kafka44},
 	} {
 		s := tiered("")
 		if c.topic != "" {
@@ -103,11 +103,11 @@ func TestWhatChangesNothingDoesNotBlock(t *testing.T) {
 	bounds := `{"version":1,"config":{"message.timestamp.difference.max.ms":"1","message.timestamp.before.max.ms":"1","message.timestamp.after.max.ms":"1"}}`
 	for code, s := range map[string]scene{
 		"acl-host-range":          {znodes: rangedACL},
-		"java-option-needed":      {broker: tokenValidator, to: config.Kafka39},
-		"token-audience":          {broker: tokenValidator + "listener.name.a.sasl.oauthbearer.expected.audience=kafka", to: config.Kafka44},
+		"java-option-needed":      {broker: tokenValidator, to: release.Kafka39},
+		"token-audience":          {broker: tokenValidator + "listener.name.a.sasl.oauthbearer.expected.audience=kafka", to: release.Kafka44},
 		"file-value-refused":      {broker: tokenValidator + "listeners=PLAINTEXT://:9092,\nlog.segment.bytes=100\nlog.dir="},
 		"timestamp-bound-dropped": at(orders, bounds),
-		"per-broker-min-isr":      {znodes: setting(broker2, "min.insync.replicas", "2").znodes, to: config.Kafka39},
+		"per-broker-min-isr":      {znodes: setting(broker2, "min.insync.replicas", "2").znodes, to: release.Kafka39},
 	} {
 		require.NotContains(t, codes(s.plan(t)), code)
 	}
@@ -115,7 +115,7 @@ func TestWhatChangesNothingDoesNotBlock(t *testing.T) {
 
 func TestConfigRefusesWhatPlanBlocks(t *testing.T) {
 	for _, s := range []scene{
-		{broker: tokenValidator, to: config.Kafka44, znodes: rangedACL},
+		{broker: tokenValidator, to: release.Kafka44, znodes: rangedACL},
 		{broker: "compression.type=none\nlog.retention.bytes=5", znodes: tiered("").znodes},
 		setting(orders, "segment.bytes", "100000"),
 		setting(broker2, "min.insync.replicas", "3"),
@@ -129,11 +129,11 @@ func TestConfigRefusesWhatPlanBlocks(t *testing.T) {
 		require.ElementsMatch(t, blocked, plan.Enforce(refusals, nil))
 	}
 	file := props.FromMap("f", map[string]string{"sasl.oauthbearer.jwks.endpoint.url": "file:///keys.json"})
-	require.ErrorContains(t, plan.Enforce(plan.Refusals(config.Kafka42, false, nil, file, 1), nil), "-D"+allowedURLs+"=file:///keys.json")
+	require.ErrorContains(t, plan.Enforce(plan.Refusals(release.Kafka42, false, nil, file, 1), nil), "-D"+allowedURLs+"=file:///keys.json")
 }
 
 func TestTheTransactionDefectBeginsAt43OnBothRoutesWithOrWithoutTransactions(t *testing.T) {
-	for to, want := range map[config.Release]bool{config.Kafka42: false, config.Kafka43: true, config.Kafka44: true} {
+	for to, want := range map[release.Release]bool{release.Kafka42: false, release.Kafka43: true, release.Kafka44: true} {
 		for _, s := range []scene{{}, {cutover: true}, at("/brokers/topics/__transaction_state", gone)} {
 			s.to = to
 			require.Equal(t, want, slices.Contains(codes(s.plan(t)), "transaction-defect"), "to %s, cutover %t", to, s.cutover)

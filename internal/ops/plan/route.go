@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 )
 
 // Route is the way from here to the target release.
@@ -62,11 +63,11 @@ func (a *assessment) route() Route {
 }
 
 func (a *assessment) binariesStep() Step {
-	release := min(a.To, config.Kafka39)
+	via := min(a.To, release.Kafka39)
 	return Step{
-		Title: fmt.Sprintf("Roll the brokers onto Kafka %s", release), Roll: true,
+		Title: fmt.Sprintf("Roll the brokers onto Kafka %s", via), Roll: true,
 		Action: fmt.Sprintf("On each broker, install Kafka %s. Its new file keeps the protocol version and the message format as they are. "+
-			"%s Skip this roll if all brokers run %s already.", release, oneAtATime("upgrade"), release),
+			"%s Skip this roll if all brokers run %s already.", via, oneAtATime("upgrade"), via),
 		Commands: []string{fmt.Sprintf("migrator config upgrade --file server.properties --from %s --write server.properties", a.words().from)},
 		Check:    "Every broker runs the new release, and no partition is under-replicated.",
 		Rollback: "Roll the old release back in, on the same file.",

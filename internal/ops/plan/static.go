@@ -7,6 +7,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 )
@@ -56,7 +57,7 @@ func (a *assessment) checkBrokerSettings() {
 			removal, gone := config.Removed(key, a.To)
 			least, bounded := config.Minimum(key, a.To)
 			switch value, _ := b.Int(key, least, math.MinInt64, math.MaxInt64); {
-			case gone && removal.In == config.Kafka30 && a.versions.needsBinaries(a.To):
+			case gone && removal.In == release.Kafka30 && a.versions.needsBinaries(a.To):
 				lost.note(b.Props, key)
 			case gone:
 				removed.note(b.Props, key)

@@ -11,6 +11,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/stepconfig"
 )
 
@@ -63,7 +64,7 @@ func (w *walk) add(command string, refused, unseen []error) {
 }
 
 // walk takes the controller's file, or makes one from the broker with the shortest session, and then makes each broker's.
-func (a *assessment) walk(given *nodeconfig.Config, cutover bool, to config.Release) *walk {
+func (a *assessment) walk(given *nodeconfig.Config, cutover bool, to release.Release) *walk {
 	w := &walk{controller: given}
 	brokers := slices.DeleteFunc(a.static(), func(b BrokerSettings) bool { return b.File == nil })
 	if given == nil && len(brokers) > 0 {
@@ -127,7 +128,7 @@ func (w *walk) moveBroker(id int32, b stepconfig.Broker, cutover, upgrade bool) 
 	case cutover:
 		route = []string{"cutover", "zookeeper"}
 	case upgrade:
-		route, b.From = slices.Insert(route, 0, "upgrade"), cmp.Or(b.From, config.Kafka28) // the operator gives --from
+		route, b.From = slices.Insert(route, 0, "upgrade"), cmp.Or(b.From, release.Kafka28) // the operator gives --from
 	}
 	before, _ := b.File.ResolveSome()
 	for _, name := range route {
@@ -205,14 +206,14 @@ func (a *assessment) reportRefusals(refusals []refusal) {
 // wayOn names a route that takes the brokers' files as they are, having tried the other one.
 func (a *assessment) wayOn() string {
 	remedy := stepRefused.remedy
-	works := func(cutover bool, to config.Release) bool {
+	works := func(cutover bool, to release.Release) bool {
 		w := a.walk(nil, cutover, to)
 		return w.controller != nil && len(w.refused) == 0
 	}
 	switch {
 	case a.Cutover && works(false, a.To):
 		return remedy + " Or take the live route: plan --route live."
-	case a.Cutover || !works(true, max(a.To, config.Kafka40)):
+	case a.Cutover || !works(true, max(a.To, release.Kafka40)):
 		return remedy
 	case len(a.tieredTopics()) > 0:
 		return remedy + " Or migrate with Apache's controller, which runs all that Kafka does."

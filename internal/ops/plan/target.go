@@ -10,6 +10,7 @@ import (
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
@@ -27,7 +28,7 @@ var (
 
 // Refusals finds all that [Assess] holds against release to in one broker's file and, unless image is nil, in the
 // cluster's settings, ACLs and topics. A command that makes that broker's next file must [Enforce] them.
-func Refusals(to config.Release, cutover bool, image *metadata.Image, file *props.Props, id int32) []problem.Problem {
+func Refusals(to release.Release, cutover bool, image *metadata.Image, file *props.Props, id int32) []problem.Problem {
 	if image == nil {
 		image = metadata.Empty()
 	}
@@ -76,12 +77,12 @@ func (a *assessment) settingsEverywhere() (all []*props.Props) {
 // allowLists are the Java options without which a release refuses the values of some keys, whatever their prefix.
 var allowLists = []struct {
 	option string
-	since  config.Release
+	since  release.Release
 	keys   []string
 }{
-	{"org.apache.kafka.sasl.oauthbearer.allowed.urls", config.Kafka40,
+	{"org.apache.kafka.sasl.oauthbearer.allowed.urls", release.Kafka40,
 		[]string{"sasl.oauthbearer.jwks.endpoint.url", "sasl.oauthbearer.token.endpoint.url"}},
-	{"org.apache.kafka.sasl.oauthbearer.allowed.files", config.Kafka41,
+	{"org.apache.kafka.sasl.oauthbearer.allowed.files", release.Kafka41,
 		[]string{"sasl.oauthbearer.assertion.file", "sasl.oauthbearer.assertion.private.key.file", "sasl.oauthbearer.assertion.template.file"}},
 }
 
@@ -156,7 +157,7 @@ func (a *assessment) checkAudiences() {
 
 func (a *assessment) checkACLHosts() {
 	for acl := range a.View.Image.ACLs() {
-		if a.To >= config.Kafka44 && strings.Contains(acl.Host, "/") {
+		if a.To >= release.Kafka44 && strings.Contains(acl.Host, "/") {
 			resource := metadata.ResourcePattern{Type: acl.ResourceType, Name: acl.ResourceName, Pattern: acl.PatternType}
 			a.add(rangeACL, znode.ACLPath(resource), "An ACL of %.100q has the host %.100q, which matches no client today. Kafka %s reads it as a range of addresses, and applies it.",
 				acl.Principal, acl.Host, a.To)

@@ -9,6 +9,7 @@ import (
 	"kraftbridge/internal/base/problem"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
 )
@@ -26,25 +27,25 @@ var (
 
 // versions is what is known of the brokers' releases. ZooKeeper gives only bounds.
 type versions struct {
-	protocols map[config.Release]bool
+	protocols map[release.Release]bool
 	written   map[string][]string // each protocol version as it is spelt, and where
-	binaries  []config.Release    // of running brokers, sorted and distinct
+	binaries  []release.Release   // of running brokers, sorted and distinct
 	// below is a bound on the protocol version, from the formats in ZooKeeper; zero if there is none.
-	below config.Release
+	below release.Release
 }
 
 // The protocol versions that changed /feature.
 const (
-	featureEnabled  config.Release = 207
-	featureVersion2 config.Release = 303
+	featureEnabled  release.Release = 207
+	featureVersion2 release.Release = 303
 )
 
 func readVersions(f *Facts) versions {
-	v := versions{protocols: map[config.Release]bool{}, written: map[string][]string{}}
+	v := versions{protocols: map[release.Release]bool{}, written: map[string][]string{}}
 	for _, b := range f.Brokers {
 		text := b.String(config.ProtocolVersion, "")
-		if release, err := config.ParseRelease(text); err == nil {
-			v.protocols[release], v.written[text] = true, append(v.written[text], b.Where(config.ProtocolVersion))
+		if protocol, err := release.Parse(text); err == nil {
+			v.protocols[protocol], v.written[text] = true, append(v.written[text], b.Where(config.ProtocolVersion))
 		}
 		if b.Release != 0 {
 			v.binaries = append(v.binaries, b.Release)
@@ -56,14 +57,14 @@ func readVersions(f *Facts) versions {
 	case f.Znodes.FeatureVersion == 0:
 		v.below = featureEnabled
 	case slices.ContainsFunc(f.View.Findings, func(f problem.Problem) bool { return f.Code == zkreader.CodeMissingTopicID }):
-		v.below = config.Kafka28
+		v.below = release.Kafka28
 	case f.Znodes.FeatureVersion == 1:
 		v.below = featureVersion2
 	}
 	return v
 }
 
-func (v versions) sorted() []config.Release { return slices.Sorted(maps.Keys(v.protocols)) }
+func (v versions) sorted() []release.Release { return slices.Sorted(maps.Keys(v.protocols)) }
 
 // levels returns the brokers' metadata versions, sorted and distinct; 0 stands for any before 3.0.
 func (v versions) levels() (levels []metadata.Level) {
@@ -78,9 +79,9 @@ func (v versions) levels() (levels []metadata.Level) {
 // names returns the protocol versions, each by its release if it is that release's last.
 func (v versions) names() (names []string) {
 	for text := range v.written {
-		release, _ := config.ParseRelease(text)
-		if level, _ := metadata.ParseLevel(text); level == release.Level() {
-			text = release.String()
+		protocol, _ := release.Parse(text)
+		if level, _ := metadata.ParseLevel(text); level == protocol.Level() {
+			text = protocol.String()
 		}
 		names = append(names, text)
 	}
@@ -92,14 +93,14 @@ func (v versions) names() (names []string) {
 // say counts for more than ZooKeeper's formats, which only a controller renews.
 func (v versions) low() bool {
 	if len(v.protocols) > 0 {
-		return v.sorted()[0] < config.Kafka36
+		return v.sorted()[0] < release.Kafka36
 	}
 	return v.below != 0
 }
 
 // needsBinaries reports whether brokers must first be rolled onto a later Kafka 3.
-func (v versions) needsBinaries(config.Release) bool {
-	return v.low() && (len(v.binaries) == 0 || v.binaries[0] < config.Kafka39)
+func (v versions) needsBinaries(release.Release) bool {
+	return v.low() && (len(v.binaries) == 0 || v.binaries[0] < release.Kafka39)
 }
 
 func (v versions) describe() string {
@@ -158,7 +159,7 @@ func (a *assessment) checkVersions() {
 		a.checkLevel(level)
 	}
 	a.checkLogDirs(level)
-	if slices.Contains(v.binaries, config.Kafka36) && !v.needsBinaries(a.To) {
+	if slices.Contains(v.binaries, release.Kafka36) && !v.needsBinaries(a.To) {
 		a.add(throttleBug, key, "With the migration flag on and before the takeover, Kafka 3.6 fails to set a throttle on several brokers at once.")
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"kraftbridge/internal/base/text"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/zk/census"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/zkreader"
@@ -135,7 +135,7 @@ func (a *assessment) checkZooKeeperUsers() {
 			countedVerb(host.Sessions, "ZooKeeper session"), countedVerb(host.Brokers, "broker"))
 	}
 	// ZooKeeper's releases are numbered as Kafka's are.
-	if release, err := config.ParseRelease(a.Census.Version); err == nil && release < firstRecursiveWatch {
+	if version, err := release.Parse(a.Census.Version); err == nil && version < firstRecursiveWatch {
 		a.add(oldZooKeeper, "/", "ZooKeeper %s cannot watch a whole tree, so the takeover rereads everything and the pause grows with the cluster.", a.Census.Version)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/effective"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/phases"
 )
 
@@ -107,7 +108,7 @@ func (k kafka) describe(ctx context.Context, b *Broker) error {
 		return err
 	}
 	b.settings = props.FromMap(fmt.Sprintf("broker %d", b.ID), values)
-	b.protocol, _ = config.ParseRelease(values[config.ProtocolVersion])
+	b.protocol, _ = release.Parse(values[config.ProtocolVersion])
 	switch {
 	case values[rolesKey] != "":
 		b.Mode = phases.KRaft

@@ -3,17 +3,17 @@ package roll
 import (
 	"slices"
 
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 )
 
 // oldProtocol reports whether the mirror step raises the broker's protocol version.
-func (b Broker) oldProtocol() bool { return b.protocol != 0 && b.protocol < config.Kafka36 }
+func (b Broker) oldProtocol() bool { return b.protocol != 0 && b.protocol < release.Kafka36 }
 
 // needsUpgrade reports whether a broker's binaries would not start on the mirror step's file.
 func (g goal) needsUpgrade(b Broker) bool {
-	least := config.Kafka36
+	least := release.Kafka36
 	if b.oldProtocol() {
-		least = min(g.to, config.Kafka39)
+		least = min(g.to, release.Kafka39)
 	}
 	return b.release != 0 && b.release < least
 }

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/base/problem"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/transition"
@@ -74,8 +74,8 @@ func (o Options) Check() error {
 	return errors.Join(errs...)
 }
 
-func (o Options) target() (config.Release, error) {
-	return config.ParseTarget(cmp.Or(o.To, config.DefaultTarget.String()))
+func (o Options) target() (release.Release, error) {
+	return release.ParseTarget(cmp.Or(o.To, release.DefaultTarget.String()))
 }
 
 // Outcome is how a roll ended.

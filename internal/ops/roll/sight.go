@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"kraftbridge/internal/bridge/api"
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/transition"
 	"kraftbridge/phases"
 )
@@ -24,10 +24,10 @@ type Broker struct {
 	Mode phases.Mode `json:"mode"` // absent if it does not answer
 
 	address  string
-	listed   bool           // the cluster counts it as live
-	release  config.Release // 0 if it does not tell
-	protocol config.Release // 0 if it does not tell
-	settings *props.Props   // the few that [kafka.describe] asks for
+	listed   bool            // the cluster counts it as live
+	release  release.Release // 0 if it does not tell
+	protocol release.Release // 0 if it does not tell
+	settings *props.Props    // the few that [kafka.describe] asks for
 	silence  error
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/phases"
 )
 
@@ -57,14 +57,14 @@ func (s Step) back() bool { return s == Rollback || s == ZooKeeper }
 // goal is where every broker is to end.
 type goal struct {
 	step Step
-	to   config.Release
+	to   release.Release
 	// named says that the operator or the quorum chose the target.
 	named bool
 }
 
 func (g goal) reached(b Broker) bool {
 	if g.step == Upgrade {
-		return b.Mode == phases.KRaft || b.answers() && b.release >= min(g.to, config.Kafka39)
+		return b.Mode == phases.KRaft || b.answers() && b.release >= min(g.to, release.Kafka39)
 	}
 	return b.Mode == stepRules[g.step].mode && !g.offTarget(b)
 }

@@ -12,7 +12,7 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/metadata"
 )
@@ -27,7 +27,7 @@ func (g *gates) aim(status *api.Status) {
 	if status == nil || g.options.To != "" && !g.step.back() {
 		return
 	}
-	if target, err := config.ParseTarget(status.Target); err == nil {
+	if target, err := release.ParseTarget(status.Target); err == nil {
 		g.to, g.named = target, true
 	}
 }

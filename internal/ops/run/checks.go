@@ -11,6 +11,7 @@ import (
 	"kraftbridge/internal/base/text"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/compare"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/survey"
@@ -43,7 +44,7 @@ func (r *run) plan(ctx context.Context) error {
 		if !broker.Running {
 			continue
 		}
-		protocol, _ := config.ParseRelease(broker.String(config.ProtocolVersion, ""))
+		protocol, _ := release.Parse(broker.String(config.ProtocolVersion, ""))
 		r.facts.Versions = append(r.facts.Versions, Version{Binaries: broker.Release, Protocol: protocol})
 	}
 	plan := plan.Assess(facts, r.waivers)

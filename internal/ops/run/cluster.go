@@ -13,8 +13,8 @@ import (
 
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/bridge/api"
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/roll"
@@ -123,7 +123,7 @@ func (c *cluster) observe(ctx context.Context) (awaited string, err error) {
 // note takes in all that a status says.
 func (f *Facts) note(s *api.Status) {
 	f.Phase, f.Underway, f.Modes, f.Trouble = s.Phase, s.Transition, nil, ""
-	f.Target, _ = config.ParseRelease(s.Target)
+	f.Target, _ = release.Parse(s.Target)
 	stock := s.NodeID < 0
 	f.Led = s.Led()
 	for _, broker := range s.Brokers {

@@ -13,6 +13,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/roll"
 )
 
@@ -33,7 +34,7 @@ var FileKeys = []string{
 type File struct {
 	ZooKeeper            string
 	Servers, Controllers []string
-	To                   config.Release
+	To                   release.Release
 	Hook                 []string
 	StateDir             string
 
@@ -132,13 +133,13 @@ func (r *fileReader) duration(key string, fallback time.Duration, leastMs int64)
 	return time.Duration(ms) * time.Millisecond
 }
 
-func (r *fileReader) target() config.Release {
-	text := r.required("to", "the Kafka release to end on, such as "+config.DefaultTarget.String())
-	release, err := config.ParseTarget(text)
+func (r *fileReader) target() release.Release {
+	text := r.required("to", "the Kafka release to end on, such as "+release.DefaultTarget.String())
+	to, err := release.ParseTarget(text)
 	if err != nil && text != "" {
 		r.fail("to", "%v", err)
 	}
-	return release
+	return to
 }
 
 func (r *fileReader) addresses(key string) (addresses []string) {

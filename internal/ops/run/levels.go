@@ -10,6 +10,7 @@ import (
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/logclient"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -21,7 +22,7 @@ const levelsTimeout = 2 * time.Minute
 type Levels map[string]string
 
 func protocolLevels(versions []Version) Levels {
-	var protocols []config.Release
+	var protocols []release.Release
 	for _, v := range versions {
 		protocols = append(protocols, v.Protocol)
 	}
@@ -50,14 +51,14 @@ func (r *run) recordLevels(ctx context.Context) error {
 
 // featureUpgrade is the command that raises the features to the target release, or nothing if they are there.
 func featureUpgrade(levels Levels, file *File) string {
-	if at, err := config.ParseRelease(levels[metadata.FeatureMetadataVersion]); err == nil && at >= file.To {
+	if at, err := release.Parse(levels[metadata.FeatureMetadataVersion]); err == nil && at >= file.To {
 		return ""
 	}
 	command, flag := "kafka-features.sh --bootstrap-server "+plan.Quote(file.Servers[0]), "--release-version"
 	if file.CommandConfig != "" {
 		command += " --command-config " + plan.Quote(file.CommandConfig)
 	}
-	if file.To < config.Kafka40 {
+	if file.To < release.Kafka40 {
 		flag = "--metadata"
 	}
 	return text.Line(fmt.Sprintf("%s upgrade %s %s", command, flag, file.To))

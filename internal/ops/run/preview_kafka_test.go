@@ -17,6 +17,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/node"
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/roll/lease"
 	"kraftbridge/phases"
@@ -25,15 +26,15 @@ import (
 
 // The node's file is Apache's, with no target and no session timeout. The one broker has the flag from its first start.
 func TestDryRunRefusesWhatARunWould(t *testing.T) {
-	env, release := testenv.ForTest(t), testenv.ReleaseForTest(t, "3.9.2")
-	zk, err := env.StartZooKeeper(t.Context(), release, testenv.ZooKeeperOptions{})
+	env, jars := testenv.ForTest(t), testenv.ReleaseForTest(t, "3.9.2")
+	zk, err := env.StartZooKeeper(t.Context(), jars, testenv.ZooKeeperOptions{})
 	require.NoError(t, err)
 	access := testenv.Properties{"zookeeper.connect": zk.Connect(), "super.users": "User:ANONYMOUS", "zookeeper.session.timeout.ms": "30000"}
-	bridge, err := env.NewController(release, 3000, testenv.MigrationController("").With(access, testenv.Properties{
+	bridge, err := env.NewController(jars, 3000, testenv.MigrationController("").With(access, testenv.Properties{
 		nodeconfig.LevelKey: "3.9", config.Authorizer: config.StandardAuthorizer,
 	}))
 	require.NoError(t, err)
-	broker, err := env.NewBroker(release, 1, testenv.MigrationBroker(testenv.Voters(bridge)).With(access, testenv.Properties{config.Authorizer: config.AclAuthorizer}))
+	broker, err := env.NewBroker(jars, 1, testenv.MigrationBroker(testenv.Voters(bridge)).With(access, testenv.Properties{config.Authorizer: config.AclAuthorizer}))
 	require.NoError(t, err)
 	nodeFile, err := bridge.WriteConfig()
 	require.NoError(t, err)
@@ -53,7 +54,7 @@ func TestDryRunRefusesWhatARunWould(t *testing.T) {
 	}, time.Minute, 200*time.Millisecond)
 
 	good := File{
-		ZooKeeper: zk.Connect(), Servers: []string{broker.Addr}, Controllers: []string{bridge.Addr}, To: config.DefaultTarget,
+		ZooKeeper: zk.Connect(), Servers: []string{broker.Addr}, Controllers: []string{bridge.Addr}, To: release.DefaultTarget,
 		Hook: []string{"false"}, StateDir: filepath.Join(env.Dir, "state"), Exempt: []string{"*"}, Wait: time.Minute,
 	}
 	run := func(o Options, change func(*File)) (*Report, error) {
@@ -107,7 +108,7 @@ func TestDryRunRefusesWhatARunWould(t *testing.T) {
 	report, err = run(Options{Until: TakenOver}, same)
 	require.NoError(t, err)
 	require.Equal(t, phases.DualWrite, report.Phase, report.Message)
-	defective := func(f *File) { f.To = config.Kafka43 }
+	defective := func(f *File) { f.To = release.Kafka43 }
 	refuses(dry, "transaction-defect", defective)
 	refuses(Options{Until: DualWrite}, "transaction-defect", defective)
 	report, err = run(dry, func(f *File) {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/phases"
 )
 
@@ -84,7 +84,7 @@ type Facts struct {
 	// Trouble is what only a person can mend: a lost claim, or stores that have diverged.
 	Trouble string
 	// Target is the release that the nodes say the migration ends on; zero if they do not say.
-	Target config.Release
+	Target release.Release
 	// Modes has an entry for each broker that the quorum knows. A fenced one is phases.Absent.
 	Modes []phases.Mode
 	// Versions has an entry for each running broker. The step Plan reads them.
@@ -96,11 +96,11 @@ type Facts struct {
 }
 
 // Version is what a ZooKeeper-mode broker runs.
-type Version struct{ Binaries, Protocol config.Release }
+type Version struct{ Binaries, Protocol release.Release }
 
 // Goal is what the operator asked for.
 type Goal struct {
-	To    config.Release
+	To    release.Release
 	Until Stage
 	// Confirmed means that the cluster id was given.
 	Confirmed bool
@@ -155,7 +155,7 @@ func Decide(f Facts, goal Goal) Decision {
 }
 
 // Route lists every step that is left, to the very end.
-func Route(f Facts, to config.Release) []Step {
+func Route(f Facts, to release.Release) []Step {
 	var route []Step
 	add := func(needed bool, steps ...Step) {
 		for _, step := range steps {
@@ -195,15 +195,15 @@ func (f Facts) startsLog(step Step) bool {
 	return step == Plan || step == RollUpgrade || step == RollMirror && (f.oldProtocol() || f.InHand)
 }
 
-func (v Version) old() bool { return v.Protocol < config.Kafka36 }
+func (v Version) old() bool { return v.Protocol < release.Kafka36 }
 
 // oldProtocol reports whether the mirror roll has a protocol version to raise.
 func (f Facts) oldProtocol() bool { return slices.ContainsFunc(f.Versions, Version.old) }
 
 // oldBinaries reports whether brokers need other binaries before their protocol can be raised. A broker in hand may
 // not tell its own, so it counts as old until another shows that the mirror roll has begun.
-func (f Facts) oldBinaries(to config.Release) bool {
-	behind := slices.ContainsFunc(f.Versions, func(v Version) bool { return v.Binaries < min(to, config.Kafka39) })
+func (f Facts) oldBinaries(to release.Release) bool {
+	behind := slices.ContainsFunc(f.Versions, func(v Version) bool { return v.Binaries < min(to, release.Kafka39) })
 	raised := slices.ContainsFunc(f.Versions, func(v Version) bool { return !v.old() })
 	return f.oldProtocol() && (behind || f.InHand && !raised)
 }

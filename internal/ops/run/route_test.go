@@ -9,11 +9,11 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/phases"
 )
 
-const to = config.DefaultTarget
+const to = release.DefaultTarget
 
 var everything = Goal{To: to, Until: Decommissioned, Confirmed: true}
 
@@ -86,10 +86,10 @@ func (m *model) end() {
 func (m *model) roll(step Step, interrupted func() bool) bool {
 	for i, v := range m.versions {
 		switch {
-		case step == RollUpgrade && v.Binaries < config.Kafka39:
-			m.versions[i].Binaries = config.Kafka39
+		case step == RollUpgrade && v.Binaries < release.Kafka39:
+			m.versions[i].Binaries = release.Kafka39
 		case step == RollMirror && m.modes[i] != phases.ZooKeeper:
-			require.False(m.t, v.old() && v.Binaries < config.Kafka39, "the flag on old binaries")
+			require.False(m.t, v.old() && v.Binaries < release.Kafka39, "the flag on old binaries")
 			m.phase, m.modes[i], m.versions[i].Protocol = phases.Mirror, phases.ZooKeeper, v.Binaries
 		case step == RollKRaft && m.modes[i] != phases.KRaft:
 			require.Equal(m.t, phases.DualWrite, m.phase)

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/bridge/api"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/phases"
 )
 
@@ -14,6 +14,6 @@ func TestATargetOtherThanTheNodesHalts(t *testing.T) {
 	for target, want := range map[string]Verdict{"": Do, "4.2": Do, "4.1": Halt} {
 		var f Facts
 		f.note(&api.Status{Phase: phases.DualWrite, Target: target})
-		require.Equal(t, want, Decide(f, Goal{To: config.Kafka42, Until: DualWrite}).Verdict, target)
+		require.Equal(t, want, Decide(f, Goal{To: release.Kafka42, Until: DualWrite}).Verdict, target)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/metadata"
 )
 
@@ -25,8 +26,8 @@ const (
 type Broker struct {
 	File       *props.Document
 	Controller *nodeconfig.Config // any node's; [Upgrade] and [ZooKeeper] do without
-	From       config.Release     // of the binaries before [Upgrade] or [Cutover]; zero if not given
-	To         config.Release
+	From       release.Release    // of the binaries before [Upgrade] or [Cutover]; zero if not given
+	To         release.Release
 	// ID is the broker's id, or -1 to take it from File or, where ZooKeeper
 	// generated it, from meta.properties.
 	ID int32
@@ -114,14 +115,14 @@ func (b Broker) checkListeners(p *props.Props) error {
 func (b Broker) pinProtocol(r *Result, p *props.Props) error {
 	const key = config.ProtocolVersion
 	text, pinned := p.Get(key)
-	release, err := config.ParseRelease(text)
+	protocol, err := release.Parse(text)
 	if pinned && err != nil {
 		return p.Errorf(key, "%s is not valid: want a release such as 3.9", p.Quote(key))
 	}
 	have, _ := metadata.ParseLevel(text) // 0 if absent or below 3.0
 	want := b.Controller.Level
 	switch {
-	case want == 0 && pinned && release < config.Kafka36:
+	case want == 0 && pinned && protocol < release.Kafka36:
 		want = b.To.Level()
 	case want == 0:
 		want = have
@@ -133,7 +134,7 @@ func (b Broker) pinProtocol(r *Result, p *props.Props) error {
 		return p.Errorf(key, "Kafka %s cannot run at version %s: choose a later --to", b.To, want)
 	case want != 0 && want < metadata.LevelDirectories && len(config.LogDirs(p)) > 1:
 		return p.Errorf(key, "several log directories need 3.7 or later, not %s: move all brokers to a later release and version first", want)
-	case want != have && pinned && release < config.Kafka36:
+	case want != have && pinned && protocol < release.Kafka36:
 		r.File.Set(key, versionName(want))
 		r.notef("%s is now %s. Every broker must run that release before the first one starts on this file. From that start on, "+
 			"the version cannot be lowered again, and none can return to its old binaries.", key, versionName(want))
@@ -188,7 +189,7 @@ func (b Broker) enterKRaft(r *Result, edit editor) error {
 		edit.Set("node.id", strconv.Itoa(int(id)))
 	}
 	upgrade(r, edit, b.To)
-	if b.To >= config.Kafka40 {
+	if b.To >= release.Kafka40 {
 		notePlugins(r, p, b.To)
 	}
 	return b.joinQuorum(r, edit)

@@ -11,6 +11,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/topicconfig"
 )
 
@@ -20,8 +21,8 @@ type Node struct {
 	Voters       []config.Voter
 	Dir          string
 	ListenerName string
-	To           config.Release // of the stock controller that will inherit the file
-	Cutover      bool           // no bridge runs: the file is the stock controller's from the start
+	To           release.Release // of the stock controller that will inherit the file
+	Cutover      bool            // no bridge runs: the file is the stock controller's from the start
 }
 
 var listenerName = regexp.MustCompile(`^[A-Z0-9_-]+$`)
@@ -103,7 +104,7 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	}
 	secureErr := n.secure(r, broker, written, own)
 	addProviders(file, written)
-	if pinned, err := config.ParseRelease(broker.String(config.ProtocolVersion, "")); err == nil && pinned < config.Kafka36 && !n.Cutover {
+	if pinned, err := release.Parse(broker.String(config.ProtocolVersion, "")); err == nil && pinned < release.Kafka36 && !n.Cutover {
 		r.notef("The brokers are at protocol %s, so the nodes stay in phase starting until the first one restarts with the file from config mirror.", pinned)
 	}
 	if secureErr != nil {
@@ -164,7 +165,7 @@ func (n Node) sections(broker *props.Props, peers, protocol string) []section {
 			})
 		}},
 		{"Keys that Kafka does not define, which those plugins may read", func(key string) bool {
-			_, old := config.Broker.Define(key, config.Kafka39)
+			_, old := config.Broker.Define(key, release.Kafka39)
 			_, current := config.Broker.Define(key, n.To)
 			return plugged && !old && !current && !config.ZooKeeperOnly(key) &&
 				!begins(key, "listener.name.", "config.providers", "super.users", "allow.everyone.if.no.acl.found")

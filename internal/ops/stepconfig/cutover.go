@@ -6,6 +6,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 // Cutover takes the file of a ZooKeeper-mode broker, on Kafka 2 or 3, straight to
@@ -22,8 +23,8 @@ func cutoverStep(b Broker) (*Result, error) {
 		return nil, err
 	}
 	if !inKRaftMode(p) {
-		protocol, _ := config.ParseRelease(p.String(config.ProtocolVersion, ""))
-		if protocol < config.Kafka30 {
+		protocol, _ := release.Parse(p.String(config.ProtocolVersion, ""))
+		if protocol < release.Kafka30 {
 			if err := b.leaveKafka2(r, edit, protocol); err != nil {
 				return nil, err
 			}
@@ -45,9 +46,9 @@ func cutOver(file *props.Document) bool {
 }
 
 // checkCutover refuses what the route cannot do, or would leave behind.
-func checkCutover(p *props.Props, to config.Release) error {
+func checkCutover(p *props.Props, to release.Release) error {
 	var problems []error
-	if to < config.Kafka40 {
+	if to < release.Kafka40 {
 		problems = append(problems, fmt.Errorf("a cutover ends on Kafka 4, not on %s: choose a later --to", to))
 	}
 	if config.ACLsElsewhere(p) {
@@ -63,7 +64,7 @@ func checkCutover(p *props.Props, to config.Release) error {
 
 // noteMessageFormat warns of a format older than v2, which no broker writes from protocol 3.0 on.
 func noteMessageFormat(r *Result, p *props.Props) {
-	if format, err := config.ParseRelease(p.String(messageFormat, "")); err == nil && format < config.Kafka011 {
+	if format, err := release.Parse(p.String(messageFormat, "")); err == nil && format < release.Kafka011 {
 		r.notef("%s=%s no longer applies: new records are written in format v2, and old ones stay readable. Kafka 4 serves no client older than 2.1.",
 			messageFormat, p.String(messageFormat, ""))
 	}

@@ -11,6 +11,7 @@ import (
 
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 )
 
 // cutoverBroker pairs a file with the stock controller's that is made from it.
@@ -21,7 +22,7 @@ func cutoverBroker(t *testing.T, text string) Broker {
 	require.NoError(t, err)
 	controller, problems := nodeconfig.InspectQuorum(made.File)
 	require.Empty(t, problems)
-	return Broker{File: parsed(t, text), Controller: controller, To: config.DefaultTarget, ID: -1}
+	return Broker{File: parsed(t, text), Controller: controller, To: release.DefaultTarget, ID: -1}
 }
 
 func TestCutoverAndItsUndo(t *testing.T) {
@@ -46,10 +47,10 @@ func TestCutoverKeepsOldDefaults(t *testing.T) {
 	b := cutoverBroker(t, plain+"transactional.id.expiration.ms=5000\n")
 	requireSettings(t, after(t, b, Cutover).File,
 		map[string]string{"log.message.timestamp.after.max.ms": "9223372036854775807", "producer.id.expiration.ms": "5000"})
-	b.From = config.Kafka36
+	b.From = release.Kafka36
 	requireSettings(t, after(t, b, Cutover).File,
 		map[string]string{"producer.id.expiration.ms": "absent"})
-	b.To = config.Kafka39
+	b.To = release.Kafka39
 	_, err := Cutover(b)
 	require.ErrorContains(t, err, "a cutover ends on Kafka 4")
 }

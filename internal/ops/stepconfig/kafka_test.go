@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	nodeconfig "kraftbridge/internal/bridge/config"
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/testenv"
 )
 
@@ -24,15 +24,15 @@ func TestKafkaAcceptsEveryStep(t *testing.T) {
 
 // requireAccepted has a release's own code validate the files, with no server started.
 func requireAccepted(t *testing.T, version string) {
-	env, release := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
-	to, err := config.ParseTarget(version)
+	env, jars := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
+	to, err := release.ParseTarget(version)
 	require.NoError(t, err)
 	b, n := brokerOf(t, veteran(t), veteran(t), ""), node
 	b.To, n.To = to, to
 	controller, err := Controller(b.File, n)
 	require.NoError(t, err)
 	files := map[string]*props.Document{"kraft": after(t, b, KRaft).File, "stock": nodeconfig.Stock(controller.File)}
-	if to >= config.Kafka40 {
+	if to >= release.Kafka40 {
 		cutover := cutoverBroker(t, kafka2)
 		n.Cutover = true
 		stock, err := Controller(cutover.File, n)
@@ -44,7 +44,7 @@ func requireAccepted(t *testing.T, version string) {
 		files["mirror"], files["zookeeper"], files["controller"] = mirror.File, after(t, mirror, ZooKeeper).File, controller.File
 	}
 
-	argv := env.KafkaCommand(release)
+	argv := env.KafkaCommand(jars)
 	argv[len(argv)-1], err = filepath.Abs("testdata/Check.java") // in place of the main class
 	require.NoError(t, err)
 	for name, file := range files {
@@ -55,7 +55,7 @@ func requireAccepted(t *testing.T, version string) {
 	require.NoError(t, err)
 	require.Contains(t, out, "undefined super.users", "the authorizer's own key shows that the check ran")
 	for line := range strings.Lines(out) {
-		if key, ok := strings.CutPrefix(strings.TrimSpace(line), "undefined "); ok && to >= config.Kafka40 {
+		if key, ok := strings.CutPrefix(strings.TrimSpace(line), "undefined "); ok && to >= release.Kafka40 {
 			require.Regexp(t, `^(listener\.name\.|metrics\.jmx\.exclude|super\.users)`, key)
 		}
 	}

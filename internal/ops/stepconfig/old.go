@@ -7,6 +7,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 const messageFormat = config.MessageFormat
@@ -32,7 +33,7 @@ func Upgrade(b Broker) (*Result, error) {
 	if !p.Has(config.ProtocolVersion) {
 		edit.Set(config.ProtocolVersion, protocol.String())
 	}
-	if protocol < config.Kafka30 {
+	if protocol < release.Kafka30 {
 		if !p.Has(messageFormat) {
 			edit.Set(messageFormat, r.File.Unresolved().String(config.ProtocolVersion, ""))
 		}
@@ -44,9 +45,9 @@ func Upgrade(b Broker) (*Result, error) {
 	if p.String(config.Authorizer, "") == config.SimpleAclAuthorizer {
 		r.notef("%s is now AclAuthorizer, which reads the same ACLs. Kafka 2.3 and older need the line that was commented out.", config.Authorizer)
 	}
-	fitValues(r, edit, config.Kafka39)
-	notePlugins(r, settings(r.File), config.Kafka39)
-	if protocol < config.Kafka36 {
+	fitValues(r, edit, release.Kafka39)
+	notePlugins(r, settings(r.File), release.Kafka39)
+	if protocol < release.Kafka36 {
 		r.notef("The protocol stays at %s, so this broker can return to its old binaries. That ends with config mirror, which raises it.",
 			settings(r.File).String(config.ProtocolVersion, ""))
 	}
@@ -54,10 +55,10 @@ func Upgrade(b Broker) (*Result, error) {
 }
 
 // oldProtocol is the version that the broker speaks before its binaries change.
-func (b Broker) oldProtocol(p *props.Props) (config.Release, error) {
+func (b Broker) oldProtocol(p *props.Props) (release.Release, error) {
 	const key = config.ProtocolVersion
 	text, pinned := p.Get(key)
-	release, err := config.ParseRelease(text)
+	protocol, err := release.Parse(text)
 	switch {
 	case !pinned && b.From == 0:
 		return 0, p.Errorf(key, "not set, so the broker speaks the version of its binaries: give that release with --from, such as --from 2.8")
@@ -66,12 +67,12 @@ func (b Broker) oldProtocol(p *props.Props) (config.Release, error) {
 	case err != nil:
 		return 0, p.Errorf(key, "%s is not valid: want a release such as 2.8", p.Quote(key))
 	}
-	return release, nil
+	return protocol, nil
 }
 
 // leaveKafka2 keeps the meaning of the keys that Kafka 3 ignores in silence, or says that it cannot.
-func (b Broker) leaveKafka2(r *Result, edit editor, protocol config.Release) error {
-	if b.From >= config.Kafka30 {
+func (b Broker) leaveKafka2(r *Result, edit editor, protocol release.Release) error {
+	if b.From >= release.Kafka30 {
 		return nil // they are ignored already
 	}
 	b.spellOutListeners(r, edit)
@@ -82,7 +83,7 @@ func (b Broker) leaveKafka2(r *Result, edit editor, protocol config.Release) err
 				"--entity-type clients --entity-default --add-config %s_byte_rate=%s", key, side, r.File.Unresolved().String(key, ""))
 		}
 	}
-	if max(b.From, protocol) >= config.Kafka28 {
+	if max(b.From, protocol) >= release.Kafka28 {
 		return nil
 	}
 	return b.keepClientsWithoutCertificates(r, edit)
@@ -108,9 +109,9 @@ func (b Broker) keepClientsWithoutCertificates(r *Result, edit editor) error {
 
 // keepProducerMemory keeps the time for which a broker can tell an idle producer's retry from a new record.
 // Until 3.4 the key for transactional ids set it, with a default of a week.
-func (b Broker) keepProducerMemory(r *Result, edit editor, protocol config.Release) {
+func (b Broker) keepProducerMemory(r *Result, edit editor, protocol release.Release) {
 	const key = config.ProducerExpiration
-	if w := r.File.Unresolved(); cmp.Or(b.From, protocol) < config.Kafka34 && !w.Has(key) {
+	if w := r.File.Unresolved(); cmp.Or(b.From, protocol) < release.Kafka34 && !w.Has(key) {
 		edit.Set(key, w.String("transactional.id.expiration.ms", "604800000"))
 		r.notef("%s keeps the time for which Kafka 3.3 and older remember an idle producer. Its default is now one day.", key)
 	}
@@ -140,7 +141,7 @@ func (b Broker) spellOutListeners(r *Result, edit editor) {
 	}
 }
 
-func notePlugins(r *Result, p *props.Props, to config.Release) {
+func notePlugins(r *Result, p *props.Props, to release.Release) {
 	for _, plugin := range config.Plugins(p) {
 		r.notef("%s names a class that does not come with Kafka: it must be built for Kafka %s.", plugin.Key, to)
 	}

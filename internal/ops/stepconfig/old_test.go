@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 )
 
 const kafka2 = `# since 2019
@@ -22,7 +23,7 @@ quota.producer.default=1000
 log.message.timestamp.difference.max.ms=60000
 `
 
-func oldBroker(t *testing.T, text string, from config.Release) Broker {
+func oldBroker(t *testing.T, text string, from release.Release) Broker {
 	b := brokerOf(t, text, kafka2, "")
 	b.From = from
 	return b
@@ -60,7 +61,7 @@ func TestThreeRollsFromKafka2(t *testing.T) {
 func TestUpgradeKeepsWhatIsPinned(t *testing.T) {
 	for _, c := range []struct {
 		lines            string
-		from             config.Release
+		from             release.Release
 		protocol, format string
 	}{
 		{"", 304, "3.4", "absent"},
@@ -77,7 +78,7 @@ func TestUpgradeKeepsWhatIsPinned(t *testing.T) {
 func TestUpgradeKeepsHowLongProducersAreRemembered(t *testing.T) {
 	for _, c := range []struct {
 		lines string
-		from  config.Release
+		from  release.Release
 		want  string
 	}{
 		{"", 303, "604800000"},

@@ -12,11 +12,12 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 const plain = "broker.id=1\nzookeeper.connect=z:2181\n"
 
-var node = Node{ID: 3000, Voters: []config.Voter{{ID: 3000, Address: "localhost:9093"}}, Dir: "/var/lib/bridge", ListenerName: "CONTROLLER", To: config.DefaultTarget}
+var node = Node{ID: 3000, Voters: []config.Voter{{ID: 3000, Address: "localhost:9093"}}, Dir: "/var/lib/bridge", ListenerName: "CONTROLLER", To: release.DefaultTarget}
 
 func parsed(t *testing.T, text string) *props.Document {
 	document, err := props.Parse("f", []byte(text))
@@ -36,7 +37,7 @@ func brokerOf(t *testing.T, text, base, extra string) Broker {
 	require.NoError(t, err)
 	controller, problems := nodeconfig.Inspect(parsed(t, string(made.File.Bytes())+extra))
 	require.Empty(t, problems)
-	return Broker{File: parsed(t, text), Controller: controller, To: config.DefaultTarget, ID: -1}
+	return Broker{File: parsed(t, text), Controller: controller, To: release.DefaultTarget, ID: -1}
 }
 
 // after applies a step, checks that repeating it changes nothing, and returns the broker with its new file.
@@ -98,7 +99,7 @@ func TestThereAndBack(t *testing.T) {
 
 func TestKafka3KeepsWhatItStillReads(t *testing.T) {
 	b := brokerOf(t, veteran(t), veteran(t), "")
-	b.To = config.Kafka36
+	b.To = release.Kafka36
 	requireSettings(t, after(t, b, Mirror).File, map[string]string{config.ProtocolVersion: "3.6"})
 	requireSettings(t, after(t, b, KRaft).File, map[string]string{"log.segment.bytes": "4096", "metrics.jmx.blacklist": "x.*", "zookeeper.connect": "absent"})
 }

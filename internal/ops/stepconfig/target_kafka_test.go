@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/testenv"
 )
 
@@ -25,10 +25,10 @@ type awkward struct {
 }
 
 func newAwkward(ctx context.Context, t *testing.T, version string, more testenv.Properties) awkward {
-	env, release := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
-	controller, err := env.NewController(release, 3000, nil)
+	env, jars := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
+	controller, err := env.NewController(jars, 3000, nil)
 	require.NoError(t, err)
-	broker, err := env.NewBroker(release, 1, nil)
+	broker, err := env.NewBroker(jars, 1, nil)
 	require.NoError(t, err)
 	sso, err := env.FreeAddr()
 	require.NoError(t, err)
@@ -54,7 +54,7 @@ func newAwkward(ctx context.Context, t *testing.T, version string, more testenv.
 	require.NoError(t, err)
 	b := brokerOf(t, string(text), plain, "")
 	b.Controller.Voters[0].Address = controller.Addr
-	b.To, err = config.ParseTarget(version)
+	b.To, err = release.ParseTarget(version)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, after(t, b, KRaft).File.Bytes(), 0o600))
 	broker.Properties, err = testenv.ReadProperties(path)

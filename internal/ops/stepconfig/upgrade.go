@@ -6,6 +6,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 // includeJMX stays in the file when it is false, although Kafka 4 ignores it:
@@ -14,13 +15,13 @@ const includeJMX = "auto.include.jmx.reporter"
 
 // upgrade makes a file fit KRaft mode on release to, keeping its meaning where
 // that release allows.
-func upgrade(r *Result, edit editor, to config.Release) {
+func upgrade(r *Result, edit editor, to release.Release) {
 	p := settings(r.File)
 	if config.ZooKeeperAuthorizer(p.String(config.Authorizer, "")) {
 		edit.Set(config.Authorizer, config.StandardAuthorizer)
 	}
 	jmx, _ := p.Bool(includeJMX, true)
-	if to >= config.Kafka40 {
+	if to >= release.Kafka40 {
 		keepJMX(r, edit, jmx)
 		keepTimestampBounds(r, edit)
 		keepRemoteThreads(r, edit)
@@ -45,7 +46,7 @@ func upgrade(r *Result, edit editor, to config.Release) {
 }
 
 // fitValues changes each value that release to would refuse into the one that it has for it.
-func fitValues(r *Result, edit editor, to config.Release) {
+func fitValues(r *Result, edit editor, to release.Release) {
 	p, written := settings(r.File), r.File.Unresolved()
 	for _, key := range written.Keys() {
 		value := written.String(key, "")

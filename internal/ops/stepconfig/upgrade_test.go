@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 )
 
 const (
@@ -50,7 +50,7 @@ func TestKafka44KeepsTakingTokensOfAnyIssuer(t *testing.T) {
 	for lines, want := range map[string]string{"": "true", "sasl.oauthbearer.expected.issuer=me\n": "absent"} {
 		b := brokerOf(t, plain+validator+"="+oauth+"OAuthBearerValidatorCallbackHandler\n"+lines, plain, "")
 		requireSettings(t, after(t, b, KRaft).File, map[string]string{allow: "absent"})
-		b.To = config.Kafka44
+		b.To = release.Kafka44
 		requireSettings(t, after(t, b, KRaft).File, map[string]string{allow: want})
 	}
 }

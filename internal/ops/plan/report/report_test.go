@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/base/problem"
-	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
@@ -50,7 +50,7 @@ func synthetic(t testing.TB, topics int, name string) *plan.Plan {
 	}
 	waivers, err := plan.ParseWaivers("w", "unknown-znode # "+strings.ReplaceAll(name, "\n", " "))
 	require.NoError(t, err)
-	facts := &plan.Facts{Source: "dump:" + name, ZooKeeper: name, To: config.DefaultTarget, View: view, Silent: []string{name}}
+	facts := &plan.Facts{Source: "dump:" + name, ZooKeeper: name, To: release.DefaultTarget, View: view, Silent: []string{name}}
 	facts.Znodes.FeatureVersion = 2
 	return plan.Assess(facts, waivers)
 }

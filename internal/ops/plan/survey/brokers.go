@@ -15,6 +15,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/plan"
 )
@@ -84,7 +85,7 @@ func describe(ctx context.Context, admin *kadm.Client, id int32) (plan.BrokerSet
 			if setting.Key == config.ProtocolVersion {
 				// The key's default is the newest version that the binaries know.
 				newest, _ := valueFrom(setting, kmsg.ConfigSourceDefaultConfig)
-				broker.Release, _ = config.ParseRelease(newest)
+				broker.Release, _ = release.Parse(newest)
 				values[setting.Key] = setting.MaybeValue()
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/rs/zerolog"
 
 	nodeconfig "kraftbridge/internal/bridge/config"
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/zk/census"
 	zkclient "kraftbridge/internal/zk/client"
@@ -33,7 +33,7 @@ type Sources struct {
 
 // Gather reads every source. The files come first, so that a mistake in one
 // shows before the cluster is read.
-func Gather(ctx context.Context, s Sources, to config.Release) (*plan.Facts, error) {
+func Gather(ctx context.Context, s Sources, to release.Release) (*plan.Facts, error) {
 	facts := &plan.Facts{To: to, Cutover: s.Cutover, ZooKeeper: s.ZooKeeper}
 	if err := s.readFiles(facts); err != nil {
 		return nil, err

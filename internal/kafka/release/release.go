@@ -1,4 +1,5 @@
-package config
+// Package release knows Kafka's releases: what each supports, drops, defaults to and gets wrong.
+package release
 
 import (
 	"fmt"
@@ -35,9 +36,9 @@ const DefaultTarget = Kafka42
 
 var releasePattern = regexp.MustCompile(`(?i)^v?(\d{1,2})\.(\d{1,2})(\.\d+){0,2}(-IV\d+)?$`)
 
-// ParseRelease reads "3.9", "3.9.2" or a protocol version such as "3.7-IV4". A migration needs all of protocol 3.6,
+// Parse reads "3.9", "3.9.2" or a protocol version such as "3.7-IV4". A migration needs all of protocol 3.6,
 // so 3.6-IV0 and 3.6-IV1 count as 3.5: every step then takes them for the old versions that they are.
-func ParseRelease(text string) (Release, error) {
+func Parse(text string) (Release, error) {
 	parts := releasePattern.FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
 		return 0, fmt.Errorf("%.40q is not a Kafka release: want one such as 3.9", text)
@@ -54,7 +55,7 @@ func ParseRelease(text string) (Release, error) {
 // ParseTarget reads the release that a migration is to end on. None before 3.9 will do: KRaft brokers of 3.6, 3.7.0,
 // 3.7.1 and 3.8.0 forget log.retention.hours (KAFKA-17584).
 func ParseTarget(text string) (Release, error) {
-	r, err := ParseRelease(text)
+	r, err := Parse(text)
 	if err != nil || r != Kafka39 && r < Kafka40 || r > Kafka44 {
 		return 0, fmt.Errorf("%.40q is not a release that a migration can end on: want 3.9, or 4.0 to 4.4", text)
 	}
@@ -63,7 +64,7 @@ func ParseTarget(text string) (Release, error) {
 
 // ParseOrigin reads the release that ZooKeeper-mode brokers run.
 func ParseOrigin(text string) (Release, error) {
-	r, err := ParseRelease(text)
+	r, err := Parse(text)
 	if err != nil || r < Kafka20 || r > Kafka28 && r < Kafka30 || r > Kafka39 {
 		return 0, fmt.Errorf("%.40q is not a release that a migration can start from: want 2.0 to 2.8, or 3.0 to 3.9", text)
 	}
