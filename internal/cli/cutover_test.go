@@ -25,7 +25,7 @@ func TestCutoverCommandLines(t *testing.T) {
 		"cutover build --dir x --zookeeper=":            {exitUsage, "--zookeeper: want"},
 		"cutover undo --file " + file + ".no":           {exitFailed, "no such file"},
 		"cutover undo --file " + file:                   {exitOK, "not prepared"},
-		"cutover undo -o json --dry-run --file " + file: {exitOK, `"dryRun": true`},
+		"cutover undo -o json --dry-run --file " + file: {exitOK, `"dry_run": true`},
 		"rehearse --route cutover --rollback":           {exitUsage, "takes none of"},
 		"rehearse --route cutover --to 3.9.2":           {exitUsage, "ends on 4.0 or later"},
 	} {

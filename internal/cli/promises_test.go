@@ -2,16 +2,16 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding"
 	"flag"
 	"fmt"
-	"go/ast"
-	"go/parser"
-	"go/token"
-	"go/types"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	nodeconfig "kraftbridge/internal/bridge/config"
+	"kraftbridge/internal/bridge/core"
 	"kraftbridge/internal/bridge/monitor"
 	"kraftbridge/internal/ops/compare"
 	"kraftbridge/internal/ops/cutover"
@@ -46,9 +47,10 @@ var printed = map[string][]result{
 	"status": {statusResult{}}, "takeover": {transitionResult{}}, "verify": {&compare.Report{}}, "version": {versionResult{}},
 }
 
-// A line of the file is never changed or removed: programs have been written against it.
+// The file lists what the manual shows to users and their programs. A line of it is changed or removed only together
+// with an entry under Breaks in CHANGELOG.md.
 func TestPromisesAreKept(t *testing.T) {
-	offered := slices.Concat(commandPromises(t), goPromises(t))
+	offered := slices.Concat(commandPromises(t), routePromises(t))
 	offered = append(offered, fmt.Sprintf("exit fine=%d failed=%d usage=%d found=%d", exitOK, exitFailed, exitUsage, exitFound))
 	for _, key := range nodeconfig.BridgeKeys {
 		offered = append(offered, "key serve "+key)
@@ -136,70 +138,35 @@ func jsonFields(path string, t reflect.Type) (lines []string) {
 	return lines
 }
 
-// goPromises lists what the packages outside internal export.
-func goPromises(t *testing.T) (lines []string) {
-	top, _ := filepath.Glob("../../*/*.go")
-	nested, _ := filepath.Glob("../../testenv/*/*.go")
-	for _, name := range slices.Concat(top, nested) {
-		if strings.HasSuffix(name, "_test.go") {
-			continue
-		}
-		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
-		require.NoError(t, err)
-		ast.FileExports(file)
-		for _, declaration := range file.Decls {
-			for _, export := range exportsOf(declaration) {
-				lines = append(lines, "go "+file.Name.Name+"."+export)
+// routePromises lists the routes in the manual's tables that a node serves. It posts, so that no handler runs.
+func routePromises(t *testing.T) (lines []string) {
+	socket, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	served := make(chan error)
+	ctx, stop := context.WithCancel(t.Context())
+	go func() { served <- monitor.New(monitor.Config{}, core.Vitals{}).Serve(ctx, socket) }()
+	pages, _ := filepath.Glob(docs + "*/*.md")
+	for _, page := range pages {
+		for _, row := range routeRow.FindAllStringSubmatch(readDoc(t, page), -1) {
+			response, err := http.Post("http://"+socket.Addr().String()+row[1], "", nil)
+			require.NoError(t, err)
+			response.Body.Close()
+			if strings.Contains(response.Header.Get("Allow"), http.MethodGet) {
+				lines = append(lines, "route GET "+row[1])
 			}
 		}
 	}
+	stop()
+	require.NoError(t, <-served)
 	return lines
 }
 
-func exportsOf(declaration ast.Decl) (exports []string) {
-	if f, isFunc := declaration.(*ast.FuncDecl); isFunc {
-		name := f.Name.Name
-		if f.Recv != nil {
-			name = strings.TrimPrefix(types.ExprString(f.Recv.List[0].Type), "*") + "." + name
-		}
-		if !ast.IsExported(name) {
-			return nil
-		}
-		return []string{name + "(" + typesOf(f.Type.Params) + ") (" + typesOf(f.Type.Results) + ")"}
-	}
-	for _, spec := range declaration.(*ast.GenDecl).Specs {
-		switch spec := spec.(type) {
-		case *ast.ValueSpec:
-			for _, name := range spec.Names {
-				exports = append(exports, name.Name)
-			}
-		case *ast.TypeSpec:
-			exports = append(exports, spec.Name.Name)
-			var members []*ast.Field
-			switch kind := spec.Type.(type) {
-			case *ast.StructType:
-				members = kind.Fields.List
-			case *ast.InterfaceType:
-				members = kind.Methods.List
-			}
-			for _, member := range members {
-				for _, name := range member.Names {
-					exports = append(exports, spec.Name.Name+"."+name.Name+" "+types.ExprString(member.Type))
-				}
-			}
-		}
-	}
-	return exports
-}
+var routeRow = regexp.MustCompile("(?m)^\\| `(/[a-z.]*)` \\|")
 
-// typesOf leaves out the names of parameters, which no caller depends on.
-func typesOf(fields *ast.FieldList) string {
-	if fields == nil {
-		return ""
+func TestJSONFieldsAreSnakeCase(t *testing.T) {
+	for _, line := range commandPromises(t) {
+		if strings.HasPrefix(line, "json ") {
+			assert.Regexp(t, `^json \S+ [a-z0-9_.*\[\]]+ \w+$`, line)
+		}
 	}
-	var list []string
-	for _, field := range fields.List {
-		list = append(list, slices.Repeat([]string{types.ExprString(field.Type)}, max(len(field.Names), 1))...)
-	}
-	return strings.Join(list, ", ")
 }

@@ -21,8 +21,8 @@ type Result struct {
 	Checks   []Check       `json:"checks"` // only those that were reached
 	Load     *traffic.Load `json:"load,omitempty"`
 	Pauses   []Pause       `json:"pauses"`
-	Downtime float64       `json:"downtimeSeconds,omitempty"` // of a cutover, from cutover record until cutover verify has passed
-	Dir      string        `json:"dir,omitempty"`             // where logs and data were kept
+	Downtime float64       `json:"downtime_seconds,omitempty"` // of a cutover, from cutover record until cutover verify has passed
+	Dir      string        `json:"dir,omitempty"`              // where logs and data were kept
 
 	Seed   *uint64  `json:"seed,omitempty"` // of a run with chaos
 	Faults []Strike `json:"faults,omitempty"`

@@ -15,7 +15,7 @@ const shown = 8
 // Result is what a step found and did.
 type Result struct {
 	Step   string `json:"step"`
-	DryRun bool   `json:"dryRun"`
+	DryRun bool   `json:"dry_run"`
 	// Problems are why the step refused, or why the final check failed.
 	Problems []problem.Problem `json:"problems,omitempty"`
 	// Notes do not stop the step.
