@@ -9,10 +9,10 @@ import (
 func takeoverChecks(f Facts) []Check {
 	return []Check{
 		zooKeeperCheck(f),
-		check("unclaimed", "no other migration has touched ZooKeeper", f.OtherClaim),
+		NewCheck("unclaimed", "no other migration has touched ZooKeeper", f.OtherClaim),
 		blockersCheck(f),
 		settingsCheck(f),
-		check("brokers", "every broker runs with the migration flag and has registered", eachBroker(f, notFlagged)),
+		NewCheck("brokers", "every broker runs with the migration flag and has registered", eachBroker(f, notFlagged)),
 		costly("access", "every node can command every broker and write to ZooKeeper", f.Probed, f.Access),
 		costly("target", "every node has the same target release", f.Probed && len(f.Access) == 0, f.OtherTargets),
 		divergenceCheck(f),
@@ -20,9 +20,9 @@ func takeoverChecks(f Facts) []Check {
 }
 
 func rollbackChecks(f Facts) []Check {
-	brokers := check("brokers", "every broker is back in ZooKeeper mode", eachBroker(f, stillKRaft))
+	brokers := NewCheck("brokers", "every broker is back in ZooKeeper mode", eachBroker(f, stillKRaft))
 	if f.Forced {
-		return []Check{check("claim", "no forced rollback is under way", []problem.Problem{
+		return []Check{NewCheck("claim", "no forced rollback is under way", []problem.Problem{
 			problem.Of("cluster", "a forced rollback has taken the claim", "stop every node for good, and run `migrator rollback --force` again"),
 		})}
 	}
@@ -30,7 +30,7 @@ func rollbackChecks(f Facts) []Check {
 		// ZooKeeper has moved on without the log, so there is nothing left to write or compare.
 		return []Check{brokers}
 	}
-	return []Check{zooKeeperCheck(f), blockersCheck(f), brokers, check("controller", "any broker can be the controller", Interrupted(f)), divergenceCheck(f)}
+	return []Check{zooKeeperCheck(f), blockersCheck(f), brokers, NewCheck("controller", "any broker can be the controller", Interrupted(f)), divergenceCheck(f)}
 }
 
 // Interrupted names the brokers that must not be elected controller before they restart.
@@ -54,28 +54,28 @@ func handoverChecks(f Facts) []Check {
 
 func decommissionChecks(f Facts) []Check {
 	return []Check{
-		check("controllers", "stock controllers run this cluster", f.Stock),
+		NewCheck("controllers", "stock controllers run this cluster", f.Stock),
 		kraftCheck(f),
-		check("clients", "nothing else uses Kafka's znodes", f.Clients),
+		NewCheck("clients", "nothing else uses Kafka's znodes", f.Clients),
 	}
 }
 
-func zooKeeperCheck(f Facts) Check { return check("zookeeper", "ZooKeeper answers", f.ZooKeeper) }
+func zooKeeperCheck(f Facts) Check { return NewCheck("zookeeper", "ZooKeeper answers", f.ZooKeeper) }
 
-func claimCheck(f Facts) Check { return check("claim", "the log still owns ZooKeeper", f.LostClaim) }
+func claimCheck(f Facts) Check { return NewCheck("claim", "the log still owns ZooKeeper", f.LostClaim) }
 
-func blockersCheck(f Facts) Check { return check("znodes", "every znode can be read", f.Blockers) }
+func blockersCheck(f Facts) Check { return NewCheck("znodes", "every znode can be read", f.Blockers) }
 
 func settingsCheck(f Facts) Check {
-	return check("settings", "the target release accepts every topic's and broker's dynamic settings", f.Unfit)
+	return NewCheck("settings", "the target release accepts every topic's and broker's dynamic settings", f.Unfit)
 }
 
 func kraftCheck(f Facts) Check {
-	return check("brokers", "no broker is left in ZooKeeper mode", eachBroker(f, f.notKRaft))
+	return NewCheck("brokers", "no broker is left in ZooKeeper mode", eachBroker(f, f.notKRaft))
 }
 
 func strandingCheck(f Facts) Check {
-	return check("security", "stock controllers can use the nodes' security settings", f.Stranding)
+	return NewCheck("security", "stock controllers can use the nodes' security settings", f.Stranding)
 }
 
 func divergenceCheck(f Facts) Check {

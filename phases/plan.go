@@ -29,6 +29,11 @@ const (
 	NotRun Result = "not-run"
 )
 
+// Label shows a result in a list of checks.
+func (r Result) Label() string {
+	return map[Result]string{Passed: "ok", Failed: "FAILED", NotRun: "not run"}[r]
+}
+
 // Check is one condition of a transition.
 type Check struct {
 	Name     string            `json:"name"`
@@ -99,7 +104,7 @@ func phaseCheck(t Transition, f Facts) Check {
 	case f.Phase != from:
 		problems = []problem.Problem{problem.Of("cluster", fmt.Sprintf("the phase is %s", f.Phase), "`migrator status` says what comes next")}
 	}
-	return check("phase", "the cluster is in "+string(from), problems)
+	return NewCheck("phase", "the cluster is in "+string(from), problems)
 }
 
 func pointOfNoReturn(f Facts) []problem.Problem {
@@ -109,7 +114,8 @@ func pointOfNoReturn(f Facts) []problem.Problem {
 	return nil
 }
 
-func check(name, summary string, problems []problem.Problem) Check {
+// NewCheck has failed if there are problems.
+func NewCheck(name, summary string, problems []problem.Problem) Check {
 	if len(problems) > 0 {
 		return Check{name, summary, Failed, problems}
 	}
@@ -118,7 +124,7 @@ func check(name, summary string, problems []problem.Problem) Check {
 
 // costly is a check that passes only once its facts have been gathered.
 func costly(name, summary string, gathered bool, problems []problem.Problem) Check {
-	c := check(name, summary, problems)
+	c := NewCheck(name, summary, problems)
 	if !gathered && c.Result == Passed {
 		c.Result = NotRun
 	}

@@ -14,7 +14,7 @@ import (
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/clean"
-	"kraftbridge/internal/ops/transition"
+	"kraftbridge/internal/ops/cluster"
 )
 
 func init() { commands = append(commands, newClean) }
@@ -72,7 +72,7 @@ changes nothing and exits 3.`,
 
 // finished asks the controllers that a server's settings name.
 func (c *connection) finished(ctx context.Context, p *props.Props, clusterID string, broker int32) (err error) {
-	quorum := &transition.Quorum{Addresses: p.List("controller.quorum.bootstrap.servers")}
+	quorum := &cluster.Quorum{Addresses: p.List("controller.quorum.bootstrap.servers")}
 	for _, voter := range p.List(config.QuorumVoters) {
 		_, address, _ := strings.Cut(voter, "@")
 		quorum.Addresses = append(quorum.Addresses, address)

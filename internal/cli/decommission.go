@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/ops/transition"
-	"kraftbridge/internal/zk/census"
 )
 
 func init() { commands = append(commands, newDecommission) }
@@ -37,10 +36,7 @@ An interrupted run is finished by running it again with the same archive.`,
 				return err
 			}
 			defer conn.Close()
-			d.Tree = conn
-			d.Census = func(ctx context.Context) (census.Census, error) {
-				return census.Connected(ctx, f.zookeeper, p, conn.SessionID())
-			}
+			d.Tree, d.Census = conn, cluster.ZooKeeper{Connect: f.zookeeper, Keys: p}.Others(conn)
 			if err := f.run(ctx, e, d.Run); err != nil || f.dryRun {
 				return err
 			}

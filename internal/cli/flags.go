@@ -11,7 +11,7 @@ import (
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
-	"kraftbridge/internal/ops/transition"
+	"kraftbridge/internal/ops/cluster"
 	zkclient "kraftbridge/internal/zk/client"
 )
 
@@ -76,9 +76,9 @@ func (c *connection) dialer() (*transport.Dialer, error) {
 	return transport.CommandDialer(p)
 }
 
-func (c *connection) quorum() (*transition.Quorum, error) {
+func (c *connection) quorum() (*cluster.Quorum, error) {
 	dialer, err := c.dialer()
-	return &transition.Quorum{Dialer: dialer, Addresses: c.controllers}, err
+	return &cluster.Quorum{Dialer: dialer, Addresses: c.controllers}, err
 }
 
 // connectZooKeeper opens a session with --zookeeper, which the caller closes.

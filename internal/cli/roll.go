@@ -12,8 +12,8 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/ops/roll"
-	"kraftbridge/internal/ops/transition"
 )
 
 func init() { commands = append(commands, newRoll) }
@@ -72,7 +72,7 @@ func (f *rollFlags) cluster(step string) (c roll.Cluster, err error) {
 	if c.Dialer, err = f.brokers.dialer(); err != nil || len(f.quorum.controllers) == 0 {
 		return c, err
 	}
-	c.Quorum = &transition.Quorum{Dialer: c.Dialer, Addresses: f.quorum.controllers}
+	c.Quorum = &cluster.Quorum{Dialer: c.Dialer, Addresses: f.quorum.controllers}
 	if f.quorum.commandConfig != "" {
 		c.Quorum.Dialer, err = f.quorum.dialer()
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/ops/route"
 	"kraftbridge/internal/ops/run"
 )
 
@@ -47,7 +48,7 @@ Optional:
 Exit codes: 0 finished or stopped as asked, 1 failed, 3 a check refused.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if o.Until, err = run.ParseStage(until); err != nil {
+			if o.Until, err = route.ParseStage(until); err != nil {
 				return usagef("--until: %w", err)
 			}
 			return runMigration(command.Context(), e, file, o)
@@ -56,7 +57,7 @@ Exit codes: 0 finished or stopped as asked, 1 failed, 3 a check refused.`,
 	flags := command.Flags()
 	flags.StringVar(&file, "file", "", "the run `FILE`")
 	flags.StringVar(&o.Confirm, "confirm", "", "the `CLUSTER_ID`, which allows the handover and the decommission")
-	flags.StringVar(&until, "until", string(run.Decommissioned), "stop at this `PHASE`: upgraded, mirror, taken-over, dual-write, handed-over or decommissioned")
+	flags.StringVar(&until, "until", string(route.Decommissioned), "stop at this `PHASE`: upgraded, mirror, taken-over, dual-write, handed-over or decommissioned")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "refuse what the run would, and print the steps that are left, but change nothing")
 	_ = command.MarkFlagRequired("file") // the flag exists
 	return command

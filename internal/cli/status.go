@@ -15,7 +15,7 @@ import (
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/bridge/api"
-	"kraftbridge/internal/ops/transition"
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/phases"
 )
@@ -73,7 +73,7 @@ one object to a line. It carries on while no controller answers.`,
 // zooKeeperPatience is how long a status that the bridge has given waits to be checked against ZooKeeper, which may be away.
 const zooKeeperPatience = 2 * time.Second
 
-func (c *connection) status(ctx context.Context, e *env, quorum *transition.Quorum) (*api.Status, error) {
+func (c *connection) status(ctx context.Context, e *env, quorum *cluster.Quorum) (*api.Status, error) {
 	status, err := quorum.Status(ctx, nil)
 	bridged := err == nil && status.NodeID >= 0
 	if c.zookeeper == "" || bridged && quorum.ClusterID != "" {
@@ -91,7 +91,7 @@ func (c *connection) status(ctx context.Context, e *env, quorum *transition.Quor
 	}
 	defer conn.Close()
 	checked, err := quorum.Status(ctx, conn)
-	if bridged && err != nil && !errors.As(err, new(transition.OtherCluster)) && !errors.Is(err, znode.ErrNoCluster) {
+	if bridged && err != nil && !errors.As(err, new(cluster.OtherCluster)) && !errors.Is(err, znode.ErrNoCluster) {
 		e.log.Warn().Err(err).Msg("ZooKeeper cannot be read")
 		return status, nil
 	}
@@ -125,9 +125,9 @@ func (s statusResult) write(w io.Writer, brokers []string) {
 	row("Brokers", brokers...)
 	row("Rollback", s.rollbackLine())
 	row("Given up", s.Failure)
-	alarms := sentences(s.Alarms)
+	alarms := problem.Sentences(s.Alarms)
 	row("ACT", alarms...)
-	row("Warnings", unshown(sentences(s.Warnings), slices.Concat(alarms, s.Waiting))...)
+	row("Warnings", unshown(problem.Sentences(s.Warnings), slices.Concat(alarms, s.Waiting))...)
 	row("Waiting", unshown(s.Waiting, alarms)...)
 	if s.NextCommand != "" && len(s.Waiting) > 0 && s.Transition == phases.None {
 		row("Then", s.NextCommand)
@@ -139,13 +139,6 @@ func (s statusResult) write(w io.Writer, brokers []string) {
 
 func unshown(lines, shown []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(shown, line) })
-}
-
-func sentences(problems []problem.Problem) (lines []string) {
-	for _, p := range problems {
-		lines = append(lines, p.Sentence())
-	}
-	return lines
 }
 
 func (s statusResult) phaseLine() string {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/ops/route"
 	"kraftbridge/internal/ops/transition"
 	"kraftbridge/phases"
 )
@@ -50,7 +51,7 @@ func (f *transitionFlags) runOnQuorum(ctx context.Context, e *env, t phases.Tran
 		return err
 	}
 	return f.run(ctx, e, func(ctx context.Context, o transition.Options) (*transition.Outcome, error) {
-		return quorum.Run(ctx, t, o)
+		return transition.Run(ctx, quorum, t, o)
 	})
 }
 
@@ -121,7 +122,7 @@ func writePlan(w io.Writer, o *transition.Outcome) {
 		fmt.Fprintln(w, "Checks")
 	}
 	for _, check := range o.Checks {
-		fmt.Fprintf(w, "  %-9s%s\n", transition.ResultLabels[check.Result], check.Summary)
+		fmt.Fprintf(w, "  %-9s%s\n", check.Result.Label(), check.Summary)
 		for _, problem := range check.Problems {
 			fmt.Fprintf(w, "           - %s\n", text.Line(problem.String()))
 			if problem.Remedy != "" {
@@ -152,15 +153,6 @@ func writePlan(w io.Writer, o *transition.Outcome) {
 
 type transitionResult struct{ *transition.Outcome }
 
-// whatNext follows a transition that has succeeded.
-var whatNext = map[phases.Transition]string{
-	phases.Takeover: "Next, restart the brokers one at a time with the properties from `migrator config kraft`.",
-	phases.Rollback: "To leave altogether: restart each broker with the properties from `migrator config zookeeper`, stop the nodes,\n" +
-		"then delete their directories and each broker's __cluster_metadata-0, which hold secrets.",
-	phases.Handover:     "Start the stock controllers now, unless `serve` was given their command. Then run `migrator decommission`.",
-	phases.Decommission: "Kafka no longer needs this ZooKeeper. Keep the archive safe: it holds secrets.",
-}
-
 func (r transitionResult) WriteText(w io.Writer) {
 	for _, note := range r.Notes {
 		fmt.Fprintln(w, "Note:", text.Line(note))
@@ -179,6 +171,6 @@ func (r transitionResult) WriteText(w io.Writer) {
 		if len(r.Exports) > 0 {
 			fmt.Fprintf(w, "%d nodes have exported the log.\n", len(r.Exports))
 		}
-		fmt.Fprintln(w, strings.TrimSpace(fmt.Sprintf("The %s is done; the phase is %s.\n%s", r.Transition, r.Phase, whatNext[r.Transition])))
+		fmt.Fprintln(w, strings.TrimSpace(fmt.Sprintf("The %s is done; the phase is %s.\n%s", r.Transition, r.Phase, route.Step(r.Transition).Entry().Then)))
 	}
 }

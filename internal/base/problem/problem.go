@@ -63,3 +63,14 @@ func Sentences(problems []Problem) (lines []string) {
 	}
 	return lines
 }
+
+// Summary names the first and counts the rest.
+func Summary(problems []Problem) string {
+	switch len(problems) {
+	case 0:
+		return "a check could not be run"
+	case 1:
+		return problems[0].String()
+	}
+	return fmt.Sprintf("%s (and %d more)", problems[0], len(problems)-1)
+}

@@ -3,6 +3,7 @@ package wait
 
 import (
 	"context"
+	"errors"
 	"math"
 	"strings"
 	"time"
@@ -71,4 +72,19 @@ func Until(ctx context.Context, o Options, look func() (obstacle string, err err
 			return err
 		}
 	}
+}
+
+// Retry is [Until] for a try whose error says what is in the way. It returns the last try's error.
+func Retry(ctx context.Context, o Options, try func() (again bool, err error)) (last error) {
+	ended := Until(ctx, o, func() (string, error) {
+		var again bool
+		if again, last = try(); last == nil || !again {
+			return "", nil
+		}
+		return last.Error(), nil
+	})
+	if ctx.Err() != nil && last != nil {
+		return errors.Join(last, ended)
+	}
+	return last
 }

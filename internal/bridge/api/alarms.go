@@ -8,6 +8,9 @@ import (
 	"kraftbridge/phases"
 )
 
+// CodeUnfitSetting marks a warning of a dynamic setting that the target release refuses.
+const CodeUnfitSetting = "unfit-setting"
+
 // Alarm adds warnings on which someone must act.
 func (s *Status) Alarm(problems ...problem.Problem) {
 	s.Warnings, s.Alarms = append(s.Warnings, problems...), append(s.Alarms, problems...)

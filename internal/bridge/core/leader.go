@@ -51,6 +51,7 @@ type leader struct {
 	trial    probe
 	progress progress
 	stalls   stalls
+	burst    burst
 
 	// otherTargets is from the last probe.
 	otherTargets []problem.Problem

@@ -70,6 +70,7 @@ func (c *Core) followed(e Followed) {
 	}
 	m.view = e.Update.View
 	c.checkClaim(m.view)
+	c.noteBurst(len(e.Update.Keys), burstPause)
 	c.leader.verifier.zooKeeperChanged(e.Update.Keys, c.phase())
 	switch {
 	case !c.absorbing():

@@ -151,6 +151,10 @@ func (c *Core) driveOwner() {
 // write takes ZooKeeper to the log's state at offset.
 func (c *Core) write(delta *metadata.Delta, offset int64, then func()) {
 	o := &c.leader.owner
+	if !c.idle() {
+		return
+	}
+	c.noteBurst(len(delta.Keys), time.Duration(len(delta.Keys))*ownBurstPause)
 	c.ledger.backlog.pinned = offset
 	change := dualwrite.Change{Delta: delta, Offset: offset, Epoch: c.ledger.epoch(), Adopting: c.mode() == controller.Adopting}
 	c.run(Task{Kind: TaskWrite, Change: change}, func(e TaskDone) {

@@ -39,7 +39,7 @@ func (c *Core) noteTrouble(broker int32, message, remedy string) {
 	if previous.problem.Message != message {
 		c.cfg.Log.Warn().Int32("broker", broker).Str("remedy", remedy).Msg("a broker " + message)
 	}
-	troubles[broker] = trouble{problem.Problem{Subject: fmt.Sprintf("broker %d", broker), Message: message, Remedy: remedy}, c.now}
+	troubles[broker] = trouble{problem.OfBroker(broker, message, remedy), c.now}
 }
 
 func (c *Core) troubleOf(broker int32) *problem.Problem {

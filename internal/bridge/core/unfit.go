@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/topicconfig"
 	"kraftbridge/metadata"
 )
@@ -35,7 +36,7 @@ func (c *Core) judgeSettings(resource metadata.ConfigResource) {
 		}
 		if err := rules.Unfit(resource.Type, name, values[name]); err != nil {
 			c.leader.unfit[resource] = append(c.leader.unfit[resource], problem.Problem{
-				Subject: resource.String(), Message: err.Error(),
+				Code: api.CodeUnfitSetting, Subject: resource.String(), Message: err.Error(),
 				Remedy: fmt.Sprintf("change or delete it with kafka-configs before any broker starts on Kafka %s", rules.Target),
 			})
 		}

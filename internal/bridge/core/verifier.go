@@ -10,23 +10,15 @@ import (
 	"kraftbridge/verify"
 )
 
-const (
-	// suspectInterval paces the comparison of what has changed lately.
-	suspectInterval = time.Second
-	// So many suspects, as after a broker's shutdown, wait for burstWait. Compared at once they would
-	// all be lag, and would take the machine from writing and announcing them.
-	burstSuspects = 4096
-	burstWait     = 5 * time.Second
-)
+// suspectInterval paces the comparison of what has changed lately.
+const suspectInterval = time.Second
 
 // verifier keeps comparing the two stores. A difference is lag if its key was
 // on its way from one store to the other at any time during the comparison,
 // and divergence otherwise. No clock decides that.
 type verifier struct {
 	// suspects have changed in either store since they were last compared.
-	suspects metadata.Keys
-	// burstAt is when the suspects became many, and zero while they are few.
-	burstAt   time.Time
+	suspects  metadata.Keys
 	running   *comparison
 	startedAt time.Time
 	// fullAt is the start of the last full comparison that ended; wantedAt asks for one that starts no earlier.
@@ -76,10 +68,7 @@ func (v *verifier) changed(keys metadata.Keys, phase phases.Phase, atSource bool
 }
 
 func (v *verifier) suspectsDue(now time.Time) bool {
-	if len(v.suspects) >= burstSuspects && v.burstAt.IsZero() {
-		v.burstAt = now
-	}
-	return (len(v.suspects) > 0 || v.findingsChanged) && now.Sub(v.startedAt) >= suspectInterval && now.Sub(v.burstAt) >= burstWait
+	return (len(v.suspects) > 0 || v.findingsChanged) && now.Sub(v.startedAt) >= suspectInterval
 }
 
 // driveVerifier runs between proposals, when the ledger holds all that was absorbed.
@@ -93,7 +82,7 @@ func (c *Core) driveVerifier() {
 	next := &comparison{}
 	switch {
 	case v.fullAt.Before(v.wantedAt), c.now.Sub(v.fullAt) >= c.cfg.VerifyInterval:
-	case v.suspectsDue(c.now):
+	case v.suspectsDue(c.now) && !c.bursting():
 		next.keys = v.suspects
 	default:
 		return
@@ -103,7 +92,7 @@ func (c *Core) driveVerifier() {
 	for _, key := range l.mirror.queue {
 		next.moving.Add(key)
 	}
-	v.running, v.startedAt, v.suspects, v.burstAt, v.findingsChanged = next, c.now, metadata.Keys{}, time.Time{}, false
+	v.running, v.startedAt, v.suspects, v.findingsChanged = next, c.now, metadata.Keys{}, false
 	routine := next.keys == nil && !v.fullAt.IsZero() && !v.fullAt.Before(v.wantedAt) && len(l.commands) == 0
 	c.emit(Compare{Log: c.ledger.image, Keys: next.keys, Routine: routine})
 }

@@ -11,14 +11,8 @@ import (
 
 const (
 	followRetry = 500 * time.Millisecond
-	// followPause lets a burst of changes be read together.
+	// followPause lets changes be read together, and core answer with a Lull.
 	followPause = 5 * time.Millisecond
-	// After burstKeys changes at once, more are likely on their way, as when a broker
-	// shuts down. Reading them at once would compete with the writes for ZooKeeper.
-	burstKeys  = 256
-	burstPause = time.Second
-	// A burst of this node's own is known beforehand, and gets this long for each key.
-	ownBurstPause = 50 * time.Microsecond
 )
 
 // follow owns the tail of ZooKeeper. It reports every update, in order.
@@ -35,6 +29,17 @@ func (w *workers) follow() {
 		zkwork.Read(w.ctx, tail, read, w.report)
 		session.perSecond = 0
 	}
+	rest := func(pause time.Duration) (interrupted bool) {
+		select {
+		case <-time.After(pause):
+			return false
+		case read := <-w.reads:
+			serve(read)
+		case <-tail.BrokersChanged(): // a broker is unfenced only while it is seen to have a session
+		case <-w.ctx.Done():
+		}
+		return true
+	}
 	for {
 		select {
 		case <-w.ctx.Done():
@@ -46,26 +51,11 @@ func (w *workers) follow() {
 			update, err := tail.Next(w.ctx)
 			if w.report(core.Followed{Update: update, Err: err}); err != nil {
 				pause = followRetry
-			} else if len(update.Keys) >= burstKeys {
-				pause = burstPause
 			}
-			if until := w.burstUntil.Load(); until != nil {
-				pause = max(pause, time.Until(*until))
-			}
-			select {
-			case read := <-w.reads:
-				serve(read)
-			case <-time.After(pause):
-			case <-tail.BrokersChanged(): // a broker is unfenced only while it is seen to have a session
-			case <-w.ctx.Done():
+			if until := &w.lullUntil; !rest(pause) && until.Load() != nil {
+				rest(time.Until(*until.Load()))
 			}
 		}
-	}
-}
-
-func (w *workers) expectBurst(keys int) {
-	if keys >= burstKeys {
-		w.burstUntil.Store(new(time.Now().Add(time.Duration(keys) * ownBurstPause)))
 	}
 }
 

@@ -15,9 +15,6 @@ func (w *workers) runTask(task core.Task) core.TaskDone {
 	if err != nil {
 		return core.TaskDone{Err: err}
 	}
-	if task.Kind == core.TaskWrite {
-		w.expectBurst(len(task.Change.Delta.Keys))
-	}
 	return w.owner.Run(w.ctx, session, task)
 }
 

@@ -19,10 +19,9 @@ type workers struct {
 	term uint64
 
 	// reads has room for one Drain and one Compare, the most that core has under way.
-	reads chan core.Effect
-	owner zkwork.Tasks
-	// burstUntil is when the last large write may be read back, unless core asks sooner.
-	burstUntil atomic.Pointer[time.Time]
+	reads     chan core.Effect
+	owner     zkwork.Tasks
+	lullUntil atomic.Pointer[time.Time]
 
 	link     *propagator.Link
 	stopLink context.CancelFunc
@@ -44,6 +43,8 @@ func (w *workers) perform(effect core.Effect) {
 	switch e := effect.(type) {
 	case core.Drain, core.Compare:
 		w.reads <- effect
+	case core.Lull:
+		w.lullUntil.Store(new(time.Now().Add(time.Duration(e))))
 	case core.Task:
 		w.tasks.Go(func() { w.report(w.runTask(e)) })
 	case core.FindLevel:

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
@@ -184,7 +185,7 @@ func (j *Job) loadBuild() (*built, error) {
 // loadSnapshot also checks that the build describes the snapshot, so that later steps may rely on both.
 func (j *Job) loadSnapshot(b *Build) (*metadata.Image, error) {
 	path := j.snapshotPath(b)
-	data, err := readBounded(path)
+	data, err := statefile.Read(path, maxFileBytes)
 	if err == nil && digest(data) != b.Snapshot {
 		err = fmt.Errorf("%s does not have the checksum in %s", path, buildFile)
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/metadata"
@@ -21,11 +22,8 @@ const (
 	buildFile   = "build.json"
 )
 
-const (
-	formatVersion = 1
-	// maxFileBytes is several times the largest file of a cluster of 200,000 partitions.
-	maxFileBytes = 512 << 20
-)
+// maxFileBytes is several times the largest file of a cluster of 200,000 partitions.
+const maxFileBytes = 512 << 20
 
 // header opens every file.
 type header struct {
@@ -35,7 +33,7 @@ type header struct {
 }
 
 func newHeader(clusterID string) header {
-	return header{Version: formatVersion, ClusterID: clusterID, Made: time.Now().UTC()}
+	return header{Version: statefile.Version, ClusterID: clusterID, Made: time.Now().UTC()}
 }
 
 func (h header) version() int { return h.Version }
@@ -154,40 +152,8 @@ func (d disk) save(path string, file stored, mode os.FileMode) error {
 
 // load returns nil if there is no such file.
 func load[T stored](path string) (*T, error) {
-	data, err := readBounded(path)
-	if err != nil {
-		return nil, absentIsFine(err)
-	}
-	file, err := decode[T](data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return file, nil
-}
-
-func decode[T stored](data []byte) (*T, error) {
-	var file T
-	err := json.Unmarshal(data, &file)
-	switch version := file.version(); {
-	case version > formatVersion:
-		return nil, fmt.Errorf("it has version %d, and this migrator reads %d: use one release on every host", version, formatVersion)
-	case err != nil:
-		return nil, fmt.Errorf("it is damaged (%w): copy it again, or repeat the step that made it", err)
-	case version != formatVersion:
-		return nil, fmt.Errorf("it has no version, so migrator cutover did not write it: move it away")
-	}
-	return &file, nil
-}
-
-func readBounded(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() || info.Size() > maxFileBytes {
-		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", path, maxFileBytes>>20)
-	}
-	return os.ReadFile(path)
+	file, err := statefile.Load[T](path, maxFileBytes)
+	return file, absentIsFine(err)
 }
 
 func digest(data []byte) string {

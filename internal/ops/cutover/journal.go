@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/kafka/logdirs"
 )
 
@@ -84,7 +85,7 @@ func (j *journal) kraftStarted(dir string) bool {
 }
 
 func newEdit(dir, path string, content []byte) (edit, error) {
-	previous, err := readBounded(filepath.Join(dir, path))
+	previous, err := statefile.Read(filepath.Join(dir, path), maxFileBytes)
 	return edit{Path: path, Content: string(content), Previous: previous}, absentIsFine(err)
 }
 

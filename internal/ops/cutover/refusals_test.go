@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/statefile"
 	sim "kraftbridge/internal/test/logdirstest"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
@@ -183,10 +184,10 @@ func FuzzFiles(f *testing.F) {
 	f.Add([]byte(`{"version":1,"broker":1,"dirs":[{"path":"/a","replicas":[{"topic":"t","kind":"live"}]}]}`))
 	f.Add([]byte(`{"version":1,"brokers":{"1":{"dirs":["/a"],"back":[{"from":"a","to":"b"}]}},"partitions":[{"copies":[{"broker":1}]}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if r, err := decode[Report](data); err == nil {
+		if r, err := statefile.Decode[Report](data); err == nil {
 			assert.NotEmpty(t, r.state())
 		}
-		if b, err := decode[Build](data); err == nil && b.whole() {
+		if b, err := statefile.Decode[Build](data); err == nil && b.whole() {
 			for _, p := range b.Partitions {
 				assert.Less(t, p.Copies[0].Dir, len(b.Brokers[p.Copies[0].Broker].Dirs))
 			}

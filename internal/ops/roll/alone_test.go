@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"kraftbridge/internal/bridge/api"
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/ops/roll/lease"
-	"kraftbridge/internal/ops/transition"
 	"kraftbridge/phases"
 )
 
@@ -139,7 +139,7 @@ func TestNoLeaseIsTakenWhereNoNodeRuns(t *testing.T) {
 }
 
 func TestOnlyARollWithAQuorumOfItsOwnAsksForTheLease(t *testing.T) {
-	quorum := &transition.Quorum{}
+	quorum := &cluster.Quorum{}
 	for cluster, asks := range map[*Cluster]bool{{}: false, {Quorum: quorum}: true, {Quorum: quorum, Leased: true}: false} {
 		g, disconnect, err := cluster.connect(Options{Step: Upgrade}, nil)
 		require.NoError(t, err)

@@ -16,8 +16,8 @@ import (
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/transport"
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/ops/plan"
-	"kraftbridge/internal/ops/transition"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 type Cluster struct {
 	Dialer  *transport.Dialer
 	Servers []string
-	Quorum  *transition.Quorum // may be nil for Upgrade, which asks it only for the lease
+	Quorum  *cluster.Quorum // may be nil for Upgrade, which asks it only for the lease
 	// Leased means that the caller sees to the lease. Otherwise [Run] takes it.
 	Leased bool
 }

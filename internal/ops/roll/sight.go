@@ -13,7 +13,7 @@ import (
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
-	"kraftbridge/internal/ops/transition"
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/phases"
 )
 
@@ -113,7 +113,7 @@ func (g *gates) look(ctx context.Context, subject int32) (*sight, error) {
 		s.status, s.statusErr = g.status(ctx)
 	}
 	group.Wait()
-	if errors.As(s.statusErr, new(transition.OtherCluster)) {
+	if errors.As(s.statusErr, new(cluster.OtherCluster)) {
 		return nil, &Trouble{Reason: "the brokers and the controllers are of two clusters", Problems: clusterProblem(s.statusErr.Error(), "")}
 	}
 	for _, b := range s.brokers {

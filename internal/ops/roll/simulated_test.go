@@ -20,7 +20,7 @@ import (
 
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/config"
-	"kraftbridge/internal/ops/transition"
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
 )
@@ -166,7 +166,7 @@ func (c *simulated) quorum(context.Context) (*api.Status, error) {
 	c.Lock()
 	defer c.Unlock()
 	if c.status.ClusterID != "cluster" {
-		return nil, transition.OtherCluster("different clusters")
+		return nil, cluster.OtherCluster("different clusters")
 	}
 	status := *c.status
 	for id, b := range c.brokers {

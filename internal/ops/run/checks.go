@@ -15,6 +15,7 @@ import (
 	"kraftbridge/internal/ops/compare"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/survey"
+	"kraftbridge/internal/ops/route"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/zkreader"
 )
@@ -45,24 +46,24 @@ func (r *run) plan(ctx context.Context) error {
 			continue
 		}
 		protocol, _ := release.Parse(broker.String(config.ProtocolVersion, ""))
-		r.facts.Versions = append(r.facts.Versions, Version{Binaries: broker.Release, Protocol: protocol})
+		r.facts.Versions = append(r.facts.Versions, route.Version{Binaries: broker.Release, Protocol: protocol})
 	}
 	plan := plan.Assess(facts, r.waivers)
 	for _, unchecked := range plan.Unchecked {
-		if err := r.record(Entry{Step: Plan, Text: "not checked: " + inFileTerms.Replace(unchecked)}); err != nil {
+		if err := r.record(Entry{Step: route.Plan, Text: "not checked: " + inFileTerms.Replace(unchecked)}); err != nil {
 			return err
 		}
 	}
 	summary := fmt.Sprintf("no blocker in %s; %s, which `migrator plan` shows, and %d waived",
 		plan.From, text.Counted(plan.Count(problem.Warning), "warning"), len(plan.Waived))
-	return r.judge(Entry{Step: Plan, Levels: protocolLevels(r.facts.Versions)}, "blockers", summary, blockersOf(plan.Findings, r.facts.InHand))
+	return r.judge(Entry{Step: route.Plan, Levels: protocolLevels(r.facts.Versions)}, "blockers", summary, blockersOf(plan.Findings, r.facts.InHand))
 }
 
 // admit refuses a target that can lose records, in a run that will restart a broker and has no plan to say so.
 func (r *run) admit(ctx context.Context) error {
-	route := Route(r.facts, r.file.To)
-	rolls := slices.ContainsFunc(route, func(step Step) bool { return rollSteps[step] != "" && r.goal.includes(step) })
-	if r.admitted = r.admitted || slices.Contains(route, Plan); r.admitted || !rolls {
+	left := route.Left(r.facts)
+	rolls := slices.ContainsFunc(left, func(step route.Step) bool { return step.Entry().Kind == route.Roll && r.goal.Includes(step) })
+	if r.admitted = r.admitted || slices.Contains(left, route.Plan); r.admitted || !rolls {
 		return nil
 	}
 	r.admitted = true
@@ -72,7 +73,7 @@ func (r *run) admit(ctx context.Context) error {
 	}
 	blockers, _ := errors.AsType[plan.Blockers](plan.Enforce(plan.Defects(r.file.To, facts.View.Image, facts.Brokers...), r.waivers))
 	summary := fmt.Sprintf("Kafka %s has no known fault that can lose this cluster's records, or it is waived", r.file.To)
-	return r.judge(Entry{Step: Plan}, "target", summary, blockersOf(blockers, false))
+	return r.judge(Entry{Step: route.Plan}, "target", summary, blockersOf(blockers, false))
 }
 
 // blockersOf lets one stopped broker pass if a roll has one in hand, since the roll starts that first.
@@ -91,8 +92,8 @@ func blockersOf(findings []problem.Problem, inHand bool) (blockers []problem.Pro
 
 // topicIDs waits for the ids that ZooKeeper's controller assigns once the protocol version is 2.8 or later.
 func (r *run) topicIDs(ctx context.Context) error {
-	return r.withZooKeeper(ctx, func(conn *zkclient.Conn) error {
-		return r.awaitCheck(ctx, TopicIDs, "topic-ids", "every topic has an id", func() (problems []problem.Problem, _ error) {
+	return r.zooKeeper.With(ctx, func(conn *zkclient.Conn) error {
+		return r.awaitCheck(ctx, route.TopicIDs, "topic-ids", "every topic has an id", func() (problems []problem.Problem, _ error) {
 			view, err := zkreader.Read(ctx, conn, zkreader.Options{})
 			if err != nil {
 				return nil, err
@@ -108,7 +109,7 @@ func (r *run) topicIDs(ctx context.Context) error {
 }
 
 // verify is "migrator verify" on ZooKeeper and the log.
-func (r *run) verify(ctx context.Context, step Step) error {
+func (r *run) verify(ctx context.Context, step route.Step) error {
 	left, leftErr := compare.Parse("zk://" + r.file.ZooKeeper)
 	right, rightErr := compare.Parse("controller://" + strings.Join(r.quorum.Addresses, ","))
 	if err := errors.Join(leftErr, rightErr); err != nil {

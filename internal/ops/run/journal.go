@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/ops/compare"
+	"kraftbridge/internal/ops/route"
 	"kraftbridge/phases"
 )
 
@@ -27,7 +28,7 @@ type Entry struct {
 	Who       string       `json:"who"`
 	ClusterID string       `json:"cluster_id"`
 	Phase     phases.Phase `json:"phase,omitempty"`
-	Step      Step         `json:"step,omitempty"`
+	Step      route.Step   `json:"step,omitempty"`
 	Text      string       `json:"text,omitempty"`
 
 	Checks []phases.Check  `json:"checks,omitempty"`
@@ -132,8 +133,8 @@ func (j *journal) otherCluster(id string) string {
 // rollback returns the entry for a rollback that the journal lacks. The quorum knows when it ended its last one. A
 // forced one shows only in the phase, since its quorum is gone.
 func (j *journal) rollback(phase phases.Phase, rolledBackAt time.Time) (_ Entry, missing bool) {
-	entry := Entry{Time: rolledBackAt, Who: "outside `migrator run`", Phase: phases.Mirror, Step: RolledBack, Text: "the cluster went back to ZooKeeper's controller"}
-	known := func(e Entry) bool { return e.Step == RolledBack && e.Time.Equal(rolledBackAt) }
+	entry := Entry{Time: rolledBackAt, Who: "outside `migrator run`", Phase: phases.Mirror, Step: route.Rollback, Text: "the cluster went back to ZooKeeper's controller"}
+	known := func(e Entry) bool { return e.Step == route.Rollback && e.Time.Equal(rolledBackAt) }
 	if !rolledBackAt.IsZero() && !slices.ContainsFunc(j.entries, known) {
 		return entry, true
 	}

@@ -1,10 +1,12 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"kraftbridge/internal/base/text"
@@ -12,6 +14,7 @@ import (
 	"kraftbridge/internal/kafka/logclient"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
+	"kraftbridge/internal/ops/route"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
 )
@@ -21,13 +24,12 @@ const levelsTimeout = 2 * time.Minute
 // Levels maps each feature to its level. Under ZooKeeper there is only the brokers' protocol version.
 type Levels map[string]string
 
-func protocolLevels(versions []Version) Levels {
-	var protocols []release.Release
-	for _, v := range versions {
-		protocols = append(protocols, v.Protocol)
+func protocolLevels(versions []route.Version) Levels {
+	var protocols []string
+	for _, v := range slices.SortedFunc(slices.Values(versions), func(a, b route.Version) int { return cmp.Compare(a.Protocol, b.Protocol) }) {
+		protocols = append(protocols, v.Protocol.String())
 	}
-	slices.Sort(protocols)
-	return Levels{config.ProtocolVersion: join(slices.Compact(protocols))}
+	return Levels{config.ProtocolVersion: strings.Join(slices.Compact(protocols), ", ")}
 }
 
 // recordLevels notes the features that the log has finalized, if there is a log yet.

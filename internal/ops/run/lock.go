@@ -5,13 +5,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
+	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/base/text"
 )
 
@@ -22,7 +22,8 @@ const (
 
 // lock keeps a second run out of a state directory. The kernel ends it with the process.
 type lock struct {
-	file *os.File
+	file  *os.File
+	token string
 	// holder is the same for every run that locks this very file, and for no other. So a run that was killed need not
 	// be waited for: its successor has the lock, which proves it dead, and carries its lease on.
 	holder string
@@ -33,14 +34,13 @@ func takeLock(dir, who string) (*lock, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("state.dir: %w", err)
 	}
-	file, err := os.OpenFile(filepath.Join(dir, lockName), os.O_CREATE|os.O_RDWR, 0o600)
+	l, err := acquire(filepath.Join(dir, lockName))
 	if err != nil {
-		return nil, fmt.Errorf("state.dir: %w", err)
-	}
-	l := &lock{file: file}
-	if err := l.take(who); err != nil {
-		file.Close()
 		return nil, err
+	}
+	n, err := l.file.WriteAt(fmt.Appendf(nil, "%s\n%s\n%s\n", lockVersion, l.token, who), 0)
+	if err = errors.Join(err, l.file.Truncate(int64(n))); err != nil {
+		return nil, errors.Join(err, l.file.Close())
 	}
 	return l, nil
 }
@@ -55,43 +55,35 @@ func probeLock(dir string) (holder string, _ error) {
 	if err := syscall.Access(existing+"/.", writeAndSearch); err != nil {
 		return "", fmt.Errorf("state.dir: %s: %w", existing, err)
 	}
-	file, err := os.OpenFile(filepath.Join(dir, lockName), os.O_RDWR, 0)
-	if errors.Is(err, fs.ErrNotExist) {
+	path := filepath.Join(dir, lockName)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return rand.Text(), nil
-	} else if err != nil {
-		return "", fmt.Errorf("state.dir: %w", err)
 	}
-	defer file.Close()
-	l := &lock{file: file}
-	_, err = l.acquire()
-	return l.holder, err
-}
-
-func (l *lock) take(who string) error {
-	token, err := l.acquire()
+	l, err := acquire(path)
 	if err != nil {
-		return err
+		return "", err
 	}
-	n, err := l.file.WriteAt(fmt.Appendf(nil, "%s\n%s\n%s\n", lockVersion, token, who), 0)
-	return errors.Join(err, l.file.Truncate(int64(n)))
+	return l.holder, statefile.Unlock(l.file)
 }
 
-func (l *lock) acquire() (token string, _ error) {
-	locking := syscall.Flock(int(l.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	data, err := io.ReadAll(io.LimitReader(l.file, maxLockBytes))
-	token, other := rand.Text(), "it has just started"
+func acquire(path string) (*lock, error) {
+	file, err := statefile.Lock(path)
+	l, other := &lock{file: file, token: rand.Text()}, "it has just started"
+	data, _ := statefile.Read(path, maxLockBytes) // one that cannot be read gets a new token
 	if lines := strings.Split(string(data), "\n"); len(lines) > 2 && lines[0] == lockVersion {
-		token, other = lines[1], lines[2]
+		l.token, other = lines[1], lines[2]
 	}
-	if errors.Is(locking, syscall.EWOULDBLOCK) {
-		return "", fmt.Errorf("another run is using %s (%s); let it finish, or interrupt it", filepath.Dir(l.file.Name()), text.Line(other))
+	if errors.Is(err, statefile.ErrLocked) {
+		return nil, fmt.Errorf("another run is using %s (%s); let it finish, or interrupt it", filepath.Dir(path), text.Line(other))
+	} else if err != nil {
+		return nil, fmt.Errorf("state.dir: %w", err)
 	}
-	info, statErr := l.file.Stat()
-	if err := errors.Join(locking, err, statErr); err != nil {
-		return "", fmt.Errorf("lock %s: %w", l.file.Name(), err)
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
 	// A copy of the directory has the token too, but not the host and the inode.
 	host, _ := os.Hostname()
-	l.holder = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, token, host, info.Sys().(*syscall.Stat_t).Ino)))
-	return token, nil
+	l.holder = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, l.token, host, info.Sys().(*syscall.Stat_t).Ino)))
+	return l, nil
 }

@@ -10,8 +10,7 @@ import (
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/ops/roll"
 	"kraftbridge/internal/ops/roll/lease"
-	"kraftbridge/internal/ops/transition"
-	"kraftbridge/phases"
+	"kraftbridge/internal/ops/route"
 )
 
 // previewWait bounds a dry run's wait for a check that fails just now.
@@ -67,38 +66,40 @@ func (r *run) probeLease(ctx context.Context, holder string) error {
 // be judged today.
 func (r *run) lookAhead(ctx context.Context) error {
 	for {
-		decision := Decide(r.facts, r.goal)
-		if decision.Verdict == Halt {
+		decision := route.Decide(r.facts, r.goal)
+		if decision.Verdict == route.Halt {
 			return refusal{errors.New(decision.Reason)}
 		}
-		if decision.Verdict == Arrived || decision.Verdict == Unconfirmed {
+		if decision.Verdict == route.Arrived || decision.Verdict == route.Unconfirmed {
 			return nil
 		}
 		if err := r.admit(ctx); err != nil {
 			return err
 		}
 		step := decision.Step // none while the run would wait
-		if !slices.Contains([]Step{Plan, TopicIDs, VerifyMirror, VerifyDualWrite}, step) {
-			if err := r.tryRolls(ctx, step); err != nil {
+		if kind := step.Entry().Kind; kind != route.Check {
+			if err := r.tryRolls(ctx, step); err != nil || kind != route.Transition {
 				return err
 			}
-			return r.tryTransition(ctx, step)
+			return r.do(ctx, ctx, step)
 		}
 		if err := r.do(ctx, ctx, step); err != nil {
 			return fmt.Errorf("%s: %w", step, err)
 		}
-		if r.facts.Done = append(r.facts.Done, step); step != Plan {
-			defer func() { r.facts.Done = slices.DeleteFunc(r.facts.Done, func(done Step) bool { return done == step }) }() // the run has it still to do
+		if r.facts.Done = append(r.facts.Done, step); step != route.Plan {
+			defer func() {
+				r.facts.Done = slices.DeleteFunc(r.facts.Done, func(done route.Step) bool { return done == step })
+			}() // the run has it still to do
 		}
 	}
 }
 
-func (r *run) tryRolls(ctx context.Context, next Step) error {
+func (r *run) tryRolls(ctx context.Context, next route.Step) error {
 	if r.facts.InHand {
 		return nil // the run starts that broker before it judges anything
 	}
-	for _, step := range Route(r.facts, r.file.To) {
-		if rollSteps[step] == "" || !r.goal.includes(step) {
+	for _, step := range route.Left(r.facts) {
+		if step.Entry().Kind != route.Roll || !r.goal.Includes(step) {
 			continue
 		}
 		err := r.awaitCheck(ctx, step, "gates", "every broker runs, and every topic can spare one", func() ([]problem.Problem, error) {
@@ -107,26 +108,6 @@ func (r *run) tryRolls(ctx context.Context, next Step) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", step, err)
 		}
-	}
-	return nil
-}
-
-func (r *run) tryTransition(ctx context.Context, step Step) error {
-	switch step {
-	case Decommission:
-		return r.decommission(ctx)
-	case Takeover, Handover:
-		if err := r.awaitHealth(ctx, step); err != nil {
-			return err
-		}
-		outcome, err := r.quorum.Run(ctx, phases.Transition(step), transition.Options{
-			DryRun: true, Wait: r.file.Wait, Progress: func(line string) { r.say(step, line) },
-			Checked: func(o *transition.Outcome) error { return r.recordChecks(step, o) },
-		})
-		if err != nil {
-			return err
-		}
-		return r.recordOutcome(step, outcome)
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ import (
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/roll/lease"
+	"kraftbridge/internal/ops/route"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
 )
@@ -63,7 +64,7 @@ func TestDryRunRefusesWhatARunWould(t *testing.T) {
 		o.Progress = t.Output()
 		return Run(t.Context(), &file, o)
 	}
-	dry := Options{DryRun: true, Until: Decommissioned}
+	dry := Options{DryRun: true, Until: route.Decommissioned}
 	refuses := func(o Options, want string, change func(*File)) {
 		t.Helper()
 		report, err := run(o, func(f *File) { f.Wait = 0; change(f) })
@@ -73,7 +74,7 @@ func TestDryRunRefusesWhatARunWould(t *testing.T) {
 	}
 	same := func(*File) {}
 
-	report, err := run(Options{Until: Mirror}, func(f *File) { f.StateDir += "-first" })
+	report, err := run(Options{Until: route.Mirror}, func(f *File) { f.StateDir += "-first" })
 	require.NoError(t, err)
 	require.Equal(t, Stopped, report.Outcome, report.Message)
 	report, err = run(dry, same)
@@ -87,7 +88,7 @@ func TestDryRunRefusesWhatARunWould(t *testing.T) {
 		f.ControllerConfig = filepath.Join(env.Dir, "short.properties")
 		require.NoError(t, bridge.Properties.With(testenv.Properties{config.SessionKey: "9000"}).Write(f.ControllerConfig))
 	})
-	_, err = run(Options{DryRun: true, Until: Decommissioned, Confirm: "other"}, same)
+	_, err = run(Options{DryRun: true, Until: route.Decommissioned, Confirm: "other"}, same)
 	require.ErrorContains(t, err, "--confirm")
 	_, err = run(dry, func(f *File) { f.StateDir = filepath.Join(nodeFile, "state") })
 	require.ErrorContains(t, err, "state.dir")
@@ -105,12 +106,12 @@ func TestDryRunRefusesWhatARunWould(t *testing.T) {
 	require.ErrorIs(t, err, lease.ErrHeld)
 	other.Release(t.Context())
 
-	report, err = run(Options{Until: TakenOver}, same)
+	report, err = run(Options{Until: route.TakenOver}, same)
 	require.NoError(t, err)
 	require.Equal(t, phases.DualWrite, report.Phase, report.Message)
 	defective := func(f *File) { f.To = release.Kafka43 }
 	refuses(dry, "transaction-defect", defective)
-	refuses(Options{Until: DualWrite}, "transaction-defect", defective)
+	refuses(Options{Until: route.DualWrite}, "transaction-defect", defective)
 	report, err = run(dry, func(f *File) {
 		defective(f)
 		f.Waivers, f.Wait = filepath.Join(env.Dir, "waivers"), time.Minute

@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/ops/route"
 	"kraftbridge/phases"
 )
 
 func bare(wait time.Duration) (*run, *strings.Builder) {
 	shown := &strings.Builder{}
-	return &run{cluster: &cluster{file: &File{Wait: wait}}, options: Options{Progress: shown}, journal: &journal{}}, shown
+	return &run{reached: &reached{file: &File{Wait: wait}}, options: Options{Progress: shown}, journal: &journal{}}, shown
 }
 
 func TestAWaitWhoseDetailsChangeIsShownOnce(t *testing.T) {
@@ -34,7 +35,7 @@ func TestACheckThatNeverPassesRefusesAndIsReportedWhole(t *testing.T) {
 	for i := range maxProblemsShown + 5 {
 		problems = append(problems, problem.Problem{Subject: fmt.Sprint("topic ", i), Message: "has no\nid", Remedy: "exempt it (--exempt)"})
 	}
-	err := r.awaitCheck(t.Context(), TopicIDs, "ids", "every topic has an id", func() ([]problem.Problem, error) { return problems, nil })
+	err := r.awaitCheck(t.Context(), route.TopicIDs, "ids", "every topic has an id", func() ([]problem.Problem, error) { return problems, nil })
 	require.ErrorAs(t, err, new(refusal))
 	require.Contains(t, shown.String(), "- topic 0: has no id; exempt it (roll.exempt.topics)\n")
 	require.Contains(t, shown.String(), "and 5 more")
@@ -42,6 +43,6 @@ func TestACheckThatNeverPassesRefusesAndIsReportedWhole(t *testing.T) {
 	require.Equal(t, phases.Failed, check.Result)
 	require.Len(t, check.Problems, len(problems))
 
-	err = r.awaitCheck(t.Context(), TopicIDs, "ids", "", func() ([]problem.Problem, error) { return nil, errors.New("unreadable") })
+	err = r.awaitCheck(t.Context(), route.TopicIDs, "ids", "", func() ([]problem.Problem, error) { return nil, errors.New("unreadable") })
 	require.NotErrorAs(t, err, new(refusal), "a check that could not run has found nothing")
 }

@@ -12,6 +12,7 @@ import (
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/ops/compare"
+	"kraftbridge/internal/ops/route"
 	"kraftbridge/internal/ops/transition"
 	"kraftbridge/phases"
 )
@@ -58,23 +59,23 @@ type Report struct {
 
 // Remaining is a step that is still to do.
 type Remaining struct {
-	Step    Step   `json:"step"`
-	Summary string `json:"summary"`
-	Warning string `json:"warning,omitempty"`
+	Step    route.Step `json:"step"`
+	Summary string     `json:"summary"`
+	Warning string     `json:"warning,omitempty"`
 }
 
 // Action is who did what, and when.
 type Action struct {
-	Time time.Time `json:"time"`
-	Who  string    `json:"who"`
-	Step Step      `json:"step,omitempty"`
-	Text string    `json:"text"`
+	Time time.Time  `json:"time"`
+	Who  string     `json:"who"`
+	Step route.Step `json:"step,omitempty"`
+	Text string     `json:"text"`
 }
 
 // Checked is a check, and when it ran.
 type Checked struct {
-	Time time.Time `json:"time"`
-	Step Step      `json:"step"`
+	Time time.Time  `json:"time"`
+	Step route.Step `json:"step"`
 	phases.Check
 }
 
@@ -125,7 +126,7 @@ func (r *Report) writeRecord(w io.Writer) {
 	}
 	fmt.Fprintln(w, "\nChecks")
 	for _, c := range r.Checks {
-		fmt.Fprintf(w, "  %s  %-8s%s\n", c.Time.UTC().Format(time.DateTime), transition.ResultLabels[c.Result], line(c.Step, c.Summary))
+		fmt.Fprintf(w, "  %s  %-8s%s\n", c.Time.UTC().Format(time.DateTime), c.Result.Label(), line(c.Step, c.Summary))
 		for _, problem := range problemLines(c.Problems) {
 			fmt.Fprintf(w, "    %s\n", problem)
 		}
@@ -184,7 +185,7 @@ func problemLines(problems []problem.Problem) (lines []string) {
 	return lines
 }
 
-func line(step Step, what string) string {
+func line(step route.Step, what string) string {
 	if step != "" {
 		what = string(step) + ": " + what
 	}

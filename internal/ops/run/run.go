@@ -1,3 +1,9 @@
+// Package run drives a whole migration from one file.
+//
+// Each turn it reads the cluster, lets [route.Decide] pick the next step from those
+// facts, and does it with the code of the command of the same name. Nothing
+// else carries over from an earlier run, so any interrupt is resumed the same
+// way. The journal only feeds the report.
 package run
 
 import (
@@ -15,6 +21,7 @@ import (
 	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/ops/roll"
 	"kraftbridge/internal/ops/roll/lease"
+	"kraftbridge/internal/ops/route"
 	"kraftbridge/phases"
 )
 
@@ -29,7 +36,7 @@ const (
 // Options is the command line of one run.
 type Options struct {
 	Confirm string // the cluster id, or empty
-	Until   Stage
+	Until   route.Stage
 	DryRun  bool
 	// Progress gets a line for each thing done or awaited.
 	Progress io.Writer
@@ -41,9 +48,9 @@ type refusal struct{ error }
 
 // run is one process's part of a migration.
 type run struct {
-	*cluster
+	*reached
 	options Options
-	goal    Goal
+	goal    route.Goal
 	who     string
 
 	lock    *lock
@@ -62,7 +69,7 @@ func Run(ctx context.Context, file *File, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{cluster: c, options: o, goal: Goal{To: file.To, Until: o.Until, Confirmed: o.Confirm != ""}, who: lease.WhoAmI(), journal: &journal{}}
+	r := &run{reached: c, options: o, goal: route.Goal{Until: o.Until, Confirmed: o.Confirm != ""}, who: lease.WhoAmI(), journal: &journal{}}
 	if o.DryRun {
 		return r.preview(ctx)
 	}
@@ -91,7 +98,7 @@ func Run(ctx context.Context, file *File, o Options) (*Report, error) {
 }
 
 // drive returns the decision that ended it, unless it fails.
-func (r *run) drive(ctx context.Context) (Decision, error) {
+func (r *run) drive(ctx context.Context) (route.Decision, error) {
 	for {
 		decision, err := r.decide(ctx)
 		if err != nil {
@@ -109,9 +116,9 @@ func (r *run) drive(ctx context.Context) (Decision, error) {
 			}
 		}
 		switch decision.Verdict {
-		case Halt:
+		case route.Halt:
 			return decision, refusal{errors.New(decision.Reason)}
-		case Arrived, Unconfirmed:
+		case route.Arrived, route.Unconfirmed:
 			return decision, r.recordLevels(ctx)
 		}
 		if err := r.admit(ctx); err != nil {
@@ -125,7 +132,7 @@ func (r *run) drive(ctx context.Context) (Decision, error) {
 }
 
 // decide reads the cluster until there is something to do, on facts that were read under the lease.
-func (r *run) decide(ctx context.Context) (decision Decision, err error) {
+func (r *run) decide(ctx context.Context) (decision route.Decision, err error) {
 	err = r.await(ctx, func() (obstacle string, err error) {
 		for {
 			held := r.lease != nil && r.lease.Trusted()
@@ -135,7 +142,7 @@ func (r *run) decide(ctx context.Context) (decision Decision, err error) {
 			if err := r.checkIdentity(); err != nil {
 				return "", err
 			}
-			if decision = Decide(r.facts, r.goal); decision.Verdict == Wait {
+			if decision = route.Decide(r.facts, r.goal); decision.Verdict == route.Wait {
 				return obstacle, nil
 			}
 			if !r.needsLease() {
@@ -179,7 +186,7 @@ func (r *run) checkIdentity() error {
 }
 
 // perform does one step, and renews the lease meanwhile.
-func (r *run) perform(ctx context.Context, step Step) error {
+func (r *run) perform(ctx context.Context, step route.Step) error {
 	leased, lose := context.WithCancelCause(ctx)
 	kept := make(chan struct{})
 	go func(needed bool) {
@@ -190,20 +197,20 @@ func (r *run) perform(ctx context.Context, step Step) error {
 	}(r.needsLease())
 	defer func() { lose(nil); <-kept }()
 
-	r.say(step, steps[step].summary)
-	if warning := r.facts.warning(step); warning != "" {
+	r.say(step, step.Entry().Summary)
+	if warning := step.Warning(r.facts); warning != "" {
 		if err := r.record(Entry{Step: step, Text: warning}); err != nil {
 			return err
 		}
 	}
 	err := r.do(ctx, leased, step)
-	if err != nil && ctx.Err() == nil && leased.Err() != nil && step != Handover {
+	if err != nil && ctx.Err() == nil && leased.Err() != nil && step != route.Handover {
 		return context.Cause(leased)
 	}
 	return err
 }
 
-func (r *run) finish(last Decision, failure error) (*Report, error) {
+func (r *run) finish(last route.Decision, failure error) (*Report, error) {
 	outcome, message := Stopped, fmt.Sprintf("all is done up to --until %s", r.goal.Until)
 	switch {
 	case errors.As(failure, new(refusal)):
@@ -212,7 +219,7 @@ func (r *run) finish(last Decision, failure error) (*Report, error) {
 		outcome, message = Failed, inFileTerms.Replace(failure.Error())
 	case r.facts.Phase == phases.Decommissioned:
 		outcome, message = Finished, "Kafka no longer needs this ZooKeeper"
-	case last.Verdict == Unconfirmed:
+	case last.Verdict == route.Unconfirmed:
 		message = fmt.Sprintf("the %s cannot be undone; to go ahead, run this again with --confirm=%s", last.Step, r.clusterID)
 	}
 	err := r.journal.add(r.stamp(Entry{Text: fmt.Sprintf("%s: %s", outcome, message)}))
@@ -224,8 +231,8 @@ func (r *run) finish(last Decision, failure error) (*Report, error) {
 func (r *run) report(outcome Outcome, message string) *Report {
 	report := newReport(r.journal)
 	report.ClusterID, report.Phase, report.To, report.Outcome, report.Message = r.clusterID, r.facts.Phase, r.file.To.String(), outcome, message
-	for _, step := range Route(r.facts, r.file.To) {
-		report.Remaining = append(report.Remaining, Remaining{step, steps[step].summary, r.facts.warning(step)})
+	for _, step := range route.Left(r.facts) {
+		report.Remaining = append(report.Remaining, Remaining{step, step.Entry().Summary, step.Warning(r.facts)})
 	}
 	if r.facts.Phase == phases.HandedOver || r.facts.Phase == phases.Decommissioned {
 		report.FeatureUpgrade = featureUpgrade(report.LevelsAfter, r.file)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/ops/compare"
+	"kraftbridge/internal/ops/route"
 	"kraftbridge/phases"
 )
 
@@ -49,10 +50,10 @@ func TestTheReportSpansRuns(t *testing.T) {
 	}
 	last := &compare.Report{Looks: 2}
 	r := newReport(&journal{entries: []Entry{
-		{Who: "ann", Text: "started", Levels: protocolLevels([]Version{{309, 208}, {309, 208}})},
-		{Who: "ann", Step: VerifyMirror, Checks: check(phases.Failed), Diff: &compare.Report{Looks: 1}},
-		{Who: "bob", Step: VerifyMirror, Checks: check(phases.Passed), Diff: last},
-		{Who: "bob", Step: Handover, Text: "begun", Levels: Levels{"metadata.version": "3.9-IV0"}},
+		{Who: "ann", Text: "started", Levels: protocolLevels([]route.Version{{309, 208}, {309, 208}})},
+		{Who: "ann", Step: route.VerifyMirror, Checks: check(phases.Failed), Diff: &compare.Report{Looks: 1}},
+		{Who: "bob", Step: route.VerifyMirror, Checks: check(phases.Passed), Diff: last},
+		{Who: "bob", Step: route.Handover, Text: "begun", Levels: Levels{"metadata.version": "3.9-IV0"}},
 	}})
 	require.Same(t, last, r.FinalDiff)
 	require.Len(t, r.Checks, 1)

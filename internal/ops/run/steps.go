@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/ops/route"
 	"kraftbridge/internal/ops/transition"
-	"kraftbridge/internal/zk/census"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/phases"
 )
@@ -16,31 +17,31 @@ import (
 const transitionTimeout = 30 * time.Minute
 
 // do does one step. leased also ends when the lease is lost.
-func (r *run) do(ctx, leased context.Context, step Step) error {
-	switch step {
-	case Plan:
+func (r *run) do(ctx, leased context.Context, step route.Step) error {
+	switch kind := step.Entry().Kind; {
+	case step == route.Plan:
 		return r.plan(leased)
-	case RollUpgrade, RollMirror, RollKRaft:
-		return r.roll(leased, step)
-	case TopicIDs:
+	case step == route.TopicIDs:
 		return r.topicIDs(leased)
-	case VerifyMirror, VerifyDualWrite:
-		return r.verify(leased, step)
-	case Takeover, Handover:
+	case step == route.Decommission:
+		return r.decommission(ctx)
+	case kind == route.Roll:
+		return r.roll(leased, step)
+	case kind == route.Transition:
 		return r.transition(ctx, leased, step)
 	}
-	return r.decommission(ctx)
+	return r.verify(leased, step)
 }
 
 // transition needs the lease only to begin: the handover ends the nodes that grant it.
-func (r *run) transition(ctx, leased context.Context, step Step) error {
+func (r *run) transition(ctx, leased context.Context, step route.Step) error {
 	if err := r.awaitHealth(leased, step); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.file.Wait+transitionTimeout)
 	defer cancel()
-	outcome, err := r.quorum.Run(ctx, phases.Transition(step), transition.Options{
-		Wait: r.file.Wait, Progress: func(line string) { r.say(step, line) },
+	outcome, err := transition.Run(ctx, r.quorum, phases.Transition(step), transition.Options{
+		DryRun: r.options.DryRun, Wait: r.file.Wait, Progress: func(line string) { r.say(step, line) },
 		Checked: func(o *transition.Outcome) error {
 			if err := context.Cause(leased); err != nil && !o.Underway && !o.Done {
 				return err
@@ -59,18 +60,15 @@ func (r *run) decommission(ctx context.Context) error {
 	var outcome *transition.Outcome
 	err := r.await(ctx, func() (obstacle string, err error) {
 		d := transition.Decommission{Quorum: r.quorum, Archive: r.path(archiveName), IgnoreClients: r.file.IgnoreClients}
-		err = r.withZooKeeper(ctx, func(conn *zkclient.Conn) (err error) {
-			d.Tree = conn
-			d.Census = func(ctx context.Context) (census.Census, error) {
-				return census.Connected(ctx, r.file.ZooKeeper, r.keys, conn.SessionID())
-			}
+		err = r.zooKeeper.With(ctx, func(conn *zkclient.Conn) (err error) {
+			d.Tree, d.Census = conn, r.zooKeeper.Others(conn)
 			outcome, err = d.Run(ctx, transition.Options{
-				DryRun: r.options.DryRun, Progress: func(line string) { r.say(Decommission, line) },
+				DryRun: r.options.DryRun, Progress: func(line string) { r.say(route.Decommission, line) },
 				Checked: func(o *transition.Outcome) error {
 					if err := r.sameCluster(o.ClusterID); err != nil || o.Refused {
 						return err
 					}
-					return r.recordChecks(Decommission, o)
+					return r.recordChecks(route.Decommission, o)
 				},
 			})
 			return err
@@ -80,24 +78,24 @@ func (r *run) decommission(ctx context.Context) error {
 		}
 		return outcome.Problems()[0].String(), nil
 	})
-	if errors.Is(err, errWaited) {
-		err = r.recordChecks(Decommission, outcome)
+	if errors.As(err, new(wait.Expired)) {
+		err = r.recordChecks(route.Decommission, outcome)
 	}
 	if err != nil {
 		return err
 	}
-	return r.recordOutcome(Decommission, outcome)
+	return r.recordOutcome(route.Decommission, outcome)
 }
 
 // recordChecks comes before the transition begins, so that the journal names who began one that it never saw end.
-func (r *run) recordChecks(step Step, o *transition.Outcome) error {
+func (r *run) recordChecks(step route.Step, o *transition.Outcome) error {
 	if err := r.record(Entry{Step: step, Checks: o.Checks}); err != nil || o.Refused || o.Underway || o.Done || r.options.DryRun {
 		return err
 	}
 	return r.record(Entry{Step: step, Text: "asked to begin"})
 }
 
-func (r *run) recordOutcome(step Step, o *transition.Outcome) error {
+func (r *run) recordOutcome(step route.Step, o *transition.Outcome) error {
 	if o.Refused {
 		return refuse(o.Problems())
 	}

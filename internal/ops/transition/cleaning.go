@@ -11,7 +11,6 @@ import (
 
 	"kraftbridge/internal/base/wait"
 	"kraftbridge/internal/zk/znode"
-	"kraftbridge/metadata"
 	"kraftbridge/zktree"
 )
 
@@ -93,11 +92,12 @@ func cleaners(ctx context.Context, tree zktree.Reader) (ids []string, sessions [
 // awaitCleaners gives them their time before the operator shuts ZooKeeper down, and says what became of them.
 func awaitCleaners(ctx context.Context, tree zktree.Session, ids []string) (notes []string) {
 	waiting := ids
-	for deadline := time.Now().Add(cleanerWait); len(waiting) > 0 && time.Now().Before(deadline) && wait.For(ctx, pollInterval) == nil; {
+	_ = wait.Retry(ctx, wait.Options{Patience: cleanerWait, Every: pollInterval}, func() (bool, error) { // the notes name those that are left
 		if left, _, err := cleaners(ctx, tree); err == nil {
 			waiting = left
 		}
-	}
+		return len(waiting) > 0, errors.New("nodes are cleaning up")
+	})
 	if done := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(waiting, id) }); len(done) > 0 {
 		notes = append(notes, "these nodes have removed the bridge's database and dumps: "+strings.Join(done, ", "))
 	}
@@ -111,30 +111,3 @@ func awaitCleaners(ctx context.Context, tree zktree.Session, ids []string) (note
 // CleanAdvice ends the output of whatever finishes a migration.
 const CleanAdvice = "Files on the hosts still hold secrets. On each node run `migrator clean controller.properties`, and on each broker\n" +
 	"`migrator clean server.properties controller.properties`, with the paths that they have there."
-
-// Finished says why there may still be a way back to ZooKeeper, or gives nil. Unless broker is -1, it must be running.
-func (q *Quorum) Finished(ctx context.Context, clusterID string, broker int32) error {
-	q.ClusterID, q.Of = clusterID, "this host's directory"
-	switch s := q.survey(ctx); {
-	case s.mixed != nil:
-		return s.mixed
-	case s.status != nil:
-		return fmt.Errorf("the bridge still runs at %s, in phase %s; hand over first", s.address, s.status.Phase)
-	case len(s.stock) == 0:
-		return fmt.Errorf("no stock controller answers, so the way back may be open; start them, or give --command-config: %w", errors.Join(s.errs...))
-	}
-	log, _, err := q.readStock(ctx)
-	switch {
-	case errors.Is(err, metadata.ErrUnknownRecord): // no release that writes one can go back
-		return nil
-	case err != nil:
-		return fmt.Errorf("the stock controllers are not serving: %w", err)
-	}
-	if state := log.Image.MigrationState(); state == metadata.MigrationPre || state == metadata.MigrationDualWrite {
-		return errors.New("the controllers are in Apache's migration mode; finalize that first")
-	}
-	if b := log.Image.Broker(broker); broker >= 0 && (b == nil || b.Fenced || b.IsMigratingZkBroker) {
-		return fmt.Errorf("broker %d does not run in KRaft mode; start it first", broker)
-	}
-	return nil
-}

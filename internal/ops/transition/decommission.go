@@ -11,6 +11,7 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/zk/archive"
 	"kraftbridge/internal/zk/census"
 	"kraftbridge/internal/zk/znode"
@@ -21,7 +22,7 @@ import (
 
 // Decommission archives and removes the znodes of a cluster that has been handed over.
 type Decommission struct {
-	Quorum  *Quorum
+	Quorum  *cluster.Quorum
 	Tree    zktree.Session
 	Archive string
 	// Census lists who is connected to ZooKeeper, less Tree. Each try asks anew: the nodes' sessions outlast the handover.
@@ -116,30 +117,30 @@ func (d Decommission) evaluate(ctx context.Context, outcome *Outcome) error {
 }
 
 func (d Decommission) addBrokers(ctx context.Context, facts *phases.Facts, outcome *Outcome) error {
-	clusterID := outcome.ClusterID
+	correct := ", or correct " + d.Quorum.Terms.Or().Controllers
 	p := func(message, remedy string) {
-		facts.Stock = append(facts.Stock, problem.Problem{Subject: "controllers", Message: message, Remedy: remedy})
+		facts.Stock = append(facts.Stock, problem.Of("controllers", message, remedy))
 	}
-	switch s := d.Quorum.survey(ctx); {
-	case s.mixed != nil:
-		return s.mixed
-	case s.status != nil:
-		p("the bridge still runs at "+s.address, "let it finish its export, and start the stock controller there")
+	switch s, err := d.Quorum.Ask(ctx); {
+	case err != nil:
+		return err
+	case s.Status != nil:
+		p("the bridge still runs at "+s.Address, "let it finish its export, and start the stock controller there")
 		return nil
-	case len(s.stock) == 0:
-		p("none answers", "start them, or correct --bootstrap-controller")
+	case len(s.Stock) == 0:
+		p("none answers", "start them"+correct)
 		return nil
 	}
-	log, _, err := d.Quorum.readStock(ctx)
+	log, _, err := d.Quorum.ReadStock(ctx)
 	image := metadata.Empty()
 	switch {
-	case errors.As(err, new(OtherCluster)):
+	case errors.As(err, new(cluster.OtherCluster)):
 		return err
 	case errors.Is(err, metadata.ErrUnknownRecord):
 		// The handover found every broker in KRaft mode, so one that has gone back since is registered in ZooKeeper.
 		outcome.Notes = append(outcome.Notes, "brokers were looked for in ZooKeeper only, since the log cannot be read: "+err.Error())
 	case err != nil:
-		p(fmt.Sprintf("they do not serve cluster %s: %v", clusterID, err), "wait for their election, or correct --bootstrap-controller")
+		p(fmt.Sprintf("they do not serve cluster %s: %v", outcome.ClusterID, err), "wait for their election"+correct)
 		return nil
 	default:
 		image = log.Image
@@ -163,7 +164,7 @@ func (d Decommission) addClients(ctx context.Context, facts *phases.Facts) error
 		return err
 	}
 	connected = connected.Without(sessions...)
-	const ignore = ", or pass --ignore-clients"
+	ignore := ", or " + d.Quorum.Terms.Or().IgnoreClients
 	var clients []problem.Problem
 	for _, host := range connected.Others() {
 		clients = append(clients, problem.Problem{

@@ -100,26 +100,24 @@ func (f *ForcedRollback) awaitZooKeeperMode(ctx context.Context, progress func(s
 	if f.found.states != nil {
 		holders = f.found.states.Image.ReplicaHolders()
 	}
-	for shown := ""; ; {
+	var awaited []int32
+	err := wait.Until(ctx, wait.Options{Patience: wait.Forever, Every: pollInterval, Progress: progress}, func() (string, error) {
 		registered, err := registeredBrokers(ctx, f.Tree)
-		if err != nil && !errors.Is(err, zktree.ErrConnectionLost) {
-			return err
+		if errors.Is(err, zktree.ErrConnectionLost) {
+			return "waiting for ZooKeeper", nil
 		}
-		awaited := slices.DeleteFunc(slices.Clone(holders), func(id int32) bool {
+		awaited = slices.DeleteFunc(slices.Clone(holders), func(id int32) bool {
 			return slices.Contains(registered, id) || slices.Contains(f.Stopped, id) && !f.Brokers.Listens(ctx, id)
 		})
-		if len(awaited) == 0 {
-			return nil
+		if err != nil || len(awaited) == 0 {
+			return "", err
 		}
-		line := fmt.Sprintf("waiting for brokers %v: restart each now with the properties from `migrator config rollback`; name any that stays down in --stopped", awaited)
-		if err == nil && line != shown {
-			shown = line
-			progress(line)
-		}
-		if err := wait.For(ctx, pollInterval); err != nil {
-			return fmt.Errorf("stopped waiting for brokers %v; run the command again to finish: %w", awaited, err)
-		}
+		return fmt.Sprintf("waiting for brokers %v: restart each now with the properties from `migrator config rollback`; name any that stays down in --stopped", awaited), nil
+	})
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("stopped waiting for brokers %v; run the command again to finish: %w", awaited, err)
 	}
+	return err
 }
 
 // removeLeftovers is all that is left to do once a broker has made itself the controller.
@@ -140,31 +138,25 @@ func (f *ForcedRollback) removeLeftovers(ctx context.Context, progress func(stri
 
 // confirm waits for a controller, and for the running brokers to obey it.
 func (f *ForcedRollback) confirm(ctx context.Context, outcome *Outcome, progress func(string)) error {
-	for deadline := time.Now().Add(obeyPatience); ; {
+	return wait.Retry(ctx, wait.Options{Patience: obeyPatience, Every: recheckInterval}, func() (again bool, _ error) {
 		view, err := zkreader.Read(ctx, f.Tree, zkreader.Options{})
 		if err != nil {
-			return fmt.Errorf("the claim is released, but no controller was seen: %w", err)
+			return false, fmt.Errorf("the claim is released, but no controller was seen: %w", err)
 		}
 		witnesses, err := f.Brokers.Ask(ctx, view.Image)
-		behind, late := salvage.Behind(view.Image, witnesses), time.Now().After(deadline)
-		switch {
-		case view.Controller < 0 && late:
-			return errors.New("the claim is released, but no broker has become the controller; start the brokers in ZooKeeper mode")
-		case view.Controller < 0, (err != nil || len(behind) > 0) && !late:
+		switch behind := salvage.Behind(view.Image, witnesses); {
+		case view.Controller < 0:
+			return true, errors.New("the claim is released, but no broker has become the controller; start the brokers in ZooKeeper mode")
 		case err != nil:
-			return fmt.Errorf("broker %d is the controller, but not every broker could be checked: %w", view.Controller, err)
+			return true, fmt.Errorf("broker %d is the controller, but not every broker could be checked: %w", view.Controller, err)
 		case len(behind) > 0:
-			return fmt.Errorf("broker %d is the controller, but brokers %v have not taken its states; restart the controller first, "+
+			return true, fmt.Errorf("broker %d is the controller, but brokers %v have not taken its states; restart the controller first, "+
 				"then those that are still behind, one at a time in ZooKeeper mode", view.Controller, behind)
-		default:
-			progress(fmt.Sprintf("broker %d is the controller", view.Controller))
-			outcome.Notes = append(outcome.Notes, "never start the old nodes again; to migrate anew, start nodes on empty directories")
-			return nil
 		}
-		if err := wait.For(ctx, recheckInterval); err != nil {
-			return fmt.Errorf("the claim is released; stopped waiting for a controller: %w", err)
-		}
-	}
+		progress(fmt.Sprintf("broker %d is the controller", view.Controller))
+		outcome.Notes = append(outcome.Notes, "never start the old nodes again; to migrate anew, start nodes on empty directories")
+		return false, nil
+	})
 }
 
 // registeredBrokers lists the brokers that run in ZooKeeper mode.

@@ -60,7 +60,7 @@ func (f *ForcedRollback) evaluate(ctx context.Context, outcome *Outcome) (err er
 			"unless it has restarted since, restart it once this command has ended", *marker.Deposed)}
 	}
 	outcome.Steps = slices.Clone(forcedSteps)
-	outcome.Checks = []phases.Check{outcome.Checks[0], newCheck("quorum", "no voter answers", f.answeringVoters(ctx, marker))}
+	outcome.Checks = []phases.Check{outcome.Checks[0], phases.NewCheck("quorum", "no voter answers", f.answeringVoters(ctx, marker))}
 	witnesses, unheard := f.Brokers.Ask(ctx, view.Image)
 	if f.found.superseded() {
 		outcome.AtRisk = []string{"A broker has already been the controller, on ZooKeeper's states as they were: records acknowledged under later ones, and any that a KRaft broker still takes."}
@@ -70,8 +70,8 @@ func (f *ForcedRollback) evaluate(ctx context.Context, outcome *Outcome) (err er
 		return ctx.Err()
 	}
 	outcome.Checks = append(outcome.Checks,
-		newCheck("znodes", "every partition's znodes can be read", unreadablePartitions(view)),
-		newCheck("brokers", "every broker has been heard, or is named in --stopped", f.unheardBrokers(witnesses, unheard)))
+		phases.NewCheck("znodes", "every partition's znodes can be read", unreadablePartitions(view)),
+		phases.NewCheck("brokers", "every broker has been heard, or is named in --stopped", f.unheardBrokers(witnesses, unheard)))
 	if outcome.Ready() {
 		if f.found.states, err = salvage.States(view.Image, witnesses); err == nil {
 			outcome.AtRisk = risks(f.found.states)
@@ -136,13 +136,6 @@ func (f *ForcedRollback) unheardBrokers(witnesses []salvage.Witness, unheard err
 		}
 	}
 	return problems
-}
-
-func newCheck(name, summary string, problems []problem.Problem) phases.Check {
-	if len(problems) > 0 {
-		return phases.Check{Name: name, Summary: summary, Result: phases.Failed, Problems: problems}
-	}
-	return phases.Check{Name: name, Summary: summary, Result: phases.Passed, Problems: []problem.Problem{}}
 }
 
 func risks(states *salvage.Result) []string {

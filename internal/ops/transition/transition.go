@@ -1,3 +1,4 @@
+// Package transition checks and carries out the steps that change a cluster's phase.
 package transition
 
 import (
@@ -9,9 +10,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/wait"
 	"kraftbridge/internal/bridge/api"
-	"kraftbridge/internal/bridge/api/apiclient"
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/phases"
 )
 
@@ -19,6 +21,7 @@ const (
 	// leaderPatience outlasts an election.
 	leaderPatience  = 20 * time.Second
 	recheckInterval = time.Second
+	pollInterval    = 200 * time.Millisecond
 )
 
 // Options says how to run a transition.
@@ -31,9 +34,6 @@ type Options struct {
 	// Progress is told of each step, and of what holds it up.
 	Progress func(line string)
 }
-
-// ResultLabels show a check's result.
-var ResultLabels = map[phases.Result]string{phases.Passed: "ok", phases.Failed: "FAILED", phases.NotRun: "not run"}
 
 // Outcome is what came of a transition.
 type Outcome struct {
@@ -56,33 +56,28 @@ type Outcome struct {
 
 // check evaluates until the checks pass or the wait is over, shows the result, and reports whether to go on.
 func (o Options) check(ctx context.Context, outcome *Outcome, deadline time.Time, evaluate func() error) (bool, error) {
-	for shown := ""; ; {
-		if err := evaluate(); err != nil {
-			return false, err
+	waiting := wait.Options{Patience: time.Until(deadline), Every: recheckInterval, Progress: func(obstacle string) { o.Progress("waiting: " + obstacle) }}
+	err := wait.Until(ctx, waiting, func() (string, error) {
+		if err := evaluate(); err != nil || outcome.Ready() {
+			return "", err
 		}
-		if outcome.Ready() || !time.Now().Before(deadline) {
-			break
-		}
-		if problems := outcome.Problems(); len(problems) > 0 && problems[0].String() != shown {
-			shown = problems[0].String()
-			o.Progress("waiting: " + shown)
-		}
-		if err := wait.For(ctx, recheckInterval); err != nil {
-			return false, err
-		}
+		return problem.Summary(outcome.Problems()), nil
+	})
+	if err != nil && !errors.As(err, new(wait.Expired)) {
+		return false, err
 	}
 	outcome.DryRun, outcome.Refused = o.DryRun, !outcome.Ready()
-	err := o.Checked(outcome)
+	err = o.Checked(outcome)
 	return err == nil && !outcome.Refused && !o.DryRun, err
 }
 
 // Run checks and carries out a transition of the bridge, or sees an interrupted one through.
-func (q *Quorum) Run(ctx context.Context, transition phases.Transition, o Options) (*Outcome, error) {
+func Run(ctx context.Context, q *cluster.Quorum, transition phases.Transition, o Options) (*Outcome, error) {
 	outcome, deadline := &Outcome{}, time.Now().Add(o.Wait)
 	request := api.Request{Op: api.OpPlan, Transition: transition}
 	for {
 		proceed, err := o.check(ctx, outcome, deadline, func() error {
-			response, err := q.plan(ctx, outcome, request, deadline, o.Progress)
+			response, err := plan(ctx, q, outcome, request, deadline, o.Progress)
 			request.Changes = response.Changes
 			return err
 		})
@@ -91,11 +86,11 @@ func (q *Quorum) Run(ctx context.Context, transition phases.Transition, o Option
 		}
 		begin := api.Request{Op: api.OpBegin, Transition: transition, ClusterID: outcome.ClusterID, Changes: request.Changes}
 		checked := outcome.Plan
-		if _, err := q.command(ctx, outcome, begin); err != nil {
+		if _, err := command(ctx, q, outcome, begin); err != nil {
 			return outcome, err
 		}
 		if outcome.Ready() {
-			err := q.follow(ctx, outcome, begin, o.Progress)
+			err := follow(ctx, q, outcome, begin, o.Progress)
 			outcome.Plan = checked
 			return outcome, err
 		}
@@ -104,62 +99,44 @@ func (q *Quorum) Run(ctx context.Context, transition phases.Transition, o Option
 }
 
 // plan asks for the checks. It waits out silence, since no controller answers between a handover's export and stock's start.
-func (q *Quorum) plan(ctx context.Context, outcome *Outcome, request api.Request, deadline time.Time, progress func(string)) (api.Response, error) {
-	for first := true; ; first = false {
-		response, err := q.command(ctx, outcome, request)
-		switch over := !time.Now().Before(deadline); {
-		case !errors.Is(err, errSilent), over && request.Transition != phases.Handover:
-			return response, err
-		case over:
-			return response, fmt.Errorf("%w\nIf an earlier handover got as far as the export, start the stock controllers or wait for them; `migrator status --zookeeper ...` gives the phase", err)
-		case first:
-			progress("waiting: no controller answers")
-		}
-		if ended := wait.For(ctx, pollInterval); ended != nil {
-			return response, errors.Join(err, ended)
-		}
+func plan(ctx context.Context, q *cluster.Quorum, outcome *Outcome, request api.Request, deadline time.Time, progress func(string)) (response api.Response, err error) {
+	waiting := wait.Options{Patience: time.Until(deadline), Every: pollInterval, Progress: func(string) { progress("waiting: no controller answers") }}
+	err = wait.Retry(ctx, waiting, func() (again bool, err error) {
+		response, err = command(ctx, q, outcome, request)
+		return errors.Is(err, cluster.ErrSilent), err
+	})
+	if errors.Is(err, cluster.ErrSilent) && request.Transition == phases.Handover {
+		err = fmt.Errorf("%w\nIf an earlier handover got as far as the export, start the stock controllers or wait for them; `migrator status --zookeeper ...` gives the phase", err)
 	}
+	return response, err
 }
 
 // command sends a request to the leader, whoever that is by then, and notes the answer in outcome.
-func (q *Quorum) command(ctx context.Context, outcome *Outcome, request api.Request) (api.Response, error) {
-	for deadline, seen := time.Now().Add(leaderPatience), outcome.ClusterID != ""; ; {
-		s := q.survey(ctx)
-		var err error
+func command(ctx context.Context, q *cluster.Quorum, outcome *Outcome, request api.Request) (response api.Response, err error) {
+	seen := outcome.ClusterID != ""
+	err = wait.Retry(ctx, wait.Options{Patience: leaderPatience, Every: pollInterval}, func() (again bool, err error) {
+		s, err := q.Ask(ctx)
 		switch {
-		case s.mixed != nil:
-			return api.Response{}, s.mixed
-		case len(s.stock) > 0:
+		case err != nil:
+			return false, err
+		case len(s.Stock) > 0:
 			if !seen { // no bridge has answered, so these may be Apache's own migration
 				_, err = q.Status(ctx, nil)
 			}
 			outcome.Phase, outcome.Plan = phases.HandedOver, phases.NewPlan(request.Transition, phases.Facts{Phase: phases.HandedOver})
-			return api.Response{}, err
-		case s.status == nil && !seen:
-			return api.Response{}, s.silence()
-		case s.status == nil:
-			err = s.silence()
-		case s.status.Outdated:
-			return api.Response{}, errors.New(strings.Join(s.status.Waiting, "; "))
-		case !s.leads():
-			seen, err = true, errors.New(strings.Join(s.status.Waiting, "; "))
-		default:
-			var response api.Response
-			if response, err = apiclient.Call(ctx, q.Dialer, s.address, request); err == nil {
-				outcome.note(response)
-				return response, nil
-			}
-			if errors.As(err, new(*api.Error)) && !errors.Is(err, kerr.NotController) {
-				return response, err
-			}
+			return false, err
+		case s.Status == nil:
+			return seen, s.Silence()
+		case s.Status.Outdated, !s.Leads():
+			seen = true
+			return !s.Status.Outdated, errors.New(strings.Join(s.Status.Waiting, "; "))
 		}
-		if time.Now().After(deadline) {
-			return api.Response{}, err
+		if response, err = q.Call(ctx, s.Address, request); err == nil {
+			outcome.note(response)
 		}
-		if err := wait.For(ctx, pollInterval); err != nil {
-			return api.Response{}, err
-		}
-	}
+		return !errors.As(err, new(*api.Error)) || errors.Is(err, kerr.NotController), err
+	})
+	return response, err
 }
 
 func (o *Outcome) note(response api.Response) {
@@ -176,62 +153,62 @@ func (o *Outcome) note(response api.Response) {
 }
 
 // follow waits for the end of a transition that has begun. The quorum carries on without it.
-func (q *Quorum) follow(ctx context.Context, outcome *Outcome, begin api.Request, progress func(string)) error {
-	shown := map[string]bool{}
-	show := func(lines ...string) {
+func follow(ctx context.Context, q *cluster.Quorum, outcome *Outcome, begin api.Request, progress func(string)) error {
+	t, shown := begin.Transition, map[string]bool{}
+	show := func(lines ...string) (obstacle string, _ error) {
 		for _, line := range lines {
 			if !shown[line] {
 				shown[line] = true
 				progress(line)
 			}
 		}
+		return "it is under way", nil
 	}
-	for begin.Transition != phases.Repair && outcome.Exports == nil {
-		s := q.survey(ctx)
-		switch status := s.status; {
-		case s.mixed != nil:
-			return s.mixed
-		case len(s.stock) > 0:
+	err := wait.Until(ctx, wait.Options{Patience: wait.Forever, Every: pollInterval}, func() (string, error) {
+		if t == phases.Repair {
+			return "", nil
+		}
+		if outcome.Exports != nil {
 			outcome.Phase = phases.HandedOver
-			return nil
-		case begin.Transition == phases.Handover && (status == nil || status.Failure == ""):
+			return "", nil
+		}
+		s, err := q.Ask(ctx)
+		switch status := s.Status; {
+		case err != nil:
+			return "", err
+		case len(s.Stock) > 0:
+			outcome.Phase = phases.HandedOver
+			return "", nil
+		case t == phases.Handover && (status == nil || status.GivenUp == phases.None):
 			if status != nil {
-				show(status.Waiting...)
+				_, _ = show(status.Waiting...)
 			}
-			if _, err := q.command(ctx, outcome, begin); err != nil {
-				return fmt.Errorf("the handover has begun, but its end was not seen; `migrator status --zookeeper ...` says where it stands: %w", err)
+			if _, err := command(ctx, q, outcome, begin); err != nil {
+				return "", fmt.Errorf("the handover has begun, but its end was not seen; `migrator status --zookeeper ...` says where it stands: %w", err)
 			}
 			if !outcome.Ready() {
-				return fmt.Errorf("the handover was given up, and the phase is %s; `migrator status` says why", outcome.Phase)
+				return "", fmt.Errorf("the handover was given up, and the phase is %s; `migrator status` says why", outcome.Phase)
 			}
-			outcome.Phase = phases.HandedOver
-			continue
+			return show()
 		case status == nil:
-			show("no node answers")
+			return show("no node answers")
 		case status.Outdated:
-			return errors.New(strings.Join(status.Waiting, "; "))
-		case !s.leads() || status.Transition == begin.Transition:
-			show(status.Waiting...)
+			return "", errors.New(strings.Join(status.Waiting, "; "))
+		case !s.Leads() || status.Transition == t:
+			return show(status.Waiting...)
 		// A takeover that loses its claim late is given up in the phase that it leads to.
-		case status.Phase != begin.Transition.Target(), status.GivenUp == begin.Transition:
-			return fmt.Errorf("the %s was given up, and the phase is %s: %s", begin.Transition, status.Phase, status.Failure)
-		case begin.Transition == phases.Rollback && status.ZooKeeperController < 0:
-			show("waiting for a broker to become controller")
-		default:
-			if outcome.Phase = status.Phase; begin.Transition == phases.Rollback {
-				show(fmt.Sprintf("broker %d is the controller", status.ZooKeeperController))
-			}
-			for _, alarm := range status.Alarms {
-				outcome.Notes = append(outcome.Notes, alarm.Sentence())
-			}
-			return nil
+		case status.Phase != t.Target(), status.GivenUp == t:
+			return "", fmt.Errorf("the %s was given up, and the phase is %s: %s", t, status.Phase, status.Failure)
+		case t == phases.Rollback && status.ZooKeeperController < 0:
+			return show("waiting for a broker to become controller")
+		case t == phases.Rollback:
+			progress(fmt.Sprintf("broker %d is the controller", status.ZooKeeperController))
 		}
-		if err := wait.For(ctx, pollInterval); err != nil {
-			return fmt.Errorf("stopped waiting, but the %s carries on; run the command again to see it finish: %w", begin.Transition, err)
-		}
+		outcome.Phase, outcome.Notes = s.Status.Phase, append(outcome.Notes, problem.Sentences(s.Status.Alarms)...)
+		return "", nil
+	})
+	if err != nil && errors.Is(err, context.Cause(ctx)) {
+		return fmt.Errorf("stopped waiting, but the %s carries on; run the command again to see it finish: %w", t, err)
 	}
-	if outcome.Exports != nil {
-		outcome.Phase = phases.HandedOver
-	}
-	return nil
+	return err
 }

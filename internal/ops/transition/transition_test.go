@@ -17,6 +17,7 @@ import (
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/phases"
 )
 
@@ -84,8 +85,8 @@ func run(t *testing.T, transition phases.Transition, addresses ...string) (*Outc
 	require.NoError(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 	defer cancel()
-	quorum := &Quorum{Dialer: dialer, Addresses: addresses}
-	return quorum.Run(ctx, transition, Options{Checked: func(*Outcome) error { return nil }, Progress: func(string) {}})
+	quorum := &cluster.Quorum{Dialer: dialer, Addresses: addresses}
+	return Run(ctx, quorum, transition, Options{Checked: func(*Outcome) error { return nil }, Progress: func(string) {}})
 }
 
 // untilBegun answers with before up to and including the first begin, and with after from then on.
@@ -127,7 +128,7 @@ func TestARerunOfTheHandoverWaitsOutTheGapBeforeStockStarts(t *testing.T) {
 
 	dialer, err := transport.CommandDialer(nil)
 	require.NoError(t, err)
-	outcome, err := (&Quorum{Dialer: dialer, Addresses: []string{address}}).Run(t.Context(), phases.Handover, Options{
+	outcome, err := Run(t.Context(), &cluster.Quorum{Dialer: dialer, Addresses: []string{address}}, phases.Handover, Options{
 		Wait: time.Minute, Checked: func(*Outcome) error { return nil }, Progress: func(string) { started.Store(true) },
 	})
 	require.NoError(t, err)
@@ -154,7 +155,7 @@ func TestARerunOfTheHandoverOutlastsNodesThatLeaveWhileItAsks(t *testing.T) {
 					converse(conn, nil)
 				}
 			})
-			outcome, err := (&Quorum{Dialer: dialer, Addresses: []string{address}}).Run(t.Context(), phases.Handover, Options{
+			outcome, err := Run(t.Context(), &cluster.Quorum{Dialer: dialer, Addresses: []string{address}}, phases.Handover, Options{
 				Wait: time.Minute, Checked: func(*Outcome) error { return nil }, Progress: func(string) {},
 			})
 			require.NoError(t, err)
@@ -187,15 +188,15 @@ func TestAddressesOfTwoClustersAreRefusedWhicheverAnswersFirst(t *testing.T) {
 	dialer, err := transport.CommandDialer(nil)
 	require.NoError(t, err)
 	ours, stock := node("ours", 0), serve(t, func(conn net.Conn) { converseAs(conn, nil, true) })
-	for name, q := range map[string]*Quorum{
+	for name, q := range map[string]*cluster.Quorum{
 		"a slower quorum":   {Addresses: []string{ours, node("theirs", 100*time.Millisecond)}},
 		"stock controllers": {Addresses: []string{ours, stock}},
 		"ZooKeeper":         {Addresses: []string{ours}, ClusterID: "theirs", Of: "ZooKeeper"},
 	} {
 		q.Dialer = dialer
 		_, err := q.Status(t.Context(), nil)
-		require.ErrorAs(t, err, new(OtherCluster), name)
-		_, err = q.Run(t.Context(), phases.Takeover, Options{})
-		require.ErrorAs(t, err, new(OtherCluster), name)
+		require.ErrorAs(t, err, new(cluster.OtherCluster), name)
+		_, err = Run(t.Context(), q, phases.Takeover, Options{})
+		require.ErrorAs(t, err, new(cluster.OtherCluster), name)
 	}
 }

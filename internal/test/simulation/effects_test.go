@@ -209,6 +209,7 @@ func (k *workers) perform(effect core.Effect) {
 			}
 			k.report(answer)
 		})
+	case core.Lull: // no change here is that large
 	case core.Examine:
 		w.after(w.latency(), func() { k.report(core.Examined{}) })
 	case core.Try:

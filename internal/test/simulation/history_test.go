@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -127,6 +128,7 @@ func (w *world) applied(p *process, entry raft.Entry, before int64) {
 	}
 	w.muteFenced()
 	if from != h.place {
+		w.logf("MOVED to %s", strings.TrimSuffix(fmt.Sprintf("%s, %s under way", h.place.Phase, h.place.Transition), ",  under way"))
 		w.checkMove(from, h.place)
 	}
 }

@@ -1,4 +1,4 @@
-package run
+package route
 
 import (
 	"slices"
@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/phases"
@@ -15,7 +14,7 @@ import (
 
 const to = release.DefaultTarget
 
-var everything = Goal{To: to, Until: Decommissioned, Confirmed: true}
+var everything = Goal{Until: Decommissioned, Confirmed: true}
 
 // model is a simulated cluster of three brokers. It fails the test on a step that a real one would not survive.
 type model struct {
@@ -39,7 +38,7 @@ func newModel(t require.TestingT, v Version) *model {
 
 // drive is one process. It returns early when interrupted says so, which it is asked in the middle of each step.
 func (m *model) drive(goal Goal, interrupted func() bool) (done []Step, last Decision) {
-	var f Facts
+	f := Facts{To: to}
 	for {
 		f.Led, f.Phase, f.Underway, f.Modes, f.InHand = true, m.phase, m.underway, m.modes, m.inHand
 		if last = Decide(f, goal); last.Verdict == Wait && m.underway != phases.None {
@@ -144,14 +143,14 @@ func TestInterruptsChangeNeitherTheEndNorTheRestarts(t *testing.T) {
 func TestEachStageEndsWhereItSays(t *testing.T) {
 	m := newModel(t, Version{208, 208})
 	for i, want := range []Step{RollUpgrade, VerifyMirror, Takeover, VerifyDualWrite, Handover, Decommission} {
-		done, last := m.drive(Goal{To: to, Until: stages[i], Confirmed: true}, never)
+		done, last := m.drive(Goal{Until: Stage(stages()[i]), Confirmed: true}, never)
 		require.Equal(t, want, done[len(done)-1])
 		require.Equal(t, Arrived, last.Verdict)
 	}
 }
 
 func TestNoOneWayStepWithoutTheClusterID(t *testing.T) {
-	m, unconfirmed := newModel(t, Version{309, 309}), Goal{To: to, Until: Decommissioned}
+	m, unconfirmed := newModel(t, Version{309, 309}), Goal{Until: Decommissioned}
 	_, last := m.drive(unconfirmed, never)
 	require.Equal(t, Decision{Verdict: Unconfirmed, Step: Handover}, last)
 	require.Equal(t, phases.DualWrite, m.phase)
@@ -164,22 +163,22 @@ func TestNoOneWayStepWithoutTheClusterID(t *testing.T) {
 
 func TestATransitionThatIsGivenUpIsNotBegunAgainUnasked(t *testing.T) {
 	m := newModel(t, Version{309, 309})
-	m.drive(Goal{To: to, Until: Mirror}, never)
+	m.drive(Goal{Until: Mirror}, never)
 	m.underway, m.givesUp = phases.Takeover, true
-	done, _ := m.drive(Goal{To: to, Until: Mirror}, never)
+	done, _ := m.drive(Goal{Until: Mirror}, never)
 	require.NotContains(t, done, Takeover)
 	require.Equal(t, phases.Mirror, m.phase)
 
-	m.drive(Goal{To: to, Until: DualWrite}, never)
+	m.drive(Goal{Until: DualWrite}, never)
 	m.underway, m.givesUp = phases.Handover, true
-	_, last := m.drive(Goal{To: to, Until: Decommissioned}, never)
+	_, last := m.drive(Goal{Until: Decommissioned}, never)
 	require.Equal(t, Decision{Verdict: Unconfirmed, Step: Handover}, last)
 	require.Equal(t, phases.DualWrite, m.phase)
 }
 
 func TestItSaysWhereADowngradeEnds(t *testing.T) {
-	require.Contains(t, Facts{Versions: []Version{{309, 309}, {309, 208}}}.warning(RollMirror), "no downgrade")
-	require.Empty(t, Facts{Versions: []Version{{306, 306}}}.warning(RollMirror))
+	require.Contains(t, RollMirror.Warning(Facts{Versions: []Version{{309, 309}, {309, 208}}}), "no downgrade")
+	require.Empty(t, RollMirror.Warning(Facts{Versions: []Version{{306, 306}}}))
 }
 
 func TestWhatAStatusLeadsTo(t *testing.T) {
@@ -200,20 +199,11 @@ func TestWhatAStatusLeadsTo(t *testing.T) {
 	} {
 		s := &api.Status{Phase: phases.DualWrite, NodeID: 1, LeaderID: 1, Brokers: []api.Broker{{Mode: phases.KRaft}}}
 		c.change(s)
-		f := Facts{Done: []Step{Plan}, Versions: []Version{{309, 309}}}
-		f.note(s)
+		f := Facts{To: to, Done: []Step{Plan}, Versions: []Version{{309, 309}}}
+		f.Note(s)
 		got := Decide(f, everything)
 		require.Equal(t, got.Verdict == Halt, got.Reason != "", name)
 		got.Reason = ""
 		require.Equal(t, c.want, got, name)
 	}
-}
-
-func TestOnlyTheBrokerInHandMayBeStopped(t *testing.T) {
-	absent := problem.Problem{Code: absentBroker, Severity: problem.Blocker}
-	other := problem.Problem{Code: "custom-policy", Severity: problem.Blocker}
-	require.Empty(t, blockersOf([]problem.Problem{absent, {Severity: problem.Warning}}, true))
-	require.Len(t, blockersOf([]problem.Problem{absent}, false), 1)
-	require.Len(t, blockersOf([]problem.Problem{absent, absent}, true), 2)
-	require.Len(t, blockersOf([]problem.Problem{absent, other}, true), 1)
 }

@@ -1,4 +1,4 @@
-package run
+package route
 
 import (
 	"testing"
@@ -12,8 +12,8 @@ import (
 
 func TestATargetOtherThanTheNodesHalts(t *testing.T) {
 	for target, want := range map[string]Verdict{"": Do, "4.2": Do, "4.1": Halt} {
-		var f Facts
-		f.note(&api.Status{Phase: phases.DualWrite, Target: target})
-		require.Equal(t, want, Decide(f, Goal{To: release.Kafka42, Until: DualWrite}).Verdict, target)
+		f := Facts{To: release.Kafka42}
+		f.Note(&api.Status{Phase: phases.DualWrite, Target: target})
+		require.Equal(t, want, Decide(f, Goal{Until: DualWrite}).Verdict, target)
 	}
 }

@@ -1,6 +1,4 @@
-// Package transition carries out an operator's steps against a running cluster:
-// reading its status and driving the transitions.
-package transition
+package cluster
 
 import (
 	"cmp"
@@ -19,12 +17,10 @@ import (
 	"kraftbridge/phases"
 )
 
-const (
-	statusTimeout = 5 * time.Second
-	pollInterval  = 200 * time.Millisecond
-)
+const statusTimeout = 5 * time.Second
 
-var errSilent = errors.New("no controller answers")
+// ErrSilent is wrapped by [Answers.Silence].
+var ErrSilent = errors.New("no controller answers")
 
 // Quorum locates the controllers: the bridge's nodes, or the stock ones that replace them.
 type Quorum struct {
@@ -32,6 +28,7 @@ type Quorum struct {
 	Addresses []string
 	// ClusterID, if it is set, is the cluster that the command's other addresses lead to, and Of names those.
 	ClusterID, Of string
+	Terms         Terms
 }
 
 // OtherCluster is the error for addresses that lead to different clusters.
@@ -43,47 +40,54 @@ func otherCluster(these, theirID, those, id string) error {
 	return OtherCluster(fmt.Sprintf("different clusters: %s has %.40q, and %s has %s; give addresses of one cluster", those, id, these, theirID))
 }
 
-// survey is what the controllers answered.
-type survey struct {
-	// status is the best-informed bridge node's, and address is that node's.
-	status  *api.Status
-	address string
-	// stock lists the addresses at which stock controllers answer.
-	stock []string
+// Answers is what the controllers said.
+type Answers struct {
+	// Status is the best-informed bridge node's, and Address is that node's.
+	Status  *api.Status
+	Address string
+	// Stock lists the addresses at which stock controllers answer.
+	Stock []string
+
 	errs  []error
-	// mixed says that the answers are of different clusters, so none counts.
-	mixed error
+	terms Terms
 }
 
-// leads reports whether the node that answered can take a command.
-func (s survey) leads() bool {
-	return s.status != nil && (s.status.LeaderID == s.status.NodeID || s.status.Phase == phases.HandedOver)
+// Leads reports whether the node that answered can take a command.
+func (s Answers) Leads() bool {
+	return s.Status != nil && (s.Status.LeaderID == s.Status.NodeID || s.Status.Phase == phases.HandedOver)
 }
 
-func (s survey) silence() error {
-	return fmt.Errorf("%w; check --bootstrap-controller, --command-config, and that the nodes are running:\n%w", errSilent, errors.Join(s.errs...))
+// Silence is the error for no answer at all.
+func (s Answers) Silence() error {
+	return fmt.Errorf("%w; check %s, %s, and that the nodes are running:\n%w", ErrSilent, s.terms.Controllers, s.terms.Keys, errors.Join(s.errs...))
 }
 
-// survey asks every address at once. It learns the other voters from the
-// answers, so that one address is enough even if that node fails later.
-func (q *Quorum) survey(ctx context.Context) survey {
-	s := q.ask(ctx, q.Addresses)
-	if s.status == nil || s.mixed != nil {
-		return s
+// Call asks one node.
+func (q *Quorum) Call(ctx context.Context, address string, request api.Request) (api.Response, error) {
+	return apiclient.Call(ctx, q.Dialer, address, request)
+}
+
+// Ask asks every address at once. It learns the other voters from the answers, so that one address is enough even if
+// that node fails later. Its only error is an [OtherCluster].
+func (q *Quorum) Ask(ctx context.Context) (Answers, error) {
+	s, err := q.ask(ctx, q.Addresses)
+	if s.Status == nil || err != nil {
+		return s, err
 	}
 	known := len(q.Addresses)
-	for _, voter := range s.status.Voters {
+	for _, voter := range s.Status.Voters {
 		if !slices.Contains(q.Addresses, voter.Address) {
 			q.Addresses = append(slices.Clip(q.Addresses), voter.Address)
 		}
 	}
-	if !s.leads() && len(q.Addresses) > known {
+	if !s.Leads() && len(q.Addresses) > known {
 		return q.ask(ctx, q.Addresses)
 	}
-	return s
+	return s, nil
 }
 
-func (q *Quorum) ask(ctx context.Context, addresses []string) (s survey) {
+func (q *Quorum) ask(ctx context.Context, addresses []string) (s Answers, mixed error) {
+	s.terms = q.Terms.Or()
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	// A voter that hangs must not delay its leader's answer. Any other address may be another cluster's, and is heard out.
@@ -96,22 +100,22 @@ func (q *Quorum) ask(ctx context.Context, addresses []string) (s survey) {
 	clusterID, of := q.ClusterID, q.Of
 	for i, address := range addresses {
 		asking.Go(func() {
-			response, err := apiclient.Call(calls[i], q.Dialer, address, api.Request{Op: api.OpStatus})
+			response, err := q.Call(calls[i], address, api.Request{Op: api.OpStatus})
 			mu.Lock()
 			defer mu.Unlock()
 			switch status := response.Status; {
 			case errors.Is(err, apiclient.ErrStock):
-				s.stock = append(s.stock, address)
+				s.Stock = append(s.Stock, address)
 			case err != nil:
 				s.errs = append(s.errs, err)
 			case status == nil:
 			case clusterID != "" && status.ClusterID != clusterID:
-				s.mixed = otherCluster("the node at "+address, strconv.Quote(status.ClusterID), of, clusterID)
-			case !s.leads():
+				mixed = otherCluster("the node at "+address, strconv.Quote(status.ClusterID), of, clusterID)
+			case !s.Leads():
 				clusterID, of = status.ClusterID, cmp.Or(of, "the node at "+address)
-				s.status, s.address = status, address
+				s.Status, s.Address = status, address
 				for _, voter := range status.Voters {
-					if cancel := abandon[voter.Address]; cancel != nil && s.leads() {
+					if cancel := abandon[voter.Address]; cancel != nil && s.Leads() {
 						cancel()
 					}
 				}
@@ -119,10 +123,10 @@ func (q *Quorum) ask(ctx context.Context, addresses []string) (s survey) {
 		})
 	}
 	asking.Wait()
-	if s.status != nil && s.mixed == nil {
-		s.stock, s.mixed = q.stockOf(ctx, s.stock, clusterID, of, !s.leads() || s.status.Phase == phases.HandedOver)
+	if s.Status != nil && mixed == nil {
+		s.Stock, mixed = q.stockOf(ctx, s.Stock, clusterID, of, !s.Leads() || s.Status.Phase == phases.HandedOver)
 	}
-	return s
+	return s, mixed
 }
 
 // stockOf returns the stock controllers that are of a cluster, or the error for one that is not. One that does not

@@ -1,0 +1,145 @@
+package route
+
+import (
+	"fmt"
+	"slices"
+
+	"kraftbridge/internal/bridge/api"
+	"kraftbridge/internal/kafka/release"
+	"kraftbridge/phases"
+)
+
+// Facts is all that a decision rests on.
+type Facts struct {
+	Phase    phases.Phase
+	Underway phases.Transition
+	// Led means that the controllers, the bridge's or stock ones, have a leader that answered.
+	Led bool
+	// Trouble is what only a person can mend: a lost claim, or stores that have diverged.
+	Trouble string
+	// To is the release that the operator asked for.
+	To release.Release
+	// Target is the release that the nodes say the migration ends on; zero if they do not say.
+	Target release.Release
+	// Modes has an entry for each broker that the quorum knows. A fenced one is phases.Absent.
+	Modes []phases.Mode
+	// Versions has an entry for each running broker. The step Plan reads them.
+	Versions []Version
+	// InHand means that a roll has begun to restart a broker, and has not seen it through its gate.
+	InHand bool
+	// Done lists the steps that this process has finished. After an interrupt it is empty, and the checks run again.
+	Done []Step
+}
+
+// Version is what a ZooKeeper-mode broker runs.
+type Version struct{ Binaries, Protocol release.Release }
+
+// Goal is what the operator asked for.
+type Goal struct {
+	Until Stage
+	// Confirmed means that the cluster id was given.
+	Confirmed bool
+}
+
+// Verdict is the kind of a Decision.
+type Verdict int
+
+// The verdicts.
+const (
+	Do          Verdict = iota // do Step
+	Wait                       // look again
+	Halt                       // because of Reason
+	Unconfirmed                // Step cannot be undone
+	Arrived                    // nothing is left up to Goal.Until
+)
+
+// Decision is what to do next.
+type Decision struct {
+	Verdict Verdict
+	Step    Step
+	Reason  string
+}
+
+// Decide picks what comes next.
+func Decide(f Facts, goal Goal) Decision {
+	switch {
+	case !f.Led:
+		return Decision{Verdict: Wait}
+	case f.Underway == phases.Rollback:
+		return Decision{Verdict: Halt, Reason: "a rollback is under way; `migrator rollback` sees it through"}
+	case f.Underway != phases.None:
+		// The quorum finishes it alone. To ask again would begin another if this one is given up meanwhile.
+		return Decision{Verdict: Wait}
+	case f.Trouble != "":
+		return Decision{Verdict: Halt, Reason: f.Trouble}
+	case f.Target != 0 && f.Target != f.To:
+		return Decision{Verdict: Halt, Reason: fmt.Sprintf("the run file has to=%s, and the nodes end on Kafka %s; correct it, or bridge.target.release on every node", f.To, f.Target)}
+	}
+	left := Left(f)
+	if len(left) == 0 || !goal.Includes(left[0]) {
+		return Decision{Verdict: Arrived}
+	}
+	switch step := left[0]; {
+	case f.Phase == phases.Starting && !f.startsLog(step):
+		return Decision{Verdict: Wait}
+	case step.Entry().OneWay && !goal.Confirmed:
+		return Decision{Verdict: Unconfirmed, Step: step}
+	default:
+		return Decision{Verdict: Do, Step: step}
+	}
+}
+
+// Includes reports whether a step comes before the goal's end.
+func (g Goal) Includes(step Step) bool {
+	return slices.Index(stages(), string(step.Entry().Stage)) <= slices.Index(stages(), string(g.Until))
+}
+
+func (f Facts) early() bool     { return f.Phase == phases.Starting || f.Phase == phases.Mirror }
+func (f Facts) preparing() bool { return f.early() && f.Underway == phases.None }
+func (f Facts) bridged() bool {
+	return (f.early() || f.Phase == phases.DualWrite) && f.Underway != phases.Handover
+}
+
+func (f Facts) all(mode phases.Mode) bool {
+	return !slices.ContainsFunc(f.Modes, func(m phases.Mode) bool { return m != mode })
+}
+
+// startsLog reports whether a step comes before the nodes can start their log, which takes an agreed protocol version.
+func (f Facts) startsLog(step Step) bool {
+	return step == Plan || step == RollUpgrade || step == RollMirror && (f.oldProtocol() || f.InHand)
+}
+
+func (v Version) old() bool { return v.Protocol < release.Kafka36 }
+
+// oldProtocol reports whether the mirror roll has a protocol version to raise.
+func (f Facts) oldProtocol() bool { return slices.ContainsFunc(f.Versions, Version.old) }
+
+// oldBinaries reports whether brokers need other binaries before their protocol can be raised. A broker in hand may
+// not tell its own, so it counts as old until another shows that the mirror roll has begun.
+func (f Facts) oldBinaries() bool {
+	behind := slices.ContainsFunc(f.Versions, func(v Version) bool { return v.Binaries < min(f.To, release.Kafka39) })
+	raised := slices.ContainsFunc(f.Versions, func(v Version) bool { return !v.old() })
+	return f.oldProtocol() && (behind || f.InHand && !raised)
+}
+
+// Note takes in all that a status says.
+func (f *Facts) Note(s *api.Status) {
+	f.Phase, f.Underway, f.Modes, f.Trouble = s.Phase, s.Transition, nil, ""
+	f.Target, _ = release.Parse(s.Target)
+	stock := s.NodeID < 0
+	f.Led = s.Led()
+	for _, broker := range s.Brokers {
+		if broker.Fenced {
+			broker.Mode = phases.Absent
+		}
+		f.Modes = append(f.Modes, broker.Mode)
+	}
+	switch {
+	case stock && s.Phase == phases.DualWrite:
+		f.Trouble = "stock controllers answer, but ZooKeeper bears no mark of a handover; check zookeeper.connect and bootstrap.controllers"
+	case s.ClaimLost():
+		f.Trouble = "the bridge has lost its claim on ZooKeeper; `migrator status` says how to go back"
+	case s.Verifier.Divergent > 0:
+		f.Trouble = fmt.Sprintf("ZooKeeper and the log have diverged; `migrator status` names the differences (%d)", s.Verifier.Divergent)
+	}
+}
