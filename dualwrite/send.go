@@ -39,7 +39,7 @@ func conflict(err error) bool {
 // fenceOps opens every multi. The marker's check covers the time between a release and the brokers' election.
 func (w *Writer) fenceOps() []zktree.Op {
 	return []zktree.Op{
-		{Kind: zktree.OpCheck, Path: znode.ControllerEpochPath, Version: w.fence},
+		{Kind: zktree.OpCheck, Path: znode.ControllerEpochPath, Version: w.fence}, // guards: fence
 		{Kind: zktree.OpCheck, Path: znode.MarkerPath, Version: zktree.AnyVersion},
 	}
 }

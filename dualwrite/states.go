@@ -57,7 +57,7 @@ func (t *topicJob) repairState(p *plan, partition *metadata.Partition, node zktr
 // partition epoch. A version cannot be assigned, so that takes one set for each
 // step. The operations in first share a multi with the first step.
 func (t *topicJob) stepState(p *plan, partition *metadata.Partition, version int32, first []zktree.Op) {
-	state, data := znode.StatePath(t.name, partition.Index), znode.StateOf(partition, t.controllerEpoch).Encode()
+	state, data := znode.StatePath(t.name, partition.Index), znode.StateOf(partition, t.controllerEpoch).Encode() // guards: state-epoch
 	if steps := int64(partition.PartitionEpoch) - int64(version); steps > maxSteps || steps < 1 {
 		p.fail(state, fmt.Errorf("its version cannot be stepped from %d to partition epoch %d", version, partition.PartitionEpoch))
 		return

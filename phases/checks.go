@@ -36,7 +36,7 @@ func rollbackChecks(f Facts) []Check {
 // Interrupted names the brokers that must not be elected controller before they restart.
 func Interrupted(f Facts) []problem.Problem {
 	return eachBroker(f, func(b Broker) (message, remedy string) {
-		if b.Interrupted {
+		if b.Interrupted { // guards: interrupted-controller
 			return "had not resigned as the controller when the takeover fenced it, so Kafka may fail in that role if it is elected again", "restart it"
 		}
 		return "", ""

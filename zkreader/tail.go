@@ -143,7 +143,7 @@ func (t *Tail) Next(ctx context.Context) (Update, error) {
 }
 
 // Drain returns a View that holds every write that ZooKeeper had acknowledged before the call.
-func (t *Tail) Drain(ctx context.Context) (Update, error) { return t.drain(ctx, t.blind) }
+func (t *Tail) Drain(ctx context.Context) (Update, error) { return t.drain(ctx, t.blind) } // guards: short-drain
 
 // Reread is Drain without trust in the watch. Keys holds only what differs.
 func (t *Tail) Reread(ctx context.Context) (Update, error) { return t.drain(ctx, true) }

@@ -8,7 +8,7 @@ import (
 func (c *Core) driveHandover() {
 	switch {
 	case !c.at(marking):
-	case c.marked():
+	case c.marked(): // guards: mark-before-seal
 		c.move(sealing)
 	case c.leader.owner.claimed:
 		c.runThenMove(Task{Kind: TaskMark}, sealing, nil)

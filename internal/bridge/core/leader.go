@@ -107,7 +107,7 @@ func (c *Core) announce() {
 	c.leader.vetting.announced = true
 	next := c.ledger.Control
 	if next.Phase == phases.DualWrite {
-		next.ControllerEpoch++
+		next.ControllerEpoch++ // guards: new-epoch
 	}
 	c.propose(next, kraftwriter.AppendLeaderChange(nil, c.position(), c.cfg.NodeID, c.cfg.Voters), c.ledger.backlog.written)
 }
@@ -197,7 +197,7 @@ func (c *Core) committed(delta *metadata.Delta, before control) {
 }
 
 func (c *Core) resign() {
-	c.failReplies(-1, kerr.NotController, notLeader)
+	c.failReplies(-1, kerr.NotController, notLeader) // guards: last-replies
 	for _, q := range c.leader.queue {
 		c.refuse(q.Request, kerr.NotController, notLeader)
 	}

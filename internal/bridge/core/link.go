@@ -83,7 +83,7 @@ func (c *Core) claimTried() bool {
 
 func (c *Core) startLink(written *metadata.Image) {
 	image, epoch := c.ledger.image, c.ledger.Control.ControllerEpoch
-	c.emit(StartLink{ControllerEpoch: epoch, First: c.leader.link.first})
+	c.emit(StartLink{ControllerEpoch: epoch, First: c.leader.link.first}) // guards: first-announcement
 	c.leader.link = link{controllerEpoch: epoch, image: image, offset: c.ledger.End, written: written, brokers: map[int32]propagator.Progress{}}
 	first := Tell{Delta: &metadata.Delta{Before: image, After: image, Keys: metadata.Keys{}}, Offset: c.ledger.End, Written: written}
 	if view := c.leader.mirror.view; view != nil && c.transition() == phases.Takeover {

@@ -28,14 +28,14 @@ func (Pinged) outcome() {}
 func (c *Core) tick(p *proposal) {
 	l := c.leader
 	if gap := c.now.Sub(l.tickedAt); gap > absence {
-		l.controller.Excuse(gap-absence, c.now)
+		l.controller.Excuse(gap-absence, c.now) // guards: own-pause
 	}
 	l.tickedAt = c.now
 	l.controller.Tick(p.tx)
 	for _, broker := range l.controller.Astray(p.tx.Image(), c.now) {
 		if c.now.Sub(l.pings[broker.BrokerID]) >= pingInterval {
 			l.pings[broker.BrokerID] = c.now
-			c.emit(Ping{broker})
+			c.emit(Ping{broker}) // guards: ping
 		}
 	}
 }

@@ -117,7 +117,7 @@ func (l *Log) EpochError(epoch int32) int16 {
 func (l *Log) Read(offset int64, maxBytes int) (data []byte, highWatermark int64) {
 	for _, batch := range batchesFrom(l.batches, offset) {
 		if len(data) > 0 && len(data)+len(batch.Bytes) > maxBytes {
-			return data, -1
+			return data, -1 // guards: partial-reply
 		}
 		data = append(data, batch.Bytes...)
 	}

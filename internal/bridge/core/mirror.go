@@ -195,7 +195,7 @@ func adoptable(log *metadata.Image, view *zkreader.View, key metadata.Key) []met
 			return nil // it goes or stays with its topic
 		}
 	}
-	return []metadata.Key{key}
+	return []metadata.Key{key} // guards: late-settings
 }
 
 func adoptableTopic(log *metadata.Image, view *zkreader.View, name string) []metadata.Key {

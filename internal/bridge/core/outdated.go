@@ -86,7 +86,7 @@ func (c *Core) mayAnnounce() bool {
 	if v.since.IsZero() {
 		v.since, v.cold = c.now, c.ledger.End > 0 && c.now.Sub(c.servedAt) > continuity
 	}
-	if c.askZooKeeper(); !v.cold {
+	if c.askZooKeeper(); !v.cold { // guards: cold-start
 		return true
 	}
 	unfenced, unheard := 0, 0
@@ -109,7 +109,7 @@ func (c *Core) vetted(e Vetted) {
 	v.asking, v.retryAt = false, c.now.Add(retryDelay)
 	switch c.leader.owner.problem = e.Err; {
 	case e.Err != nil:
-	case e.Marker == nil || e.Marker.LogID != c.founding.LogID || m.Controller.KRaftEpoch == znode.Forced:
+	case e.Marker == nil || e.Marker.LogID != c.founding.LogID || m.Controller.KRaftEpoch == znode.Forced: // guards: zookeeper-witness
 		v.passed, v.noBrokers = true, e.Brokers == 0 // the claim is refused for that reason
 	case c.lacks(m.Offset, m.Epoch):
 		c.findOutdated(fmt.Sprintf("ZooKeeper holds it up to offset %d of epoch %d", m.Offset, m.Epoch))
@@ -131,7 +131,7 @@ func (c *Core) noteFetch(e Fetch) {
 	}
 	// A broker that does not serve may have come with any disk, and must not be able to stop the quorum.
 	v, broker := &l.vetting, c.ledger.image.Broker(e.Broker)
-	if broker == nil && v.announced || broker != nil && broker.Fenced {
+	if broker == nil && v.announced || broker != nil && broker.Fenced { // guards: broker-witness
 		return
 	}
 	// A standby may apply the announcement, and tell of it, before the leader does.

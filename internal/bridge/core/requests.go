@@ -142,7 +142,7 @@ func (c *Core) awaits(r pending) string {
 	unwritten := c.ledger.backlog.written < r.end
 	switch response := r.response.(type) {
 	case *kmsg.AllocateProducerIDsResponse:
-		if response.ErrorCode == 0 && response.ProducerIDStart+int64(response.ProducerIDLen) > c.producerIDLimit() {
+		if response.ErrorCode == 0 && response.ProducerIDStart+int64(response.ProducerIDLen) > c.producerIDLimit() { // guards: reserved-ids
 			return "ZooKeeper has not reserved the producer ids"
 		}
 		return ""
@@ -152,7 +152,7 @@ func (c *Core) awaits(r pending) string {
 		}
 		unwritten = unwritten && r.wrote
 	}
-	if unwritten && (r.Class == Admin || !c.zooKeeperBehind()) {
+	if unwritten && (r.Class == Admin || !c.zooKeeperBehind()) { // guards: admin-waits
 		return "it has not reached ZooKeeper"
 	}
 	return ""

@@ -72,7 +72,7 @@ var stages = map[stage]struct {
 
 func firstStage(at control) stage {
 	switch {
-	case at.Transition == phases.Takeover && at.Phase == phases.Mirror:
+	case at.Transition == phases.Takeover && at.Phase == phases.Mirror: // guards: takeover-begins
 		return deposing
 	case at.Transition == phases.Takeover:
 		return mending
@@ -141,7 +141,7 @@ func (c *Core) driveTransition() {
 	for from := idle; !c.at(from); {
 		from = c.leader.progress.stage
 		switch c.transition() {
-		case phases.Takeover:
+		case phases.Takeover: // guards: takeover-is-driven
 			c.driveTakeover()
 		case phases.Rollback:
 			c.driveRollback()
@@ -163,7 +163,7 @@ func (c *Core) decideTransition(p *proposal) {
 	case lost != nil:
 		p.control.Failure, p.control.GivenUp = string(c.transition())+": "+lost.Error(), c.transition()
 		p.control.Transition = phases.None
-	case c.transition() == phases.Takeover:
+	case c.transition() == phases.Takeover: // guards: takeover-is-decided
 		c.decideTakeover(p)
 	}
 }

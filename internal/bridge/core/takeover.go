@@ -71,7 +71,7 @@ func (c *Core) driveTakeover() {
 			c.runThenMove(task, catchingUp, c.claimed)
 		}
 	case catchingUp:
-		if c.drain(p.drain) {
+		if c.drain(p.drain) { // guards: drain-after-claim
 			c.move(caughtUp)
 		}
 	default:
@@ -92,7 +92,7 @@ func (c *Core) awaitResignation() {
 	}
 	// A broker without a session writes nothing more as the controller.
 	switch broker, running := view.Brokers[p.old.broker]; {
-	case p.old.resigned || !running:
+	case p.old.resigned || !running: // guards: resignation
 		c.move(claiming)
 	case c.now.Sub(p.since) >= resignPatience:
 		c.cfg.Log.Warn().Int32("broker", p.old.broker).Msg("the old controller has not resigned, and is fenced as it is; it must be restarted")

@@ -117,7 +117,7 @@ func (c *Core) compared(e Compared) {
 		return done.keys == nil || done.keys.Covers(key)
 	})
 	for _, difference := range e.Differences {
-		if done.moving.Covers(difference.Key) {
+		if done.moving.Covers(difference.Key) { // guards: lag
 			v.suspects.Add(difference.Key)
 			continue
 		}

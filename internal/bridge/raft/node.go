@@ -172,7 +172,7 @@ func (n *Node) Tick() {
 	n.run(func() {
 		n.ticks++
 		if n.role.IsLeader && n.outrun() {
-			n.stepOwn(errStuck)
+			n.stepOwn(errStuck) // guards: stuck-disk
 		}
 		if n.raw != nil {
 			n.raw.Tick()

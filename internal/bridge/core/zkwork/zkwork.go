@@ -112,7 +112,7 @@ func Unclaimed(ctx context.Context, session zktree.Session) error {
 	if err != nil {
 		return err
 	}
-	if marker != nil {
+	if marker != nil { // guards: unclaimed
 		return fmt.Errorf("%s says that log %s owns ZooKeeper, in phase %s; start that log's nodes on their own directories", znode.MarkerPath, marker.LogID, marker.Phase)
 	}
 	nodes, err := session.Get(ctx, znode.ControllerPath)
