@@ -13,10 +13,10 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
-	"kraftbridge/testenv"
 	"kraftbridge/verify"
 	"kraftbridge/zkreader"
 	"kraftbridge/zktree"
@@ -24,7 +24,7 @@ import (
 
 // realTree copies the sample into a real ZooKeeper, under a chroot, and returns a way to open sessions there.
 func realTree(t testing.TB) (connect func() *zkclient.Conn) {
-	address := testenv.ZooKeeperForTest(t).Connect()
+	address := realtest.ZooKeeper(t).Connect()
 	open := func(chroot string) *zkclient.Conn {
 		conn, err := zkclient.Connect(t.Context(), address+chroot, nil, zerolog.Nop())
 		require.NoError(t, err)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/metadata"
 	"kraftbridge/testenv"
 	"kraftbridge/verify"
@@ -48,8 +49,8 @@ func TestStockKafkaTakesOurDirectory(t *testing.T) {
 			t.Run(version+" "+layout, func(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 				defer cancel()
-				env, kafka := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
-				controller, err := env.NewController(kafka, int(d.NodeID), testenv.Properties{"metadata.log.max.snapshot.interval.ms": "100"})
+				env, kafka := realtest.Env(t), realtest.Release(t, version)
+				controller, err := realtest.NewController(env, kafka, int(d.NodeID), testenv.Properties{"metadata.log.max.snapshot.interval.ms": "100"})
 				require.NoError(t, err)
 				_, err = WriteLog(controller.Dir, d)
 				require.NoError(t, err)

@@ -2,12 +2,9 @@ package testenv
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/base64"
 	"fmt"
 	"path/filepath"
 	"strconv"
-	"strings"
 )
 
 // KRaftStarted is what a KRaft broker or controller logs once it is ready.
@@ -45,9 +42,9 @@ var smallBroker = Properties{
 }
 
 // NewBroker describes a broker with a PLAINTEXT listener, and does not start it. props override the defaults, and
-// must hold zookeeper.connect or [KRaftBroker].
+// must hold zookeeper.connect or the keys of KRaft mode.
 func (e *Env) NewBroker(r *Release, id int, props Properties) (*Server, error) {
-	s, err := e.newServer(r, "broker", id)
+	s, err := e.NewServer(r, "broker", id)
 	if err != nil {
 		return nil, err
 	}
@@ -59,72 +56,11 @@ func (e *Env) NewBroker(r *Release, id int, props Properties) (*Server, error) {
 	return s, nil
 }
 
-// NewController describes a stock controller with a plaintext listener named CONTROLLER, and does not start it. It is
-// the only voter, until controller.quorum.voters is set to the [Voters] of several. props override the defaults.
-func (e *Env) NewController(r *Release, id int, props Properties) (*Server, error) {
-	s, err := e.newServer(r, "controller", id)
-	if err != nil {
-		return nil, err
-	}
-	s.Properties = quorumClient(Voters(s)).With(Properties{
-		"process.roles": "controller",
-		"node.id":       strconv.Itoa(id),
-		"listeners":     "CONTROLLER://" + s.Addr,
-		"log.dirs":      s.Dir,
-	}, props)
-	return s, nil
-}
-
-func (e *Env) newServer(r *Release, role string, id int) (*Server, error) {
+// NewServer reserves an address and names a directory, and leaves the Properties to the caller.
+func (e *Env) NewServer(r *Release, role string, id int) (*Server, error) {
 	addr, err := e.FreeAddr()
 	name := fmt.Sprintf("%s-%d", role, id)
 	return &Server{ID: id, Addr: addr, Dir: filepath.Join(e.Dir, name), Release: r, env: e, name: name}, err
-}
-
-// Voters is the value of controller.quorum.voters.
-func Voters(controllers ...*Server) string {
-	var voters []string
-	for _, c := range controllers {
-		voters = append(voters, fmt.Sprintf("%d@%s", c.ID, c.Addr))
-	}
-	return strings.Join(voters, ",")
-}
-
-func quorumClient(voters string) Properties {
-	return Properties{
-		"controller.quorum.voters":       voters,
-		"controller.listener.names":      "CONTROLLER",
-		"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
-	}
-}
-
-// MigrationController is what turns a 3.x controller into Apache's migration controller. Format it with the cluster id
-// in ZooKeeper.
-func MigrationController(zookeeperConnect string) Properties {
-	return Properties{
-		"zookeeper.metadata.migration.enable": "true",
-		"zookeeper.connect":                   zookeeperConnect,
-		"inter.broker.listener.name":          "PLAINTEXT",
-	}
-}
-
-// MigrationBroker is what a ZooKeeper-mode broker needs to register with a quorum.
-func MigrationBroker(voters string) Properties {
-	return quorumClient(voters).With(Properties{"zookeeper.metadata.migration.enable": "true"})
-}
-
-// KRaftBroker is what a broker needs to run in KRaft mode. One that ran under ZooKeeper must also lose its zookeeper.*
-// keys; a new one must be formatted.
-func KRaftBroker(id int, voters string) Properties {
-	return quorumClient(voters).With(Properties{"process.roles": "broker", "node.id": strconv.Itoa(id)})
-}
-
-// NewClusterID returns a random cluster id.
-func NewClusterID() string {
-	var id [16]byte
-	rand.Read(id[:])
-	id[0] &= 0x7f // a leading '-' would read as a flag
-	return base64.RawURLEncoding.EncodeToString(id[:])
 }
 
 // WriteConfig writes Properties to the server's own file, and returns its path.
@@ -167,14 +103,6 @@ func (s *Server) AwaitReady(ctx context.Context) error {
 		return s.AwaitLog(ctx, "started (kafka.server.KafkaServer)")
 	}
 	return s.AwaitLog(ctx, KRaftStarted)
-}
-
-// Restart stops the server cleanly if it runs, starts it, and waits until it is ready.
-func (s *Server) Restart(ctx context.Context) error {
-	if err := s.Stop(ctx); err != nil {
-		return err
-	}
-	return StartServers(ctx, s)
 }
 
 // StartServers starts servers together and waits until all are ready.

@@ -157,13 +157,6 @@ func (z *ZooKeeper) Stop(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// Kill ends every node with SIGKILL.
-func (z *ZooKeeper) Kill() {
-	for _, n := range z.Nodes {
-		n.Kill()
-	}
-}
-
 var zooKeeperMode = regexp.MustCompile(`Mode: (\w+)`)
 
 // Mode is "standalone", "leader" or "follower". It fails unless the node serves, which is later than its port opens.

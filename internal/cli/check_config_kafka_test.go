@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/secure"
 )
@@ -22,7 +23,7 @@ type nextFile struct {
 }
 
 func newNextFile(t *testing.T) nextFile {
-	env := testenv.ForTest(t)
+	env := realtest.Env(t)
 	authority, err := secure.NewAuthority(env.Dir, "ca")
 	require.NoError(t, err)
 	stores, err := authority.Issue(secure.Request{Name: "broker"}, secure.JKS)
@@ -30,7 +31,7 @@ func newNextFile(t *testing.T) nextFile {
 	t.Setenv("JAVA_TOOL_OPTIONS", "-Dcom.sun.management.jmxremote.port="+strings.Split(untouched(t), ":")[1])
 	const password = "login-secret"
 	login := secure.Plain("broker", password, map[string]string{"broker": password})
-	return nextFile{env, stores.Properties("ssl.").With(testenv.KRaftBroker(1, "3001@"+untouched(t)), testenv.Properties{
+	return nextFile{env, stores.Properties("ssl.").With(realtest.KRaftBroker(1, "3001@"+untouched(t)), testenv.Properties{
 		"log.dirs":                             filepath.Join(env.Dir, "real"),
 		"listeners":                            "IN://" + untouched(t) + ",OUT://" + untouched(t),
 		"listener.security.protocol.map":       "IN:SASL_SSL,OUT:SASL_PLAINTEXT,CONTROLLER:SASL_SSL",
@@ -56,7 +57,7 @@ func (f nextFile) check(t *testing.T, version string, changes testenv.Properties
 		}
 	}
 	require.NoError(t, properties.Write(path))
-	command := f.env.KafkaCommand(testenv.ReleaseForTest(t, version), javaOptions...)
+	command := f.env.KafkaCommand(realtest.Release(t, version), javaOptions...)
 	to := max(version[:3], "3.9")
 	result := invoke(t, "check-config --to "+to+" --file "+path+" -- "+strings.Join(command, " "))
 	t.Log(result.stdout, result.stderr)

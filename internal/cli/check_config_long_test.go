@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/kafka/logdirs"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -69,18 +70,18 @@ func TestCheckConfigGivesKafkasReason(t *testing.T) {
 }
 
 func TestAFormattedBrokerGoesBackToZooKeeper(t *testing.T) {
-	zk := testenv.ZooKeeperForTest(t)
+	zk := realtest.ZooKeeper(t)
 	for _, version := range []string{"3.6.2", "3.9.2"} {
 		t.Run(version, func(t *testing.T) {
-			ctx, env := t.Context(), testenv.ForTest(t)
-			broker, err := env.NewBroker(testenv.ReleaseForTest(t, version), 1, testenv.Properties{"zookeeper.connect": zk.Connect() + "/" + version})
+			ctx, env := t.Context(), realtest.Env(t)
+			broker, err := env.NewBroker(realtest.Release(t, version), 1, testenv.Properties{"zookeeper.connect": zk.Connect() + "/" + version})
 			require.NoError(t, err)
 			require.NoError(t, testenv.StartServers(ctx, broker))
 			require.NoError(t, broker.Stop(ctx))
 			meta, err := logdirs.ReadMeta(broker.Dir)
 			require.NoError(t, err)
 
-			formatted, err := env.NewBroker(testenv.ReleaseForTest(t, "4.2.2"), 2, testenv.KRaftBroker(2, "3001@"+untouched(t)))
+			formatted, err := env.NewBroker(realtest.Release(t, "4.2.2"), 2, realtest.KRaftBroker(2, "3001@"+untouched(t)))
 			require.NoError(t, err)
 			require.NoError(t, formatted.Format(ctx, meta.ClusterID))
 			before, err := logdirs.ReadMeta(formatted.Dir)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -22,7 +23,7 @@ const scramLogin = `org.apache.kafka.common.security.scram.ScramLoginModule requ
 // to Kafka 4 and back on nothing but the files that config makes. Apache's
 // controller runs on the bridge's file, which shows that the two are alike.
 func TestConfigFilesRunOnRealKafka(t *testing.T) {
-	env, kafka3, kafka4 := testenv.ForTest(t), testenv.ReleaseForTest(t, "3.9.2"), testenv.ReleaseForTest(t, "4.2.2")
+	env, kafka3, kafka4 := realtest.Env(t), realtest.Release(t, "3.9.2"), realtest.Release(t, "4.2.2")
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	defer cancel()
 	sample, err := filepath.Abs(planSample)

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/cli"
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
 	"kraftbridge/zktree"
@@ -22,7 +23,7 @@ import (
 func TestDumpAndRestore(t *testing.T) {
 	for _, version := range []string{"3.9.2", "2.5.1"} {
 		t.Run(version, func(t *testing.T) {
-			server, err := testenv.ForTest(t).StartZooKeeper(t.Context(), testenv.ReleaseForTest(t, version), testenv.ZooKeeperOptions{})
+			server, err := realtest.Env(t).StartZooKeeper(t.Context(), realtest.Release(t, version), testenv.ZooKeeperOptions{})
 			require.NoError(t, err)
 			testDumpAndRestore(t, server.Connect())
 		})

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/ops/plan"
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
 	"kraftbridge/zktree"
@@ -69,7 +70,7 @@ func TestPlanAndDumpWithReadRightsOnly(t *testing.T) {
 	for version, whitelist := range map[string]string{"2.5.1": "*", "3.9.2": "srvr"} {
 		t.Run(version, func(t *testing.T) {
 			options := testenv.ZooKeeperOptions{Settings: testenv.Properties{"4lw.commands.whitelist": whitelist}}
-			zk, err := testenv.ForTest(t).StartZooKeeper(t.Context(), testenv.ReleaseForTest(t, version), options)
+			zk, err := realtest.Env(t).StartZooKeeper(t.Context(), realtest.Release(t, version), options)
 			require.NoError(t, err)
 			empty := invoke(t, "plan --zookeeper "+zk.Connect())
 			require.Equal(t, exitFailed, empty.code)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/ops/plan"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -33,7 +34,7 @@ func plannedOnceListed(t *testing.T, flags string) (plan plan.Plan) {
 
 // Only a running broker tells which binaries it has.
 func TestPlanAsksARealBroker(t *testing.T) {
-	env, kafka := testenv.ForTest(t), testenv.ReleaseForTest(t, "3.6.2")
+	env, kafka := realtest.Env(t), realtest.Release(t, "3.6.2")
 	zk, err := env.StartZooKeeper(t.Context(), kafka, testenv.ZooKeeperOptions{})
 	require.NoError(t, err)
 	broker, err := env.NewBroker(kafka, 1, nil)
@@ -48,7 +49,7 @@ func TestPlanAsksARealBroker(t *testing.T) {
 }
 
 func TestPlanAsksAnOldBroker(t *testing.T) {
-	env, kafka := testenv.ForTest(t), testenv.ReleaseForTest(t, "2.5.1")
+	env, kafka := realtest.Env(t), realtest.Release(t, "2.5.1")
 	zk, err := env.StartZooKeeper(t.Context(), kafka, testenv.ZooKeeperOptions{})
 	require.NoError(t, err)
 	broker, err := env.NewBroker(kafka, 1, testenv.Properties{"zookeeper.connect": zk.Connect(), "quota.producer.default": "1000000"})

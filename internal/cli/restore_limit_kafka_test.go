@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/cli"
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
 	"kraftbridge/zktree"
@@ -21,7 +22,7 @@ import (
 func TestRestoreAndPlanGoByTheServersLimit(t *testing.T) {
 	for version, limit := range map[string]int{"3.9.2": 2_345_678, "2.5.1": 400_000} {
 		t.Run(version, func(t *testing.T) {
-			server, err := testenv.ForTest(t).StartZooKeeper(t.Context(), testenv.ReleaseForTest(t, version),
+			server, err := realtest.Env(t).StartZooKeeper(t.Context(), realtest.Release(t, version),
 				testenv.ZooKeeperOptions{JVMFlags: []string{fmt.Sprint("-Djute.maxbuffer=", limit)}})
 			require.NoError(t, err)
 			run := func(exit int, args ...string) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -19,7 +20,7 @@ func TestLabWithApachesController(t *testing.T) {
 }
 
 func migrateWithApache(t *testing.T, from, to string, logDirs int) {
-	opts, apache := testOptions(t, from, to), testenv.ReleaseForTest(t, "3.9.2")
+	opts, apache := testOptions(t, from, to), realtest.Release(t, "3.9.2")
 	opts.BridgeNodes, opts.LogDirs = 1, logDirs
 	ctx, lab := openLab(t, opts)
 	r := &run{plan: Plan{Options: opts, Progress: t.Output()}, env: lab.Env, lab: lab, result: Result{From: from, To: to}}

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -48,7 +49,7 @@ func TestCutoverUndoOrdersAndRecovery(t *testing.T) {
 	plan := Plan{Options: testOptions(t, "2.5.1", "4.2.2"), Progress: t.Output()}
 	// Without controlled shutdown the brokers stop at once. The controller's file has unclean election on for every topic.
 	plan.BridgeNodes, plan.BrokerProperties = 1, testenv.Properties{"controlled.shutdown.enable": "false", uncleanKey: "true"}
-	c := trial{&cutoverRun{run: &run{plan: plan, env: testenv.ForTest(t)}}, t, t.Context()}
+	c := trial{&cutoverRun{run: &run{plan: plan, env: realtest.Env(t)}}, t, t.Context()}
 	require.NoError(t, c.perform(c.ctx, c.setUp()))
 	l, b := c.lab, c.lab.Brokers
 

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
 )
@@ -33,7 +34,7 @@ type switching struct {
 
 func TestTheChangeOfControllerHarmsNoBrokerOrNamesIt(t *testing.T) {
 	ctx, s := t.Context(), &switching{ended: make(chan struct{})}
-	env := testenv.ForTest(t)
+	env := realtest.Env(t)
 	s.net = newNetwork(env, func(l link, data []byte, reply bool) {
 		if !reply && l.to.isNode() && l.from == party(s.mute.Load()) && len(data) > 6 && kmsg.Key(binary.BigEndian.Uint16(data[4:])) == kmsg.AlterPartition {
 			<-s.ended

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -24,7 +25,7 @@ func testOptions(t *testing.T, from, to string) Options {
 	binary := filepath.Join(t.TempDir(), "migrator")
 	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "kraftbridge/cmd/migrator").CombinedOutput()
 	require.NoError(t, err, "%s", out)
-	return Options{From: testenv.ReleaseForTest(t, from), To: testenv.ReleaseForTest(t, to), Migrator: binary}
+	return Options{From: realtest.Release(t, from), To: realtest.Release(t, to), Migrator: binary}
 }
 
 // openLab starts a lab that ends with the test, and keeps its logs if that fails.
@@ -32,7 +33,7 @@ func openLab(t *testing.T, opts Options) (context.Context, *Lab) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
-	lab, err := Open(ctx, testenv.ForTest(t), opts)
+	lab, err := Open(ctx, realtest.Env(t), opts)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		if lab.Traffic != nil {
@@ -58,7 +59,7 @@ func TestRehearsal(t *testing.T) { rehearse(t, Plan{Options: testOptions(t, "3.9
 
 // Each seed is taken away in turn from a real cluster, and its guarantee must notice.
 func TestEveryGuaranteeCanFail(t *testing.T) {
-	ctx, lab := openLab(t, Options{From: testenv.ReleaseForTest(t, "3.9.2")})
+	ctx, lab := openLab(t, Options{From: realtest.Release(t, "3.9.2")})
 	seeds, err := lab.Seed(ctx)
 	require.NoError(t, err)
 	cl, err := lab.Client()
@@ -113,17 +114,17 @@ func TestEveryGuaranteeCanFail(t *testing.T) {
 
 // A KRaft broker sets aside a replica with no partition.metadata, and then looks healthy.
 func TestStrayScanFindsWhatKafkaSetAside(t *testing.T) {
-	env, kafka := testenv.ForTest(t), testenv.ReleaseForTest(t, "4.2.2")
+	env, kafka := realtest.Env(t), realtest.Release(t, "4.2.2")
 	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
-	server, err := env.NewController(kafka, 1, nil)
+	server, err := realtest.NewController(env, kafka, 1, nil)
 	require.NoError(t, err)
 	addr, err := env.FreeAddr()
 	require.NoError(t, err)
 	server.Properties["process.roles"] = "broker,controller"
 	server.Properties["listeners"] += ",PLAINTEXT://" + addr
 	server.Addr = addr
-	require.NoError(t, server.Format(ctx, testenv.NewClusterID()))
+	require.NoError(t, server.Format(ctx, realtest.NewClusterID()))
 	broker := &Broker{Server: server, LogDirs: []string{server.Dir}}
 	lab := &Lab{Env: env, ZooKeeper: &testenv.ZooKeeper{}, Brokers: []*Broker{broker}}
 	require.NoError(t, lab.StartBroker(ctx, broker))

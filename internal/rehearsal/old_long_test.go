@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/testenv"
+	"kraftbridge/internal/test/realtest"
 )
 
 func TestRehearsalFromOldClusters(t *testing.T) {
@@ -16,7 +16,7 @@ func TestRehearsalFromOldClusters(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			opts := testOptions(t, c.from, "4.2.2")
-			opts.Protocol, opts.Via = c.protocol, testenv.ReleaseForTest(t, LastZooKeeperRelease)
+			opts.Protocol, opts.Via = c.protocol, realtest.Release(t, LastZooKeeperRelease)
 			rehearse(t, Plan{Options: opts})
 		})
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/testenv"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/zktree"
 )
 
@@ -39,7 +39,7 @@ exit $code
 `
 
 func rehearseSecured(t *testing.T, security Security, rollback bool) {
-	opts, env, printed := testOptions(t, "3.9.2", "4.2.2"), testenv.ForTest(t), t.TempDir()
+	opts, env, printed := testOptions(t, "3.9.2", "4.2.2"), realtest.Env(t), t.TempDir()
 	script := filepath.Join(t.TempDir(), "migrator")
 	require.NoError(t, os.WriteFile(script, fmt.Appendf(nil, recorder, opts.Migrator, printed), 0o700))
 	opts.Migrator, opts.Security = script, security

@@ -11,13 +11,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
 // The audit passes across a broker's restart. Then the same history is audited against brokers whose disks have lost
 // one partition and all committed offsets; that cluster looks healthy, and the audit must not.
 func TestAuditFailsWhenDataIsReallyLost(t *testing.T) {
-	env, kafka := testenv.ForTest(t), testenv.ReleaseForTest(t, "3.9.2")
+	env, kafka := realtest.Env(t), realtest.Release(t, "3.9.2")
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	defer cancel()
 	zk, err := env.StartZooKeeper(ctx, kafka, testenv.ZooKeeperOptions{})
@@ -41,7 +42,7 @@ func TestAuditFailsWhenDataIsReallyLost(t *testing.T) {
 	load, err := Start(ctx, cfg)
 	require.NoError(t, err)
 	defer load.Stop(ctx)
-	require.NoError(t, brokers[0].Restart(ctx))
+	require.NoError(t, realtest.Restart(ctx, brokers[0]))
 	require.NoError(t, load.AwaitProgress(ctx))
 	require.NoError(t, load.AwaitLoad(ctx))
 	clean, err := load.Audit(ctx)

@@ -19,6 +19,7 @@ import (
 	"kraftbridge/internal/kafka/authz"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 	"kraftbridge/testenv"
@@ -37,7 +38,7 @@ type stock struct {
 func startStock(t *testing.T, settings testenv.Properties) *stock {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	t.Cleanup(cancel)
-	server, err := testenv.ForTest(t).NewController(testenv.ReleaseForTest(t, "3.9.2"), testVoter, settings.With(testenv.Properties{
+	server, err := realtest.NewController(realtest.Env(t), realtest.Release(t, "3.9.2"), testVoter, settings.With(testenv.Properties{
 		"controller.quorum.append.linger.ms": "0",
 		"metadata.max.idle.interval.ms":      "0", // so that it writes only when asked
 	}))

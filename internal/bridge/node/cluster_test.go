@@ -22,6 +22,7 @@ import (
 	"kraftbridge/internal/cli"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
@@ -73,7 +74,7 @@ func (b *syncBuffer) String() string {
 }
 
 func newCluster(t testing.TB, size int, extra testenv.Properties) *cluster {
-	c := &cluster{t: t, env: testenv.ForTest(t), zooKeeper: testenv.ZooKeeperForTest(t)}
+	c := &cluster{t: t, env: realtest.Env(t), zooKeeper: realtest.ZooKeeper(t)}
 	var err error
 	c.tree, err = zkclient.Connect(t.Context(), c.zooKeeper.Connect(), nil, zerolog.Nop())
 	require.NoError(t, err)
@@ -93,7 +94,7 @@ func newCluster(t testing.TB, size int, extra testenv.Properties) *cluster {
 		c.nodes, voters = append(c.nodes, n), append(voters, fmt.Sprintf("%d@%s", n.id, address))
 	}
 	for _, n := range c.nodes {
-		n.properties = testenv.MigrationController(c.zooKeeper.Connect()).With(testenv.Properties{
+		n.properties = realtest.MigrationController(c.zooKeeper.Connect()).With(testenv.Properties{
 			"process.roles": "controller", "node.id": fmt.Sprint(n.id), "controller.quorum.voters": strings.Join(voters, ","),
 			"controller.listener.names": "CONTROLLER", "listeners": "CONTROLLER://" + n.address, "log.dirs": n.dir,
 			"inter.broker.listener.name": "PLAINTEXT", "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT",

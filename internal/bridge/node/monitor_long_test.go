@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
 )
@@ -22,7 +23,7 @@ func TestMetricsOfRealBrokers(t *testing.T) {
 	c.await(settled(phases.Mirror))
 	var brokers []*testenv.Server
 	for id := 1; id <= 2; id++ {
-		broker, err := c.env.NewBroker(testenv.ReleaseForTest(t, "3.9.2"), id, testenv.MigrationBroker(n.properties["controller.quorum.voters"]).
+		broker, err := c.env.NewBroker(realtest.Release(t, "3.9.2"), id, realtest.MigrationBroker(n.properties["controller.quorum.voters"]).
 			With(testenv.Properties{"zookeeper.connect": c.zooKeeper.Connect()}))
 		require.NoError(t, err)
 		brokers = append(brokers, broker)

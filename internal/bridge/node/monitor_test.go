@@ -19,6 +19,7 @@ import (
 	"kraftbridge/internal/bridge/api"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/cli"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
 	"kraftbridge/zktree"
@@ -140,7 +141,7 @@ func TestMetricsFollowAMigration(t *testing.T) {
 	c.must("repair", "--confirm", clusterID)
 	c.awaitMetrics(leader, "divergent_resources=0")
 
-	c.zooKeeper.Kill()
+	realtest.KillZooKeeper(c.zooKeeper)
 	close(brokers[0].leave)
 	c.awaitMetrics(leader, `zookeeper_up=0 write_back_lag_records>0 write_back_lag_seconds>0.1
 		fenced_brokers=1 under_replicated_partitions=1 non_preferred_leader_partitions=1 offline_partitions=0`)

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"kraftbridge/internal/bridge/api"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -101,7 +102,7 @@ func TestAdminChangesFailRetriablyWhileZooKeeperIsAway(t *testing.T) {
 	c.must("takeover")
 	client := c.dial(c.leader(phases.DualWrite))
 
-	c.zooKeeper.Kill()
+	realtest.KillZooKeeper(c.zooKeeper)
 	status := c.await(func(s *api.Status) bool { return len(s.Warnings) > 0 })
 	assert.Equal(t, kerr.RequestTimedOut.Code, c.setQuota(client, "refused", 1))
 	assert.Equal(t, status.EndOffset, c.await(func(*api.Status) bool { return true }).EndOffset)

@@ -13,13 +13,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/phases"
-	"kraftbridge/testenv"
 )
 
 func TestAStockControllerThatCannotStartRefusesTheHandover(t *testing.T) {
 	c := newCluster(t, 3, nil)
-	stock, pids := c.env.KafkaCommand(testenv.ReleaseForTest(t, "4.2.2")), filepath.Join(t.TempDir(), "pid")
+	stock, pids := c.env.KafkaCommand(realtest.Release(t, "4.2.2")), filepath.Join(t.TempDir(), "pid")
 	good, misconfigured, hanging := c.nodes[0], c.nodes[1], c.nodes[2]
 	good.stock, misconfigured.stock = stock, stock
 	good.properties["advertised.listeners"] = "CONTROLLER://" + good.address

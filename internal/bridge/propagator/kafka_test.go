@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/kafka/transport"
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/metadata"
 	"kraftbridge/testenv"
@@ -37,7 +38,7 @@ type realBroker struct {
 }
 
 func startRealBroker(t *testing.T, version string) realBroker {
-	ctx, env, kafka := t.Context(), testenv.ForTest(t), testenv.ReleaseForTest(t, version)
+	ctx, env, kafka := t.Context(), realtest.Env(t), realtest.Release(t, version)
 	zk, err := env.StartZooKeeper(ctx, kafka, testenv.ZooKeeperOptions{})
 	require.NoError(t, err)
 	tree, err := zkclient.Connect(ctx, zk.Connect(), nil, zerolog.Nop())
@@ -48,7 +49,7 @@ func startRealBroker(t *testing.T, version string) realBroker {
 	}))
 	quorum, err := env.FreeAddr()
 	require.NoError(t, err)
-	server, err := env.NewBroker(kafka, 1, testenv.MigrationBroker("3000@"+quorum).With(testenv.Properties{
+	server, err := env.NewBroker(kafka, 1, realtest.MigrationBroker("3000@"+quorum).With(testenv.Properties{
 		"zookeeper.connect": zk.Connect(), "controlled.shutdown.enable": "false", "initial.broker.registration.timeout.ms": "600000",
 	}))
 	require.NoError(t, err)

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/kafka/release"
-	"kraftbridge/testenv"
+	"kraftbridge/internal/test/realtest"
 )
 
 var (
@@ -22,7 +22,7 @@ var (
 
 // printed has a release print its own definitions.
 func printed(t *testing.T, version string, scope Scope) map[string]Definition {
-	env, release := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
+	env, release := realtest.Env(t), realtest.Release(t, version)
 	argv := env.KafkaCommand(release)
 	switch main := &argv[len(argv)-1]; {
 	case scope == Broker:

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/kafka/release"
-	"kraftbridge/testenv"
+	"kraftbridge/internal/test/realtest"
 )
 
 var update = flag.Bool("update", false, "rewrite definitions.tsv")
@@ -55,7 +55,7 @@ func TestTheDefinitionsAreEveryReleases(t *testing.T) {
 func TestEveryClassThatAReleaseLosesHasASuccessor(t *testing.T) {
 	var earlier []string
 	for i, version := range versions {
-		env, jars := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
+		env, jars := realtest.Env(t), realtest.Release(t, version)
 		argv := env.KafkaCommand(jars)
 		source, err := filepath.Abs("testdata/Classes.java")
 		require.NoError(t, err)

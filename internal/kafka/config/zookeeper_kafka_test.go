@@ -11,12 +11,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/testenv"
+	"kraftbridge/internal/test/realtest"
 )
 
 func TestZooKeepersClientReadsTheSame(t *testing.T) {
-	env := testenv.ForTest(t)
-	argv := env.KafkaCommand(testenv.ReleaseForTest(t, "3.9.2"))
+	env := realtest.Env(t)
+	argv := env.KafkaCommand(realtest.Release(t, "3.9.2"))
 	source, err := filepath.Abs("testdata/Connect.java")
 	require.NoError(t, err)
 	argv[len(argv)-1] = source // in place of the main class

@@ -21,6 +21,7 @@ import (
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/stepconfig"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -28,7 +29,7 @@ import (
 func started(t *testing.T, broker *testenv.Server, version string) *Settings {
 	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
 	defer cancel()
-	broker.Release = testenv.ReleaseForTest(t, version)
+	broker.Release = realtest.Release(t, version)
 	if broker.Process != nil {
 		require.NoError(t, broker.Stop(ctx))
 	}
@@ -66,7 +67,7 @@ func fileOf(t *testing.T, server *testenv.Server) *props.Document {
 }
 
 func TestNoRouteChangesASettingUnplanned(t *testing.T) {
-	ctx, env, last := t.Context(), testenv.ForTest(t), testenv.ReleaseForTest(t, "3.9.2")
+	ctx, env, last := t.Context(), realtest.Env(t), realtest.Release(t, "3.9.2")
 	zk, err := env.StartZooKeeper(ctx, last, testenv.ZooKeeperOptions{})
 	require.NoError(t, err)
 	broker, err := env.NewBroker(last, 1, testenv.Properties{
@@ -79,7 +80,7 @@ func TestNoRouteChangesASettingUnplanned(t *testing.T) {
 		origins[version] = started(t, broker, version)
 	}
 	require.NoError(t, broker.Stop(ctx))
-	zk.Kill()
+	realtest.KillZooKeeper(zk)
 	compare := func(version string, after *Settings) {
 		for origin, before := range origins {
 			assert.Empty(t, Compare(before, after, Dynamic{}), "from %s to %s", origin, version)
@@ -88,9 +89,9 @@ func TestNoRouteChangesASettingUnplanned(t *testing.T) {
 	}
 	compare("3.9.2 with ZooKeeper", origins["3.9.2"])
 
-	controller, err := env.NewController(last, 9, nil)
+	controller, err := realtest.NewController(env, last, 9, nil)
 	require.NoError(t, err)
-	cluster := testenv.NewClusterID()
+	cluster := realtest.NewClusterID()
 	require.NoError(t, controller.Format(ctx, cluster))
 	require.NoError(t, testenv.StartServers(ctx, controller))
 	quorum, problems := nodeconfig.InspectQuorum(fileOf(t, controller))

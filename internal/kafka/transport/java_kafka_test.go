@@ -20,13 +20,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/kafka/transport"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/secure"
 )
 
 // runJava runs a source file of testdata, with Kafka's classes.
 func runJava(t *testing.T, env *testenv.Env, source string, args ...string) string {
-	argv := env.KafkaCommand(testenv.ReleaseForTest(t, "3.9.2"))
+	argv := env.KafkaCommand(realtest.Release(t, "3.9.2"))
 	source, err := filepath.Abs(filepath.Join("testdata", source))
 	require.NoError(t, err)
 	out, err := env.Run(testContext(t), "java", slices.Concat(argv[:len(argv)-1], []string{source}, args)...)
@@ -54,7 +55,7 @@ func TestJavaGivesTheseVerdicts(t *testing.T) {
 	for _, name := range names {
 		files = append(files, settingsFile(t, cases[name].client, settings{"bootstrap.servers": cases[name].serve(t).addr}))
 	}
-	verdicts := said(runJava(t, testenv.ForTest(t), "Verdicts.java", files...))
+	verdicts := said(runJava(t, realtest.Env(t), "Verdicts.java", files...))
 	require.Len(t, verdicts, len(names))
 	for i, name := range names {
 		t.Log(name, "-", verdicts[i])
@@ -69,7 +70,7 @@ func TestJavaGivesTheseVerdicts(t *testing.T) {
 func TestJavaLogsInAgainOnOneConnection(t *testing.T) {
 	srv := serve(t, aliceImage(t), passwordListener, settings{"connections.max.reauth.ms": "1500"})
 	file := settingsFile(t, saslClient("SASL_PLAINTEXT", "SCRAM-SHA-256", secure.Scram("alice", password)), settings{"bootstrap.servers": srv.addr})
-	require.Equal(t, []string{"logged in again twice, lost 0 connections"}, said(runJava(t, testenv.ForTest(t), "Renewals.java", file)))
+	require.Equal(t, []string{"logged in again twice, lost 0 connections"}, said(runJava(t, realtest.Env(t), "Renewals.java", file)))
 }
 
 // withVersion copies a keytab, and gives its keys another version.
@@ -96,7 +97,7 @@ func silentKDC(t *testing.T, env *testenv.Env) string {
 }
 
 func TestKerberosAsJavaHasIt(t *testing.T) {
-	ctx, env := testContext(t), testenv.ForTest(t)
+	ctx, env := testContext(t), realtest.Env(t)
 	kdc, err := secure.StartKDC(ctx, env)
 	require.NoError(t, err)
 	t.Setenv("KAFKA_OPTS", kdc.JVMFlag())
@@ -147,7 +148,7 @@ func TestKerberosAsJavaHasIt(t *testing.T) {
 	})
 
 	t.Run("a broker with another key version and short logins", func(t *testing.T) {
-		kafka := testenv.ReleaseForTest(t, "3.9.2")
+		kafka := realtest.Release(t, "3.9.2")
 		zk, err := env.StartZooKeeper(ctx, kafka, testenv.ZooKeeperOptions{})
 		require.NoError(t, err)
 		brokerAddr := strings.Replace(freeAddr(t, env), "127.0.0.1", "localhost", 1)

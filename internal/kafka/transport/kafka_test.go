@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/kafka/transport"
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/metadata"
 	"kraftbridge/testenv"
@@ -48,7 +49,7 @@ func awkwardSubject(t *testing.T) []byte {
 func javaIs(t *testing.T, env *testenv.Env, version, address string, client ...settings) (string, error) {
 	config := filepath.Join(t.TempDir(), "client.properties")
 	require.NoError(t, settings{"default.api.timeout.ms": "30000"}.With(client...).Write(config))
-	out, err := env.Tool(testContext(t), testenv.ReleaseForTest(t, version), "cluster", "cluster-id", "--bootstrap-server", address, "--config", config)
+	out, err := env.Tool(testContext(t), realtest.Release(t, version), "cluster", "cluster-id", "--bootstrap-server", address, "--config", config)
 	_, who, _ := strings.Cut(out, "Cluster ID: ")
 	return strings.TrimSuffix(who, "\n"), err
 }
@@ -104,7 +105,7 @@ func readSecret(ctx context.Context, connect string, s ...settings) error {
 
 func TestAgainstRealKafkaAndZooKeeper(t *testing.T) {
 	t.Setenv("KAFKA_OPTS", "")
-	ctx, env, kafka := testContext(t), testenv.ForTest(t), testenv.ReleaseForTest(t, "3.9.2")
+	ctx, env, kafka := testContext(t), realtest.Env(t), realtest.Release(t, "3.9.2")
 	ca := authority(t, "ca")
 	node := issue(t, ca, secure.Request{Name: "node"}, secure.JKS)
 	alice := issue(t, ca, secure.Request{Name: "alice", Subject: awkwardSubject(t)}, secure.PKCS12)

@@ -10,13 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/kafka/transport"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/secure"
 	"kraftbridge/zktree"
 )
 
 func TestKerberosAgainstRealKafkaAndZooKeeper(t *testing.T) {
-	ctx, env, kafka := testContext(t), testenv.ForTest(t), testenv.ReleaseForTest(t, "3.9.2")
+	ctx, env, kafka := testContext(t), realtest.Env(t), realtest.Release(t, "3.9.2")
 	kdc, err := secure.StartKDC(ctx, env)
 	require.NoError(t, err)
 	t.Setenv("KAFKA_OPTS", kdc.JVMFlag())

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/cli"
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/testenv"
@@ -45,17 +46,17 @@ func startCluster(ctx context.Context, t *testing.T, version string) *cluster {
 
 // startClusterOn takes ZooKeeper from another release of Kafka than the brokers.
 func startClusterOn(ctx context.Context, t *testing.T, zooKeeperOf, version string) *cluster {
-	c, kafka := &cluster{env: testenv.ForTest(t)}, testenv.ReleaseForTest(t, version)
-	zk, err := c.env.StartZooKeeper(ctx, testenv.ReleaseForTest(t, zooKeeperOf), testenv.ZooKeeperOptions{})
+	c, kafka := &cluster{env: realtest.Env(t)}, realtest.Release(t, version)
+	zk, err := c.env.StartZooKeeper(ctx, realtest.Release(t, zooKeeperOf), testenv.ZooKeeperOptions{})
 	require.NoError(t, err)
 	connect := zk.Connect() + "/kafka"
 	shared := testenv.Properties{"password.encoder.secret": encoderSecret, "super.users": "User:ANONYMOUS", "zookeeper.connect": connect}
-	c.controller, err = c.env.NewController(kafka, 3000, shared.With(testenv.MigrationController(connect), testenv.Properties{
+	c.controller, err = realtest.NewController(c.env, kafka, 3000, shared.With(realtest.MigrationController(connect), testenv.Properties{
 		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 	}))
 	require.NoError(t, err)
 	for id := 1; id <= 2; id++ {
-		broker, err := c.env.NewBroker(kafka, id, shared.With(testenv.MigrationBroker(testenv.Voters(c.controller)), testenv.Properties{
+		broker, err := c.env.NewBroker(kafka, id, shared.With(realtest.MigrationBroker(realtest.Voters(c.controller)), testenv.Properties{
 			"inter.broker.protocol.version": version[:3], "authorizer.class.name": "kafka.security.authorizer.AclAuthorizer",
 			"initial.broker.registration.timeout.ms": "600000",
 		}))

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -75,10 +76,10 @@ func TestEveryViewOfApachesMigration(t *testing.T) {
 
 // At metadata version 3.6 a controller does not tell its cluster id.
 func TestAStockControllerIsReadFromItsSnapshot(t *testing.T) {
-	ctx, env := kafkaContext(t, 0), testenv.ForTest(t)
-	controller, err := env.NewController(testenv.ReleaseForTest(t, "4.4.0"), 3000, testenv.Properties{"metadata.log.max.snapshot.interval.ms": "100"})
+	ctx, env := kafkaContext(t, 0), realtest.Env(t)
+	controller, err := realtest.NewController(env, realtest.Release(t, "4.4.0"), 3000, testenv.Properties{"metadata.log.max.snapshot.interval.ms": "100"})
 	require.NoError(t, err)
-	require.NoError(t, controller.Format(ctx, testenv.NewClusterID(), "--release-version", "3.6"))
+	require.NoError(t, controller.Format(ctx, realtest.NewClusterID(), "--release-version", "3.6"))
 	require.NoError(t, testenv.StartServers(ctx, controller))
 	require.NoError(t, testenv.Await(ctx, "a snapshot", func() error {
 		if found, _ := filepath.Glob(controller.Dir + "/__cluster_metadata-0/*[1-9]-*.checkpoint"); len(found) == 0 {

@@ -21,21 +21,22 @@ import (
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/roll/lease"
 	"kraftbridge/internal/ops/route"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
 )
 
 // The node's file is Apache's, with no target and no session timeout. The one broker has the flag from its first start.
 func TestDryRunRefusesWhatARunWould(t *testing.T) {
-	env, jars := testenv.ForTest(t), testenv.ReleaseForTest(t, "3.9.2")
+	env, jars := realtest.Env(t), realtest.Release(t, "3.9.2")
 	zk, err := env.StartZooKeeper(t.Context(), jars, testenv.ZooKeeperOptions{})
 	require.NoError(t, err)
 	access := testenv.Properties{"zookeeper.connect": zk.Connect(), "super.users": "User:ANONYMOUS", "zookeeper.session.timeout.ms": "30000"}
-	bridge, err := env.NewController(jars, 3000, testenv.MigrationController("").With(access, testenv.Properties{
+	bridge, err := realtest.NewController(env, jars, 3000, realtest.MigrationController("").With(access, testenv.Properties{
 		nodeconfig.LevelKey: "3.9", config.Authorizer: config.StandardAuthorizer,
 	}))
 	require.NoError(t, err)
-	broker, err := env.NewBroker(jars, 1, testenv.MigrationBroker(testenv.Voters(bridge)).With(access, testenv.Properties{config.Authorizer: config.AclAuthorizer}))
+	broker, err := env.NewBroker(jars, 1, realtest.MigrationBroker(realtest.Voters(bridge)).With(access, testenv.Properties{config.Authorizer: config.AclAuthorizer}))
 	require.NoError(t, err)
 	nodeFile, err := bridge.WriteConfig()
 	require.NoError(t, err)

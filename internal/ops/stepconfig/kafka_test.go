@@ -13,7 +13,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
-	"kraftbridge/testenv"
+	"kraftbridge/internal/test/realtest"
 )
 
 func TestKafkaAcceptsEveryStep(t *testing.T) {
@@ -24,7 +24,7 @@ func TestKafkaAcceptsEveryStep(t *testing.T) {
 
 // requireAccepted has a release's own code validate the files, with no server started.
 func requireAccepted(t *testing.T, version string) {
-	env, jars := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
+	env, jars := realtest.Env(t), realtest.Release(t, version)
 	to, err := release.ParseTarget(version)
 	require.NoError(t, err)
 	b, n := brokerOf(t, veteran(t), veteran(t), ""), node

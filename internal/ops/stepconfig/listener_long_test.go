@@ -11,6 +11,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/secure"
 )
@@ -18,7 +19,7 @@ import (
 // A broker starts only once it has registered, for which it must reach the controller as the one super user.
 func TestKafkaLogsInWithTheGeneratedFiles(t *testing.T) {
 	const user = "broker@example.test"
-	env, release := testenv.ForTest(t), testenv.ReleaseForTest(t, "4.2.2")
+	env, release := realtest.Env(t), realtest.Release(t, "4.2.2")
 	authority, err := secure.NewAuthority(env.Dir, "authority")
 	require.NoError(t, err)
 	stores, err := authority.Issue(secure.Request{Name: "broker"}, secure.JKS)
@@ -27,7 +28,7 @@ func TestKafkaLogsInWithTheGeneratedFiles(t *testing.T) {
 	require.NoError(t, err)
 	t.Setenv("KAFKA_OPTS", option)
 
-	controller, err := env.NewController(release, 3000, nil)
+	controller, err := realtest.NewController(env, release, 3000, nil)
 	require.NoError(t, err)
 	broker, err := env.NewBroker(release, 1, nil)
 	require.NoError(t, err)
@@ -50,7 +51,7 @@ func TestKafkaLogsInWithTheGeneratedFiles(t *testing.T) {
 	require.Empty(t, problems)
 	kraft := after(t, Broker{File: file, Controller: inspected, To: n.To, ID: -1}, KRaft)
 
-	cluster := testenv.NewClusterID()
+	cluster := realtest.NewClusterID()
 	for server, file := range map[*testenv.Server]*props.Document{controller: inspected.StockDocument(), broker: kraft.File} {
 		require.NotContains(t, string(file.Bytes()), "the real one")
 		server.Properties, server.JVMFlags = testenv.Properties{}, []string{option}

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/kafka/release"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -25,8 +26,8 @@ type awkward struct {
 }
 
 func newAwkward(ctx context.Context, t *testing.T, version string, more testenv.Properties) awkward {
-	env, jars := testenv.ForTest(t), testenv.ReleaseForTest(t, version)
-	controller, err := env.NewController(jars, 3000, nil)
+	env, jars := realtest.Env(t), realtest.Release(t, version)
+	controller, err := realtest.NewController(env, jars, 3000, nil)
 	require.NoError(t, err)
 	broker, err := env.NewBroker(jars, 1, nil)
 	require.NoError(t, err)
@@ -61,7 +62,7 @@ func newAwkward(ctx context.Context, t *testing.T, version string, more testenv.
 	require.NoError(t, err)
 	broker.JVMFlags = append(broker.JVMFlags, "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls=file://"+keys)
 
-	id := testenv.NewClusterID()
+	id := realtest.NewClusterID()
 	require.NoError(t, controller.Format(ctx, id, "--release-version", "3.9"))
 	require.NoError(t, controller.Start())
 	require.NoError(t, broker.Format(ctx, id))

@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
 )
@@ -153,14 +154,14 @@ func (r *run) prepare(ctx context.Context) (err error) {
 // describeNodes gives both sides the same properties.
 func (r *run) describeNodes() error {
 	for i := range nodeCount {
-		n, err := r.env.NewController(r.kafka, firstNodeID+i, testenv.MigrationController(r.zooKeeper.address))
+		n, err := realtest.NewController(r.env, r.kafka, firstNodeID+i, realtest.MigrationController(r.zooKeeper.address))
 		if err != nil {
 			return err
 		}
 		n.JVMFlags, r.nodes = r.jvmFlags("5g"), append(r.nodes, n)
 	}
 	for _, n := range r.nodes {
-		n.Properties["controller.quorum.voters"] = testenv.Voters(r.nodes...)
+		n.Properties["controller.quorum.voters"] = realtest.Voters(r.nodes...)
 	}
 	return nil
 }

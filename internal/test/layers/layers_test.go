@@ -32,6 +32,7 @@ var confined = map[string][]string{
 	"github.com/go-zookeeper/zk": {"internal/zk/client"},
 	"go.etcd.io/bbolt":           {"internal/bridge/raft/store"},
 	"go.etcd.io/raft/v3":         {"internal/bridge/raft"},
+	"testing":                    {"internal/test"},
 	"crypto/tls":                 {"internal/kafka/transport", "testenv", "internal/rehearsal"},
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/rehearsal"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -138,7 +139,7 @@ func (c faulty) loseZooKeeper(ctx context.Context, t *testing.T) {
 	release := c.Traffic.HoldCreations()
 	defer release()
 	require.NoError(t, c.CreateTopic(ctx, "every-broker-has-this"))
-	c.ZooKeeper.Kill()
+	realtest.KillZooKeeper(c.ZooKeeper)
 	c.await(ctx, t, "the bridge to notice", func() error {
 		out, err := c.Operate(ctx, "status")
 		return unless(exitCode(err) == 3 && strings.Contains(out, "the connection to ZooKeeper was lost"), "%s %v", out, err)

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"kraftbridge/internal/rehearsal"
+	"kraftbridge/internal/test/realtest"
 )
 
 // The quorum is lost while ZooKeeper is far behind it and the brokers' modes are mixed.
@@ -93,7 +94,7 @@ func (c forcing) loseQuorum(ctx context.Context, t *testing.T) {
 	altered, err := c.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new("-1")}}, "every-broker-has-this")
 	require.NoError(t, err)
 	require.NoError(t, altered[0].Err)
-	c.ZooKeeper.Kill()
+	realtest.KillZooKeeper(c.ZooKeeper)
 	// Leaders and ISRs change twice, and a new leader takes a controller epoch that ZooKeeper never sees.
 	leader, err := c.Leader(ctx)
 	require.NoError(t, err)

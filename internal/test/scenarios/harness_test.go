@@ -20,8 +20,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/rehearsal"
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
-	"kraftbridge/testenv"
 	"kraftbridge/zktree"
 )
 
@@ -65,15 +65,15 @@ type cluster struct {
 func open(t *testing.T, opts rehearsal.Options) *cluster {
 	t.Helper()
 	if opts.From == nil {
-		opts.From = testenv.ReleaseForTest(t, "3.9.2")
+		opts.From = realtest.Release(t, "3.9.2")
 	}
 	if opts.To == nil {
-		opts.To = testenv.ReleaseForTest(t, "4.2.2")
+		opts.To = realtest.Release(t, "4.2.2")
 	}
 	opts.Migrator = *migrator
 	ctx, cancel := context.WithTimeout(t.Context(), *stepTimeout)
 	defer cancel()
-	lab, err := rehearsal.Open(ctx, testenv.ForTest(t), opts)
+	lab, err := rehearsal.Open(ctx, realtest.Env(t), opts)
 	require.NoError(t, err)
 	client, err := lab.Client()
 	require.NoError(t, err)

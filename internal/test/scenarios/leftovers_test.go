@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/testenv"
@@ -28,7 +29,7 @@ import (
 func TestNothingIsLeftAndNothingElseIsTaken(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer cancel()
-	env, from, to := testenv.ForTest(t), testenv.ReleaseForTest(t, "3.9.2"), testenv.ReleaseForTest(t, "4.2.2")
+	env, from, to := realtest.Env(t), realtest.Release(t, "3.9.2"), realtest.Release(t, "4.2.2")
 	ensemble, err := env.StartZooKeeper(ctx, from, testenv.ZooKeeperOptions{
 		JVMFlags: []string{"-Djute.maxbuffer=2000000"}, Settings: testenv.Properties{"4lw.commands.whitelist": "srvr"},
 	})
@@ -39,7 +40,7 @@ func TestNothingIsLeftAndNothingElseIsTaken(t *testing.T) {
 		"authorizer.class.name": "kafka.security.authorizer.AclAuthorizer", "super.users": "User:ANONYMOUS",
 	})
 	require.NoError(t, err)
-	voter, err := env.NewController(to, 3001, nil)
+	voter, err := realtest.NewController(env, to, 3001, nil)
 	require.NoError(t, err)
 	require.NoError(t, testenv.StartServers(ctx, broker))
 	client, err := kgo.NewClient(kgo.SeedBrokers(broker.Addr))
@@ -89,7 +90,7 @@ func TestNothingIsLeftAndNothingElseIsTaken(t *testing.T) {
 	dir := t.TempDir()
 	file, nodeFile, stock := filepath.Join(dir, "server.properties"), filepath.Join(dir, "controller.properties"), filepath.Join(dir, "start")
 	require.NoError(t, broker.Properties.Write(file))
-	run("config", "controller", "--file", file, "--node-id", "3001", "--voters", testenv.Voters(voter), "--dir", voter.Dir, "--write", nodeFile)
+	run("config", "controller", "--file", file, "--node-id", "3001", "--voters", realtest.Voters(voter), "--dir", voter.Dir, "--write", nodeFile)
 	require.NoError(t, os.WriteFile(nodeFile, []byte(read(nodeFile)+"\nbridge.trial.timeout.ms=0\n"), 0o600))
 	require.NoError(t, os.WriteFile(stock, fmt.Appendf(nil, "#!/bin/sh\nexec '%s' \"$@\"\n", strings.Join(env.KafkaCommand(to), "' '")), 0o700))
 	serve := func() *testenv.Process {
@@ -160,7 +161,7 @@ func TestNothingIsLeftAndNothingElseIsTaken(t *testing.T) {
 	require.ElementsMatch(t, append(theirs, "/", "/admin", "/brokers", "/brokers/seqid", "/cluster", "/config", "/consumers", "/kraftbridge"), kept)
 	run("restore", "--zookeeper", zk+"/copy", "--file", archive)
 
-	ensemble.Kill()
+	realtest.KillZooKeeper(ensemble)
 	require.NoError(t, testenv.Await(ctx, "the cleaning", func() error { _, err := try("clean", "--dry-run", file, nodeFile); return err }))
 	require.Contains(t, read(file), "#kraftbridge")
 	run("clean", file, nodeFile)

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/rehearsal"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -31,7 +32,7 @@ type rolled struct {
 
 func TestRoll(t *testing.T) {
 	c := &rolled{
-		cluster: open(t, rehearsal.Options{From: testenv.ReleaseForTest(t, "2.5.1"), Via: testenv.ReleaseForTest(t, "3.9.2"), BridgeNodes: 1}),
+		cluster: open(t, rehearsal.Options{From: realtest.Release(t, "2.5.1"), Via: realtest.Release(t, "3.9.2"), BridgeNodes: 1}),
 		hold:    make(chan struct{}, 1), held: make(chan struct{}, 1), release: make(chan struct{}),
 	}
 	var stop func() error

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/traffic"
 )
@@ -43,7 +44,7 @@ type reader struct {
 func TestTheRunbookAsWritten(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer cancel()
-	r := &reader{T: t, ctx: ctx, env: testenv.ForTest(t), to: testenv.ReleaseForTest(t, "4.2.2")}
+	r := &reader{T: t, ctx: ctx, env: realtest.Env(t), to: realtest.Release(t, "4.2.2")}
 	zooKeeper, servers, clusterID := r.startCluster()
 	oldRecords := r.keepOldRecords(servers)
 	load, err := traffic.Start(ctx, traffic.Config{Brokers: servers})
@@ -107,7 +108,7 @@ func (r *reader) keepOldRecords(servers []string) (count func() int64) {
 }
 
 func (r *reader) startCluster() (zooKeeper string, servers []string, clusterID string) {
-	from := testenv.ReleaseForTest(r, "3.9.2")
+	from := realtest.Release(r, "3.9.2")
 	ensemble, err := r.env.StartZooKeeper(r.ctx, from, testenv.ZooKeeperOptions{})
 	require.NoError(r, err)
 	zooKeeper = ensemble.Connect() + "/kafka"
@@ -118,7 +119,7 @@ func (r *reader) startCluster() (zooKeeper string, servers []string, clusterID s
 			"log.initial.task.delay.ms": "1000", "log.retention.check.interval.ms": "1000",
 		})
 		require.NoError(r, err)
-		voter, err := r.env.NewController(r.to, 3000+id, nil)
+		voter, err := realtest.NewController(r.env, r.to, 3000+id, nil)
 		require.NoError(r, err)
 		r.brokers, r.voters = append(r.brokers, broker), append(r.voters, voter)
 		servers, quorum = append(servers, broker.Addr), append(quorum, voter.Addr)
@@ -126,7 +127,7 @@ func (r *reader) startCluster() (zooKeeper string, servers []string, clusterID s
 	require.NoError(r, testenv.StartServers(r.ctx, r.brokers...))
 	require.NoError(r, os.Symlink(*migrator, r.file("bin", "migrator")))
 	r.preamble = fmt.Sprintf("set -e\nexport PATH='%s':$PATH XDG_STATE_HOME=$PWD\nZK=%s VOTERS=%s QUORUM=%s BROKERS=%s\n",
-		r.file("bin", ""), zooKeeper, testenv.Voters(r.voters...), strings.Join(quorum, ","), strings.Join(servers, ","))
+		r.file("bin", ""), zooKeeper, realtest.Voters(r.voters...), strings.Join(quorum, ","), strings.Join(servers, ","))
 
 	client, err := kgo.NewClient(kgo.SeedBrokers(servers...))
 	require.NoError(r, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/rehearsal"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
 
@@ -34,7 +35,7 @@ func TestARollHaltsOnABrokerThatDropsItsDynamicSettings(t *testing.T) {
 		defer func(whole testenv.Properties) { b.Properties = whole }(b.Properties.With()) // its file keeps the marks
 		delete(b.Properties, "log.retention.ms")
 		delete(b.Properties, "num.replica.fetchers")
-		return b.Restart(ctx)
+		return realtest.Restart(ctx, b.Server)
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, stop()) })

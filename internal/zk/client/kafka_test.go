@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 	"kraftbridge/zktree"
 )
@@ -23,7 +24,7 @@ import (
 const patience = time.Minute
 
 func startZooKeeper(t testing.TB, kafka string, options testenv.ZooKeeperOptions) *testenv.ZooKeeper {
-	server, err := testenv.ForTest(t).StartZooKeeper(t.Context(), testenv.ReleaseForTest(t, kafka), options)
+	server, err := realtest.Env(t).StartZooKeeper(t.Context(), realtest.Release(t, kafka), options)
 	require.NoError(t, err)
 	return server
 }

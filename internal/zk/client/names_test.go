@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/dns/dnsmessage"
 
+	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/secure"
 )
@@ -48,14 +49,14 @@ func resolveTo(t *testing.T, ips ...string) {
 }
 
 func TestOneNameForSeveralServers(t *testing.T) {
-	env := testenv.ForTest(t)
+	env := realtest.Env(t)
 	ca, err := secure.NewAuthority(t.TempDir(), "ca")
 	require.NoError(t, err)
 	stores, err := ca.Issue(secure.Request{Name: "zk1", Hosts: []string{"zk1.test", "127.0.0.1"}}, secure.JKS)
 	require.NoError(t, err)
 	overTLS, err := env.FreeAddr()
 	require.NoError(t, err)
-	server, err := env.StartZooKeeper(t.Context(), testenv.ReleaseForTest(t, "3.9.2"), testenv.ZooKeeperOptions{Settings: stores.ZooKeeperServer(overTLS)})
+	server, err := env.StartZooKeeper(t.Context(), realtest.Release(t, "3.9.2"), testenv.ZooKeeperOptions{Settings: stores.ZooKeeperServer(overTLS)})
 	require.NoError(t, err)
 	_, port, _ := net.SplitHostPort(server.Connect())
 	_, tlsPort, _ := net.SplitHostPort(overTLS)
