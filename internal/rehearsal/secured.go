@@ -97,7 +97,7 @@ func credentialZnode(password string) ([]byte, error) {
 		text([]byte(stored.Salt)), text(stored.StoredKey), text(stored.ServerKey), stored.Iters), err
 }
 
-// grantOperator allows the commands what docs/how-to/security.md says that they need, and no more.
+// grantOperator allows the commands what docs/start/prerequisites.md says that they need, and no more.
 func (l *Lab) grantOperator(ctx context.Context) error {
 	if l.opts.Security == "" {
 		return nil
