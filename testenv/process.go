@@ -69,8 +69,11 @@ func (e *Env) Run(ctx context.Context, name string, argv ...string) (string, err
 // Pid is the process id.
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
 
-// Running reports whether the process has yet to exit.
+// Running reports whether the process has yet to exit. A nil one has never started.
 func (p *Process) Running() bool {
+	if p == nil {
+		return false
+	}
 	select {
 	case <-p.done:
 		return false

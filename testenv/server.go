@@ -82,7 +82,7 @@ func (s *Server) Format(ctx context.Context, clusterID string, args ...string) e
 
 // Start launches the server and does not wait for it: a server may need its peers to become ready.
 func (s *Server) Start() error {
-	if s.Process != nil && s.Running() {
+	if s.Running() {
 		return fmt.Errorf("%s is already running", s.name)
 	}
 	config, err := s.WriteConfig()

@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -112,7 +111,7 @@ func (z *ZooKeeper) Connect() string {
 // Start starts the nodes that are down and waits until all serve.
 func (z *ZooKeeper) Start(ctx context.Context) error {
 	for _, n := range z.Nodes {
-		if n.Process != nil && n.Running() {
+		if n.Running() {
 			continue
 		}
 		if err := n.Start(); err != nil {
@@ -157,10 +156,11 @@ func (z *ZooKeeper) Stop(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-var zooKeeperMode = regexp.MustCompile(`Mode: (\w+)`)
-
 // Mode is "standalone", "leader" or "follower". It fails unless the node serves, which is later than its port opens.
-func (n *ZooKeeperNode) Mode() (string, error) {
+func (n *ZooKeeperNode) Mode() (string, error) { return n.Statistic("Mode") }
+
+// Statistic is the value on one line of the node's answer to srvr.
+func (n *ZooKeeperNode) Statistic(name string) (string, error) {
 	conn, err := net.DialTimeout("tcp", n.Addr, probeTimeout)
 	if err != nil {
 		return "", err
@@ -173,8 +173,10 @@ func (n *ZooKeeperNode) Mode() (string, error) {
 		return "", err
 	}
 	reply, err := io.ReadAll(conn)
-	if m := zooKeeperMode.FindSubmatch(reply); m != nil {
-		return string(m[1]), nil
+	for line := range strings.Lines(string(reply)) {
+		if value, found := strings.CutPrefix(line, name+": "); found {
+			return strings.TrimSpace(value), nil
+		}
 	}
 	return "", errors.Join(fmt.Errorf("%s does not serve yet", n.name), err)
 }

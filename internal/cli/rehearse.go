@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,8 +19,9 @@ func init() { commands = append(commands, newRehearse) }
 // kafkaChoice is a pair of flags that name a Kafka release: by version, or by its directory.
 type kafkaChoice struct{ flag, version, dist string }
 
-func (c *kafkaChoice) addFlags(command *cobra.Command, meaning string) {
-	command.Flags().StringVar(&c.version, c.flag, c.version, "Kafka `release` to "+meaning+", fetched with Maven on first use")
+func (c *kafkaChoice) addFlags(command *cobra.Command, flag, version, meaning string) {
+	c.flag = flag
+	command.Flags().StringVar(&c.version, c.flag, version, "Kafka `release` to "+meaning+", fetched with Maven on first use")
 	command.Flags().StringVar(&c.dist, c.flag+"-dist", "", "`directory` of an unpacked Kafka distribution to "+meaning)
 	command.MarkFlagsMutuallyExclusive(c.flag, c.flag+"-dist")
 }
@@ -43,12 +45,16 @@ func (c *kafkaChoice) resolve(ctx context.Context, e *env) (*testenv.Release, er
 	return testenv.Resolve(ctx, c.version, e.stderr)
 }
 
+type rehearseFlags struct {
+	plan          rehearsal.Plan
+	from, via, to kafkaChoice
+	dump          string
+	chaos         chaosFlags
+}
+
 func newRehearse(e *env) *cobra.Command {
-	from, to := &kafkaChoice{flag: "from", version: "3.9.2"}, &kafkaChoice{flag: "to", version: "4.2.2"}
-	var old oldRoute
-	var plan rehearsal.Plan
-	var dump string
-	var chaos chaosFlags
+	var f rehearseFlags
+	plan := &f.plan
 	command := &cobra.Command{
 		Use:   "rehearse",
 		Short: "Migrate a throwaway Kafka cluster under traffic, and judge the outcome",
@@ -59,91 +65,99 @@ func newRehearse(e *env) *cobra.Command {
 			"Exit codes: 0 passed, 1 a step failed, 3 every step ran but a check failed.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := chaos.check(command); err != nil {
+			if err := cmp.Or(f.chaos.check(command), f.check()); err != nil {
 				return err
 			}
-			return rehearse(command.Context(), e, plan, dump, from, to, &old, chaos)
+			return f.run(command.Context(), e)
 		},
 	}
-	old.addFlags(command, &plan)
-	from.addFlags(command, "start from")
-	to.addFlags(command, "end on")
+	f.from.addFlags(command, "from", "3.9.2", "start from")
+	f.via.addFlags(command, "via", rehearsal.LastZooKeeperRelease, "roll old brokers onto first")
+	f.to.addFlags(command, "to", "4.2.2", "end on")
+	command.Flags().StringVar(&plan.Protocol, "protocol", "", "start with inter.broker.protocol.version pinned to this `version`, such as 2.8")
 	(*cutoverFlag)(&plan.Cutover).add(command)
 	command.Flags().StringVar(&plan.Parent, "dir", "", "`directory` in which to make the cluster's own (default: the temporary directory)")
 	command.Flags().StringVar((*string)(&plan.Security), "security", "", "secure the cluster and ZooKeeper with this `set-up`: mtls, scram or kerberos")
 	command.Flags().IntVar(&plan.Partitions, "partitions", 0, "add this `number` of partitions, with three replicas and a record each")
 	command.Flags().BoolVar(&plan.Rollback, "rollback", false, "go back to ZooKeeper from dual-write, and then migrate again")
-	command.Flags().StringVar(&dump, "dump", "", "start with the topics, ACLs, quotas and credentials in this dump `file`, scaled down")
+	command.Flags().StringVar(&f.dump, "dump", "", "start with the topics, ACLs, quotas and credentials in this dump `file`, scaled down")
 	command.Flags().BoolVar(&plan.Keep, "keep", false, "keep logs and data after a pass too")
-	chaos.add(command)
+	f.chaos.add(command)
 	return command
 }
 
-func rehearse(ctx context.Context, e *env, plan rehearsal.Plan, dump string, from, to *kafkaChoice, old *oldRoute, chaos chaosFlags) (err error) {
-	first, errFrom := from.identify()
-	last, errTo := to.identify()
-	if err := errors.Join(errFrom, errTo); err != nil {
+// check refuses what cannot be rehearsed as asked, and fetches nothing.
+func (f *rehearseFlags) check() error {
+	plan := f.plan
+	var errFrom, errVia, errTo error
+	plan.From, errFrom = f.from.identify()
+	plan.Via, errVia = f.via.identify()
+	plan.To, errTo = f.to.identify()
+	if err := errors.Join(errFrom, errVia, errTo); err != nil {
 		return err
 	}
-	if err := checkRehearsal(plan, dump, first, last); err != nil {
+	switch errRoute := rehearsal.CheckRoute(plan.From, plan.To, plan.Cutover); {
+	case plan.Cutover && (plan.Rollback || plan.Protocol != "" || f.dump != "" || plan.Partitions > 0):
+		return usagef("--route cutover takes none of --rollback, --protocol, --dump and --partitions")
+	case errRoute != nil:
+		return usageError{errRoute}
+	case f.chaos.on && !plan.From.AtLeast(3, 6):
+		return usagef("--chaos starts its brokers with the migration flag, so it cannot start from Kafka %s: use --from 3.6.2 or later", plan.From.Version)
+	case plan.Partitions < 0 || plan.Partitions > rehearsal.MaxPartitions:
+		return usagef("--partitions %d: give 0 to %d; three brokers on one machine hold no more", plan.Partitions, rehearsal.MaxPartitions)
+	case plan.Security.Check() != nil:
+		return usagef("--security: %v", plan.Security.Check())
+	}
+	if err := plan.CheckOld(f.dump != ""); err != nil {
 		return usageError{err}
 	}
-	if err := chaos.checkRoute(first); err != nil {
-		return err
-	}
-	if plan.Partitions < 0 || plan.Partitions > rehearsal.MaxPartitions {
-		return usagef("--partitions %d: give 0 to %d; three brokers on one machine hold no more", plan.Partitions, rehearsal.MaxPartitions)
-	}
-	if err := plan.Security.Check(); err != nil {
-		return usagef("--security: %v", err)
-	}
-	plan.From = first
-	if err := old.check(plan.Options, dump); err != nil {
-		return err
-	}
 	if plan.Security == rehearsal.Kerberos {
-		if err := secure.FindKDC(); err != nil {
-			return err
-		}
+		return secure.FindKDC()
 	}
-	if dump != "" {
-		if plan.Model, err = rehearsal.LoadModel(ctx, dump); err != nil {
-			return err
-		}
-	}
-	if plan.From, err = from.resolve(ctx, e); err != nil {
-		return err
-	}
-	if err := old.resolve(ctx, e, &plan); err != nil {
-		return err
-	}
-	if plan.To, err = to.resolve(ctx, e); err != nil {
-		return err
-	}
+	return nil
+}
+
+// resolve reads the dump and fetches the releases.
+func (f *rehearseFlags) resolve(ctx context.Context, e *env) (plan rehearsal.Plan, err error) {
+	plan = f.plan
 	plan.Progress = e.narration()
-	if chaos.on {
-		return chaos.run(ctx, e, plan)
+	if f.dump != "" {
+		plan.Model, err = rehearsal.LoadModel(ctx, f.dump)
+	}
+	if err == nil {
+		plan.From, err = f.from.resolve(ctx, e)
+	}
+	if err == nil && plan.NeedsUpgrade() && !plan.Cutover {
+		plan.Via, err = f.via.resolve(ctx, e)
+	}
+	if err == nil {
+		plan.To, err = f.to.resolve(ctx, e)
+	}
+	return plan, err
+}
+
+func (f *rehearseFlags) run(ctx context.Context, e *env) error {
+	plan, err := f.resolve(ctx, e)
+	if err != nil {
+		return err
+	}
+	if f.chaos.on {
+		series, err := rehearsal.RunChaos(ctx, plan, uint64(f.chaos.seed), f.chaos.runs)
+		if len(series.Runs) == 0 {
+			return err
+		}
+		return printVerdict(e, series, series.Passed, err)
 	}
 	result, err := rehearsal.Run(ctx, plan)
 	if result == nil {
 		return err
 	}
-	if err := errors.Join(err, e.print(result)); err != nil {
-		return err
-	}
-	if !result.Passed {
-		return errFound
-	}
-	return nil
+	return printVerdict(e, result, result.Passed, err)
 }
 
-// checkRehearsal says why the chosen route cannot be rehearsed as asked, or nil.
-func checkRehearsal(plan rehearsal.Plan, dump string, from, to *testenv.Release) error {
-	switch {
-	case !plan.Cutover:
-		return rehearsal.CheckRoute(from, to)
-	case plan.Rollback || plan.Protocol != "" || dump != "" || plan.Partitions > 0:
-		return errors.New("--route cutover takes none of --rollback, --protocol, --dump and --partitions")
+func printVerdict(e *env, verdict result, passed bool, failure error) error {
+	if err := errors.Join(failure, e.print(verdict)); err != nil || passed {
+		return err
 	}
-	return rehearsal.CheckCutover(from, to)
+	return errFound
 }

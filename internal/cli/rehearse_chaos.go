@@ -1,14 +1,9 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"math/rand/v2"
 
 	"github.com/spf13/cobra"
-
-	"kraftbridge/internal/rehearsal"
-	"kraftbridge/testenv"
 )
 
 const (
@@ -48,28 +43,6 @@ func (f *chaosFlags) check(command *cobra.Command) error {
 	}
 	if !given("seed") {
 		f.seed = rand.Uint32N(randomSeeds)
-	}
-	return nil
-}
-
-// checkRoute needs only the release's version.
-func (f *chaosFlags) checkRoute(from *testenv.Release) error {
-	if f.on && !from.AtLeast(3, 6) {
-		return usagef("--chaos starts its brokers with the migration flag, so it cannot start from Kafka %s: use --from 3.6.2 or later", from.Version)
-	}
-	return nil
-}
-
-func (f *chaosFlags) run(ctx context.Context, e *env, plan rehearsal.Plan) error {
-	series, err := rehearsal.RunChaos(ctx, plan, uint64(f.seed), f.runs)
-	if len(series.Runs) == 0 {
-		return err
-	}
-	if err := errors.Join(err, e.print(series)); err != nil {
-		return err
-	}
-	if !series.Passed {
-		return errFound
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func migrateWithApache(t *testing.T, from, to string, logDirs int) {
 		if node.Process, err = lab.Env.Start(node.name(), append(lab.Env.KafkaCommand(release), file)...); err != nil {
 			return err
 		}
-		return lab.awaitStock(ctx, node)
+		return lab.AwaitStock(ctx, node)
 	}
 	roll := func(s Step) step {
 		return step{"roll to " + string(s), func(ctx context.Context) error {
@@ -70,8 +70,12 @@ func migrateWithApache(t *testing.T, from, to string, logDirs int) {
 		{"restart a broker", r.restartBroker},
 		{"guarantees", r.tryGuarantees},
 		{"add a broker", func(ctx context.Context) error {
-			_, err := lab.AddBroker(ctx, StepMirror, StepKRaft)
-			return err
+			b, err := lab.NewBroker()
+			require.NoError(t, err)
+			require.NoError(t, lab.Configure(ctx, b, StepMirror))
+			require.NoError(t, lab.Configure(ctx, b, StepKRaft))
+			require.NoError(t, b.Format(ctx, lab.ClusterID))
+			return lab.StartBroker(ctx, b)
 		}},
 		{"audit", r.audit},
 	})

@@ -29,10 +29,7 @@ type Node struct {
 
 // StartBridge derives the nodes' files from a broker's, starts them, and waits until they mirror ZooKeeper.
 func (l *Lab) StartBridge(ctx context.Context) error {
-	if err := l.ConfigureBridge(ctx); err != nil {
-		return err
-	}
-	return l.startNodes(ctx)
+	return inOrder(ctx, l.ConfigureBridge, l.startNodes)
 }
 
 func (l *Lab) startNodes(ctx context.Context) error {
@@ -91,7 +88,7 @@ func (n *Node) name() string { return fmt.Sprintf("node-%d", n.ID) }
 
 // StartNode runs "migrator serve" with the stock controller as its successor, and does not wait.
 func (l *Lab) StartNode(n *Node) error {
-	if running(n.Process) {
+	if n.Running() {
 		return fmt.Errorf("%s is already running", n.name())
 	}
 	serve := l.migrator(l.setUp.jvmFlags, "serve", "--config", n.ConfigFile, "--")
@@ -106,7 +103,7 @@ func (l *Lab) StartNode(n *Node) error {
 // Leader waits until the quorum has a leader that runs, and returns it.
 func (l *Lab) Leader(ctx context.Context) (leader *Node, err error) {
 	_, err = l.AwaitStatus(ctx, HasLeader, func(s Status) error {
-		i := slices.IndexFunc(l.Nodes, func(n *Node) bool { return n.ID == s.LeaderID && running(n.Process) })
+		i := slices.IndexFunc(l.Nodes, func(n *Node) bool { return n.ID == s.LeaderID && n.Running() })
 		if i < 0 {
 			return fmt.Errorf("node %d is named as the leader and does not run", s.LeaderID)
 		}
@@ -129,12 +126,16 @@ func (l *Lab) KillLeader(ctx context.Context) (*Node, error) {
 	return old, l.AwaitTraffic(ctx)
 }
 
-// RestartNode stops a node if it runs, starts it, and waits until it answers for itself and knows a leader.
-func (l *Lab) RestartNode(ctx context.Context, n *Node) error {
+func (l *Lab) relaunch(ctx context.Context, n *Node) error {
 	if err := n.Stop(ctx); err != nil {
 		return err
 	}
-	if err := l.StartNode(n); err != nil {
+	return l.StartNode(n)
+}
+
+// RestartNode stops a node if it runs, starts it, and waits until it answers for itself and knows a leader.
+func (l *Lab) RestartNode(ctx context.Context, n *Node) error {
+	if err := l.relaunch(ctx, n); err != nil {
 		return err
 	}
 	return l.Await(ctx, n.name()+" to rejoin", func() error {
@@ -156,11 +157,11 @@ func (l *Lab) Controllers() string {
 }
 
 func (l *Lab) runningNodes() []*Node {
-	return slices.DeleteFunc(slices.Clone(l.Nodes), func(n *Node) bool { return !running(n.Process) })
+	return slices.DeleteFunc(slices.Clone(l.Nodes), func(n *Node) bool { return !n.Running() })
 }
 
-// awaitStock waits until nodes have become stock controllers and have started.
-func (l *Lab) awaitStock(ctx context.Context, nodes ...*Node) error {
+// AwaitStock waits until nodes have become stock controllers and have started.
+func (l *Lab) AwaitStock(ctx context.Context, nodes ...*Node) error {
 	for _, n := range nodes {
 		if err := n.AwaitLog(ctx, testenv.KRaftStarted); err != nil {
 			return errors.Join(err, l.Crashed())
@@ -171,13 +172,10 @@ func (l *Lab) awaitStock(ctx context.Context, nodes ...*Node) error {
 
 // RestartController restarts a node after the handover, and waits until it is a stock controller again.
 func (l *Lab) RestartController(ctx context.Context, n *Node) error {
-	if err := n.Stop(ctx); err != nil {
+	if err := l.relaunch(ctx, n); err != nil {
 		return err
 	}
-	if err := l.StartNode(n); err != nil {
-		return err
-	}
-	if err := l.awaitStock(ctx, n); err != nil {
+	if err := l.AwaitStock(ctx, n); err != nil {
 		return err
 	}
 	return l.AwaitTraffic(ctx)

@@ -33,8 +33,8 @@ type Broker struct {
 	printed string // the file of its last step
 }
 
-// newBroker adds a ZooKeeper-mode broker to the lab and does not start it.
-func (l *Lab) newBroker() (*Broker, error) {
+// NewBroker adds a ZooKeeper-mode broker to the lab and does not start it.
+func (l *Lab) NewBroker() (*Broker, error) {
 	server, err1 := l.Env.NewBroker(l.opts.From, len(l.Brokers)+1, nil)
 	sasl, err2 := l.Env.FreeAddr()
 	tls, err3 := l.Env.FreeAddr()
@@ -57,8 +57,8 @@ func (l *Lab) newBroker() (*Broker, error) {
 		"listener.name.sasl.sasl.enabled.mechanisms":        "SCRAM-SHA-256",
 		"listener.name.sasl.scram-sha-256.sasl.jaas.config": "org.apache.kafka.common.security.scram.ScramLoginModule required;",
 		"listener.name.tls.ssl.keystore.type":               "PKCS12",
-		keystoreLocationKey:                                 l.keystore.path,
-		keystorePasswordKey:                                 l.keystore.password,
+		keystoreLocationKey:                                 l.keystore.KeyStore,
+		keystorePasswordKey:                                 l.keystore.Password,
 
 		"authorizer.class.name":   "kafka.security.authorizer.AclAuthorizer",
 		"super.users":             "User:ANONYMOUS",
@@ -72,25 +72,6 @@ func (l *Lab) newBroker() (*Broker, error) {
 	}, promptRetention, l.eraProperties(), l.opts.BrokerProperties)
 	l.Brokers = append(l.Brokers, b)
 	return b, nil
-}
-
-// AddBroker starts one more broker, whose file has been taken through steps. A KRaft broker is formatted first.
-func (l *Lab) AddBroker(ctx context.Context, steps ...Step) (*Broker, error) {
-	b, err := l.newBroker()
-	if err != nil {
-		return nil, err
-	}
-	for _, step := range steps {
-		if err := l.Configure(ctx, b, step); err != nil {
-			return nil, err
-		}
-	}
-	if b.mode() == ModeKRaft {
-		if err := b.Format(ctx, l.ClusterID); err != nil {
-			return nil, err
-		}
-	}
-	return b, l.StartBroker(ctx, b)
 }
 
 // Configure gives a broker the file that "migrator config" prints for a step, and the release that goes with it.
@@ -142,23 +123,12 @@ func (l *Lab) config(ctx context.Context, name string, args ...string) (testenv.
 	return testenv.ReadProperties(l.path(name))
 }
 
-// Roll takes brokers to a step, one at a time, and waits for each to register in its new mode.
-func (l *Lab) Roll(ctx context.Context, step Step, brokers ...*Broker) error {
-	for _, b := range brokers {
-		if err := l.Configure(ctx, b, step); err != nil {
-			return err
-		}
-		if err := l.RestartBroker(ctx, b); err != nil {
-			return err
-		}
-		if b.mode() == ModeUnflagged {
-			continue
-		}
-		if _, err := l.AwaitStatus(ctx, BrokerIn(b.ID, b.mode())); err != nil {
-			return err
-		}
+// AwaitRegistered waits until the bridge shows a broker in the mode of its file. It cannot show one without the flag.
+func (l *Lab) AwaitRegistered(ctx context.Context, b *Broker) (err error) {
+	if b.Mode() != ModeUnflagged {
+		_, err = l.AwaitStatus(ctx, BrokerIn(b.ID, b.Mode()))
 	}
-	return nil
+	return err
 }
 
 // RestartBroker stops a broker cleanly and starts it again.
@@ -174,10 +144,7 @@ const interruptedLine = "Controller moved to another broker when moving"
 
 // Uninterrupted fails if a broker has logged that since its last start.
 func (l *Lab) Uninterrupted() error {
-	for _, b := range l.Brokers {
-		if !running(b.Process) {
-			continue
-		}
+	for _, b := range l.RunningBrokers() {
 		if log, err := b.Log(); err != nil || strings.Contains(log, interruptedLine) {
 			return errors.Join(err, fmt.Errorf("broker %d was fenced in the middle of a change; see %s", b.ID, b.LogFile))
 		}
@@ -190,14 +157,11 @@ func (l *Lab) StartBroker(ctx context.Context, b *Broker) error {
 	if err := testenv.StartServers(ctx, b.Server); err != nil {
 		return errors.Join(err, l.Crashed())
 	}
-	if err := l.AwaitHealthy(ctx); err != nil {
-		return err
-	}
-	return l.AwaitTraffic(ctx)
+	return inOrder(ctx, l.AwaitHealthy, l.AwaitTraffic)
 }
 
-// mode is what the broker's properties make it.
-func (b *Broker) mode() string {
+// Mode is what the broker's properties make it.
+func (b *Broker) Mode() string {
 	switch {
 	case b.Properties["process.roles"] != "":
 		return ModeKRaft
@@ -207,15 +171,19 @@ func (b *Broker) mode() string {
 	return ModeUnflagged
 }
 
-// brokerAddrs lists the brokers that run.
-func (l *Lab) brokerAddrs() (addrs []string) {
-	for _, b := range l.Brokers {
-		if running(b.Process) {
-			addrs = append(addrs, b.Addr)
-		}
+// RunningBrokers leaves out those that are down.
+func (l *Lab) RunningBrokers() []*Broker {
+	return slices.DeleteFunc(slices.Clone(l.Brokers), func(b *Broker) bool { return !b.Running() })
+}
+
+func addrsOf(brokers []*Broker) (addrs []string) {
+	for _, b := range brokers {
+		addrs = append(addrs, b.Addr)
 	}
 	return addrs
 }
+
+func (l *Lab) brokerAddrs() []string { return addrsOf(l.RunningBrokers()) }
 
 func startBrokers(ctx context.Context, brokers ...*Broker) error {
 	var servers []*testenv.Server
@@ -240,10 +208,4 @@ func (l *Lab) BrokerFlags() []string {
 }
 
 // servers, like an operator's list, names brokers that are down too.
-func (l *Lab) servers() string {
-	var addrs []string
-	for _, b := range l.Brokers {
-		addrs = append(addrs, b.Addr)
-	}
-	return strings.Join(addrs, ",")
-}
+func (l *Lab) servers() string { return strings.Join(addrsOf(l.Brokers), ",") }

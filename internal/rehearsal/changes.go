@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -34,11 +35,7 @@ func (l *Lab) Change(ctx context.Context) (*Changes, error) {
 		return nil, err
 	}
 	err := l.WithAdmin(func(admin *kadm.Client) error {
-		results, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: "log.cleaner.backoff.ms", Value: new("14000")}})
-		if err == nil {
-			_, err = results.On("", func(r *kadm.AlterConfigsResponse) error { return r.Err })
-		}
-		return errors.Join(doing("set a default for all brokers", err), createCredential(ctx, admin, c.login),
+		return errors.Join(l.setOnBrokers(ctx, "log.cleaner.backoff.ms", "14000"), createCredential(ctx, admin, c.login),
 			createACLs(ctx, admin, kadm.NewACLs().Allow("User:"+lateUser).AllowHosts("*").Operations(kadm.OpDescribe).
 				Topics(lateTopic).ResourcePatternType(kadm.ACLPatternLiteral)))
 	})
@@ -67,12 +64,8 @@ func (c *Changes) Amend(ctx context.Context) error {
 		return err
 	}
 	err := c.lab.WithAdmin(func(admin *kadm.Client) error {
-		grown, growErr := admin.UpdatePartitions(ctx, grownPartitions, lateTopic)
-		altered, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: lateConfigKey, Value: new(lateConfigValue)}}, lateTopic)
-		if err == nil {
-			_, err = altered.On(lateTopic, func(r *kadm.AlterConfigsResponse) error { return r.Err })
-		}
-		return errors.Join(doing("alter topic "+lateTopic, growErr, grown.Error(), err),
+		grown, err := admin.UpdatePartitions(ctx, grownPartitions, lateTopic)
+		return errors.Join(doing("grow topic "+lateTopic, err, grown.Error()), c.lab.setOnTopic(ctx, lateConfigKey, lateConfigValue, lateTopic),
 			createACLs(ctx, admin, kadm.NewACLs().Deny("User:"+lateUser).DenyHosts("*").Operations(kadm.OpDescribe).
 				Topics(lateTopic).ResourcePatternType(kadm.ACLPatternLiteral)))
 	})
@@ -93,23 +86,10 @@ func (c *Changes) AwaitAmended(ctx context.Context) error {
 }
 
 func topicIsAmended(ctx context.Context, admin *kadm.Client) error {
-	topics, err1 := admin.ListTopics(ctx, lateTopic)
-	configs, err2 := admin.DescribeTopicConfigs(ctx, lateTopic)
-	if err := errors.Join(err1, err2); err != nil {
-		return err
-	}
-	if n := len(topics[lateTopic].Partitions); n != grownPartitions {
-		return fmt.Errorf("%s has %d partitions, not %d", lateTopic, n, grownPartitions)
-	}
-	_, err := configs.On(lateTopic, func(r *kadm.ResourceConfig) error {
-		for _, config := range r.Configs {
-			if config.Key == lateConfigKey && config.MaybeValue() == lateConfigValue {
-				return nil
-			}
-		}
-		return fmt.Errorf("%s does not have %s=%s", lateTopic, lateConfigKey, lateConfigValue)
-	})
-	return err
+	topics, err := admin.ListTopics(ctx, lateTopic)
+	n := len(topics[lateTopic].Partitions)
+	return cmp.Or(err, unless(n == grownPartitions, "%s has %d partitions, not %d", lateTopic, n, grownPartitions),
+		shows(ctx, admin.DescribeTopicConfigs, lateTopic, lateConfigKey, lateConfigValue))
 }
 
 // awaitAnswer waits until every broker takes the user's login, and answers so about the topic.

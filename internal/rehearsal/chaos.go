@@ -83,10 +83,7 @@ func (c *chaos) open(ctx context.Context) (err error) {
 }
 
 func (c *chaos) start(ctx context.Context) error {
-	if err := c.lab.startNodes(ctx); err != nil {
-		return err
-	}
-	if err := c.lab.StartTraffic(ctx); err != nil {
+	if err := inOrder(ctx, c.lab.startNodes, c.lab.StartTraffic); err != nil {
 		return err
 	}
 	if !c.schedule.hostInKRaft { // otherwise the copies are from dual-write
@@ -114,7 +111,7 @@ func (c *chaos) cross(t phases.Transition, aims []aim) func(context.Context) err
 }
 
 func (c *chaos) settle(ctx context.Context, t phases.Transition) error {
-	if err := c.lab.settle(ctx, string(t.Target())); err != nil {
+	if err := c.lab.Settle(ctx, string(t.Target())); err != nil {
 		return err
 	}
 	return c.producerIDs.draw(ctx, c.lab, t != phases.Decommission)
@@ -145,7 +142,7 @@ func (c *chaos) restartInKRaft(ctx context.Context) error {
 	if _, err := c.lab.AwaitStatus(ctx, registered...); err != nil {
 		return err
 	}
-	if err := c.lab.settle(ctx, PhaseDualWrite); err != nil {
+	if err := c.lab.Settle(ctx, PhaseDualWrite); err != nil {
 		return err
 	}
 	err := c.lab.Verify(ctx)
@@ -179,7 +176,7 @@ func (c *chaos) handOverAndRejoin(ctx context.Context) error {
 	if err := c.revive(ctx, absent...); err != nil {
 		return err
 	}
-	if err := c.lab.awaitStock(ctx, c.lab.Nodes...); err != nil {
+	if err := c.lab.AwaitStock(ctx, c.lab.Nodes...); err != nil {
 		return err
 	}
 	return c.settle(ctx, phases.Handover)

@@ -183,7 +183,7 @@ func (c *chaos) killBroker(b *Broker) harm {
 
 // awaitExpiry waits until a ZooKeeper-mode broker's znode is gone. Kafka exits if it finds it at its start.
 func (c *chaos) awaitExpiry(ctx context.Context, b *Broker) error {
-	if b.mode() == ModeKRaft {
+	if b.Mode() == ModeKRaft {
 		return nil
 	}
 	path := fmt.Sprintf("%s/%d", znode.BrokersPath, b.ID)

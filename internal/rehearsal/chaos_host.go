@@ -52,7 +52,7 @@ func (c *chaos) failHost(ctx context.Context) error {
 	if _, err := c.lab.AwaitStatus(ctx, Calm); err != nil {
 		return err
 	}
-	if err := c.lab.settle(ctx, PhaseDualWrite); err != nil {
+	if err := c.lab.Settle(ctx, PhaseDualWrite); err != nil {
 		return err
 	}
 	after, err := c.lab.Fencings()

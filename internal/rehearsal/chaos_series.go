@@ -81,15 +81,21 @@ func writeStrikes(w io.Writer, strikes []Strike) {
 	table.Flush()
 }
 
+// survived lists the faults of the runs that passed.
+func survived(runs []*Result) (strikes []Strike) {
+	for _, r := range runs {
+		if r.Passed {
+			strikes = append(strikes, r.Faults...)
+		}
+	}
+	return strikes
+}
+
 // coverage has a cell for every step and fault, by step.
 func coverage(runs []*Result) (cells []Cell) {
 	counts := map[Cell]int{}
-	for _, r := range runs {
-		for _, s := range r.Faults {
-			if r.Passed {
-				counts[Cell{Point: s.Landed, Fault: s.Fault}]++
-			}
-		}
+	for _, s := range survived(runs) {
+		counts[Cell{Point: s.Landed, Fault: s.Fault}]++
 	}
 	for _, point := range pointOrder {
 		for _, fault := range faults {
@@ -140,12 +146,8 @@ func (s *Series) writeCoverage(w io.Writer) {
 	fmt.Fprint(table, "\n\n")
 	table.Flush()
 	counts := map[Fault]int{}
-	for _, r := range s.Runs {
-		for _, strike := range r.Faults {
-			if r.Passed {
-				counts[strike.Fault]++
-			}
-		}
+	for _, strike := range survived(s.Runs) {
+		counts[strike.Fault]++
 	}
 	for _, fault := range hostFaults {
 		fmt.Fprintf(w, "  %s in dual-write: %d\n", fault, counts[fault])

@@ -86,48 +86,25 @@ func (l *Lab) Plan(ctx context.Context) error {
 	return err
 }
 
-// Takeover makes the bridge the controller.
-func (l *Lab) Takeover(ctx context.Context) error {
-	return l.transition(ctx, PhaseDualWrite, "takeover")
-}
-
 // Rollback makes a ZooKeeper-mode broker the controller again.
 func (l *Lab) Rollback(ctx context.Context) error {
-	return l.transition(ctx, PhaseMirror, "rollback")
+	return l.Transition(ctx, PhaseMirror, "rollback")
 }
 
-// Handover replaces the nodes that run with stock controllers, and waits until those control the cluster.
-func (l *Lab) Handover(ctx context.Context) error {
-	if _, err := l.Operate(ctx, "handover", "--confirm", l.ClusterID, "--wait", transitionWait); err != nil {
-		return errors.Join(err, l.Crashed())
-	}
-	if err := l.awaitStock(ctx, l.runningNodes()...); err != nil {
-		return err
-	}
-	return l.settle(ctx, PhaseHandedOver)
-}
-
-// Decommission moves Kafka's znodes into a file in the lab's directory.
-func (l *Lab) Decommission(ctx context.Context) error {
-	return l.transition(ctx, PhaseDecommissioned, "decommission",
-		"--zookeeper", l.Connect(), "--archive", l.path("znodes.archive"), "--confirm", l.ClusterID)
-}
-
-func (l *Lab) transition(ctx context.Context, phase, command string, args ...string) error {
+// Transition runs the command of one, and waits until the cluster has settled in its phase.
+func (l *Lab) Transition(ctx context.Context, phase, command string, args ...string) error {
 	if _, err := l.Operate(ctx, command, append(args, "--wait", transitionWait)...); err != nil {
 		return errors.Join(err, l.Crashed())
 	}
-	return l.settle(ctx, phase)
+	return l.Settle(ctx, phase)
 }
 
-func (l *Lab) settle(ctx context.Context, phase string) error {
+// Settle waits until the cluster is in a phase and healthy, and the traffic moves.
+func (l *Lab) Settle(ctx context.Context, phase string) error {
 	if _, err := l.AwaitStatus(ctx, InPhase(phase)); err != nil {
 		return err
 	}
-	if err := l.AwaitHealthy(ctx); err != nil {
-		return err
-	}
-	return l.AwaitTraffic(ctx)
+	return inOrder(ctx, l.AwaitHealthy, l.AwaitTraffic)
 }
 
 // Verify requires that the bridge's own verifier has compared the stores and found no divergence, and that

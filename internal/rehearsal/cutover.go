@@ -14,17 +14,6 @@ import (
 // lastOldFormatProtocol is the last under which a broker writes the old message formats.
 const lastOldFormatProtocol = "2.8"
 
-// CheckCutover says why a cutover cannot be rehearsed from one release to the other, or nil.
-func CheckCutover(from, to *testenv.Release) error {
-	switch {
-	case !from.AtLeast(2, 5) || from.AtLeast(4, 0):
-		return fmt.Errorf("cannot start from Kafka %s: the cutover's rehearsal starts from 2.5 to 3.9", from.Version)
-	case !to.AtLeast(4, 0):
-		return fmt.Errorf("cannot end on Kafka %s: the cutover ends on 4.0 or later", to.Version)
-	}
-	return nil
-}
-
 // cutoverRun is the script of the offline route. It runs each step of the command once for each server, as on separate hosts.
 type cutoverRun struct {
 	*run
@@ -159,12 +148,7 @@ func (c *cutoverRun) start(ctx context.Context) error {
 }
 
 func (c *cutoverRun) tryHazards(ctx context.Context) error {
-	for _, g := range c.hazards.guarantees() {
-		limited, cancel := context.WithTimeout(ctx, hazardTimeout)
-		c.check(checkOf(g.Name, g.Claim, g.Holds(limited)))
-		cancel()
-	}
-	return context.Cause(ctx)
+	return c.try(ctx, hazardTimeout, c.hazards.guarantees()...)
 }
 
 // cutover runs one step on the lab's directory for them.

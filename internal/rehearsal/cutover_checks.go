@@ -143,13 +143,7 @@ func (h *hazards) transactionHolds(ctx context.Context) error {
 
 func (h *hazards) laggedHolds(ctx context.Context) error {
 	return errors.Join(h.readsBack(ctx, laggedTopic), h.lab.WithAdmin(func(admin *kadm.Client) error {
-		return h.lab.Await(ctx, uncleanKey, func() error {
-			topics, err := admin.DescribeTopicConfigs(ctx, laggedTopic)
-			if err == nil && !slices.ContainsFunc(topics[0].Configs, func(c kadm.Config) bool { return c.Key == uncleanKey && c.MaybeValue() == "true" }) {
-				return errors.New("it is off")
-			}
-			return err
-		})
+		return h.lab.Await(ctx, uncleanKey, func() error { return shows(ctx, admin.DescribeTopicConfigs, laggedTopic, uncleanKey, "true") })
 	}))
 }
 

@@ -118,15 +118,8 @@ func (h *hazards) throttleMoves(ctx context.Context) error {
 	if err := errors.Join(h.create(ctx, movingTopic, []int32{1, 2}, nil), h.throttle(ctx, true), h.lab.AwaitHealthy(ctx)); err != nil {
 		return err
 	}
-	return h.lab.WithAdmin(func(admin *kadm.Client) error {
-		list := []kadm.AlterConfig{{Name: "follower.replication.throttled.replicas", Value: new(fmt.Sprintf("0:%d", laggard))}}
-		return h.lab.Await(ctx, "a throttle on "+movingTopic, func() error {
-			results, err := admin.AlterTopicConfigs(ctx, list, movingTopic)
-			for _, r := range results {
-				err = errors.Join(err, r.Err)
-			}
-			return err
-		})
+	return h.lab.Await(ctx, "a throttle on "+movingTopic, func() error {
+		return h.lab.setOnTopic(ctx, "follower.replication.throttled.replicas", fmt.Sprintf("0:%d", laggard), movingTopic)
 	})
 }
 
@@ -136,17 +129,8 @@ func (h *hazards) throttle(ctx context.Context, on bool) error {
 	if on {
 		rate = "1"
 	}
-	return h.lab.WithAdmin(func(admin *kadm.Client) error {
-		var errs []error
-		for broker, key := range map[int32]string{laggard: "follower.replication.throttled.rate", 1: "replica.alter.log.dirs.io.max.bytes.per.second"} {
-			results, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: key, Value: &rate}}, broker)
-			errs = append(errs, err)
-			for _, r := range results {
-				errs = append(errs, r.Err)
-			}
-		}
-		return doing("set a throttle", errs...)
-	})
+	return errors.Join(h.lab.setOnBrokers(ctx, "follower.replication.throttled.rate", rate, laggard),
+		h.lab.setOnBrokers(ctx, "replica.alter.log.dirs.io.max.bytes.per.second", rate, 1))
 }
 
 func (h *hazards) make(ctx context.Context) error {
@@ -157,13 +141,13 @@ func (h *hazards) make(ctx context.Context) error {
 		h.create(ctx, openTxnTopic, all, nil),
 		h.create(ctx, laggedTopic, all, map[string]string{uncleanKey: "true"}),
 		h.create(ctx, shiftingTopic, []int32{1}, nil))
-	for _, next := range []func(context.Context) error{h.lab.AwaitHealthy, h.trim, h.compact, h.openTransaction, h.beginMoves} {
-		if err != nil {
-			return err
-		}
-		err = next(ctx)
+	if err == nil {
+		err = inOrder(ctx, h.lab.AwaitHealthy, h.trim, h.compact, h.openTransaction, h.beginMoves)
 	}
-	return errors.Join(err, h.write(ctx, laggedTopic, hazardRecords, 8))
+	if err != nil {
+		return err
+	}
+	return h.write(ctx, laggedTopic, hazardRecords, 8)
 }
 
 // trim puts the log's start inside its first segment, where only a checkpoint file knows of it.

@@ -135,14 +135,10 @@ func (d *driver) nextBroker(ctx context.Context) error {
 	if b == nil {
 		return errors.New("the command ended before it had restarted every broker")
 	}
-	if err := d.lab.AwaitHealthy(ctx); err != nil {
+	if err := inOrder(ctx, d.lab.AwaitHealthy, d.lab.AwaitTraffic); err != nil {
 		return err
 	}
-	if err := d.lab.AwaitTraffic(ctx); err != nil || b.mode() == ModeUnflagged {
-		return err
-	}
-	_, err = d.lab.AwaitStatus(ctx, BrokerIn(b.ID, b.mode()))
-	return err
+	return d.lab.AwaitRegistered(ctx, b)
 }
 
 // end waits for the command to exit.

@@ -45,10 +45,7 @@ func (s *Seeds) Guarantees() []Guarantee {
 
 func (l *Lab) onEachBroker(holds func(context.Context, *Broker) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		for _, b := range l.Brokers {
-			if !running(b.Process) {
-				continue
-			}
+		for _, b := range l.RunningBrokers() {
 			if err := holds(ctx, b); err != nil {
 				return fmt.Errorf("broker %d: %w", b.ID, err)
 			}
@@ -113,7 +110,7 @@ func (s *Seeds) keystoreHolds(ctx context.Context, b *Broker) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	trusted := x509.NewCertPool()
-	trusted.AddCert(s.keystore.certificate)
+	trusted.AddCert(s.keystore.Issuer)
 	conn, err := (&tls.Dialer{Config: &tls.Config{RootCAs: trusted}}).DialContext(ctx, "tcp", b.TLSAddr)
 	if err != nil {
 		return fmt.Errorf("the dynamic keystore is not served: %w", err)
@@ -162,10 +159,7 @@ func (s *Seeds) burstIsThrottled(ctx context.Context) error {
 	if err := produce(ctx, cl, &kgo.Record{Topic: openTopic, Value: make([]byte, burstBytes)}); err != nil {
 		return err
 	}
-	if !throttled.Load() {
-		return fmt.Errorf("a burst of %d bytes was not throttled", burstBytes)
-	}
-	return nil
+	return unless(throttled.Load(), "a burst of %d bytes was not throttled", burstBytes)
 }
 
 type throttleHook struct{ atomic.Bool }

@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/testenv/traffic"
 )
 
 // probeTimeout bounds one attempt of a wait, so that a request that hangs is tried again.
@@ -51,10 +53,8 @@ func askMetadata(ctx context.Context, seed *kgo.Broker, topics ...string) (*kmsg
 // leader and all its replicas on them in sync. Each is asked, since one that missed an update says otherwise.
 func (l *Lab) AwaitHealthy(ctx context.Context) error {
 	var live []int32
-	for _, b := range l.Brokers {
-		if running(b.Process) {
-			live = append(live, int32(b.ID))
-		}
+	for _, b := range l.RunningBrokers() {
+		live = append(live, int32(b.ID))
 	}
 	cl, err := l.Client()
 	if err != nil {
@@ -122,12 +122,5 @@ func (l *Lab) CreateTopic(ctx context.Context, topic string) error {
 func produce(ctx context.Context, cl *kgo.Client, r *kgo.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	done := make(chan error, 1)
-	cl.Produce(ctx, r, func(_ *kgo.Record, err error) { done <- err })
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return traffic.Produce(ctx, cl, r)
 }

@@ -78,7 +78,7 @@ func (s *switching) busy(t *testing.T) {
 		load.Wait()
 		require.NoError(t, err)
 		require.NoError(t, s.Uninterrupted())
-		require.NoError(t, s.settle(t.Context(), PhaseDualWrite))
+		require.NoError(t, s.Settle(t.Context(), PhaseDualWrite))
 		require.NoError(t, s.Rollback(t.Context()))
 	}
 	require.NoError(t, s.CreateTopic(t.Context(), "afterwards"))
@@ -141,7 +141,7 @@ func (s *switching) hung(t *testing.T) {
 
 func (s *switching) muted(t *testing.T) {
 	ctx := t.Context()
-	require.NoError(t, s.Takeover(ctx))
+	require.NoError(t, s.Transition(ctx, PhaseDualWrite, "takeover"))
 	_, err := kadm.NewClient(s.client).CreateTopic(ctx, 3, 3, nil, "led-by-each")
 	require.NoError(t, err)
 	require.NoError(t, s.AwaitHealthy(ctx))

@@ -1,53 +1,22 @@
 package rehearsal
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"net"
+	"errors"
 	"os"
-	"time"
 
-	"software.sslmate.com/src/go-pkcs12"
+	"kraftbridge/testenv/secure"
 )
 
 const (
 	keystoreLocationKey = "listener.name.tls.ssl.keystore.location"
 	keystorePasswordKey = "listener.name.tls.ssl.keystore.password"
-
-	certificateLifetime = 30 * 24 * time.Hour
 )
 
-// keystore is a PKCS12 file with one self-signed certificate. All have the same names, as Kafka demands of a replacement.
-type keystore struct {
-	path, password string
-	certificate    *x509.Certificate
-}
-
-func newKeystore(path string) (keystore, error) {
-	k := keystore{path: path, password: rand.Text()}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return k, err
+// newKeystore has an issuer and a password of its own. All have the same names, as Kafka demands of a replacement.
+func newKeystore(dir string) (secure.Stores, error) {
+	authority, err := secure.NewAuthority(dir, "issuer")
+	if err := errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
+		return secure.Stores{}, err
 	}
-	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: "broker"},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore:   time.Now().Add(-time.Hour),
-		NotAfter:    time.Now().Add(certificateLifetime),
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return k, err
-	}
-	if k.certificate, err = x509.ParseCertificate(der); err != nil {
-		return k, err
-	}
-	store, err := pkcs12.Modern2023.Encode(key, k.certificate, nil, k.password)
-	if err != nil {
-		return k, err
-	}
-	return k, os.WriteFile(path, store, 0o600)
+	return authority.Issue(secure.Request{Name: "broker"}, secure.PKCS12)
 }

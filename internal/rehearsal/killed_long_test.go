@@ -100,7 +100,7 @@ func TestRunKilledAgainAndAgain(t *testing.T) {
 		{"migrate", migrate},
 		{"stop ZooKeeper", func(ctx context.Context) error {
 			r.check(reportCheck(lab.path("report.json")))
-			return errors.Join(lab.settle(ctx, PhaseDecommissioned), lab.ZooKeeper.Stop(ctx))
+			return errors.Join(lab.Settle(ctx, PhaseDecommissioned), lab.ZooKeeper.Stop(ctx))
 		}},
 		{"guarantees", r.tryGuarantees},
 		{"audit", r.audit},

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/secure"
 	"kraftbridge/testenv/traffic"
 )
 
@@ -67,8 +68,8 @@ type Lab struct {
 	setUp         setUp
 	encoderSecret string
 	tokenSecret   string
-	keystore      keystore // what the brokers' files name for the TLS listener
-	divergence    error    // the first that any status reported
+	keystore      secure.Stores // what the brokers' files name for the TLS listener
+	divergence    error         // the first that any status reported
 }
 
 // Open starts ZooKeeper and three ZooKeeper-mode brokers in env. Closing env ends the lab.
@@ -82,20 +83,17 @@ func Open(ctx context.Context, env *testenv.Env, opts Options) (_ *Lab, err erro
 	if err := l.secure(ctx); err != nil {
 		return nil, err
 	}
-	if l.keystore, err = newKeystore(l.path("static.p12")); err != nil {
+	if l.keystore, err = newKeystore(l.path("static-keystore")); err != nil {
 		return nil, err
 	}
 	if l.ZooKeeper, err = env.StartZooKeeper(ctx, opts.From, l.opts.ZooKeeper); err != nil {
 		return nil, err
 	}
-	if err := l.storeCredentials(ctx); err != nil {
-		return nil, err
-	}
-	if err := l.plantModel(ctx); err != nil {
+	if err := inOrder(ctx, l.storeCredentials, l.plantModel); err != nil {
 		return nil, err
 	}
 	for range initialBrokers {
-		if _, err := l.newBroker(); err != nil {
+		if _, err := l.NewBroker(); err != nil {
 			return nil, err
 		}
 	}
@@ -107,10 +105,7 @@ func Open(ctx context.Context, env *testenv.Env, opts Options) (_ *Lab, err erro
 	if err := startBrokers(ctx, l.Brokers...); err != nil {
 		return nil, err
 	}
-	if err := l.AwaitHealthy(ctx); err != nil {
-		return l, err
-	}
-	return l, l.grantOperator(ctx)
+	return l, inOrder(ctx, l.AwaitHealthy, l.grantOperator)
 }
 
 // Connect is the cluster's zookeeper.connect.
@@ -173,5 +168,3 @@ func (l *Lab) path(name string) string { return filepath.Join(l.Env.Dir, name) }
 // commandConfig reaches the controllers, and adminConfig the brokers. Both reach ZooKeeper.
 func (l *Lab) commandConfig() string { return l.path("command.properties") }
 func (l *Lab) adminConfig() string   { return l.path("admin.properties") }
-
-func running(p *testenv.Process) bool { return p != nil && p.Running() }

@@ -130,10 +130,7 @@ func (m *Model) heldBy(view verify.Side) error {
 			lost = append(lost, d.String())
 		}
 	}
-	if len(lost) > 0 {
-		return fmt.Errorf("with the dump on the left: %s", some(lost))
-	}
-	return nil
+	return unless(len(lost) == 0, "with the dump on the left: %s", some(lost))
 }
 
 // plantModel runs before the brokers' first start, so they read the model as they would their own past.
@@ -187,9 +184,6 @@ func (r *run) modelLoaded(ctx context.Context) error {
 
 // modelKept also reads the controllers' log, since brokers do not show a credential's salt and keys.
 func (r *run) modelKept(ctx context.Context) error {
-	limited, cancel := context.WithTimeout(ctx, 2*guaranteeTimeout)
-	defer cancel()
-	r.check(checkOf("the dump's metadata", "in the log and on every broker: "+r.plan.Model.String(),
-		r.lab.awaitModel(limited, "controller://"+r.lab.Controllers())))
-	return context.Cause(ctx)
+	kept := func(ctx context.Context) error { return r.lab.awaitModel(ctx, "controller://"+r.lab.Controllers()) }
+	return r.try(ctx, 2*guaranteeTimeout, Guarantee{"the dump's metadata", "in the log and on every broker: " + r.plan.Model.String(), kept})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"kraftbridge/internal/kafka/config"
@@ -80,12 +81,7 @@ func (l *Lab) eraProperties() testenv.Properties {
 
 // usersNeedZooKeeper reports whether some broker is too old to take credentials and quotas through the admin API.
 func (l *Lab) usersNeedZooKeeper() bool {
-	for _, b := range l.Brokers {
-		if !b.Release.AtLeast(2, 7) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(l.Brokers, func(b *Broker) bool { return !b.Release.AtLeast(2, 7) })
 }
 
 // configureUser runs "kafka-configs --zookeeper" of the first release on the seeded user.

@@ -31,7 +31,8 @@ func TestAnUpgradedBrokerReturnsToItsOldBinaries(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, lab.StartTraffic(ctx))
 	b := lab.Brokers[0]
-	require.NoError(t, lab.Roll(ctx, StepUpgrade, b))
+	require.NoError(t, lab.Configure(ctx, b, StepUpgrade))
+	require.NoError(t, lab.RestartBroker(ctx, b))
 	require.Equal(t, opts.Via, b.Release)
 
 	b.Release = opts.From

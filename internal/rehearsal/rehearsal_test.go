@@ -125,7 +125,7 @@ func TestHealthy(t *testing.T) {
 
 func TestCheckRoute(t *testing.T) {
 	route := func(from, to string) error {
-		return CheckRoute(&testenv.Release{Version: from}, &testenv.Release{Version: to})
+		return CheckRoute(&testenv.Release{Version: from}, &testenv.Release{Version: to}, false)
 	}
 	require.NoError(t, route("3.6.2", "4.2.2"))
 	require.NoError(t, route("3.9.2", "3.9.2"))
@@ -133,4 +133,6 @@ func TestCheckRoute(t *testing.T) {
 	require.ErrorContains(t, route("2.4.1", "4.2.2"), "cannot start")
 	require.ErrorContains(t, route("4.0.2", "4.2.2"), "cannot start")
 	require.ErrorContains(t, route("3.6.2", "3.7.2"), "cannot end")
+	last := &testenv.Release{Version: LastZooKeeperRelease}
+	require.ErrorContains(t, CheckRoute(last, last, true), "the cutover ends on 4.0")
 }

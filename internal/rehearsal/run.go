@@ -29,10 +29,12 @@ type Plan struct {
 }
 
 // CheckRoute says why the rehearsal cannot go from one release to the other, or nil.
-func CheckRoute(from, to *testenv.Release) error {
+func CheckRoute(from, to *testenv.Release, cutover bool) error {
 	switch {
 	case !from.AtLeast(2, 5) || from.AtLeast(4, 0):
 		return fmt.Errorf("cannot start from Kafka %s: the rehearsal starts from 2.5 to 3.9", from.Version)
+	case cutover && !to.AtLeast(4, 0):
+		return fmt.Errorf("cannot end on Kafka %s: the cutover ends on 4.0 or later", to.Version)
 	case !to.AtLeast(3, 9):
 		return fmt.Errorf("cannot end on Kafka %s: the rehearsal ends on 3.9 or later", to.Version)
 	}

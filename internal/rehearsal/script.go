@@ -106,7 +106,7 @@ func (r *run) seed(ctx context.Context) (err error) {
 		return err
 	}
 	// As after a rotation, only the dynamic settings now name a key store that exists.
-	if err := os.Remove(r.lab.keystore.path); err != nil || r.plan.Partitions == 0 {
+	if err := os.Remove(r.lab.keystore.KeyStore); err != nil || r.plan.Partitions == 0 {
 		return err
 	}
 	return r.lab.AddPartitions(ctx, r.plan.Partitions)
@@ -121,7 +121,7 @@ func (r *run) takeover(ctx context.Context) error {
 	if err := r.driver.through(ctx, r.driver.run("--until", "taken-over")); err != nil {
 		return err
 	}
-	return r.lab.settle(ctx, PhaseDualWrite)
+	return r.lab.Settle(ctx, PhaseDualWrite)
 }
 
 func (r *run) change(ctx context.Context) (err error) {
@@ -166,10 +166,10 @@ func (r *run) handover(ctx context.Context) error {
 	if err := r.driver.through(ctx, r.driver.run("--until", "handed-over", "--confirm", r.lab.ClusterID)); err != nil {
 		return err
 	}
-	if err := r.lab.awaitStock(ctx, r.lab.Nodes...); err != nil {
+	if err := r.lab.AwaitStock(ctx, r.lab.Nodes...); err != nil {
 		return err
 	}
-	if err := r.lab.settle(ctx, PhaseHandedOver); err != nil {
+	if err := r.lab.Settle(ctx, PhaseHandedOver); err != nil {
 		return err
 	}
 	after, err := r.lab.AwaitStatus(ctx, append(live, HasLeader)...)
@@ -185,7 +185,7 @@ func (r *run) decommission(ctx context.Context) error {
 	if err := r.driver.through(ctx, r.driver.run("--confirm", r.lab.ClusterID)); err != nil {
 		return err
 	}
-	if err := errors.Join(r.driver.close(), r.lab.settle(ctx, PhaseDecommissioned)); err != nil {
+	if err := errors.Join(r.driver.close(), r.lab.Settle(ctx, PhaseDecommissioned)); err != nil {
 		return err
 	}
 	r.check(reportCheck(r.lab.path("report.json")))
@@ -213,23 +213,30 @@ func (r *run) restartBroker(ctx context.Context) error {
 	return r.lab.CreateTopic(ctx, finalTopic)
 }
 
-func (r *run) tryGuarantees(ctx context.Context) error {
-	for _, g := range r.seeds.Guarantees() {
-		limited, cancel := context.WithTimeout(ctx, guaranteeTimeout)
-		err := r.lab.Await(limited, "it to hold", func() error { return g.Holds(limited) })
-		cancel()
-		if ctx.Err() != nil {
+// try gives each guarantee a time to hold in, and a line of the verdict.
+func (r *run) try(ctx context.Context, within time.Duration, guarantees ...Guarantee) error {
+	for _, g := range guarantees {
+		limited, cancel := context.WithTimeout(ctx, within)
+		err := g.Holds(limited)
+		if cancel(); ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		r.check(checkOf(g.Name, g.Claim, err))
 	}
-	if r.plan.Rollback {
-		limited, cancel := context.WithTimeout(ctx, guaranteeTimeout)
-		defer cancel()
-		r.check(checkOf("changes across the rollback", "the topic and ACL made in dual-write are as ZooKeeper's controller left them",
-			r.changes.AwaitAmended(limited)))
-	}
 	return nil
+}
+
+func (r *run) tryGuarantees(ctx context.Context) error {
+	var all []Guarantee
+	for _, g := range r.seeds.Guarantees() {
+		all = append(all, Guarantee{g.Name, g.Claim, func(ctx context.Context) error {
+			return r.lab.Await(ctx, "it to hold", func() error { return g.Holds(ctx) })
+		}})
+	}
+	if r.plan.Rollback {
+		all = append(all, Guarantee{"changes across the rollback", "the topic and ACL made in dual-write are as ZooKeeper's controller left them", r.changes.AwaitAmended})
+	}
+	return r.try(ctx, guaranteeTimeout, all...)
 }
 
 func (r *run) audit(ctx context.Context) error {
@@ -242,7 +249,7 @@ func (r *run) audit(ctx context.Context) error {
 	for _, p := range report.Pauses {
 		r.result.Pauses = append(r.result.Pauses, Pause{Client: p.Client, Seconds: seconds(p.Duration), Step: r.stepAt(p.Start)})
 	}
-	strays, ofDeleted, err := r.lab.scanStrays()
+	strays, ofDeleted, err := r.lab.Strays()
 	if err != nil {
 		return err
 	}

@@ -67,8 +67,8 @@ var storedSecret = regexp.MustCompile(`(?:salt|stored_key|server_key)=([^,"]+)|e
 // secretsOf lists every password and key of a rehearsal, and what ZooKeeper held of them: as text and as bytes.
 func secretsOf(t *testing.T, r *run) []string {
 	l := r.lab
-	secrets := append(slices.Clone(l.setUp.secrets), l.encoderSecret, l.tokenSecret, l.keystore.password,
-		r.seeds.password, r.seeds.keystore.password, r.changes.login.Pass)
+	secrets := append(slices.Clone(l.setUp.secrets), l.encoderSecret, l.tokenSecret, l.keystore.Password,
+		r.seeds.password, r.seeds.keystore.Password, r.changes.login.Pass)
 	binary := [][]byte{r.seeds.token.HMAC, r.changes.token.HMAC}
 
 	archive, err := os.Open(l.path("znodes.archive"))

@@ -4,12 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"kraftbridge/internal/kafka/effective"
+	"kraftbridge/testenv/secure"
 )
 
 const (
@@ -32,14 +32,14 @@ type Seeds struct {
 	lab      *Lab
 	password string
 	token    kadm.DelegationToken
-	keystore keystore
+	keystore secure.Stores
 	settings map[int]*effective.Settings // by broker, from the first time that the guarantees held
 }
 
 // Seed makes a SCRAM credential, ACLs, a quota, a delegation token, dynamic settings with a password among them, and
 // old records, and waits until all are in force.
 func (l *Lab) Seed(ctx context.Context) (*Seeds, error) {
-	store, err := newKeystore(l.path("dynamic.p12"))
+	store, err := newKeystore(l.path("dynamic-keystore"))
 	if err != nil {
 		return nil, err
 	}
@@ -122,14 +122,10 @@ func setQuota(ctx context.Context, admin *kadm.Client, op kadm.AlterClientQuotaO
 func (s *Seeds) setKeystore(ctx context.Context, admin *kadm.Client, op kadm.IncrementalOp) error {
 	var errs []error
 	for _, b := range s.lab.Brokers {
-		results, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{
-			{Op: op, Name: keystoreLocationKey, Value: &s.keystore.path},
-			{Op: op, Name: keystorePasswordKey, Value: &s.keystore.password},
-		}, int32(b.ID))
-		errs = append(errs, err)
-		for _, r := range results {
-			errs = append(errs, r.Err)
-		}
+		errs = append(errs, altered(admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{
+			{Op: op, Name: keystoreLocationKey, Value: &s.keystore.KeyStore},
+			{Op: op, Name: keystorePasswordKey, Value: &s.keystore.Password},
+		}, int32(b.ID))))
 	}
 	return doing("set a dynamic keystore", errs...)
 }
@@ -144,10 +140,3 @@ func createToken(ctx context.Context, b *Broker, owner scram.Auth) (kadm.Delegat
 }
 
 func (s *Seeds) login() scram.Auth { return scram.Auth{User: seedUser, Pass: s.password} }
-
-func doing(what string, errs ...error) error {
-	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("%s: %w", what, err)
-	}
-	return nil
-}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -49,28 +48,6 @@ func (s *Seeds) makeAged(ctx context.Context) error {
 	return doing("write old records", cl.ProduceSync(ctx, records...).FirstErr())
 }
 
-// SetDefault sets a dynamic default of the cluster, and waits until every broker that runs applies it.
-func (l *Lab) SetDefault(ctx context.Context, key, value string) error {
-	return l.WithAdmin(func(admin *kadm.Client) error {
-		results, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: key, Value: &value}})
-		for _, r := range results {
-			err = errors.Join(err, r.Err)
-		}
-		if err != nil {
-			return doing("set "+key, err)
-		}
-		return l.Await(ctx, key+"="+value, func() error {
-			return l.onEachBroker(func(ctx context.Context, b *Broker) error {
-				described, err := admin.DescribeBrokerConfigs(ctx, int32(b.ID))
-				if err == nil && !slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool { return c.Key == key && c.MaybeValue() == value }) {
-					return errors.New("it has another value")
-				}
-				return err
-			})(ctx)
-		})
-	})
-}
-
 // agedHolds reads every replica's size too, since a follower deletes by its own settings and then says nothing.
 func (s *Seeds) agedHolds(ctx context.Context) error {
 	return s.lab.WithAdmin(func(admin *kadm.Client) error {
@@ -89,10 +66,7 @@ func (s *Seeds) agedHolds(ctx context.Context) error {
 				holders++
 			}
 		}
-		if holders < min(initialBrokers, len(dirs)) {
-			return fmt.Errorf("only %d replicas still have the old records", holders)
-		}
-		return nil
+		return unless(holders >= min(initialBrokers, len(dirs)), "only %d replicas still have the old records", holders)
 	})
 }
 

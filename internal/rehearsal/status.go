@@ -98,37 +98,25 @@ func (l *Lab) AwaitStatus(ctx context.Context, conditions ...Condition) (s Statu
 // InPhase holds in one phase.
 func InPhase(phase string) Condition {
 	return func(s Status) error {
-		if s.Phase != phase {
-			return fmt.Errorf("the phase is %q, not %s", s.Phase, phase)
-		}
-		return nil
+		return unless(s.Phase == phase, "the phase is %q, not %s", s.Phase, phase)
 	}
 }
 
 // HasLeader holds when the quorum has a leader.
 func HasLeader(s Status) error {
-	if s.LeaderID <= 0 {
-		return errors.New("there is no leader")
-	}
-	return nil
+	return unless(s.LeaderID > 0, "there is no leader")
 }
 
 // BrokerIn holds when a broker is registered in a mode and unfenced.
 func BrokerIn(id int, mode string) Condition {
 	return func(s Status) error {
-		if !slices.ContainsFunc(s.Brokers, func(b BrokerStatus) bool { return b.ID == id && b.Mode == mode && !b.Fenced }) {
-			return fmt.Errorf("broker %d is not unfenced in mode %s", id, mode)
-		}
-		return nil
+		return unless(slices.ContainsFunc(s.Brokers, func(b BrokerStatus) bool { return b.ID == id && b.Mode == mode && !b.Fenced }), "broker %d is not unfenced in mode %s", id, mode)
 	}
 }
 
 // Compared holds once the bridge's verifier has compared the two stores.
 func Compared(s Status) error {
-	if !s.Verifier.Compared {
-		return errors.New("the verifier has not compared yet")
-	}
-	return nil
+	return unless(s.Verifier.Compared, "the verifier has not compared yet")
 }
 
 // Calm holds when nobody must act.

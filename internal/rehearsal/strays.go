@@ -10,14 +10,8 @@ import (
 var strayName = regexp.MustCompile(`^(.+)-\d+\.[0-9a-f]+-stray$`)
 
 // Strays lists the log directories that brokers have set aside. Replication refills such a replica, so nothing else
-// shows the loss. It leaves out the traffic's deleted topics: that is how Kafka treats a deletion that a broker missed.
-func (l *Lab) Strays() ([]string, error) {
-	strays, _, err := l.scanStrays()
-	return strays, err
-}
-
-// scanStrays also counts those that Strays leaves out.
-func (l *Lab) scanStrays() (strays []string, ofDeleted int, err error) {
+// shows the loss. It only counts the traffic's deleted topics: that is how Kafka treats a deletion that a broker missed.
+func (l *Lab) Strays() (strays []string, ofDeleted int, err error) {
 	for _, b := range l.Brokers {
 		for _, dir := range b.LogDirs {
 			entries, err := os.ReadDir(dir)

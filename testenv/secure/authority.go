@@ -72,6 +72,7 @@ type Stores struct {
 	Format               Format
 	KeyStore, TrustStore string // paths
 	Password             string
+	Issuer               *x509.Certificate
 }
 
 // Issue writes the stores of a new certificate. It replaces those of the same name and format, as a rotation does.
@@ -100,8 +101,8 @@ func (a *Authority) Issue(request Request, format Format) (Stores, error) {
 		return Stores{}, err
 	}
 	base := filepath.Join(a.dir, request.Name)
-	stores := Stores{format, base + ".keystore" + extensions[format], base + ".truststore" + extensions[format], a.Password}
-	return stores, errors.Join(stores.writeKey(key, certificate, a.certificate), stores.writeTrust(a.certificate))
+	stores := Stores{format, base + ".keystore" + extensions[format], base + ".truststore" + extensions[format], a.Password, a.certificate}
+	return stores, errors.Join(stores.writeKey(key, certificate), stores.writeTrust())
 }
 
 // Properties returns Kafka's keys for the stores, behind a prefix such as

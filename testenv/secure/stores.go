@@ -26,7 +26,7 @@ const (
 
 var extensions = map[Format]string{JKS: ".jks", PKCS12: ".p12", PEM: ".pem"}
 
-func (s Stores) writeKey(key *ecdsa.PrivateKey, certificate, issuer *x509.Certificate) error {
+func (s Stores) writeKey(key *ecdsa.PrivateKey, certificate *x509.Certificate) error {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
 		return err
@@ -35,12 +35,12 @@ func (s Stores) writeKey(key *ecdsa.PrivateKey, certificate, issuer *x509.Certif
 	switch s.Format {
 	case JKS:
 		data, err = s.encodeJKS(func(store jks.KeyStore) error {
-			chain := []jks.Certificate{jksCertificate(certificate), jksCertificate(issuer)}
+			chain := []jks.Certificate{jksCertificate(certificate), jksCertificate(s.Issuer)}
 			entry := jks.PrivateKeyEntry{CreationTime: time.Now(), PrivateKey: der, CertificateChain: chain}
 			return store.SetPrivateKeyEntry("key", entry, []byte(s.Password))
 		})
 	case PKCS12:
-		data, err = pkcs12.Modern2023.Encode(key, certificate, []*x509.Certificate{issuer}, s.Password)
+		data, err = pkcs12.Modern2023.Encode(key, certificate, []*x509.Certificate{s.Issuer}, s.Password)
 	case PEM:
 		data = append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), pemCertificate(certificate)...)
 	default:
@@ -52,15 +52,15 @@ func (s Stores) writeKey(key *ecdsa.PrivateKey, certificate, issuer *x509.Certif
 	return replaceFile(s.KeyStore, data)
 }
 
-func (s Stores) writeTrust(authority *x509.Certificate) (err error) {
-	data := pemCertificate(authority)
+func (s Stores) writeTrust() (err error) {
+	data := pemCertificate(s.Issuer)
 	switch s.Format {
 	case JKS:
 		data, err = s.encodeJKS(func(store jks.KeyStore) error {
-			return store.SetTrustedCertificateEntry("ca", jks.TrustedCertificateEntry{CreationTime: time.Now(), Certificate: jksCertificate(authority)})
+			return store.SetTrustedCertificateEntry("ca", jks.TrustedCertificateEntry{CreationTime: time.Now(), Certificate: jksCertificate(s.Issuer)})
 		})
 	case PKCS12:
-		data, err = pkcs12.Modern2023.EncodeTrustStore([]*x509.Certificate{authority}, s.Password)
+		data, err = pkcs12.Modern2023.EncodeTrustStore([]*x509.Certificate{s.Issuer}, s.Password)
 	}
 	if err != nil {
 		return err

@@ -86,7 +86,7 @@ func (t *Traffic) runTransaction(ctx context.Context, cl *kgo.Client, number int
 			h.writes[ids[i]].fate = aborted
 		}
 	})
-	if err := produceAll(ctx, cl, records); err != nil {
+	if err := Produce(ctx, cl, records...); err != nil {
 		return err
 	}
 	settle := func(f fate) {
@@ -108,8 +108,8 @@ func (t *Traffic) runTransaction(ctx context.Context, cl *kgo.Client, number int
 	return nil
 }
 
-// produceAll is ProduceSync, except that it ends with ctx even while a request is in flight.
-func produceAll(ctx context.Context, cl *kgo.Client, records []*kgo.Record) error {
+// Produce is ProduceSync, except that it ends with ctx even while a request is in flight.
+func Produce(ctx context.Context, cl *kgo.Client, records ...*kgo.Record) error {
 	done := make(chan error, 1)
 	go func() { done <- cl.ProduceSync(ctx, records...).FirstErr() }()
 	select {

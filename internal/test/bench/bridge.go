@@ -48,7 +48,7 @@ func (r *run) plan(ctx context.Context, measure Measure, zooKeeper string) error
 }
 
 func (r *run) measurePlan(ctx context.Context) error {
-	return r.plan(ctx, planTime, r.zooKeeper.address)
+	return r.plan(ctx, planTime, r.zooKeeper.server.Addr)
 }
 
 func (r *run) serve(n *testenv.Server) error {

@@ -46,7 +46,7 @@ const (
 // measureLatency runs plan through the same relay with and without a delay.
 func (r *run) measureLatency(ctx context.Context) error {
 	through := func(measure Measure, delay time.Duration) error {
-		relay, err := startRelay(r.zooKeeper.address, delay)
+		relay, err := startRelay(r.zooKeeper.server.Addr, delay)
 		if err != nil {
 			return err
 		}

@@ -134,7 +134,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	context.AfterFunc(ctx, func() { conn.Close() })
-	r.zooKeeper = store{conn, ensemble.Connect(), r.Shape}
+	r.zooKeeper = store{conn, ensemble.Nodes[0], r.Shape}
 	for id := range int32(brokerCount) {
 		b, err := newBroker(id, r.Shape, r.fail)
 		if err != nil {
@@ -154,7 +154,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 // describeNodes gives both sides the same properties.
 func (r *run) describeNodes() error {
 	for i := range nodeCount {
-		n, err := realtest.NewController(r.env, r.kafka, firstNodeID+i, realtest.MigrationController(r.zooKeeper.address))
+		n, err := realtest.NewController(r.env, r.kafka, firstNodeID+i, realtest.MigrationController(r.zooKeeper.server.Addr))
 		if err != nil {
 			return err
 		}
@@ -175,7 +175,7 @@ func (r *run) addresses() (addresses []string) {
 
 func (r *run) running() (nodes []*testenv.Server) {
 	for _, n := range r.nodes {
-		if n.Process != nil && n.Running() {
+		if n.Running() {
 			nodes = append(nodes, n)
 		}
 	}

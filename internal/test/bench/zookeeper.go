@@ -5,9 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +12,7 @@ import (
 
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/internal/zk/znode"
+	"kraftbridge/testenv"
 	"kraftbridge/zktree"
 )
 
@@ -29,8 +27,8 @@ const (
 // store is the benchmark's own access to ZooKeeper.
 type store struct {
 	*zkclient.Conn
-	address string
-	shape   Shape
+	server *testenv.ZooKeeperNode
+	shape  Shape
 }
 
 func stateJSON(partition int, leaderEpoch int32) []byte {
@@ -192,20 +190,11 @@ type zxidSample struct {
 	zxid int64
 }
 
-var zxidLine = regexp.MustCompile(`Zxid: 0x([0-9a-f]+)`)
-
 // sampleZxids dates ZooKeeper's writes until ctx ends. Unlike a watch, it costs the same however many there are.
 func (s store) sampleZxids(ctx context.Context) (samples []zxidSample) {
 	for ; ctx.Err() == nil; time.Sleep(zxidPoll) {
-		conn, err := net.Dial("tcp", s.address)
-		if err != nil {
-			continue // a missing sample can only make a time later
-		}
-		_, _ = io.WriteString(conn, "srvr")
-		reply, _ := io.ReadAll(conn)
-		conn.Close()
-		if m := zxidLine.FindSubmatch(reply); m != nil {
-			zxid, _ := strconv.ParseInt(string(m[1]), 16, 64)
+		text, _ := s.server.Statistic("Zxid") // a missing sample can only make a time later
+		if zxid, err := strconv.ParseInt(text, 0, 64); err == nil {
 			samples = append(samples, zxidSample{time.Now(), zxid})
 		}
 	}

@@ -53,7 +53,7 @@ func (c *cluster) startChurn(ctx context.Context, t *testing.T) *churn {
 	client, err := c.Client()
 	require.NoError(t, err)
 	looping, cancel := context.WithCancel(ctx)
-	brokers := c.runningBrokers()
+	brokers := c.RunningBrokers()
 	var running sync.WaitGroup
 	ch := &churn{cluster: c, loops: []*changeLoop{c.topicLoop(), c.configLoop(), c.aclLoop()}, stop: func() { cancel(); running.Wait() }}
 	t.Cleanup(func() { ch.stop(); client.Close() })

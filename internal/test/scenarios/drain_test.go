@@ -66,7 +66,7 @@ func (c *cluster) awaitDrained(ctx context.Context, t *testing.T, broker int32, 
 func (c *cluster) awaitUnthrottled(ctx context.Context, t *testing.T, topic string) {
 	t.Helper()
 	c.awaitTopicConfig(ctx, t, topic, followerThrottledReplicas, "")
-	for _, b := range c.runningBrokers() {
+	for _, b := range c.RunningBrokers() {
 		c.awaitBrokerConfig(ctx, t, b.ID, followerThrottledRate, "")
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -120,10 +119,6 @@ func (c *cluster) verified(t *testing.T, name string, run stepFunc) {
 
 func (c *cluster) broker(id int) *rehearsal.Broker { return c.Brokers[id-1] }
 
-func (c *cluster) runningBrokers() []*rehearsal.Broker {
-	return slices.DeleteFunc(slices.Clone(c.Brokers), func(b *rehearsal.Broker) bool { return !b.Running() })
-}
-
 // mirror starts the bridge and rolls every broker with the migration flag.
 func (c *cluster) mirror(ctx context.Context, t *testing.T) {
 	require.NoError(t, c.StartBridge(ctx))
@@ -134,7 +129,7 @@ func (c *cluster) audit(ctx context.Context, t *testing.T) {
 	report, err := c.Traffic.Audit(ctx)
 	require.NoError(t, err)
 	require.NoError(t, report.Err())
-	strays, err := c.Strays()
+	strays, _, err := c.Strays()
 	require.NoError(t, err)
 	require.Empty(t, strays)
 	t.Logf("%+v", report.Load)
@@ -160,7 +155,7 @@ func (c *cluster) soon(ctx context.Context, t *testing.T, what string, check fun
 // onEveryBroker waits until check passes for each running broker.
 func (c *cluster) onEveryBroker(ctx context.Context, t *testing.T, what string, check func(*rehearsal.Broker) error) {
 	t.Helper()
-	for _, b := range c.runningBrokers() {
+	for _, b := range c.RunningBrokers() {
 		c.soon(ctx, t, fmt.Sprintf("%s on broker %d", what, b.ID), func() error { return check(b) })
 	}
 }

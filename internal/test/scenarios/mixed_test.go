@@ -89,7 +89,7 @@ func (c *cluster) eachBrokerForwards(ctx context.Context, t *testing.T) {
 	client, err := c.Client()
 	require.NoError(t, err)
 	defer client.Close()
-	for _, b := range c.runningBrokers() {
+	for _, b := range c.RunningBrokers() {
 		topic, request := fmt.Sprintf("through.%d", b.ID), kmsg.NewPtrCreateTopicsRequest()
 		request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: topic, NumPartitions: 1, ReplicationFactor: 3}}
 		response, err := request.RequestWith(ctx, client.Broker(b.ID))

@@ -101,7 +101,7 @@ func TestWorkThatSpansTheTakeover(t *testing.T) {
 	c.step(t, "nothing is lost", func(ctx context.Context, t *testing.T) {
 		writeMore(ctx, t, "stock")
 		changes.requireKept(ctx, t)
-		strays, err := c.Strays()
+		strays, _, err := c.Strays()
 		require.NoError(t, err)
 		for _, stray := range strays {
 			require.Contains(t, stray, "doomed-0.", "only a deletion that a broker missed may leave one")
@@ -110,7 +110,7 @@ func TestWorkThatSpansTheTakeover(t *testing.T) {
 }
 
 func (c *cluster) setReplicationRates(ctx context.Context, t *testing.T, rate string) {
-	for _, b := range c.runningBrokers() {
+	for _, b := range c.RunningBrokers() {
 		require.NoError(t, c.alterConfigs(ctx, kmsg.ConfigResourceTypeBroker, fmt.Sprint(b.ID), map[string]string{leaderThrottledRate: rate, followerThrottledRate: rate}))
 		c.awaitBrokerConfig(ctx, t, b.ID, followerThrottledRate, rate)
 	}
@@ -162,7 +162,7 @@ func (c *cluster) deletionIsFinished(ctx context.Context, t *testing.T) {
 	for _, parent := range []string{"/admin/delete_topics/", "/brokers/topics/", "/config/topics/"} {
 		require.ErrorIs(t, readZnode(ctx, t, tree, parent+"doomed").Err, zktree.ErrNoNode, parent)
 	}
-	for _, b := range c.runningBrokers() {
+	for _, b := range c.RunningBrokers() {
 		c.awaitOffDisk(ctx, t, b, "doomed")
 	}
 	absent := c.broker(4)

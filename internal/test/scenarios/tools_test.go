@@ -158,7 +158,7 @@ func (c *cluster) quorumTool(ctx context.Context, t *testing.T) {
 	describe := "--bootstrap-controller " + c.Controllers() + " describe "
 	require.Regexp(t, fmt.Sprintf(`LeaderId:\s+%d\n`, leader.ID), c.bareTool(ctx, t, "metadata-quorum", describe+"--status"))
 	replication := c.bareTool(ctx, t, "metadata-quorum", describe+"--replication")
-	for _, b := range c.runningBrokers() {
+	for _, b := range c.RunningBrokers() {
 		require.Regexp(t, fmt.Sprintf(`(?m)^%d\s.*Observer`, b.ID), replication)
 	}
 

@@ -4,10 +4,8 @@ package jars
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -79,22 +77,11 @@ func Sums(dir string) (map[string]string, error) {
 		if filepath.Ext(e.Name()) != ".jar" {
 			continue
 		}
-		if sums[e.Name()], err = sum(filepath.Join(dir, e.Name())); err != nil {
+		jar, err := os.ReadFile(filepath.Join(dir, e.Name()))
+		if err != nil {
 			return nil, err
 		}
+		sums[e.Name()] = fmt.Sprintf("%x", sha256.Sum256(jar))
 	}
 	return sums, nil
-}
-
-func sum(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	h := sha256.New()
-	if _, err := io.Copy(h, f); err != nil {
-		return "", err
-	}
-	return hex.EncodeToString(h.Sum(nil)), nil
 }
