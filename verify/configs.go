@@ -2,11 +2,11 @@ package verify
 
 import (
 	"maps"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 )
@@ -15,7 +15,10 @@ import (
 const Withheld = "<redacted>"
 
 // retired matches [RetiredConfigs], as topics and as brokers name them.
-var retired = regexp.MustCompile(`^(log\.)?message\.(format\.version|downconversion\.enable|timestamp\.difference\.max\.ms)$`)
+func retired(name string) bool {
+	_, removed := release.Latest.RemovedFromTopics(strings.TrimPrefix(name, "log."))
+	return removed
+}
 
 func (c *comparison) config(resource metadata.ConfigResource) {
 	aspect := OtherConfigs
@@ -40,7 +43,7 @@ func (c *comparison) configFields(own, other map[string]string) fields {
 	for name, text := range own {
 		v := value{text: text, secret: !config.Public(name, text)}
 		switch {
-		case !c.shared.has(Passwords) && znode.IsPassword(name), !c.shared.has(RetiredConfigs) && retired.MatchString(name):
+		case !c.shared.has(Passwords) && znode.IsPassword(name), !c.shared.has(RetiredConfigs) && retired(name):
 			continue
 		case !c.shared.has(SecretValues) && (text == Withheld || other[name] == Withheld):
 			v = value{secret: true}

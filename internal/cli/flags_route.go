@@ -54,7 +54,7 @@ type targetFlag struct{ release release.Release }
 
 func (t *targetFlag) add(command *cobra.Command) {
 	t.release = release.DefaultTarget
-	command.Flags().Var(t, "to", "Kafka `RELEASE` to end on: 3.9, or 4.0 to 4.4")
+	command.Flags().Var(t, "to", "Kafka `RELEASE` to end on: "+release.Targets)
 }
 
 func (t *targetFlag) String() string { return t.release.String() }

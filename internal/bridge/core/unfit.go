@@ -8,7 +8,7 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
-	"kraftbridge/internal/kafka/topicconfig"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/metadata"
 )
 
@@ -31,7 +31,7 @@ func (c *Core) judgeSettings(resource metadata.ConfigResource) {
 	rules, values := c.cfg.Controller, c.ledger.image.Config(resource)
 	delete(c.leader.unfit, resource)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if _, dropped := topicconfig.DroppedByKafka4(name); dropped {
+		if _, dropped := release.Latest.RemovedFromTopics(name); dropped {
 			continue // a broker ignores it
 		}
 		if err := rules.Unfit(resource.Type, name, values[name]); err != nil {

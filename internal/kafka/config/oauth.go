@@ -17,7 +17,7 @@ const AllowUnverified = "sasl.oauthbearer.allow.unverified."
 func Unverified(p *props.Props, claim string, to release.Release) (prefixes []string) {
 	for _, key := range p.Keys() {
 		prefix, ok := strings.CutSuffix(key, "oauthbearer.sasl.server.callback.handler.class")
-		if !ok || to < release.Kafka44 || Successor(p.String(key, ""), to) != oauthPackage+"OAuthBearerValidatorCallbackHandler" {
+		if !ok || !to.Has(release.ExpectedClaims) || to.Successor(p.String(key, "")) != oauthPackage+"OAuthBearerValidatorCallbackHandler" {
 			continue
 		}
 		value := func(key string) string {

@@ -47,7 +47,7 @@ func Plugins(p *props.Props) []Plugin {
 	var plugins []Plugin
 	for _, key := range p.Keys() {
 		kind, ok := pluginKind(key)
-		if ok && slices.ContainsFunc(p.List(key), func(class string) bool { return custom(key, kind, Successor(class, release.Kafka44)) }) {
+		if ok && slices.ContainsFunc(p.List(key), func(class string) bool { return custom(key, kind, release.Latest.Successor(class)) }) {
 			plugins = append(plugins, Plugin{key, kind})
 		}
 	}

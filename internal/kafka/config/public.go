@@ -3,6 +3,8 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"kraftbridge/internal/kafka/release"
 )
 
 // clientMetricsKeys are those of a client-metrics subscription.
@@ -12,9 +14,9 @@ var clientMetricsKeys = []string{"metrics", "interval.ms", "match"}
 // own, of a broker, topic or group, that no release calls a password. A plugin's key may hold anything, and so may a URL.
 func Public(key, value string) bool {
 	key = BaseKey(key)
-	revisions := slices.Concat(definitions()[Broker][key], definitions()[Topic][key], definitions()[Broker]["group."+key])
+	revisions := slices.Concat(release.Broker.History(key), release.Topic.History(key), release.Broker.History("group."+key))
 	switch {
-	case slices.ContainsFunc(revisions, func(r revision) bool { return r.Type == "password" }):
+	case slices.ContainsFunc(revisions, func(d release.Definition) bool { return d.Type == "password" }):
 		return false
 	case strings.HasSuffix(key, ".url"), strings.Contains(value, "://") && strings.ContainsAny(value, "@?"):
 		return false

@@ -12,27 +12,6 @@ import (
 // JMXReporter publishes metrics over JMX. Kafka 3 adds it to metric.reporters; in Kafka 4 it is only that key's default.
 const JMXReporter = "org.apache.kafka.common.metrics.JmxReporter"
 
-// lostClasses holds the classes of Kafka's own that a key can name and a later release does not have.
-var lostClasses = map[string]struct {
-	in        release.Release
-	successor string // empty if the class can simply be left out
-}{
-	SimpleAclAuthorizer: {release.Kafka30, AclAuthorizer},
-	"org.apache.kafka.common.security.auth.DefaultPrincipalBuilder": {release.Kafka30, "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"},
-	"kafka.metrics.KafkaYammerMetrics":                              {release.Kafka30, ""}, // never a reporter
-	AclAuthorizer:                                                   {release.Kafka40, StandardAuthorizer},
-	oauthPackage + "secured.OAuthBearerLoginCallbackHandler":        {release.Kafka40, oauthPackage + "OAuthBearerLoginCallbackHandler"},
-	oauthPackage + "secured.OAuthBearerValidatorCallbackHandler":    {release.Kafka40, oauthPackage + "OAuthBearerValidatorCallbackHandler"},
-}
-
-// Successor returns the class that release to has in place of one of Kafka's own, or the class itself.
-func Successor(class string, to release.Release) string {
-	if lost, ok := lostClasses[class]; ok && lost.in <= to {
-		return Successor(lost.successor, to)
-	}
-	return class
-}
-
 // neverEmpty holds the lists that Kafka 4.2 refuses when they have no item.
 var neverEmpty = []string{
 	"advertised.listeners", ControllerListeners, "group.consumer.assignors", "group.coordinator.rebalance.protocols",
@@ -41,7 +20,7 @@ var neverEmpty = []string{
 
 // isList goes by the latest release: earlier ones call some lists strings, and split them all the same.
 func isList(key string) bool {
-	d, _ := Broker.Define(BaseKey(key), Surveyed[len(Surveyed)-1])
+	d, _ := release.Broker.Define(BaseKey(key), release.Latest)
 	return d.Type == "list"
 }
 
@@ -60,20 +39,20 @@ func items(value string) []string {
 // repeated items, a lost class gives way to its successor, and a number rises to the least. If keep is false, the key
 // must be left out.
 func Fit(key, value string, to release.Release) (fitted string, keep bool) {
-	if least, bounded := Minimum(key, to); bounded {
+	if least, bounded := to.Minimum(key); bounded {
 		if n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64); err == nil && n < least {
 			return strconv.FormatInt(least, 10), n != -1 // which stands for the default in Kafka 3
 		}
 	}
 	if !isList(key) {
-		if successor := Successor(strings.TrimSpace(value), to); successor != strings.TrimSpace(value) {
+		if successor := to.Successor(strings.TrimSpace(value)); successor != strings.TrimSpace(value) {
 			return successor, successor != ""
 		}
 		return value, true
 	}
 	var kept []string
 	for _, item := range items(value) {
-		if item = Successor(item, to); item != "" && !slices.Contains(kept, item) {
+		if item = to.Successor(item); item != "" && !slices.Contains(kept, item) {
 			kept = append(kept, item)
 		}
 	}
@@ -87,25 +66,25 @@ func Fit(key, value string, to release.Release) (fitted string, keep bool) {
 // It quotes only values that are no secret.
 func Refuses(key, value string, to release.Release) error {
 	value = strings.TrimSpace(value)
-	d, defined := Broker.Define(BaseKey(key), to)
+	d, defined := release.Broker.Define(BaseKey(key), to)
 	if !defined || d.Type == "password" {
 		return nil
 	}
-	if least, bounded := Minimum(key, to); bounded {
+	if least, bounded := to.Minimum(key); bounded {
 		d.Valid = fmt.Sprintf("[%d,...]", least)
 	}
 	if err := d.Check(value); err != nil {
 		return fmt.Errorf("%s is %.100q, and Kafka %s %w", key, value, to, err)
 	}
 	for _, class := range items(value) {
-		if successor := Successor(class, to); successor != class && successor != "" {
+		if successor := to.Successor(class); successor != class && successor != "" {
 			return fmt.Errorf("%s names %s, and Kafka %s has %s in its place", key, class, to, successor)
 		} else if successor != class {
 			return fmt.Errorf("%s names %s, which Kafka %s does not have", key, class, to)
 		}
 	}
 	switch {
-	case d.Type != "list" || to < release.Kafka42:
+	case d.Type != "list" || !to.Has(release.StrictLists):
 	case slices.Contains(items(value), ""):
 		return fmt.Errorf("%s has an empty item, which Kafka %s refuses: remove the stray comma", key, to)
 	case value == "" && slices.Contains(neverEmpty, key):

@@ -18,7 +18,7 @@ var stepKeys = []string{
 func (r restart) planned(key string) bool {
 	was, had := r.before.Broker[key]
 	is, has := r.after.Broker[key]
-	_, removed := config.Removed(key, release.Kafka44)
+	_, removed := release.Latest.Removed(key)
 	switch {
 	case removed && (r.before.Release != r.after.Release || was.Hidden || is.Hidden), key == config.MessageFormat:
 		return true
@@ -42,7 +42,7 @@ func (r restart) ofControllerListener(key string) bool {
 // succeeds reports whether the key is the new name of one that is set.
 func succeeds(key string, s *Settings) bool {
 	for old, setting := range s.Broker {
-		if removal, _ := config.Removed(old, release.Kafka44); setting.Source != Default && slices.Contains(removal.Successors, key) {
+		if removal, _ := release.Latest.Removed(old); setting.Source != Default && slices.Contains(removal.Successors, key) {
 			return true
 		}
 	}

@@ -1,9 +1,13 @@
 // Package release knows Kafka's releases: what each supports, drops, defaults to and gets wrong.
+//
+// To add a release, give it a row in table.go and run go generate. The tests then name each difference that the row
+// or defaults.go has yet to account for.
 package release
 
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,9 +22,10 @@ type Release int
 const (
 	Kafka011 Release = 11  // message format v2
 	Kafka20  Release = 200 // the oldest with a route
+	Kafka27  Release = 207 // /feature is enabled
 	Kafka28  Release = 208 // topic ids
 	Kafka30  Release = 300
-	Kafka34  Release = 304
+	Kafka33  Release = 303 // /feature has version 2
 	Kafka36  Release = 306 // the oldest that migrates
 	Kafka37  Release = 307 // several log directories
 	Kafka39  Release = 309 // the last with ZooKeeper
@@ -33,6 +38,9 @@ const (
 
 // DefaultTarget is the release that a migration ends on unless told otherwise.
 const DefaultTarget = Kafka42
+
+// Targets says in words which releases a migration can end on.
+var Targets = "3.9, or 4.0 to " + Latest.String()
 
 var releasePattern = regexp.MustCompile(`(?i)^v?(\d{1,2})\.(\d{1,2})(\.\d+){0,2}(-IV\d+)?$`)
 
@@ -56,8 +64,8 @@ func Parse(text string) (Release, error) {
 // 3.7.1 and 3.8.0 forget log.retention.hours (KAFKA-17584).
 func ParseTarget(text string) (Release, error) {
 	r, err := Parse(text)
-	if err != nil || r != Kafka39 && r < Kafka40 || r > Kafka44 {
-		return 0, fmt.Errorf("%.40q is not a release that a migration can end on: want 3.9, or 4.0 to 4.4", text)
+	if err != nil || r < Kafka39 || !slices.ContainsFunc(table, func(row row) bool { return row.release == r }) {
+		return 0, fmt.Errorf("%.40q is not a release that a migration can end on: want %s", text, Targets)
 	}
 	return r, nil
 }

@@ -1,6 +1,5 @@
 // Package topicconfig knows Kafka 3.9's topic configs: their names, types,
-// ranges and defaults, the broker keys that stand behind them, and what Kafka 4
-// no longer takes.
+// ranges and defaults, and the broker keys that stand behind them.
 package topicconfig
 
 import "math"
@@ -106,4 +105,12 @@ func BrokerKeys() []string {
 		}
 	}
 	return keys
+}
+
+// InheritedFrom returns the strongest broker key that sets a config's default, or "" if none does.
+func InheritedFrom(name string) string {
+	if synonyms := byName[name].synonyms; len(synonyms) > 0 {
+		return synonyms[0].name
+	}
+	return ""
 }

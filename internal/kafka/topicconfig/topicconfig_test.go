@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"kraftbridge/internal/kafka/release"
 )
 
 func TestTableIsSortedAndTakesItsDefaults(t *testing.T) {
@@ -67,12 +69,12 @@ func TestValidateAcrossConfigs(t *testing.T) {
 }
 
 func TestKafka4(t *testing.T) {
-	for name := range dropped {
-		_, gone := DroppedByKafka4(name)
+	for _, name := range []string{"message.downconversion.enable", "message.format.version", "message.timestamp.difference.max.ms"} {
+		_, gone := release.Latest.RemovedFromTopics(name)
 		require.True(t, gone && Known(name), name)
 	}
-	require.Error(t, RefusedByKafka4("segment.bytes", "1048575"))
-	require.NoError(t, RefusedByKafka4("segment.bytes", "1048576"))
+	require.Error(t, Refuses("segment.bytes", "1048575", release.Kafka40))
+	require.NoError(t, Refuses("segment.bytes", "1048576", release.Kafka40))
 }
 
 func FuzzCheck(f *testing.F) {

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"kraftbridge/internal/kafka/topicconfig"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
@@ -97,7 +97,7 @@ func (s *survey) describeConfigs(ctx context.Context, client *wire.Client, kind 
 
 // onlyBeforeKafka4 tells the releases apart: a broker shows a value, if only the default, for each key that it knows.
 func onlyBeforeKafka4(config kmsg.DescribeConfigsResponseResourceConfig) bool {
-	_, dropped := topicconfig.DroppedByKafka4(config.Name)
+	_, dropped := release.Latest.RemovedFromTopics(config.Name)
 	return dropped && config.Value != nil
 }
 

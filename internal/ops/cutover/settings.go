@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/topicconfig"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
@@ -33,7 +34,7 @@ func (c *conversion) convertSettings() {
 
 func (c *conversion) convertTopicSetting(resource metadata.ConfigResource, key, value string) {
 	on := strings.EqualFold(strings.TrimSpace(value), "true")
-	_, dropped := topicconfig.DroppedByKafka4(key)
+	_, dropped := release.Latest.RemovedFromTopics(key)
 	switch err := cmp.Or(topicconfig.Check(key, value), topicconfig.Refuses(key, value, c.build.Target)); {
 	case key == "remote.storage.enable" && on:
 		c.refuse(resource.String(), "Take the live route: see migrator plan.", "it is tiered, and the cutover cannot check records that are not on the brokers' disks")
@@ -49,7 +50,7 @@ func (c *conversion) convertTopicSetting(resource metadata.ConfigResource, key, 
 }
 
 func (c *conversion) convertBrokerSetting(resource metadata.ConfigResource, key, value string) {
-	removal, removed := config.Removed(key, c.build.Target)
+	removal, removed := c.build.Target.Removed(key)
 	switch err := config.Refuses(key, value, c.build.Target); {
 	case removed:
 		c.drop(resource, key, removal.Successors...)

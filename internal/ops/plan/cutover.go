@@ -65,7 +65,7 @@ func (a *assessment) cutoverOffer() string {
 
 func (a *assessment) cutoverRoute() Route {
 	rolls := 2
-	if a.versions.needsBinaries(a.To) {
+	if a.versions.needsBinaries() {
 		rolls++
 	}
 	return Route{

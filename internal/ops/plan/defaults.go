@@ -21,25 +21,25 @@ var (
 // checkChangedDefaults names what the brokers' files will do otherwise on the target, and what config keeps as it is.
 func (a *assessment) checkChangedDefaults() {
 	from := a.origin()
-	if from < config.Surveyed[0] {
-		a.skip("The defaults that changed between Kafka %s and %s: read Kafka's upgrade notes.", from, config.Surveyed[0])
+	if from < release.Oldest {
+		a.skip("The defaults that changed between Kafka %s and %s: read Kafka's upgrade notes.", from, release.Oldest)
 	}
-	for _, c := range config.DefaultChanges(from, a.To) {
+	for _, c := range release.DefaultChanges(from, a.To) {
 		switch {
 		case !a.relevant(c.Key):
-		case c.Treatment == config.Listed:
+		case c.Treatment == release.Listed:
 			a.add(defaultChanged, c.Key, "From Kafka %s to %s the default goes from %s to %s: %s.", from, a.To, c.Old, c.New, c.Effect)
 		case c.Key == config.TimestampAfter:
 			a.add(futureTimestamps, "--to", "By default on Kafka %s %s, so config writes the old %s into the brokers' files.", a.To, c.Effect, c.Key)
-		case c.Treatment == config.Kept:
+		case c.Treatment == release.Kept:
 			a.add(defaultKept, c.Key, "By default on Kafka %s %s, so config writes the old value into the brokers' files.", a.To, c.Effect)
 		}
 	}
 	differs, fitted := places{}, places{}
 	for _, b := range a.static() {
 		for _, key := range b.Keys() {
-			_, removed := config.Removed(key, a.To)
-			_, bounded := config.Minimum(key, a.To)
+			_, removed := a.To.Removed(key)
+			_, bounded := a.To.Minimum(key)
 			switch value, keep := config.Fit(key, b.String(key, ""), a.To); {
 			case removed || bounded || key == config.Authorizer: // these have findings of their own
 			case !keep || value != b.String(key, ""):
@@ -65,7 +65,7 @@ func (a *assessment) origin() release.Release {
 	case len(v.protocols) > 0:
 		return v.sorted()[0]
 	case v.below != 0:
-		return config.Surveyed[0]
+		return release.Oldest
 	}
 	return release.Kafka36 // as the route assumes
 }

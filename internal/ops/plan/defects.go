@@ -23,8 +23,7 @@ var (
 // Defects finds the faults of Kafka's own releases that can lose records on the way to release to. image is nil if the
 // cluster was not read. brokers add their static settings and, where it is known, their release.
 func Defects(to release.Release, image *metadata.Image, brokers ...BrokerSettings) (findings []problem.Problem) {
-	// The coordinator takes a partition without a leader for deleted, and never sends it the transaction's marker.
-	if to >= release.Kafka43 {
+	if to.Has(release.MarkerDefect) {
 		findings = append(findings, markerDefect.finding("--to", "Brokers of Kafka "+to.String()+
 			" can lose a committed transaction, or show an aborted one, if it ends while one of its partitions has no leader."))
 	}
@@ -32,16 +31,11 @@ func Defects(to release.Release, image *metadata.Image, brokers ...BrokerSetting
 	for _, b := range brokers {
 		releases = append(releases, b.Release)
 	}
-	if i := slices.IndexFunc(releases, countsTwice); i >= 0 && image != nil {
+	faulty := func(r release.Release) bool { return r.Has(release.RetentionDefect) }
+	if i := slices.IndexFunc(releases, faulty); i >= 0 && image != nil {
 		findings = append(findings, retentionDefects(releases[i], image, brokers)...)
 	}
 	return findings
-}
-
-// countsTwice reports whether a new leader may apply retention.bytes before it has learnt what is in remote storage.
-// 3.7 and 3.8 learn that first, in the same task. 4.3 is mended from 4.3.2 on, which a Release cannot tell.
-func countsTwice(r release.Release) bool {
-	return r == release.Kafka36 || release.Kafka39 <= r && r <= release.Kafka43
 }
 
 func retentionDefects(faulty release.Release, image *metadata.Image, brokers []BrokerSettings) (findings []problem.Problem) {

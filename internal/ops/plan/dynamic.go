@@ -40,14 +40,14 @@ func (a *assessment) checkTopicSettings() {
 		}
 		path, values := znode.ConfigPath(resource), image.Config(resource)
 		for _, key := range slices.Sorted(maps.Keys(values)) {
-			advice, removed := topicconfig.DroppedByKafka4(key)
+			advice, removed := a.To.RemovedFromTopics(key)
 			refused := topicconfig.Refuses(key, values[key], a.To)
 			switch err := topicconfig.Check(key, values[key]); {
 			case !topicconfig.Known(key):
 				a.add(settingUnknown, path, "Kafka has no topic setting %.100q.", key)
-			case removed && a.toKafka4() && a.losesBound(key, values):
+			case removed && a.losesBound(key, values):
 				a.add(boundDropped, path, "Kafka %s ignores %s, so the topic would take or refuse other records than it does now.", a.To, key)
-			case removed && a.toKafka4():
+			case removed:
 				a.add(settingRemoved, path, "Kafka %s no longer has %s: %s.", a.To, key, advice)
 			case err != nil:
 				a.add(settingRefused, path, "Kafka refuses this: %v.", err)
@@ -95,11 +95,10 @@ func (a *assessment) checkDynamicSettings() {
 	a.checkMinISR()
 }
 
-// checkMinISR finds the brokers' values that the feature upgrade replaces: from 4.1 on it switches eligible leader
-// replicas on, and then the whole cluster has one default.
+// checkMinISR finds the brokers' values that the feature upgrade replaces.
 func (a *assessment) checkMinISR() {
 	const key = "min.insync.replicas"
-	if a.To < release.Kafka41 {
+	if !a.To.Has(release.EligibleLeaders) {
 		return
 	}
 	image := a.View.Image
@@ -121,7 +120,7 @@ func (a *assessment) checkMinISR() {
 
 func (a *assessment) checkDynamicSetting(p *props.Props, key string, perBroker bool) {
 	path := p.Source()
-	removal, removed := config.Removed(key, a.To)
+	removal, removed := a.To.Removed(key)
 	switch refused := config.Refuses(key, p.String(key, ""), a.To); {
 	case removed:
 		a.add(settingRemoved, path, "Kafka %s no longer has %s.%s", a.To, key, successorsOf(removal))
@@ -158,7 +157,7 @@ func whereItApplies(key string) string {
 	return "they read it only from their file"
 }
 
-func successorsOf(removal config.Removal) string {
+func successorsOf(removal release.Removal) string {
 	if len(removal.Successors) == 0 {
 		return ""
 	}

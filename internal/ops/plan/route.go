@@ -49,7 +49,7 @@ func (a *assessment) route() Route {
 		return a.cutoverRoute()
 	}
 	route := Route{Name: LiveRoute, Alternative: a.cutoverOffer()}
-	if a.versions.needsBinaries(a.To) {
+	if a.versions.needsBinaries() {
 		route.Steps = append(route.Steps, a.binariesStep())
 	}
 	route.Steps = append(route.Steps, a.words().steps(a.versions.low())...)

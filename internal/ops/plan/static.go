@@ -54,10 +54,10 @@ func (a *assessment) checkBrokerSettings() {
 	removed, raised, lost := places{}, places{}, places{}
 	for _, b := range a.static() {
 		for _, key := range b.Keys() {
-			removal, gone := config.Removed(key, a.To)
-			least, bounded := config.Minimum(key, a.To)
+			removal, gone := a.To.Removed(key)
+			least, bounded := a.To.Minimum(key)
 			switch value, _ := b.Int(key, least, math.MinInt64, math.MaxInt64); {
-			case gone && removal.In == release.Kafka30 && a.versions.needsBinaries(a.To):
+			case gone && removal.In == release.Kafka30 && a.versions.needsBinaries():
 				lost.note(b.Props, key)
 			case gone:
 				removed.note(b.Props, key)
@@ -70,11 +70,11 @@ func (a *assessment) checkBrokerSettings() {
 		a.add(fileKeyLost, key, "Kafka 3 ignores this key in silence. It is set in %s.", where)
 	})
 	removed.each(func(key, where string) {
-		removal, _ := config.Removed(key, a.To)
+		removal, _ := a.To.Removed(key)
 		a.add(fileKeyRemoved, key, "Kafka %s no longer has this key, which is set in %s.%s", a.To, where, successorsOf(removal))
 	})
 	raised.each(func(key, where string) {
-		least, _ := config.Minimum(key, a.To)
+		least, _ := a.To.Minimum(key)
 		a.add(fileKeyRaised, key, "Kafka %s accepts no less than %d, and it is lower in %s.", a.To, least, where)
 	})
 	a.checkGeneratedIDs()

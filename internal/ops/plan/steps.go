@@ -87,7 +87,7 @@ func (a *assessment) walk(given *nodeconfig.Config, cutover bool, to release.Rel
 		if step.From == 0 && len(a.versions.binaries) > 0 {
 			step.From = a.versions.binaries[0]
 		}
-		w.moveBroker(b.ID, step, cutover, a.versions.needsBinaries(to))
+		w.moveBroker(b.ID, step, cutover, a.versions.needsBinaries())
 	}
 	return w
 }

@@ -74,18 +74,6 @@ func (a *assessment) settingsEverywhere() (all []*props.Props) {
 	return all
 }
 
-// allowLists are the Java options without which a release refuses the values of some keys, whatever their prefix.
-var allowLists = []struct {
-	option string
-	since  release.Release
-	keys   []string
-}{
-	{"org.apache.kafka.sasl.oauthbearer.allowed.urls", release.Kafka40,
-		[]string{"sasl.oauthbearer.jwks.endpoint.url", "sasl.oauthbearer.token.endpoint.url"}},
-	{"org.apache.kafka.sasl.oauthbearer.allowed.files", release.Kafka41,
-		[]string{"sasl.oauthbearer.assertion.file", "sasl.oauthbearer.assertion.private.key.file", "sasl.oauthbearer.assertion.template.file"}},
-}
-
 // barredModules are the login modules that every target refuses by default.
 var barredModules = []string{"com.sun.security.auth.module.JndiLoginModule", "com.sun.security.auth.module.LdapLoginModule"}
 
@@ -103,15 +91,15 @@ func (a *assessment) checkJavaOptions() {
 		}
 		return slices.Sorted(maps.Keys(found))
 	}
-	for _, list := range allowLists {
+	for _, list := range a.To.AllowLists() {
 		values := map[string]bool{}
-		keys := having(list.keys, func(value string) bool {
+		keys := having(list.Keys, func(value string) bool {
 			values[withoutSecrets(value)] = true
 			return true
 		})
-		if len(keys) > 0 && a.To >= list.since {
-			a.add(javaOption, list.option, "With %s, Kafka %s starts only if it has the Java option -D%s=%s",
-				some(keys), a.To, list.option, strings.Join(slices.Sorted(maps.Keys(values)), ","))
+		if len(keys) > 0 {
+			a.add(javaOption, list.Option, "With %s, Kafka %s starts only if it has the Java option -D%s=%s",
+				some(keys), a.To, list.Option, strings.Join(slices.Sorted(maps.Keys(values)), ","))
 		}
 	}
 	barred := slices.Clone(barredModules)
@@ -157,7 +145,7 @@ func (a *assessment) checkAudiences() {
 
 func (a *assessment) checkACLHosts() {
 	for acl := range a.View.Image.ACLs() {
-		if a.To >= release.Kafka44 && strings.Contains(acl.Host, "/") {
+		if a.To.Has(release.HostRanges) && strings.Contains(acl.Host, "/") {
 			resource := metadata.ResourcePattern{Type: acl.ResourceType, Name: acl.ResourceName, Pattern: acl.PatternType}
 			a.add(rangeACL, znode.ACLPath(resource), "An ACL of %.100q has the host %.100q, which matches no client today. Kafka %s reads it as a range of addresses, and applies it.",
 				acl.Principal, acl.Host, a.To)

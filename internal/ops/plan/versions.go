@@ -34,12 +34,6 @@ type versions struct {
 	below release.Release
 }
 
-// The protocol versions that changed /feature.
-const (
-	featureEnabled  release.Release = 207
-	featureVersion2 release.Release = 303
-)
-
 func readVersions(f *Facts) versions {
 	v := versions{protocols: map[release.Release]bool{}, written: map[string][]string{}}
 	for _, b := range f.Brokers {
@@ -55,11 +49,11 @@ func readVersions(f *Facts) versions {
 	v.binaries = slices.Compact(v.binaries)
 	switch {
 	case f.Znodes.FeatureVersion == 0:
-		v.below = featureEnabled
+		v.below = release.Kafka27
 	case slices.ContainsFunc(f.View.Findings, func(f problem.Problem) bool { return f.Code == zkreader.CodeMissingTopicID }):
 		v.below = release.Kafka28
 	case f.Znodes.FeatureVersion == 1:
-		v.below = featureVersion2
+		v.below = release.Kafka33
 	}
 	return v
 }
@@ -99,7 +93,7 @@ func (v versions) low() bool {
 }
 
 // needsBinaries reports whether brokers must first be rolled onto a later Kafka 3.
-func (v versions) needsBinaries(release.Release) bool {
+func (v versions) needsBinaries() bool {
 	return v.low() && (len(v.binaries) == 0 || v.binaries[0] < release.Kafka39)
 }
 
@@ -112,7 +106,7 @@ func (v versions) describe() string {
 	case v.below != 0:
 		return fmt.Sprintf("Kafka below protocol version %s", v.below)
 	}
-	return fmt.Sprintf("Kafka %s or later", featureVersion2)
+	return fmt.Sprintf("Kafka %s or later", release.Kafka33)
 }
 
 // level is the metadata version at which the cluster will migrate, as config
@@ -159,7 +153,8 @@ func (a *assessment) checkVersions() {
 		a.checkLevel(level)
 	}
 	a.checkLogDirs(level)
-	if slices.Contains(v.binaries, release.Kafka36) && !v.needsBinaries(a.To) {
+	faulty := func(r release.Release) bool { return r.Has(release.ThrottleDefect) }
+	if slices.ContainsFunc(v.binaries, faulty) && !v.needsBinaries() {
 		a.add(throttleBug, key, "With the migration flag on and before the takeover, Kafka 3.6 fails to set a throttle on several brokers at once.")
 	}
 }
@@ -174,7 +169,7 @@ func (a *assessment) checkLevel(level metadata.Level) {
 		unfit("a migration needs %s or later", metadata.LevelTokens)
 	case len(v.written) > 0 && slices.Max(v.levels()) > level:
 		unfit("brokers are already at %s", slices.Max(v.levels()))
-	case len(v.binaries) > 0 && !v.needsBinaries(a.To) && v.binaries[0].Level() < level:
+	case len(v.binaries) > 0 && !v.needsBinaries() && v.binaries[0].Level() < level:
 		unfit("some brokers run Kafka %s", v.binaries[0])
 	}
 }

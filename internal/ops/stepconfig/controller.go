@@ -165,8 +165,8 @@ func (n Node) sections(broker *props.Props, peers, protocol string) []section {
 			})
 		}},
 		{"Keys that Kafka does not define, which those plugins may read", func(key string) bool {
-			_, old := config.Broker.Define(key, release.Kafka39)
-			_, current := config.Broker.Define(key, n.To)
+			_, old := release.Broker.Define(key, release.Kafka39)
+			_, current := release.Broker.Define(key, n.To)
 			return plugged && !old && !current && !config.ZooKeeperOnly(key) &&
 				!begins(key, "listener.name.", "config.providers", "super.users", "allow.everyone.if.no.acl.found")
 		}},

@@ -121,7 +121,7 @@ func Stale(file *props.Document, id int32, cluster *metadata.Image) (keys []stri
 		sources[key] = key
 	}
 	for _, key := range dynamic.Keys() {
-		if removal, removed := config.Removed(key, release.Kafka44); removed && !written.Has(key) || config.ZooKeeperOnly(key) {
+		if removal, removed := release.Latest.Removed(key); removed && !written.Has(key) || config.ZooKeeperOnly(key) {
 			delete(sources, key)
 			for _, successor := range slices.DeleteFunc(slices.Clone(removal.Successors), dynamic.Has) {
 				sources[successor] = key

@@ -83,7 +83,7 @@ func (b Broker) leaveKafka2(r *Result, edit editor, protocol release.Release) er
 				"--entity-type clients --entity-default --add-config %s_byte_rate=%s", key, side, r.File.Unresolved().String(key, ""))
 		}
 	}
-	if max(b.From, protocol) >= release.Kafka28 {
+	if max(b.From, protocol).Has(release.SASLCertificates) {
 		return nil
 	}
 	return b.keepClientsWithoutCertificates(r, edit)
@@ -111,7 +111,7 @@ func (b Broker) keepClientsWithoutCertificates(r *Result, edit editor) error {
 // Until 3.4 the key for transactional ids set it, with a default of a week.
 func (b Broker) keepProducerMemory(r *Result, edit editor, protocol release.Release) {
 	const key = config.ProducerExpiration
-	if w := r.File.Unresolved(); cmp.Or(b.From, protocol) < release.Kafka34 && !w.Has(key) {
+	if w := r.File.Unresolved(); !cmp.Or(b.From, protocol).Has(release.ProducerExpiration) && !w.Has(key) {
 		edit.Set(key, w.String("transactional.id.expiration.ms", "604800000"))
 		r.notef("%s keeps the time for which Kafka 3.3 and older remember an idle producer. Its default is now one day.", key)
 	}

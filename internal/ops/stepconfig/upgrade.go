@@ -28,7 +28,7 @@ func upgrade(r *Result, edit editor, to release.Release) {
 	}
 	written := r.File.Unresolved()
 	for _, key := range r.File.Keys() {
-		if removal, removed := config.Removed(key, to); removed && (key != includeJMX || jmx) {
+		if removal, removed := to.Removed(key); removed && (key != includeJMX || jmx) {
 			edit.Remove(key)
 			for _, successor := range removal.Successors {
 				if !written.Has(successor) {
@@ -55,7 +55,7 @@ func fitValues(r *Result, edit editor, to release.Release) {
 			value = p.String(key, "") // the fault is in what the config provider gives
 			fitted, keep = config.Fit(key, value, to)
 		}
-		switch _, bounded := config.Minimum(key, to); {
+		switch _, bounded := to.Minimum(key); {
 		case !keep:
 			edit.Remove(key)
 		case fitted == value:

@@ -1,6 +1,6 @@
 //go:build kafka
 
-package config
+package release
 
 import (
 	"html"
@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/test/realtest"
 )
 
@@ -56,7 +55,7 @@ func printed(t *testing.T, version string, scope Scope) map[string]Definition {
 }
 
 func TestTheDefinitionsAreThoseOfTheDefaultRoute(t *testing.T) {
-	for version, in := range map[string]release.Release{"3.9.2": release.Kafka39, "4.2.2": release.Kafka42} {
+	for version, in := range map[string]Release{"3.9.2": Kafka39, "4.2.2": Kafka42} {
 		for scope, keys := range definitions() {
 			have := map[string]Definition{}
 			for key := range keys {

@@ -1,6 +1,6 @@
 //go:build kafka && long
 
-package config
+package release
 
 import (
 	"flag"
@@ -12,23 +12,23 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/test/realtest"
 )
 
 var update = flag.Bool("update", false, "rewrite definitions.tsv")
 
-// versions holds the build of each release in [Surveyed].
-var versions = []string{"2.5.1", "2.8.2", "3.4.1", "3.6.2", "3.7.2", "3.9.2", "4.0.2", "4.1.2", "4.2.2", "4.3.2", "4.4.0"}
+// surveyed returns the rows that name a build.
+func surveyed() []row {
+	return slices.DeleteFunc(slices.Clone(table), func(r row) bool { return r.build == "" })
+}
 
 func TestTheDefinitionsAreEveryReleases(t *testing.T) {
-	require.Len(t, versions, len(Surveyed))
 	var rows []string
 	for _, scope := range []Scope{Broker, Topic} {
 		last := map[string]Definition{}
-		for i, version := range versions {
-			require.True(t, strings.HasPrefix(version, Surveyed[i].String()+"."))
-			now := printed(t, version, scope)
+		for _, r := range surveyed() {
+			require.True(t, strings.HasPrefix(r.build, r.release.String()+"."))
+			now := printed(t, r.build, scope)
 			for key := range last {
 				if _, kept := now[key]; !kept {
 					now[key] = Definition{}
@@ -36,7 +36,7 @@ func TestTheDefinitionsAreEveryReleases(t *testing.T) {
 			}
 			for key, d := range now {
 				if d != last[key] {
-					row := strings.Join([]string{string(scope), key, Surveyed[i].String(), d.Type, d.Default, d.Valid, d.Update}, "\t")
+					row := strings.Join([]string{string(scope), key, r.release.String(), d.Type, d.Default, d.Valid, d.Update}, "\t")
 					rows = append(rows, strings.TrimRight(row, "\t")+"\n")
 				}
 			}
@@ -54,23 +54,23 @@ func TestTheDefinitionsAreEveryReleases(t *testing.T) {
 
 func TestEveryClassThatAReleaseLosesHasASuccessor(t *testing.T) {
 	var earlier []string
-	for i, version := range versions {
-		env, jars := realtest.Env(t), realtest.Release(t, version)
+	for _, r := range surveyed() {
+		env, jars := realtest.Env(t), realtest.Release(t, r.build)
 		argv := env.KafkaCommand(jars)
 		source, err := filepath.Abs("testdata/Classes.java")
 		require.NoError(t, err)
 		out, err := env.Run(t.Context(), "classes", append(argv[:len(argv)-1], source, jars.Libs())...)
 		require.NoError(t, err)
 		has := strings.Fields(out)
-		require.Contains(t, has, JMXReporter)
+		require.Contains(t, has, "org.apache.kafka.common.metrics.JmxReporter")
 		for _, class := range earlier {
-			successor := Successor(class, Surveyed[i])
-			require.Equal(t, slices.Contains(has, class), successor == class, "%s in %s: correct lostClasses", class, version)
+			successor := r.release.Successor(class)
+			require.Equal(t, slices.Contains(has, class), successor == class, "%s in %s: correct lostClasses", class, r.build)
 			if successor != "" && !strings.HasSuffix(successor, "DefaultKafkaPrincipalBuilder") { // which Kafka makes with arguments
-				require.Contains(t, has, successor, version)
+				require.Contains(t, has, successor, r.build)
 			}
 		}
-		if Surveyed[i] <= release.Kafka39 {
+		if r.release <= Kafka39 {
 			earlier = append(earlier, has...)
 		}
 	}
