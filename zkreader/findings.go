@@ -14,45 +14,50 @@ import (
 
 // The codes of findings: things in ZooKeeper that the conversion could not take as they are. Nothing that Kafka passes
 // through while it creates or deletes a topic is a blocker.
-const (
-	CodeMalformed        = "malformed-znode"
-	CodeUnreadable       = "unreadable-znode"
-	CodeUndecryptable    = "undecryptable-password"
-	CodeTooLong          = "value-too-long"
-	CodeMisnamed         = "misnamed-entity"
-	CodeDuplicateTopicID = "duplicate-topic-id"
-	CodeMissingTopicID   = "missing-topic-id"
-	CodeMissingState     = "missing-partition-state"
-	CodeOrphanedConfig   = "orphaned-config"
-	CodePendingDeletion  = "pending-deletion"
-	CodePendingRequest   = "pending-admin-request"
-	CodeUnknownKey       = "unknown-key"
-	CodeUnknownZnode     = "unknown-znode"
-	CodeRedacted         = "redacted-secret"
+var (
+	CodeMalformed = declare("malformed-znode", problem.Blocker,
+		"The data is not what Kafka writes there. Brokers read most such znodes as empty and say nothing. Repairing an ACL znode changes who has access.",
+		"Repair the znode with zookeeper-shell, or delete it if nothing needs it.")
+	CodeUnreadable = declare("unreadable-znode", problem.Blocker,
+		"The znode's ACL keeps `plan` out. On a secured tree that is true of users, broker settings and tokens.",
+		"Connect to ZooKeeper with the brokers' identity.")
+	CodeUndecryptable = declare("undecryptable-password", problem.Blocker,
+		"No given `password.encoder.secret` opens a broker's dynamic password. With `--controller-config`, only that file's secrets are tried.",
+		"Give the password.encoder.secret of that broker, or set the config again with kafka-configs.")
+	CodeTooLong = declare("value-too-long", problem.Blocker, "A name or value is above the 32,767 bytes of a KRaft record.",
+		"Shorten or remove it. A list of throttled replicas can be replaced by *.")
+	CodeMisnamed = declare("misnamed-entity", problem.Blocker, "A user's or client's znode is not escaped as Kafka escapes it.",
+		"Set its quotas and credentials again with kafka-configs, then delete this znode.")
+	CodeDuplicateTopicID = declare("duplicate-topic-id", problem.Blocker, "Two topics have one id.",
+		"Compare both ids with partition.metadata in the brokers' log directories, and correct the wrong znode.")
+	CodeMissingTopicID = declare("missing-topic-id", problem.Warning,
+		"The topic dates from a protocol version below 2.8. The roll that raises the version assigns ids, and so does a cutover.",
+		"Run the brokers with inter.broker.protocol.version 2.8 or later, and their controller assigns one. Do not take over before it has.")
+	CodeMissingState = declare("missing-partition-state", problem.Warning, "No replica of the partition has ever been up.",
+		"If it lasts, start one of the partition's replicas.")
+	CodeOrphanedConfig = declare("orphaned-config", problem.Warning, "Settings of a topic that does not exist. They are not carried over.",
+		"If it lasts, delete the znode or leave it behind.")
+	CodePendingDeletion = declare("pending-deletion", problem.Warning, "The topic is marked for deletion. The takeover completes that.",
+		"Wait for the deletion, or remove the marker to keep the topic. A takeover completes the deletion.")
+	CodePendingRequest = declare("pending-admin-request", problem.Warning,
+		"A reassignment or election waits in `/admin`. The takeover drops what has not begun.",
+		"Wait for the controller to carry it out. A takeover drops what has not begun.")
+	CodeUnknownKey = declare("unknown-key", problem.Warning, "A znode has a key that Kafka does not define there. It is not carried over.",
+		"Check that nothing depends on it.")
+	CodeUnknownZnode = declare("unknown-znode", problem.Warning, "A znode among Kafka's is not one of them. It is not carried over.",
+		"Check that nothing depends on it.")
+	CodeRedacted = declare("redacted-secret", problem.Info, "The dump was made with `--redact`.",
+		"Read ZooKeeper itself, or a dump that is not redacted, to convert it.")
 )
 
-var catalog = map[string]struct {
-	severity problem.Severity
-	remedy   string
-}{
-	CodeMalformed:        {problem.Blocker, "Repair the znode with zookeeper-shell, or delete it if nothing needs it."},
-	CodeUnreadable:       {problem.Blocker, "Connect to ZooKeeper with the brokers' identity."},
-	CodeUndecryptable:    {problem.Blocker, "Give the password.encoder.secret of that broker, or set the config again with kafka-configs."},
-	CodeTooLong:          {problem.Blocker, "Shorten or remove it. A list of throttled replicas can be replaced by *."},
-	CodeMisnamed:         {problem.Blocker, "Set its quotas and credentials again with kafka-configs, then delete this znode."},
-	CodeDuplicateTopicID: {problem.Blocker, "Compare both ids with partition.metadata in the brokers' log directories, and correct the wrong znode."},
-	CodeMissingTopicID:   {problem.Warning, "Run the brokers with inter.broker.protocol.version 2.8 or later, and their controller assigns one. Do not take over before it has."},
-	CodeMissingState:     {problem.Warning, "If it lasts, start one of the partition's replicas."},
-	CodeOrphanedConfig:   {problem.Warning, "If it lasts, delete the znode or leave it behind."},
-	CodePendingDeletion:  {problem.Warning, "Wait for the deletion, or remove the marker to keep the topic. A takeover completes the deletion."},
-	CodePendingRequest:   {problem.Warning, "Wait for the controller to carry it out. A takeover drops what has not begun."},
-	CodeUnknownKey:       {problem.Warning, "Check that nothing depends on it."},
-	CodeUnknownZnode:     {problem.Warning, "Check that nothing depends on it."},
-	CodeRedacted:         {problem.Info, "Read ZooKeeper itself, or a dump that is not redacted, to convert it."},
+var catalog = problem.Rules{}
+
+func declare(code string, severity problem.Severity, cause, remedy string) string {
+	return catalog.Declare(code, severity, cause, remedy).Code
 }
 
-// Codes lists the code of every finding that this package can raise, in order.
-func Codes() []string { return slices.Sorted(maps.Keys(catalog)) }
+// Rules returns the rule of every finding that this package can raise.
+func Rules() problem.Rules { return maps.Clone(catalog) }
 
 // maxString is the longest string that a record can hold, in bytes.
 const maxString = 32767
@@ -61,9 +66,7 @@ const maxString = 32767
 type notes []problem.Problem
 
 func (n *notes) add(code, path, format string, args ...any) {
-	*n = append(*n, problem.Problem{
-		Code: code, Severity: catalog[code].severity, Path: path, Message: fmt.Sprintf(format, args...), Remedy: catalog[code].remedy,
-	})
+	*n = append(*n, catalog[code].At(path, fmt.Sprintf(format, args...)))
 }
 
 // readable reports whether the znode was read or is absent.

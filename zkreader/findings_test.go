@@ -3,6 +3,7 @@ package zkreader
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -133,7 +134,7 @@ func TestEachDamageIsOneFinding(t *testing.T) {
 		})
 	}
 	slices.Sort(raised)
-	require.Equal(t, Codes(), slices.Compact(raised))
+	require.Equal(t, slices.Sorted(maps.Keys(catalog)), slices.Compact(raised))
 }
 
 func requireSameView(t require.TestingT, want, got *View) {

@@ -15,17 +15,23 @@ import (
 )
 
 var (
-	controllerFile = blocker("controller-file", "Correct the file, or make it anew with config controller.")
-	quorumSize     = blocker("quorum-size", "List 3 or 5 voters in every node's file.")
-	singleVoter    = warning("single-voter", "List 3 voters, unless the cluster is for tests.")
-	voterIDClash   = blocker("voter-id-clash", "Give the voters ids that no broker has or had.")
-	listenerClash  = blocker("listener-clash", "Give the controller listener a name and address of its own.")
-	brokerListener = blocker("broker-listener",
+	controllerFile = blocker("controller-file", "`serve` would refuse the controller's file.",
+		"Correct the file, or make it anew with config controller.")
+	quorumSize    = blocker("quorum-size", "The voters are not 1, 3 or 5.", "List 3 or 5 voters in every node's file.")
+	singleVoter   = warning("single-voter", "One node holds the only copy of the metadata.", "List 3 voters, unless the cluster is for tests.")
+	voterIDClash  = blocker("voter-id-clash", "A voter has a broker's id.", "Give the voters ids that no broker has or had.")
+	listenerClash = blocker("listener-clash", "The controller listener has the name or address of a broker's listener.",
+		"Give the controller listener a name and address of its own.")
+	brokerListener = blocker("broker-listener", "The controller would call brokers on a listener that they lack, or with the wrong protocol.",
 		"Set inter.broker.listener.name and its entry in listener.security.protocol.map as the brokers do.")
-	defaultDiffers = warning("controller-default-differs", "Copy the key to the controller's file. config controller does so.")
-	safetyDiffers  = blocker("controller-durability-differs",
+	defaultDiffers = warning("controller-default-differs",
+		"The controller applies its own `num.partitions`, `delete.topic.enable` and the like, and the brokers' differ.",
+		"Copy the key to the controller's file. config controller does so.")
+	safetyDiffers = blocker("controller-durability-differs",
+		"The controller's `min.insync.replicas` or `unclean.leader.election.enable` is not a broker's effective value, and would come to apply.",
 		"Give every broker and the controllers the same value, or set it as a cluster default with kafka-configs. config controller copies that of the broker's file.")
 	sessionShorter = blocker("controller-session-shorter",
+		"The controller would fence a broker sooner than ZooKeeper or its own `broker.session.timeout.ms` does.",
 		"Set "+config.SessionKey+" in every controller's file to the brokers' longest. config controller does so from that broker's file.")
 )
 

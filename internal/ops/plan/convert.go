@@ -10,7 +10,8 @@ import (
 	"kraftbridge/zkreader"
 )
 
-var conversionFailed = blocker("conversion-failed", "Do not migrate. Report it, with a dump made with --redact.")
+var conversionFailed = blocker("conversion-failed", "The log could not be written, or read back differently. This is a defect of the bridge.",
+	"Do not migrate. Report it, with a dump made with --redact.")
 
 // Conversion is the outcome of really writing the metadata log, in memory, and reading it back.
 type Conversion struct {
@@ -101,7 +102,7 @@ var gaps = map[string]struct {
 	zkreader.CodePendingRequest:   {verify.Missing, ""},
 	zkreader.CodeUnknownKey:       {verify.Missing, ""},
 	zkreader.CodeUnknownZnode:     {verify.Missing, ""},
-	oldConsumer.code:              {verify.Missing, ""},
+	oldConsumer.Code:              {verify.Missing, ""},
 	zkreader.CodeMissingTopicID:   {verify.Different, "an id that is assigned on the way"},
 	zkreader.CodeMissingState:     {verify.Different, "no leader, and every replica in the ISR"},
 }

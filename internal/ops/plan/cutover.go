@@ -13,18 +13,21 @@ import (
 	"kraftbridge/zkreader"
 )
 
-var tieredTopic = blocker("tiered-topic", "Take the live route, which carries tiered topics over.")
+var tieredTopic = blocker("tiered-topic", "Only for a cutover: the topic has `remote.storage.enable=true`.",
+	"Take the live route, which carries tiered topics over.")
 
 // liveOnly holds the findings that arise from the bridge or from rolling restarts, or that config cutover settles.
-var liveOnly = []*rule{
+var liveOnly = []problem.Rule{
 	customAuthorizer, customPolicy, customPrincipalBuilder, brokerListener,
 	oldZooKeeper, securedZnodes, largeZnode, stateEpochAhead, restartInterrupts, noBrokers, noController, futureTimestamps,
 }
 
+func onlyLive(f problem.Problem) bool { return slices.Contains(liveOnly, rules[f.Code]) }
+
 // cutoverRemedies replaces, by code, the remedies that speak of the live route.
 var cutoverRemedies = map[string]string{
 	zkreader.CodeMissingTopicID: "None: the cutover assigns one, and writes it beside each replica.",
-	passwordNotChecked.code:     "Give --broker-config with password.encoder.secret. cutover build needs that secret too.",
+	passwordNotChecked.Code:     "Give --broker-config with password.encoder.secret. cutover build needs that secret too.",
 }
 
 // checkCutover runs last, and fits the other checks' findings to the route with one stop.
@@ -32,7 +35,7 @@ func (a *assessment) checkCutover() {
 	if !a.Cutover {
 		return
 	}
-	a.findings = slices.DeleteFunc(a.findings, func(f problem.Problem) bool { return slices.Contains(liveOnly, rules[f.Code]) })
+	a.findings = slices.DeleteFunc(a.findings, onlyLive)
 	for i, f := range a.findings {
 		a.findings[i].Remedy = cmp.Or(cutoverRemedies[f.Code], f.Remedy)
 	}

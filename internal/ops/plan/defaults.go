@@ -11,11 +11,15 @@ import (
 const keptRemedy = "None. To have the new default, delete the key from the brokers' files after the handover."
 
 var (
-	defaultChanged   = info("default-changed", "None. To keep the old value, set the key in the brokers' files.")
-	defaultKept      = info("default-kept", keptRemedy)
-	futureTimestamps = info("kafka4-timestamps", keptRemedy)
-	modeChanged      = info("kraft-differs", "None.")
-	fileValueFitted  = info("file-value-fitted", "None: config makes the change, and the way back undoes it.")
+	defaultChanged = info("default-changed", "A default differs on the target, and the new one will apply.",
+		"None. To keep the old value, set the key in the brokers' files.")
+	defaultKept = info("default-kept", "A new default could lose data or refuse clients, so `config` writes the [old one](settings.md#defaults).",
+		keptRemedy)
+	futureTimestamps = info("kafka4-timestamps", "Kafka 4 refuses records stamped over an hour ahead by default, so `config` writes the old default.",
+		keptRemedy)
+	modeChanged     = info("kraft-differs", "A key that is set does something else in KRaft mode.", "None.")
+	fileValueFitted = info("file-value-fitted", "A list has an empty or repeated item, or a class of Kafka's has a successor.",
+		"None: config makes the change, and the way back undoes it.")
 )
 
 // checkChangedDefaults names what the brokers' files will do otherwise on the target, and what config keeps as it is.

@@ -14,8 +14,10 @@ import (
 
 var (
 	markerDefect = blocker("transaction-defect",
+		"The target is 4.3 or 4.4, which [can lose committed transactions](../how-to/runbook.md#choose-the-release).",
 		"Choose --to 4.2 or earlier. Waive it only if the notes of your release list KAFKA-20734 as fixed.")
 	retentionDefect = blocker("tiered-retention-defect",
+		"A tiered topic has a limit on its size, and a release on the way can delete records within it (KAFKA-20732).",
 		"Set retention.bytes=-1 on the topic, with local.retention.bytes to bound the disks, until the brokers run a release whose notes "+
 			"list KAFKA-20732 as fixed, as 4.3.2 and 4.4 have it. Waive it only if every release on the way has that fix.")
 )
@@ -24,7 +26,7 @@ var (
 // cluster was not read. brokers add their static settings and, where it is known, their release.
 func Defects(to release.Release, image *metadata.Image, brokers ...BrokerSettings) (findings []problem.Problem) {
 	if to.Has(release.MarkerDefect) {
-		findings = append(findings, markerDefect.finding("--to", "Brokers of Kafka "+to.String()+
+		findings = append(findings, markerDefect.At("--to", "Brokers of Kafka "+to.String()+
 			" can lose a committed transaction, or show an aborted one, if it ends while one of its partitions has no leader."))
 	}
 	releases := []release.Release{to}
@@ -47,7 +49,7 @@ func retentionDefects(faulty release.Release, image *metadata.Image, brokers []B
 			limit = sizeLimit(own, "its own retention.bytes")
 		}
 		if limit != "" && strings.EqualFold(strings.TrimSpace(values["remote.storage.enable"]), "true") {
-			findings = append(findings, retentionDefect.finding(znode.TopicPath(topic.Name), fmt.Sprintf("The topic is tiered, and limited by %s. "+
+			findings = append(findings, retentionDefect.At(znode.TopicPath(topic.Name), fmt.Sprintf("The topic is tiered, and limited by %s. "+
 				"On Kafka %s a new leader can count its local log twice, and delete records that are within the limit. Every restart makes new leaders.", limit, faulty)))
 		}
 	}

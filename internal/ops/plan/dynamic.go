@@ -15,21 +15,30 @@ import (
 )
 
 var (
-	settingRemoved = warning("setting-removed",
+	settingRemoved = warning("setting-removed", "The target release no longer has this topic or broker setting.",
 		"Delete it with kafka-configs before the migration, and set its successor if it has one.")
-	settingRefused = blocker("setting-refused", "Change or delete it with kafka-configs before the migration.")
-	settingUnknown = warning("setting-unknown",
+	settingRefused = blocker("setting-refused",
+		"A value in ZooKeeper is invalid, or below the target's minimum. Kafka 4 wants segments of at least 1 MiB.",
+		"Change or delete it with kafka-configs before the migration.")
+	settingUnknown = warning("setting-unknown", "Kafka has no such topic setting. A KRaft controller may refuse later changes to the topic.",
 		"Delete it from the znode: a KRaft controller may refuse every later change to this topic's settings.")
-	settingIgnored   = info("setting-ignored", "Delete it with kafka-configs, and put it where it applies if you need it.")
+	settingIgnored = info("setting-ignored", "Brokers do not apply a dynamic setting where it is stored.",
+		"Delete it with kafka-configs, and put it where it applies if you need it.")
 	dynamicListeners = blocker("dynamic-listeners",
+		"`advertised.listeners` or `listener.security.protocol.map` is set dynamically. The migration needs both in the file.",
 		"Put the value in the broker's file, and delete the dynamic one with kafka-configs.")
-	boundDropped = blocker("timestamp-bound-dropped",
+	boundDropped = blocker("timestamp-bound-dropped", "A topic relies on `message.timestamp.difference.max.ms`, which Kafka 4 ignores.",
 		"Set message.timestamp.before.max.ms and message.timestamp.after.max.ms on the topic with kafka-configs, and delete the old setting. "+
 			"Kafka has them from 3.6 on: with older brokers, waive this for the roll onto 3.9 only.")
-	perBrokerMinISR     = blocker("per-broker-min-isr", "With kafka-configs, set it as the cluster's default or on topics, and delete each broker's own.")
-	dynamicReporters    = warning("dynamic-reporters", "Add "+config.JMXReporter+" to the value with kafka-configs.")
-	configWithoutBroker = info("config-without-broker", "Delete the settings if the broker is gone for good.")
-	quotaRefused        = warning("quota-refused", "Delete the quota, or set a small positive one. It is carried over, but cannot be set again.")
+	perBrokerMinISR = blocker("per-broker-min-isr",
+		"Brokers differ in `min.insync.replicas`, dynamically or in their files, and the feature upgrade to 4.1 or later gives them one value.",
+		"With kafka-configs, set it as the cluster's default or on topics, and delete each broker's own.")
+	dynamicReporters = warning("dynamic-reporters", "A dynamic `metric.reporters` lacks the JMX reporter, which Kafka 4 no longer adds.",
+		"Add "+config.JMXReporter+" to the value with kafka-configs.")
+	configWithoutBroker = info("config-without-broker", "Settings of a broker that is not running and holds no replica.",
+		"Delete the settings if the broker is gone for good.")
+	quotaRefused = warning("quota-refused", "A quota is 0 or less. KRaft's API refuses to set that.",
+		"Delete the quota, or set a small positive one. It is carried over, but cannot be set again.")
 )
 
 func (a *assessment) checkTopicSettings() {

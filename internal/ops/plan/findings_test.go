@@ -3,9 +3,6 @@ package plan_test
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -189,7 +186,7 @@ var triggers = []trigger{
 	{"unused-waiver", "waivers:1", scene{waivers: "absent-broker"}},
 }
 
-func TestEveryFindingIsRaisedAndDocumented(t *testing.T) {
+func TestEveryFindingIsRaised(t *testing.T) {
 	severities := map[string]string{plan.SettingChanged: "blocker"} // a roll raises it
 	clean := scene{}.plan(t)
 	require.Equal(t, always, codes(clean))
@@ -215,18 +212,9 @@ func TestEveryFindingIsRaisedAndDocumented(t *testing.T) {
 			require.NotContains(t, string(text), "lab-", "every secret of the sample begins so")
 		})
 	}
-	require.Equal(t, plan.Codes(), slices.Sorted(maps.Keys(severities)), "each code needs a trigger")
-	require.Equal(t, severities, documented(t), "docs/reference/findings.md needs a row for each code")
-}
-
-// documented returns the severity that the manual gives each code.
-func documented(t *testing.T) map[string]string {
-	page, err := os.ReadFile("../../../docs/reference/findings.md")
-	require.NoError(t, err)
-	severities := map[string]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z0-9.-]+)` \\| (\\w+) \\|").FindAllStringSubmatch(string(page), -1) {
-		require.NotContains(t, severities, row[1])
-		severities[row[1]] = row[2]
+	declared := map[string]string{}
+	for code, rule := range plan.Rules() {
+		declared[code] = string(rule.Severity)
 	}
-	return severities
+	require.Equal(t, declared, severities, "each rule needs a trigger")
 }

@@ -5,23 +5,30 @@ import (
 	"slices"
 	"strconv"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 )
 
 var (
-	noBrokers    = warning("no-brokers", "Start the brokers: the live route needs all of them.")
-	noController = warning("no-controller", "If it lasts, find out from the brokers' controller.log why none is elected.")
+	noBrokers    = warning("no-brokers", "No broker is registered.", "Start the brokers: the live route needs all of them.")
+	noController = warning("no-controller", "No broker is the controller.",
+		"If it lasts, find out from the brokers' controller.log why none is elected.")
 	absentBroker = blocker("absent-broker",
+		"An assignment names a broker that is stopped or retired. The takeover waits for it, and a cutover needs its report.",
 		"Start the broker. If it is gone for good, move its replicas with kafka-reassign-partitions.")
-	offlinePartitions = warning("offline-partitions", "Start a replica from the ISR before you restart any other broker.")
-	underReplicated   = warning("under-replicated-partitions", "Wait for the ISRs to fill before you restart a broker.")
-	reassignment      = warning("pending-reassignment",
+	offlinePartitions = warning("offline-partitions", "Partitions have no leader.",
+		"Start a replica from the ISR before you restart any other broker.")
+	underReplicated = warning("under-replicated-partitions", "Replicas are out of sync.",
+		"Wait for the ISRs to fill before you restart a broker.")
+	reassignment = warning("pending-reassignment", "A reassignment is under way. It is carried over.",
 		"Let it finish, or cancel it. It is carried over, but each broker restart slows it down.")
 	restartInterrupts = warning("restart-interrupts-topic",
+		"Partitions have no more replicas than `min.insync.replicas`, so each restart stops their writes.",
 		"Add replicas or lower min.insync.replicas, or accept a pause at each restart.")
 	deletionDisabled = blocker("deletion-disabled",
+		"A topic is marked for deletion under `delete.topic.enable=false`. Brokers would keep it, and the takeover would not.",
 		"Delete the marker to keep the topic: the takeover would delete it.")
 )
 
@@ -77,7 +84,7 @@ func (a *assessment) checkPartitions() {
 				fragile = append(fragile, partitionName{p})
 			}
 		}
-		report := func(r *rule, partitions []partitionName, what string) {
+		report := func(r problem.Rule, partitions []partitionName, what string) {
 			if len(partitions) > 0 {
 				a.add(r, znode.TopicPath(topic.Name), "%s %s: %s.", countedVerb(len(partitions), "partition"), what, some(partitions))
 			}

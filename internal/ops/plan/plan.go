@@ -89,8 +89,8 @@ func compareFindings(a, b problem.Problem) int {
 		cmp.Compare(a.Code, b.Code), cmp.Compare(a.Path, b.Path))
 }
 
-func (a *assessment) add(r *rule, path, format string, args ...any) {
-	a.findings = append(a.findings, r.finding(path, fmt.Sprintf(format, args...)))
+func (a *assessment) add(r problem.Rule, path, format string, args ...any) {
+	a.findings = append(a.findings, r.At(path, fmt.Sprintf(format, args...)))
 }
 
 func (a *assessment) skip(format string, args ...any) {

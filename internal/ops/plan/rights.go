@@ -15,14 +15,17 @@ import (
 )
 
 var (
-	notSuperUser = blocker("controller-not-super-user",
+	notSuperUser = blocker("controller-not-super-user", "The controllers' principal is not in their `super.users`, so they would never elect a leader.",
 		"Add the principal to super.users in the controllers' files, or in the broker's file that config controller makes them from. "+
 			"If yours have it, give one as --controller-config.")
-	rightLacking = blocker("right-lacking", "Grant it with kafka-acls --add --cluster --allow-principal PRINCIPAL --operation OPERATION.")
+	rightLacking = blocker("right-lacking",
+		"Brokers or nodes lack a [right](../how-to/security.md#rights) that they will need. The path is the principal.",
+		"Grant it with kafka-acls --add --cluster --allow-principal PRINCIPAL --operation OPERATION.")
 	loginInClear = blocker("controller-login-in-clear",
+		"SCRAM brokers have no key store, so the controller listener would send a (derived) password without TLS.",
 		"Give the broker's file ssl.keystore.* and ssl.truststore.*, and config controller uses TLS; if the controllers' files have it, give one as --controller-config. "+
 			"On a network that you trust, waive controller-login-in-clear.")
-	passwordReused = blocker("controller-password-reused",
+	passwordReused = blocker("controller-password-reused", "The controller listener sends the brokers' SCRAM password as PLAIN.",
 		"Before the takeover, make the file anew with config controller, which derives another password, and repeat config mirror on each broker that has the flag; "+
 			"after it, waive this. If the listener had no TLS, change the brokers' password once the migration is over.")
 )
@@ -59,7 +62,7 @@ func electable(c *nodeconfig.Config) ([]problem.Problem, error) {
 	case known:
 		name = who.String() + ", as whom they reach each other,"
 	}
-	return []problem.Problem{notSuperUser.finding(superUsers,
+	return []problem.Problem{notSuperUser.At(superUsers,
 		fmt.Sprintf("The controllers would never elect a leader: before there is one no ACL counts, and %s is not a super user.", name))}, nil
 }
 
@@ -77,13 +80,13 @@ func exposures(c *nodeconfig.Config) (findings []problem.Problem) {
 		return nil
 	}
 	if protocol == "SASL_PLAINTEXT" {
-		findings = append(findings, loginInClear.finding(nodeconfig.MechanismKey, "Controllers cannot use SCRAM among themselves, so their listener has PLAIN, "+
+		findings = append(findings, loginInClear.At(nodeconfig.MechanismKey, "Controllers cannot use SCRAM among themselves, so their listener has PLAIN, "+
 			"and it has no TLS. Whoever can read its traffic could log in to the controllers as a broker."))
 	}
 	own, ownErr := transport.Login(p, c.ListenerName, "PLAIN")
 	theirs, theirErr := transport.Login(p, config.InterBrokerListener(p), between)
 	if password := own.Options["password"]; ownErr == nil && theirErr == nil && password != "" && password == theirs.Options["password"] {
-		findings = append(findings, passwordReused.finding(nodeconfig.MechanismKey, "The controller listener sends the brokers' SCRAM password itself, as PLAIN."))
+		findings = append(findings, passwordReused.At(nodeconfig.MechanismKey, "The controller listener sends the brokers' SCRAM password itself, as PLAIN."))
 	}
 	return findings
 }
@@ -157,9 +160,9 @@ func (a *assessment) require(who, whom string, client, server *props.Props, list
 		case a.allowed(policy, principal.String(), n):
 		case hidden != nil:
 			a.skipOnce(subject, hidden)
-		case n.op == metadata.OpClusterAction && principal == transport.Anonymous && slices.ContainsFunc(a.findings, anonymousDenied.made):
+		case n.op == metadata.OpClusterAction && principal == transport.Anonymous && slices.ContainsFunc(a.findings, anonymousDenied.Made):
 		default:
-			f := rightLacking.finding(principal.String(), fmt.Sprintf("On %s, %s are %s, who lacks %s on the cluster %s.", whom, who, principal, n.name, n.why))
+			f := rightLacking.At(principal.String(), fmt.Sprintf("On %s, %s are %s, who lacks %s on the cluster %s.", whom, who, principal, n.name, n.why))
 			if !slices.Contains(a.findings, f) {
 				a.findings = append(a.findings, f)
 			}

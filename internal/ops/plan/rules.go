@@ -2,40 +2,36 @@ package plan
 
 import (
 	"maps"
-	"slices"
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/zkreader"
 )
 
-// rule is a kind of finding. Its code never changes, since waivers name it.
-type rule struct {
-	code     string
-	severity problem.Severity
-	remedy   string
+//go:generate go test -run TestTheReferencePageIsCurrent -update
+
+// rules holds the rule of every finding that a plan can hold. Each is declared beside its check, and
+// docs/reference/findings.md is made from them.
+var rules = zkreader.Rules()
+
+// Rules returns them all.
+func Rules() problem.Rules { return maps.Clone(rules) }
+
+func blocker(code, cause, remedy string) problem.Rule {
+	return rules.Declare(code, problem.Blocker, cause, remedy)
 }
 
-// rules holds every rule by code. Each is declared beside its check.
-var rules = map[string]*rule{}
-
-func declare(code string, severity problem.Severity, remedy string) *rule {
-	rules[code] = &rule{code, severity, remedy}
-	return rules[code]
+func warning(code, cause, remedy string) problem.Rule {
+	return rules.Declare(code, problem.Warning, cause, remedy)
 }
 
-func blocker(code, remedy string) *rule { return declare(code, problem.Blocker, remedy) }
-func warning(code, remedy string) *rule { return declare(code, problem.Warning, remedy) }
-func info(code, remedy string) *rule    { return declare(code, problem.Info, remedy) }
-
-func (r *rule) finding(path, message string) problem.Problem {
-	return problem.Problem{Code: r.code, Severity: r.severity, Path: path, Message: message, Remedy: r.remedy}
+func info(code, cause, remedy string) problem.Rule {
+	return rules.Declare(code, problem.Info, cause, remedy)
 }
 
-func (r *rule) made(f problem.Problem) bool { return f.Code == r.code }
+// SettingChanged is the code by which an operator accepts that a setting differs after a broker's restart. Its path is
+// the key. The gates and cutover verify find it; no plan can.
+const SettingChanged = "setting-changed"
 
-// Codes lists the code of every finding that a plan can hold, in order.
-func Codes() []string {
-	codes := slices.AppendSeq(zkreader.Codes(), maps.Keys(rules))
-	slices.Sort(codes)
-	return codes
-}
+var _ = blocker(SettingChanged,
+	"Found by [`roll`](../how-to/roll.md), `gate` and `cutover verify`, not by `plan`: a setting differs after a broker's restart, or the broker does not apply a dynamic one. The path is the key.",
+	"Put the value right and start the broker again, or accept the new one.")

@@ -13,11 +13,15 @@ import (
 )
 
 var (
-	guardDiffers    = blocker("controller-security-differs", "Copy the key from a broker's file to the controller's. config controller does so.")
-	anonymousDenied = blocker("anonymous-brokers-denied",
+	guardDiffers = blocker("controller-security-differs",
+		"The controller's authorizer, super users, `allow.everyone.if.no.acl.found`, token key, chroot or `zookeeper.set.acl` is not the brokers'.",
+		"Copy the key from a broker's file to the controller's. config controller does so.")
+	anonymousDenied = blocker("anonymous-brokers-denied", "On a plaintext controller listener brokers are `User:ANONYMOUS`, who lacks ClusterAction.",
 		"Secure the controller listener so that brokers log in as a super user, or allow User:ANONYMOUS ClusterAction on the cluster.")
-	scramBetween = blocker("scram-between-controllers", "Use PLAIN over TLS, mutual TLS or Kerberos on the controller listener. config controller does so.")
-	bridgeOnly   = warning("file-unknown-to-stock",
+	scramBetween = blocker("scram-between-controllers", "Stock controllers cannot elect a leader over SCRAM.",
+		"Use PLAIN over TLS, mutual TLS or Kerberos on the controller listener. config controller does so.")
+	bridgeOnly = warning("file-unknown-to-stock",
+		"The controller listener needs `bridge.jaas.file` or `bridge.krb5.file`, which stock controllers do not read.",
 		"Name the file with its Java option in KAFKA_OPTS, for the nodes and their stock controllers. The handover refuses without it.")
 )
 

@@ -13,21 +13,26 @@ import (
 )
 
 var (
-	fileKeyRemoved = info("file-key-removed", "None: config removes it, and sets its successor if it has one.")
-	fileKeyRaised  = warning("file-key-raised", "Choose a value that the release accepts, or let config raise it to the least.")
-	fileKeyLost    = warning("file-key-lost",
+	fileKeyRemoved = info("file-key-removed", "The target release no longer has a key of a broker's file.",
+		"None: config removes it, and sets its successor if it has one.")
+	fileKeyRaised = warning("file-key-raised", "A value in a broker's file is below the target's minimum.",
+		"Choose a value that the release accepts, or let config raise it to the least.")
+	fileKeyLost = warning("file-key-lost", "Kafka 3 ignores this key of Kafka 2, such as `port` or `advertised.host.name`.",
 		"config upgrade and config cutover turn hosts and ports into listeners. Replace a quota key yourself first, with a default quota for clients.")
-	generatedID = warning("generated-broker-id",
+	generatedID = warning("generated-broker-id", "ZooKeeper generated a broker's id, and a migration needs it in the file.",
 		"Run config on each broker's own host, where it reads the id from meta.properties, or give it --broker-id.")
-	authorizerReplaced = info("authorizer-replaced", "None. On the way through Kafka 3, config upgrade turns SimpleAclAuthorizer into AclAuthorizer.")
-	customAuthorizer   = blocker("custom-authorizer",
+	authorizerReplaced = info("authorizer-replaced", "`StandardAuthorizer` replaces the ZooKeeper authorizer.",
+		"None. On the way through Kafka 3, config upgrade turns SimpleAclAuthorizer into AclAuthorizer.")
+	customAuthorizer = blocker("custom-authorizer", "The bridge cannot run a Java authorizer.",
 		"Use "+config.StandardAuthorizer+" on the controllers if Kafka's ACLs suffice until the handover, or migrate with Apache's controller.")
-	customPolicy = blocker("custom-policy",
+	customPolicy = blocker("custom-policy", "The bridge cannot run a topic or config policy.",
 		"Do without the policy from the takeover until the handover, then set it on the stock controllers; or migrate with Apache's controller.")
-	customPrincipalBuilder = blocker("custom-principal-builder",
+	customPrincipalBuilder = blocker("custom-principal-builder", "The bridge cannot read principals in a custom format.",
 		"Move to ssl.principal.mapping.rules or sasl.kerberos.principal.to.local.rules, or migrate with Apache's controller and a builder that implements KafkaPrincipalSerde.")
-	separateACLStore = blocker("separate-acl-store", "Add the ACLs to the main ZooKeeper, and remove the key.")
-	pluginRebuild    = warning("plugin-rebuild", "Get a build of it for that release, and put it on the new release's class path.")
+	separateACLStore = blocker("separate-acl-store", "`authorizer.zookeeper.url` keeps the ACLs where no migration looks.",
+		"Add the ACLs to the main ZooKeeper, and remove the key.")
+	pluginRebuild = warning("plugin-rebuild", "A key names a class that does not come with Kafka.",
+		"Get a build of it for that release, and put it on the new release's class path.")
 )
 
 // places gathers where each key occurs, so that a hundred brokers give one finding.

@@ -15,7 +15,9 @@ import (
 	"kraftbridge/internal/ops/stepconfig"
 )
 
-var stepRefused = blocker("step-refused", "Correct the key, as the message says.")
+var stepRefused = blocker("step-refused",
+	"`config` or `serve` would refuse a broker's settings, such as OAUTHBEARER, a callback handler or a Java config provider on the live route.",
+	"Correct the key, as the message says.")
 
 // MakeController is [stepconfig.Controller], but also refuses a file that a plan would block.
 func MakeController(broker *props.Document, n stepconfig.Node, waivers []Waiver) (*stepconfig.Result, error) {
@@ -180,8 +182,8 @@ func keyOf(problem error) (key, cause string) {
 func (a *assessment) reportRefusals(refusals []refusal) {
 	explained := func(key string) bool {
 		return slices.ContainsFunc(a.findings, func(f problem.Problem) bool {
-			return f.Path == key && f.Severity == problem.Blocker && f.Code != stepRefused.code && !Waives(a.waivers, f.Code, f.Path) &&
-				(!a.Cutover || !slices.Contains(liveOnly, rules[f.Code]))
+			return f.Path == key && f.Severity == problem.Blocker && f.Code != stepRefused.Code && !Waives(a.waivers, f.Code, f.Path) &&
+				(!a.Cutover || !onlyLive(f))
 		})
 	}
 	var said []string
@@ -205,7 +207,7 @@ func (a *assessment) reportRefusals(refusals []refusal) {
 
 // wayOn names a route that takes the brokers' files as they are, having tried the other one.
 func (a *assessment) wayOn() string {
-	remedy := stepRefused.remedy
+	remedy := stepRefused.Remedy
 	works := func(cutover bool, to release.Release) bool {
 		w := a.walk(nil, cutover, to)
 		return w.controller != nil && len(w.refused) == 0

@@ -17,13 +17,15 @@ import (
 )
 
 var (
-	fileValueRefused = blocker("file-value-refused", "Choose a value that the release accepts.")
-	javaOption       = blocker("java-option-needed",
+	fileValueRefused = blocker("file-value-refused", "A value in a broker's file is outside the target's range.",
+		"Choose a value that the release accepts.")
+	javaOption = blocker("java-option-needed", "The target refuses an OAuth URL or file, or a login module, without a Java option.",
 		"Add it to KAFKA_OPTS wherever the new release will start, on brokers and controllers. Then waive this finding: no file shows a server's Java options.")
-	tokenAudience = blocker("token-audience",
+	tokenAudience = blocker("token-audience", "Kafka 4.4 does not start its token validator without an expected audience.",
 		"Set sasl.oauthbearer.expected.audience to what the clients' tokens have in \"aud\". If they have none, set "+config.AllowUnverified+
 			"audience=true, which also lets in tokens that were made for other services.")
-	rangeACL = blocker("acl-host-range", "Delete the ACL, or waive this finding if it should apply to the whole range.")
+	rangeACL = blocker("acl-host-range", "An ACL's host has a `/`. It matches nobody today, and a range of addresses on 4.4.",
+		"Delete the ACL, or waive this finding if it should apply to the whole range.")
 )
 
 // Refusals finds all that [Assess] holds against release to in one broker's file and, unless image is nil, in the

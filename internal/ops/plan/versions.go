@@ -15,14 +15,19 @@ import (
 )
 
 var (
-	lowProtocol = warning("low-protocol-version",
+	lowProtocol = warning("low-protocol-version", "The protocol version is below 3.6-IV2.",
 		"Follow the route: config mirror raises the version, on binaries that know it. After that there is no way back to older binaries.")
-	mixedProtocol = blocker("mixed-protocol-versions",
+	mixedProtocol = blocker("mixed-protocol-versions", "The brokers would register with different versions.",
 		"Finish the upgrade that is under way, or set "+nodeconfig.LevelKey+" in the controller's file so that config mirror aligns them.")
-	versionUnfit = blocker("version-unfit", "Correct "+nodeconfig.LevelKey+", or for a cutover choose a later --to.")
-	jbodTooOld   = blocker("log-dirs-too-old", "Upgrade the brokers to Kafka 3.7 or later, protocol version included.")
-	jbodHalts    = info("several-log-dirs", "Keep the time with the migration flag on short, and replace failing disks first.")
-	throttleBug  = info("throttle-defect", "Set throttles before the roll that turns the flag on, or after the takeover.")
+	versionUnfit = blocker("version-unfit",
+		"For a cutover, `--to` is below 4.0; or `bridge.metadata.version` is below 3.6-IV2 or does not suit the brokers.",
+		"Correct "+nodeconfig.LevelKey+", or for a cutover choose a later --to.")
+	jbodTooOld = blocker("log-dirs-too-old", "A broker with several log directories migrates only at 3.7 or later.",
+		"Upgrade the brokers to Kafka 3.7 or later, protocol version included.")
+	jbodHalts = info("several-log-dirs", "With the migration flag on, a broker halts when one log directory fails.",
+		"Keep the time with the migration flag on short, and replace failing disks first.")
+	throttleBug = info("throttle-defect", "With the flag on and before the takeover, Kafka 3.6 cannot set a throttle on several brokers at once.",
+		"Set throttles before the roll that turns the flag on, or after the takeover.")
 )
 
 // versions is what is known of the brokers' releases. ZooKeeper gives only bounds.

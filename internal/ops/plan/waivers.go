@@ -10,7 +10,7 @@ import (
 	"kraftbridge/internal/base/problem"
 )
 
-var unusedWaiver = info("unused-waiver", "Remove the line, or correct its path.")
+var unusedWaiver = info("unused-waiver", "A line of the waivers file matches no finding.", "Remove the line, or correct its path.")
 
 // Waiver accepts the findings of one code, at every path or at some.
 type Waiver struct {
@@ -48,13 +48,12 @@ func ParseWaivers(source, text string) ([]Waiver, error) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0", " ").Replace(strings.ToValidUTF8(text, "\ufffd"))
 	var waivers []Waiver
 	var problems []error
-	codes := Codes()
 	for i, line := range strings.Split(text, "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
 		where, parts := fmt.Sprintf("%s:%d", source, i+1), waiverLine.FindStringSubmatch(line)
-		if parts == nil || !slices.Contains(codes, strings.ToLower(parts[1])) {
+		if parts == nil || rules[strings.ToLower(parts[1])].Code == "" {
 			problems = append(problems, fmt.Errorf("%s: not a finding's code: want CODE [PATH] [# REASON], with a code that plan prints", where))
 			continue
 		}
@@ -91,7 +90,7 @@ func waive(findings []problem.Problem, waivers []Waiver) (kept []problem.Problem
 	}
 	for i, waiver := range waivers {
 		if !used[i] {
-			kept = append(kept, unusedWaiver.finding(waiver.where, "This waiver of "+waiver.code+" matches no finding."))
+			kept = append(kept, unusedWaiver.At(waiver.where, "This waiver of "+waiver.code+" matches no finding."))
 		}
 	}
 	slices.SortStableFunc(waived, func(a, b Waived) int { return compareFindings(a.Problem, b.Problem) })

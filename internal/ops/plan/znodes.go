@@ -14,28 +14,35 @@ import (
 )
 
 var (
-	passwordNotChecked = warning("password-not-checked",
+	passwordNotChecked = warning("password-not-checked", "There is a dynamic password, and no secret was at hand to try.",
 		"Give --broker-config or --controller-config with password.encoder.secret. The bridge needs that secret too.")
 	migrationInProgress = blocker("migration-in-progress",
+		"A KRaft controller other than the bridge holds `/controller`. `verify` can audit that migration.",
 		"Finish that migration, or roll it back: return the brokers to ZooKeeper mode, stop its controllers, and delete /controller and /migration.")
-	bridgeInCharge = info("bridge-in-charge", "Run migrator status for the next step.")
+	bridgeInCharge = info("bridge-in-charge", "The bridge has already taken over.", "Run migrator status for the next step.")
 	staleMigration = blocker("stale-migration",
+		"`/migration` is left from an earlier attempt. Apache's controller would skip the copy, then overwrite ZooKeeper from its empty log.",
 		"Make sure that no controller of the earlier attempt runs, then delete /migration.")
 	emptyMigration = warning("empty-migration",
+		"`/migration` has no data, or says that nothing was copied. Apache's controller up to 3.9.0 fails on one without data.",
 		"Make sure that no other migration controller runs. Delete the znode if you use Apache's controller: up to 3.9.0 it fails on one without data.")
 	stateEpochAhead = blocker("state-epoch-ahead",
+		"A partition's state has a controller epoch above the cluster's, as a rollback of Apache's migration can leave it. The partition gets no new leader.",
 		"Set /controller_epoch to at least that value, then delete /controller so that a broker is elected anew.")
-	largeZnode = warning("large-znode",
+	largeZnode = warning("large-znode", "A znode is above 78% of ZooKeeper's measured `jute.maxbuffer`.",
 		"Keep it from growing until the handover, or raise -Djute.maxbuffer on every ZooKeeper server. A reassignment lengthens a topic's znode.")
-	znodeTooLarge = blocker("znode-too-large",
+	znodeTooLarge = blocker("znode-too-large", "A znode is within 8 KiB of `jute.maxbuffer`, or of the 4 MiB that brokers read, or above.",
 		"Raise -Djute.maxbuffer on every ZooKeeper server, which helps up to the 4 MiB that brokers read, or shrink the znode.")
-	foreignZnode  = info("foreign-znode", "Move its owner elsewhere before you shut ZooKeeper down. Decommissioning leaves it alone.")
-	securedZnodes = info("secured-znodes",
+	foreignZnode = info("foreign-znode", "Something other than this cluster keeps data beside it.",
+		"Move its owner elsewhere before you shut ZooKeeper down. Decommissioning leaves it alone.")
+	securedZnodes = info("secured-znodes", "Kafka's znodes have ACLs.",
 		"Give the bridge the brokers' ZooKeeper identity, or brokers cannot change its znodes after a rollback.")
-	oldZooKeeper = info("old-zookeeper", "Upgrade ZooKeeper to 3.6 or later first if the cluster is large.")
-	oldConsumer  = warning("old-consumer",
+	oldZooKeeper = info("old-zookeeper", "ZooKeeper is below 3.6, so the takeover rereads the whole tree.",
+		"Upgrade ZooKeeper to 3.6 or later first if the cluster is large.")
+	oldConsumer = warning("old-consumer", "A group keeps offsets or members in `/consumers`. No migration carries them over.",
 		"Move the group to a current client, and its offsets with kafka-consumer-groups --reset-offsets, before you decommission ZooKeeper.")
 	zooKeeperClient = warning("zookeeper-client",
+		"An address has more sessions than its brokers explain, at two for each. The sessions of running bridge nodes count, and where the servers do not answer `dump`, so do those of brokers.",
 		"Find the program. If it reads or writes Kafka's znodes, move it to the admin API before the takeover.")
 )
 
@@ -44,7 +51,7 @@ var (
 func (a *assessment) checkConversionFindings() {
 	for _, finding := range a.View.Findings {
 		if finding.Code == zkreader.CodeUndecryptable && !a.HadSecret {
-			finding = passwordNotChecked.finding(finding.Path, finding.Message)
+			finding = passwordNotChecked.At(finding.Path, finding.Message)
 		}
 		a.findings = append(a.findings, finding)
 	}
