@@ -127,11 +127,15 @@ func TestTablesJudgeMedians(t *testing.T) {
 	add(Bridge, 9, 401)
 	add(Bridge, 1, 300)
 	add(Bridge, 1.5, 500)
-	tables := results.Tables()
+	tables := results.Verdicts() + results.Figures()
 	require.Contains(t, tables, "| Takeover gap | 1.5 s | 1/50 of Apache's: 2 s | met |")
 	require.Contains(t, tables, "| Peak memory of a node | 401 MiB | 400 MiB | **missed** |")
 	require.Contains(t, tables, "| First copy |  | 1/10 of Apache's copy | not measured |")
 	require.Contains(t, tables, "| Takeover gap | 100 s | 1.5 s (1 to 9) |")
+	page, err := results.intoPage(tablesBegin + tablesEnd)
+	require.NoError(t, err)
+	require.Contains(t, page, results.Figures())
+	require.NotContains(t, page, "Verdict")
 }
 
 func TestAnotherFileIsNotTakenForResults(t *testing.T) {

@@ -121,12 +121,17 @@ func markdownTable(lines [][]string) string {
 	return b.String()
 }
 
-// Tables gives the targets and all figures, in Markdown.
-func (r *Results) Tables() string {
+// Verdicts judges the targets, in Markdown. They are for developers, so the page leaves them out.
+func (r *Results) Verdicts() string {
 	judged := [][]string{{"Target", "The bridge's median", "At most", "Verdict"}}
 	for _, t := range targets {
 		judged = append(judged, r.judge(t))
 	}
+	return markdownTable(judged)
+}
+
+// Figures gives every measure, in Markdown.
+func (r *Results) Figures() string {
 	columns := r.columns()
 	figures := [][]string{{"Median (range)"}}
 	for _, c := range columns {
@@ -141,7 +146,7 @@ func (r *Results) Tables() string {
 			figures = append(figures, append([]string{row.name}, cells...))
 		}
 	}
-	return markdownTable(judged) + "\n" + markdownTable(figures)
+	return markdownTable(figures)
 }
 
 func (r *Results) intoPage(page string) (string, error) {
@@ -150,7 +155,7 @@ func (r *Results) intoPage(page string) (string, error) {
 	if !found {
 		return "", fmt.Errorf("it has no place for the tables: add the lines %q and %q", strings.TrimSpace(tablesBegin), strings.TrimSpace(tablesEnd))
 	}
-	return before + tablesBegin + "\n" + r.Tables() + "\n" + tablesEnd + after, nil
+	return before + tablesBegin + "\n" + r.Figures() + "\n" + tablesEnd + after, nil
 }
 
 // UpdatePage rewrites the tables in a Markdown file, and the chart of the same name beside it.

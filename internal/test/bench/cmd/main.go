@@ -61,7 +61,7 @@ func (f *flags) run(ctx context.Context) error {
 			}
 		}
 	}
-	if fmt.Print(results.Tables()); f.page == "" {
+	if fmt.Print(results.Verdicts(), "\n", results.Figures()); f.page == "" {
 		return nil
 	}
 	return results.UpdatePage(f.page)
