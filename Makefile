@@ -5,8 +5,11 @@ GO ?= go
 GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 ALL_TAGS = kafka,long,browser,promtool,compose
 
+# The tests that run in parallel start no server, and mostly wait for a hook or a poll.
+PARALLEL = -parallel 8
+
 # Tests that start real servers run one package at a time: one cluster is enough for a small machine.
-real = $(GO) test -p 1 -count=1 -tags $(1) -timeout $(2) $(3)
+real = $(GO) test -p 1 $(PARALLEL) -count=1 -tags $(1) -timeout $(2) $(3)
 
 .PHONY: build rehearse chaos test test-unit test-kafka test-long test-browser simulate fuzz bench lint clean
 
@@ -24,10 +27,12 @@ chaos: build
 test: test-unit test-kafka
 
 test-unit:
-	$(GO) test -race ./...
+	$(GO) test -race $(PARALLEL) ./...
 
+# Packages with no real test are left to test-unit.
+KAFKA_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build kafka[[:space:]]*$$' .)))
 test-kafka:
-	$(call real,kafka,25m,./...)
+	$(call real,kafka,25m,$(KAFKA_PACKAGES))
 
 test-long:
 	$(call real,kafka$(comma)long,3h,./...)

@@ -74,7 +74,7 @@ func (b *syncBuffer) String() string {
 }
 
 func newCluster(t testing.TB, size int, extra testenv.Properties) *cluster {
-	c := &cluster{t: t, env: realtest.Env(t), zooKeeper: realtest.ZooKeeper(t)}
+	c := &cluster{t: t, zooKeeper: borrowZooKeeper(t), env: realtest.Env(t)}
 	var err error
 	c.tree, err = zkclient.Connect(t.Context(), c.zooKeeper.Connect(), nil, zerolog.Nop())
 	require.NoError(t, err)

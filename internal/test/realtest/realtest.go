@@ -4,6 +4,7 @@ package realtest
 import (
 	"context"
 	"os"
+	"sync"
 	"testing"
 	"time"
 
@@ -36,13 +37,20 @@ func Env(t testing.TB) *testenv.Env {
 	return env
 }
 
+// resolved holds each release by version, since checking its jars reads a hundred megabytes.
+var resolved sync.Map
+
 // Release is [testenv.Resolve], and fails the test if that does.
 func Release(t testing.TB, version string) *testenv.Release {
 	t.Helper()
+	if r, ok := resolved.Load(version); ok {
+		return r.(*testenv.Release)
+	}
 	r, err := testenv.Resolve(t.Context(), version, t.Output())
 	if err != nil {
 		t.Fatal(err)
 	}
+	resolved.Store(version, r)
 	return r
 }
 
