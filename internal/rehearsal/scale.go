@@ -54,11 +54,11 @@ func scaleDown(source *metadata.Image, redacted bool) (*Model, error) {
 	if tokens := len(slices.Collect(source.Tokens())); tokens > 0 {
 		s.note("Left out, since they need your secret key", fmt.Sprintf("delegation tokens (%d)", tokens))
 	}
-	builder := metadata.Empty().Edit()
-	if err := builder.Replay(s.records...); err != nil {
+	image, err := metadata.Replay(s.records...)
+	if err != nil {
 		return nil, fmt.Errorf("map the metadata onto three brokers: %w", err)
 	}
-	model := &Model{image: builder.Freeze(), Scaled: []string{}}
+	model := &Model{image: image, Scaled: []string{}}
 	for _, reason := range s.reasons {
 		model.Scaled = append(model.Scaled, reason+": "+some(s.names[reason]))
 	}
