@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"os"
 )
 
 // maxLineBytes leaves room for a znode far above ZooKeeper's default limit, all of it escaped.
@@ -17,6 +18,16 @@ const maxLineBytes = 64 << 20
 const maxPathBytes = 1 << 17
 
 var errAltered = errors.New("the checksum does not match: the file was cut or altered here; use an intact copy")
+
+// LoadDump is [ReadDump] for a file.
+func LoadDump(path string) (*Memory, DumpInfo, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, DumpInfo{}, err
+	}
+	defer file.Close()
+	return ReadDump(file)
+}
 
 // ReadDump reads a dump into memory. It also reads plain JSON lines with the
 // fields path, data and version.

@@ -125,7 +125,7 @@ func (r drainResult) writeProblems(w io.Writer) {
 		if partitions[cause] == nil {
 			causes = append(causes, cause)
 		}
-		partitions[cause] = append(partitions[cause], text.Line(p.String()))
+		partitions[cause] = append(partitions[cause], text.Line(p.ID.String()))
 	}
 	for _, cause := range causes {
 		names := partitions[cause]

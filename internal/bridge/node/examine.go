@@ -1,7 +1,9 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -9,48 +11,30 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/bridge/core"
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/metadata"
 )
 
-// askBroker sends one request on a connection of its own.
-func (n *node) askBroker(ctx context.Context, endpoints []metadata.Endpoint, request kmsg.Request) (kmsg.Response, error) {
-	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
-	defer cancel()
-	conn, err := n.dialBroker(ctx, endpoints)
+// broker sends each request on a connection of its own.
+func (n *node) broker(endpoints []metadata.Endpoint) admin.Client {
+	address, err := n.brokerAddress(endpoints)
 	if err != nil {
-		return nil, err
+		return func(context.Context, kmsg.Request) (kmsg.Response, error) { return nil, err }
 	}
-	defer conn.Close()
-	return conn.Do(ctx, request)
+	return admin.Once(n.brokers, address).Within(brokerTimeout)
 }
 
 // askResigned sends an AlterPartition of no broker. A controller queues it behind its other work, and changes nothing.
 func (n *node) askResigned(ctx context.Context, e core.AskResigned) core.Resigned {
-	reply, err := n.askBroker(ctx, e.Endpoints, &kmsg.AlterPartitionRequest{Version: 2, BrokerID: -1, BrokerEpoch: -1})
-	return core.Resigned{Broker: e.Broker, Err: err, Yes: err == nil && reply.(*kmsg.AlterPartitionResponse).ErrorCode == kerr.NotController.Code}
+	reply, err := admin.Ask[*kmsg.AlterPartitionResponse](ctx, n.broker(e.Endpoints), &kmsg.AlterPartitionRequest{Version: 2, BrokerID: -1, BrokerEpoch: -1})
+	return core.Resigned{Broker: e.Broker, Err: err, Yes: err == nil && reply.ErrorCode == kerr.NotController.Code}
 }
 
 func (n *node) examine(ctx context.Context, e core.Examine) core.Examined {
 	symptoms := make([]core.Symptoms, len(e.Brokers))
 	var asking sync.WaitGroup
 	for i, broker := range e.Brokers {
-		asking.Go(func() {
-			s, code := &symptoms[i], n.takeProducerID(ctx, broker)
-			s.BrokerEpoch, s.NoProducerIDs, s.Denied = broker.BrokerEpoch, code == kerr.CoordinatorLoadInProgress.Code, code == kerr.ClusterAuthorizationFailed.Code
-			p, follower := shortISR(e.Image, broker.BrokerID)
-			if p == nil {
-				return
-			}
-			// The follower has caught up if its log reaches the high watermark that the leader had just before.
-			const consumer, debugging = -1, -2
-			watermark, code := n.latestOffset(ctx, broker, p, consumer)
-			if s.Denied = s.Denied || code == kerr.TopicAuthorizationFailed.Code; code != 0 {
-				return
-			}
-			if end, code := n.latestOffset(ctx, follower, p, debugging); code == 0 && end >= watermark {
-				s.Behind, s.Follower = p, follower.BrokerID
-			}
-		})
+		asking.Go(func() { symptoms[i] = n.symptoms(ctx, e.Image, broker) })
 	}
 	asking.Wait()
 	examined := core.Examined{}
@@ -60,13 +44,26 @@ func (n *node) examine(ctx context.Context, e core.Examine) core.Examined {
 	return examined
 }
 
-// takeProducerID does as any producer does at its start, and returns the error code.
-func (n *node) takeProducerID(ctx context.Context, broker *metadata.RegisterBrokerRecord) int16 {
-	reply, err := n.askBroker(ctx, broker.Endpoints, &kmsg.InitProducerIDRequest{Version: 4, ProducerID: -1, ProducerEpoch: -1})
-	if err != nil {
-		return kerr.NetworkException.Code
+func (n *node) symptoms(ctx context.Context, image *metadata.Image, broker *metadata.RegisterBrokerRecord) core.Symptoms {
+	// This is what any producer does at its start.
+	reply, err := admin.Ask[*kmsg.InitProducerIDResponse](ctx, n.broker(broker.Endpoints), &kmsg.InitProducerIDRequest{Version: 4, ProducerID: -1, ProducerEpoch: -1})
+	if err == nil {
+		err = admin.Refusal(reply.ErrorCode, nil)
 	}
-	return reply.(*kmsg.InitProducerIDResponse).ErrorCode
+	s := core.Symptoms{BrokerEpoch: broker.BrokerEpoch, NoProducerIDs: errors.Is(err, kerr.CoordinatorLoadInProgress), Denied: admin.Denied(err)}
+	p, follower := shortISR(image, broker.BrokerID)
+	if p == nil {
+		return s
+	}
+	// The follower has caught up if its log reaches the high watermark that the leader had just before.
+	watermark, err := n.latestOffset(ctx, broker, p, admin.AsConsumer)
+	if s.Denied = s.Denied || admin.Denied(err); err != nil {
+		return s
+	}
+	if end, err := n.latestOffset(ctx, follower, p, admin.AsDebugger); err == nil && end >= watermark {
+		s.Behind, s.Follower = p, follower.BrokerID
+	}
+	return s
 }
 
 // shortISR returns a partition of a leader with a follower that could be in its ISR and is not.
@@ -84,15 +81,11 @@ func shortISR(image *metadata.Image, leader int32) (*metadata.Partition, *metada
 	return nil, nil
 }
 
-func (n *node) latestOffset(ctx context.Context, broker *metadata.RegisterBrokerRecord, p *metadata.Partition, asReplica int32) (offset int64, code int16) {
-	const latest = -1
-	reply, err := n.askBroker(ctx, broker.Endpoints, &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: asReplica, Topics: []kmsg.ListOffsetsRequestTopic{{
-		Topic: p.Topic.Name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Partition: p.Index, CurrentLeaderEpoch: -1, Timestamp: latest}},
-	}}})
-	if err == nil {
-		if topics := reply.(*kmsg.ListOffsetsResponse).Topics; len(topics) == 1 && len(topics[0].Partitions) == 1 {
-			return topics[0].Partitions[0].Offset, topics[0].Partitions[0].ErrorCode
-		}
+func (n *node) latestOffset(ctx context.Context, broker *metadata.RegisterBrokerRecord, p *metadata.Partition, as int32) (int64, error) {
+	at := admin.TopicPartition{Topic: p.Topic.Name, Index: p.Index}
+	offsets, err := n.broker(broker.Endpoints).LatestOffsets(ctx, as, at)
+	if latest, told := offsets[at]; told {
+		return latest.Offset, latest.Err
 	}
-	return -1, kerr.NetworkException.Code
+	return -1, cmp.Or[error](err, kerr.UnknownTopicOrPartition)
 }

@@ -5,20 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/core"
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/release"
-	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
 )
@@ -97,62 +92,38 @@ func firstOf(brokers []int32) string {
 }
 
 func (n *node) askVersion(ctx context.Context, id int32, endpoints []metadata.Endpoint) (brokerVersion, error) {
+	address, err := n.brokerAddress(endpoints)
+	if err != nil {
+		return brokerVersion{}, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
 	defer cancel()
-	conn, err := n.dialBroker(ctx, endpoints)
+	client, hangUp, err := admin.Dial(ctx, n.brokers, address, brokerTimeout)
 	if err != nil {
 		return brokerVersion{}, err
 	}
-	defer conn.Close()
-	reply, err := conn.Negotiate(ctx, &kmsg.DescribeConfigsRequest{IncludeSynonyms: true, Resources: []kmsg.DescribeConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: strconv.Itoa(int(id)),
-		ConfigNames: []string{config.ProtocolVersion, config.MigrationFlag},
-	}}})
-	if err != nil {
-		return brokerVersion{}, err
-	}
-	return readVersion(reply.(*kmsg.DescribeConfigsResponse))
+	defer hangUp()
+	return readVersion(ctx, client, id)
 }
 
-func readVersion(reply *kmsg.DescribeConfigsResponse) (v brokerVersion, err error) {
-	for _, resource := range reply.Resources {
-		if resource.ErrorCode == kerr.ClusterAuthorizationFailed.Code {
-			return v, errors.New("it denies this node DescribeConfigs on the cluster; allow that to the nodes' principal, or add it to the brokers' super.users")
-		}
-		if err := kerr.ErrorForCode(resource.ErrorCode); err != nil {
-			return v, fmt.Errorf("DescribeConfigs: %w", err)
-		}
-		for _, setting := range resource.Configs {
-			switch {
-			case setting.Value == nil:
-			case setting.Name == config.MigrationFlag:
-				v.flagged = strings.EqualFold(*setting.Value, "true")
-			case setting.Name == config.ProtocolVersion:
-				v.protocol, v.binaries = *setting.Value, newestProtocol(setting.ConfigSynonyms)
-			}
-		}
+func readVersion(ctx context.Context, client admin.Client, id int32) (brokerVersion, error) {
+	self, err := client.DescribeOne(ctx, admin.BrokerResource(id), config.ProtocolVersion, config.MigrationFlag)
+	v := brokerVersion{protocol: self.Config(config.ProtocolVersion).Value, flagged: self.Flagged()}
+	v.binaries, _ = self.Binaries()
+	switch {
+	case admin.Denied(err):
+		err = errors.New("it denies this node DescribeConfigs on the cluster; allow that to the nodes' principal, or add it to the brokers' super.users")
+	case err == nil && v.protocol == "":
+		err = errors.New("it does not tell its " + config.ProtocolVersion)
 	}
-	if v.protocol == "" {
-		return v, errors.New("it does not tell its " + config.ProtocolVersion)
-	}
-	return v, nil
+	return v, err
 }
 
-// newestProtocol reads the key's default, which is the release of the binaries.
-func newestProtocol(synonyms []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym) (newest release.Release) {
-	for _, synonym := range synonyms {
-		if synonym.Source == kmsg.ConfigSourceDefaultConfig && synonym.Value != nil {
-			newest, _ = release.Parse(*synonym.Value)
-		}
-	}
-	return newest
-}
-
-func (n *node) dialBroker(ctx context.Context, endpoints []metadata.Endpoint) (*wire.Client, error) {
+func (n *node) brokerAddress(endpoints []metadata.Endpoint) (string, error) {
 	for _, endpoint := range endpoints {
 		if strings.EqualFold(endpoint.Name, n.cfg.BrokerListener) {
-			return n.brokers.Dial(ctx, net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port))))
+			return admin.Address(endpoint.Host, int32(endpoint.Port)), nil
 		}
 	}
-	return nil, fmt.Errorf("it has no listener named %s; give %s the brokers' inter.broker.listener.name", n.cfg.BrokerListener, n.cfg.Path)
+	return "", fmt.Errorf("it has no listener named %s; give %s the brokers' inter.broker.listener.name", n.cfg.BrokerListener, n.cfg.Path)
 }

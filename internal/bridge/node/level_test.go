@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -41,6 +42,8 @@ func TestTheLevelOfANewLog(t *testing.T) {
 }
 
 func TestADenialOfDescribeConfigsNamesTheRemedy(t *testing.T) {
-	_, err := readVersion(&kmsg.DescribeConfigsResponse{Resources: []kmsg.DescribeConfigsResponseResource{{ErrorCode: kerr.ClusterAuthorizationFailed.Code}}})
+	_, err := readVersion(t.Context(), func(context.Context, kmsg.Request) (kmsg.Response, error) {
+		return &kmsg.DescribeConfigsResponse{Resources: []kmsg.DescribeConfigsResponseResource{{ErrorCode: kerr.ClusterAuthorizationFailed.Code}}}, nil
+	}, 1)
 	assert.ErrorContains(t, err, "DescribeConfigs on the cluster; allow that to the nodes' principal")
 }

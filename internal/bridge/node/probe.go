@@ -18,6 +18,7 @@ import (
 	"kraftbridge/internal/bridge/api"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/core"
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zktree"
@@ -39,17 +40,13 @@ func (n *node) probeAll(ctx context.Context) core.Probed {
 	defer cancel()
 	for _, answer := range n.peers.askAll(ctx, api.Request{Op: api.OpProbe}) {
 		probed.Problems = append(probed.Problems, answer.response.Problems...)
-		switch subject := fmt.Sprintf("node %d", answer.ID); {
+		switch {
 		case answer.err != nil:
-			probed.Problems = append(probed.Problems, problem.Problem{
-				Subject: subject, Message: "does not answer: " + answer.err.Error(), Remedy: "start it; a takeover needs the whole quorum",
-			})
+			probed.Problems = append(probed.Problems, problem.OfNode(answer.ID, "does not answer: "+answer.err.Error(), "start it; a takeover needs the whole quorum"))
 		case answer.response.Target != n.target().String():
-			probed.OtherTargets = append(probed.OtherTargets, problem.Problem{
-				Subject: subject,
-				Message: fmt.Sprintf("ends the migration on Kafka %s, and node %d on %s", cmp.Or(answer.response.Target, "of any release"), n.cfg.NodeID, n.target()),
-				Remedy:  "run this release of migrator with the same " + nodeconfig.TargetKey + " on every node",
-			})
+			probed.OtherTargets = append(probed.OtherTargets, problem.OfNode(answer.ID,
+				fmt.Sprintf("ends the migration on Kafka %s, and node %d on %s", cmp.Or(answer.response.Target, "of any release"), n.cfg.NodeID, n.target()),
+				"run this release of migrator with the same "+nodeconfig.TargetKey+" on every node"))
 		}
 	}
 	return probed
@@ -62,9 +59,7 @@ func (n *node) unwritable() (problems []problem.Problem) {
 	options := n.writeOptions()
 	for _, key := range log.Image.Keys().Sorted() {
 		if err := dualwrite.CanHold(log.Image, key, options); errors.Is(err, dualwrite.ErrTooLarge) && len(problems) < named {
-			problems = append(problems, problem.Problem{
-				Subject: znode.PathOf(key), Message: err.Error(), Remedy: "make it smaller, or raise jute.maxbuffer on every ZooKeeper server and restart the nodes",
-			})
+			problems = append(problems, problem.Of(znode.PathOf(key), err.Error(), "make it smaller, or raise jute.maxbuffer on every ZooKeeper server and restart the nodes"))
 		}
 	}
 	return problems
@@ -82,19 +77,14 @@ func (n *node) probe(ctx context.Context) []problem.Problem {
 		probes.Go(func() { errs[i] = n.probeBroker(ctx, broker) })
 	}
 	var problems []problem.Problem
-	subject := fmt.Sprintf("node %d", n.cfg.NodeID)
 	if err := n.probeZooKeeper(ctx); err != nil {
-		problems = append(problems, problem.Problem{
-			Subject: subject, Message: "cannot write to ZooKeeper: " + err.Error(), Remedy: "give it the brokers' ZooKeeper address and identity",
-		})
+		problems = append(problems, problem.OfNode(n.cfg.NodeID, "cannot write to ZooKeeper: "+err.Error(), "give it the brokers' ZooKeeper address and identity"))
 	}
 	probes.Wait()
 	for i, err := range errs {
 		if err != nil {
-			problems = append(problems, problem.Problem{
-				Subject: subject, Message: fmt.Sprintf("cannot command broker %d: %v", brokers[i].BrokerID, err),
-				Remedy: fmt.Sprintf("it must reach the broker's %s listener as a principal that is allowed ClusterAction", n.cfg.BrokerListener),
-			})
+			problems = append(problems, problem.OfNode(n.cfg.NodeID, fmt.Sprintf("cannot command broker %d: %v", brokers[i].BrokerID, err),
+				fmt.Sprintf("it must reach the broker's %s listener as a principal that is allowed ClusterAction", n.cfg.BrokerListener)))
 		}
 	}
 	return problems
@@ -103,14 +93,12 @@ func (n *node) probe(ctx context.Context) []problem.Problem {
 // probeBroker sends an empty StopReplica from a controller epoch that is always
 // stale. A broker says so only after it has authorized the sender.
 func (n *node) probeBroker(ctx context.Context, broker *metadata.RegisterBrokerRecord) error {
-	reply, err := n.askBroker(ctx, broker.Endpoints, &kmsg.StopReplicaRequest{Version: 3, ControllerID: n.cfg.NodeID, ControllerEpoch: -1, BrokerEpoch: -1})
-	if err != nil {
+	request := &kmsg.StopReplicaRequest{Version: 3, ControllerID: n.cfg.NodeID, ControllerEpoch: -1, BrokerEpoch: -1}
+	reply, err := admin.Ask[*kmsg.StopReplicaResponse](ctx, n.broker(broker.Endpoints), request)
+	if err != nil || reply.ErrorCode == kerr.StaleControllerEpoch.Code {
 		return err
 	}
-	if code := reply.(*kmsg.StopReplicaResponse).ErrorCode; code != kerr.StaleControllerEpoch.Code {
-		return kerr.ErrorForCode(code)
-	}
-	return nil
+	return admin.Refusal(reply.ErrorCode, nil)
 }
 
 // probeZooKeeper sends multis whose last step cannot pass. ZooKeeper checks the
@@ -138,13 +126,12 @@ func (n *node) probeZooKeeper(ctx context.Context) error {
 
 // serves reports whether a broker answers at its registered address, in its registered mode.
 func (n *node) serves(ctx context.Context, broker *metadata.RegisterBrokerRecord) bool {
-	reply, err := n.askBroker(ctx, broker.Endpoints, &kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: "kraftbridge", ClientSoftwareVersion: "1"})
+	versions, err := n.broker(broker.Endpoints).Versions(ctx)
 	if err != nil {
 		return false
 	}
-	versions := reply.(*kmsg.ApiVersionsResponse)
 	if broker.IsMigratingZkBroker {
 		return versions.ZkMigrationReady
 	}
-	return !slices.ContainsFunc(versions.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == kmsg.LeaderAndISR.Int16() })
+	return admin.InKRaftMode(versions)
 }

@@ -2,15 +2,14 @@ package effective
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 )
@@ -18,33 +17,31 @@ import (
 // sampledTopics bounds the topics that are described. All that do not set a key inherit the same value.
 const sampledTopics = 32
 
-// Ask sends a request to one broker, in the request's version or an older one.
-type Ask func(context.Context, kmsg.Request) (kmsg.Response, error)
-
 // Read asks a broker for its settings, and for what a few of the topics inherit. It skips a topic that is gone.
-func Read(ctx context.Context, ask Ask, broker int32, topics []string) (*Settings, error) {
-	resources := []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: strconv.Itoa(int(broker))}}
+func Read(ctx context.Context, client admin.Client, broker int32, topics []string) (*Settings, error) {
+	resources := []admin.Resource{admin.BrokerResource(broker)}
 	for some := range slices.Chunk(slices.Sorted(slices.Values(topics)), len(topics)/sampledTopics+1) {
-		resources = append(resources, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: some[0]})
-	}
-	described, err := describe(ctx, ask, resources...)
-	if err != nil {
-		return nil, err
+		resources = append(resources, admin.TopicResource(some[0]))
 	}
 	s := &Settings{Broker: map[string]Setting{}, Topics: map[string]Setting{}}
-	for _, r := range described {
+	var self admin.Described
+	err := client.Describe(ctx, resources, nil, func(d admin.Described) error {
 		into := s.Topics
-		if r.ResourceType == kmsg.ConfigResourceTypeBroker {
-			into = s.Broker
-			if s.Release, err = Release(ctx, ask, r.Configs); err != nil {
-				return nil, err
-			}
+		if d.Type == kmsg.ConfigResourceTypeBroker {
+			into, self = s.Broker, d
 		}
-		for _, c := range r.Configs {
+		for _, c := range d.Configs {
 			if c.Source != kmsg.ConfigSourceDynamicTopicConfig {
 				into[c.Name] = setting(c)
 			}
 		}
+		return d.Err
+	})
+	if err == nil {
+		s.Release, err = client.Release(ctx, self)
+	}
+	if err != nil {
+		return nil, err
 	}
 	foldDurations(s.Broker)
 	foldTimestamps(s.Broker, "")
@@ -53,33 +50,16 @@ func Read(ctx context.Context, ask Ask, broker int32, topics []string) (*Setting
 }
 
 // ReadDefaults asks any broker for the dynamic defaults that the cluster holds.
-func ReadDefaults(ctx context.Context, ask Ask) (map[string]string, error) {
-	described, err := describe(ctx, ask, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeBroker})
+func ReadDefaults(ctx context.Context, client admin.Client) (map[string]string, error) {
+	described, err := client.DescribeOne(ctx, admin.ClusterDefaults)
 	if err != nil {
 		return nil, err
 	}
 	defaults := map[string]string{}
-	for _, c := range described[0].Configs {
+	for _, c := range described.Configs {
 		defaults[c.Name] = setting(c).Value
 	}
 	return defaults, nil
-}
-
-func describe(ctx context.Context, ask Ask, resources ...kmsg.DescribeConfigsRequestResource) ([]kmsg.DescribeConfigsResponseResource, error) {
-	response, err := ask(ctx, &kmsg.DescribeConfigsRequest{Version: 4, IncludeSynonyms: true, Resources: resources})
-	if err != nil {
-		return nil, err
-	}
-	described := response.(*kmsg.DescribeConfigsResponse).Resources
-	if len(described) != len(resources) {
-		return nil, fmt.Errorf("asked for the settings of %d resources, and got those of %d", len(resources), len(described))
-	}
-	for _, r := range described {
-		if err := kerr.ErrorForCode(r.ErrorCode); err != nil && r.ErrorCode != kerr.UnknownTopicOrPartition.Code {
-			return nil, fmt.Errorf("describe the settings of %s %q: %w", r.ResourceType, r.ResourceName, err)
-		}
-	}
-	return described, nil
 }
 
 var sources = map[kmsg.ConfigSource]Source{
@@ -88,26 +68,16 @@ var sources = map[kmsg.ConfigSource]Source{
 	kmsg.ConfigSourceDynamicBrokerConfig:        PerBroker,
 }
 
-func setting(c kmsg.DescribeConfigsResponseResourceConfig) Setting {
-	s := Setting{Source: sources[c.Source], Hidden: c.IsSensitive || props.IsSecret(c.Name)}
+func setting(c admin.Config) Setting {
+	s := Setting{Source: sources[c.Source], Hidden: c.Sensitive || props.IsSecret(c.Name)}
 	if s.Hidden {
 		return s
 	}
-	s.Value = text(c.Value)
-	if s.given = s.Value; s.Source.dynamic() && len(c.ConfigSynonyms) > 0 {
-		s.given = text(c.ConfigSynonyms[0].Value)
-		s.InFile = slices.ContainsFunc(c.ConfigSynonyms, func(other kmsg.DescribeConfigsResponseResourceConfigConfigSynonym) bool {
-			return sources[other.Source] == File && same(text(other.Value), s.given)
-		})
+	if s.Value, s.given = c.Value, c.Value; s.Source.dynamic() && len(c.Synonyms) > 0 {
+		s.given = c.Synonyms[0].Value
+		s.InFile = slices.ContainsFunc(c.Synonyms, func(other admin.Config) bool { return sources[other.Source] == File && same(other.Value, s.given) })
 	}
 	return s
-}
-
-func text(s *string) string {
-	if s == nil {
-		return ""
-	}
-	return *s
 }
 
 // coarseKeys stand in for a key in milliseconds that is not set, the first before the second. None can be dynamic.

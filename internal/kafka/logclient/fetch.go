@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"net"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 )
@@ -91,11 +90,10 @@ func (f *Follower) apply(data []byte, limit int64) error {
 func (f *Follower) fetch(ctx context.Context) (*kmsg.FetchResponseTopicPartition, error) {
 	for first := true; ; first = false {
 		request := f.fetchRequest()
-		answer, err := f.send(ctx, request)
+		response, err := admin.Ask[*kmsg.FetchResponse](ctx, f.client, request)
 		if err != nil {
 			return nil, err
 		}
-		response := answer.(*kmsg.FetchResponse)
 		if err := f.explain(response.ErrorCode); err != nil {
 			return nil, err
 		}
@@ -147,7 +145,7 @@ func expected(clusterID string) *string {
 }
 
 func (f *Follower) learnLeader(host string, port int32) {
-	address := net.JoinHostPort(host, strconv.Itoa(int(port)))
+	address := admin.Address(host, port)
 	if host != "" && len(f.addresses) < maxAddresses && !slices.Contains(f.addresses, address) {
 		f.addresses = append(f.addresses, address)
 	}
@@ -187,11 +185,10 @@ func (f *Follower) fetchSnapshot(ctx context.Context, id kraftwriter.SnapshotID,
 	request := kmsg.NewPtrFetchSnapshotRequest()
 	request.ReplicaID, request.MaxBytes, request.ClusterID = -1, maxFetchBytes, expected(f.clusterID)
 	request.Topics = []kmsg.FetchSnapshotRequestTopic{{Topic: metadataTopic, Partitions: []kmsg.FetchSnapshotRequestTopicPartition{partition}}}
-	answer, err := f.send(ctx, request)
+	response, err := admin.Ask[*kmsg.FetchSnapshotResponse](ctx, f.client, request)
 	if err != nil {
 		return nil, 0, err
 	}
-	response := answer.(*kmsg.FetchSnapshotResponse)
 	if err := f.explain(response.ErrorCode); err != nil {
 		return nil, 0, err
 	}

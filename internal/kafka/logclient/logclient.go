@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/kraftwriter"
@@ -49,8 +50,8 @@ type Follower struct {
 	addresses []string // those given, then the leaders that they named
 	clusterID string
 
-	client      *wire.Client // to the node that last served the log, or nil
-	address     string
+	client      admin.Client // to the node that last served the log, or nil
+	hangUp      func()
 	leaderEpoch int32
 	replayer    *kraftwriter.Replayer
 	image       *metadata.Image // what CatchUp last returned
@@ -70,7 +71,7 @@ func (f *Follower) Expect(clusterID string) { f.clusterID = clusterID }
 // Close hangs up. A later CatchUp connects again.
 func (f *Follower) Close() {
 	if f.client != nil {
-		f.client.Close()
+		f.hangUp()
 		f.client = nil
 	}
 }
@@ -79,21 +80,8 @@ func (f *Follower) Close() {
 // log and the keys that may have changed since the last call that succeeded. A leader that
 // was deposed and does not know it yet gives a log that is committed, but stale.
 func (f *Follower) CatchUp(ctx context.Context) (*kraftwriter.Log, metadata.Keys, error) {
-	var giveUp time.Time
-	for {
-		err := f.tryEach(ctx)
-		if err == nil {
-			break
-		}
-		if giveUp.IsZero() {
-			giveUp = time.Now().Add(leaderWait)
-		}
-		if !errors.Is(err, errNoLeader) || time.Now().After(giveUp) {
-			return nil, nil, fmt.Errorf("read the metadata log: %w", err)
-		}
-		if wait.For(ctx, retryPause) != nil {
-			return nil, nil, fmt.Errorf("read the metadata log: %w: %w", ctx.Err(), err)
-		}
+	if err := f.awaitLeader(ctx); err != nil {
+		return nil, nil, fmt.Errorf("read the metadata log: %w", err)
 	}
 	delta := f.replayer.Delta()
 	if f.restarted {
@@ -103,6 +91,24 @@ func (f *Follower) CatchUp(ctx context.Context) (*kraftwriter.Log, metadata.Keys
 	log := &kraftwriter.Log{ClusterID: f.clusterID, Image: f.image}
 	log.EndOffset, log.Epoch = f.replayer.End()
 	return log, delta.Keys, nil
+}
+
+// awaitLeader starts its clock after the first try, which a long log makes long.
+func (f *Follower) awaitLeader(ctx context.Context) error {
+	err := f.tryEach(ctx)
+	if !errors.Is(err, errNoLeader) {
+		return err
+	}
+	ended := wait.Until(ctx, wait.Options{Patience: leaderWait, Every: retryPause}, func() (string, error) {
+		if err = f.tryEach(ctx); errors.Is(err, errNoLeader) {
+			return "no leader", nil
+		}
+		return "", nil
+	})
+	if ended != nil && ctx.Err() != nil {
+		return fmt.Errorf("%w: %w", ctx.Err(), err)
+	}
+	return err
 }
 
 // tryEach reads from the node that last served the log, or else from the first that does.
@@ -120,7 +126,7 @@ func (f *Follower) tryEach(ctx context.Context) error {
 			return nil
 		}
 		f.Close()
-		if err = fmt.Errorf("%s: %w", f.address, err); errors.Is(err, ErrOtherCluster) || errors.Is(err, metadata.ErrUnknownRecord) || ctx.Err() != nil {
+		if err = fmt.Errorf("%s: %w", f.addresses[i], err); errors.Is(err, ErrOtherCluster) || errors.Is(err, metadata.ErrUnknownRecord) || ctx.Err() != nil {
 			return err
 		}
 		problems = append(problems, err)
@@ -130,22 +136,18 @@ func (f *Follower) tryEach(ctx context.Context) error {
 
 func (f *Follower) connect(ctx context.Context, address string) (err error) {
 	f.Close()
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	f.address = address
-	if f.client, err = f.dialer.Dial(ctx, address); err != nil {
+	if f.client, f.hangUp, err = admin.Dial(ctx, f.dialer, address, requestTimeout); err != nil {
 		return err
 	}
 	const controllerEndpoints = 2
 	request := kmsg.NewPtrDescribeClusterRequest()
 	request.EndpointType = controllerEndpoints
-	response, err := f.client.Negotiate(ctx, request)
+	cluster, err := admin.Ask[*kmsg.DescribeClusterResponse](ctx, f.client, request)
 	if errors.Is(err, wire.ErrUnsupported) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	cluster := response.(*kmsg.DescribeClusterResponse)
 	if cluster.ErrorCode == kerr.MismatchedEndpointType.Code || cluster.ErrorCode == 0 && request.Version == 0 {
 		return errors.New("this is a broker's listener, not a controller's")
 	}
@@ -162,10 +164,4 @@ func (f *Follower) connect(ctx context.Context, address string) (err error) {
 
 func (f *Follower) restart(image *metadata.Image, id kraftwriter.SnapshotID) {
 	f.replayer, f.restarted = kraftwriter.NewReplayer(image, id), true
-}
-
-func (f *Follower) send(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return f.client.Negotiate(ctx, request)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/transport"
 )
 
@@ -16,19 +17,13 @@ const firstWithTopicIDs = 13
 // QuorumOf asks the controller at address for its leader, or -1, and its epoch.
 // It fails if the controller belongs to another cluster.
 func QuorumOf(ctx context.Context, dialer *transport.Dialer, address, clusterID string) (leader, epoch int32, err error) {
-	conn, err := dialer.Dial(ctx, address)
-	if err != nil {
-		return 0, 0, err
-	}
-	defer conn.Close()
 	// Epoch 0 is always stale, so the reply is a refusal that names the current one.
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.CurrentLeaderEpoch, partition.LastFetchedEpoch = 0, 0
-	reply, err := conn.Do(ctx, metadataFetch(firstWithTopicIDs, clusterID, partition))
+	response, err := admin.Ask[*kmsg.FetchResponse](ctx, admin.Once(dialer, address), metadataFetch(firstWithTopicIDs, clusterID, partition))
 	if err != nil {
 		return 0, 0, err
 	}
-	response := reply.(*kmsg.FetchResponse)
 	if response.ErrorCode == kerr.InconsistentClusterID.Code {
 		return 0, 0, fmt.Errorf("%s: %w than %s", address, ErrOtherCluster, clusterID)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// MaxResponseBytes is the largest response that a Client reads.
-const MaxResponseBytes = 256 << 20
+// maxResponseBytes is the largest response that a Client reads.
+const maxResponseBytes = 256 << 20
 
 // ErrUnsupported is wrapped by Negotiate's error when the peer and the request share no version.
 var ErrUnsupported = errors.New("unsupported request")
@@ -149,7 +149,7 @@ func (c *Client) exchange(request kmsg.Request, rest [][]byte) (kmsg.Response, e
 	if _, err := parts.WriteTo(c.conn); err != nil {
 		return nil, err
 	}
-	frame, err := ReadFrame(c.conn, MaxResponseBytes)
+	frame, err := ReadFrame(c.conn, maxResponseBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -1,14 +1,15 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/metadata"
@@ -31,8 +32,8 @@ func (b *brokers) look(ctx context.Context) (*look, error) {
 		err := s.run(ctx, address)
 		if err == nil {
 			s.look.Moved = movedSince(b.last, s.look.Side)
-			for _, peer := range s.peers { // the config of a broker that is back has yet to be compared
-				key := metadata.ConfigResource{Type: metadata.ConfigBroker, Name: fmt.Sprint(peer.NodeID)}
+			for id := range s.peers { // the config of a broker that is back has yet to be compared
+				key := metadata.ConfigResource{Type: metadata.ConfigBroker, Name: fmt.Sprint(id)}
 				if b.last != nil && b.last.Omits(key) {
 					s.look.Moved.Add(key)
 				}
@@ -50,19 +51,21 @@ func (*brokers) close() {}
 // survey builds one look from the answers of brokers.
 type survey struct {
 	dialer  *transport.Dialer
-	client  *wire.Client
+	client  admin.Client
 	look    *look
 	builder *metadata.Builder
 	omitted metadata.Keys
-	peers   []kmsg.MetadataResponseBroker
+	peers   map[int32]string // the live brokers' addresses
 	kafka4  bool
 }
 
-func (s *survey) run(ctx context.Context, address string) (err error) {
-	if s.client, err = s.dial(ctx, address); err != nil {
+func (s *survey) run(ctx context.Context, address string) error {
+	client, hangUp, err := admin.Dial(ctx, s.dialer, address, requestTimeout)
+	if err != nil {
 		return err
 	}
-	defer s.client.Close()
+	defer hangUp()
+	s.client = client
 	for _, step := range []func(context.Context) error{s.topics, s.topicConfigs, s.brokerConfigs, s.quotas, s.credentials, s.acls} {
 		if err := step(ctx); err != nil {
 			return err
@@ -74,63 +77,32 @@ func (s *survey) run(ctx context.Context, address string) (err error) {
 	return nil
 }
 
-func (s *survey) dial(ctx context.Context, address string) (*wire.Client, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return s.dialer.Dial(ctx, address)
-}
-
-func ask[R kmsg.Response](ctx context.Context, client *wire.Client, request kmsg.Request) (response R, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	answer, err := client.Negotiate(ctx, request)
-	if err != nil {
-		return response, err
-	}
-	return answer.(R), nil
-}
-
 func (s *survey) topics(ctx context.Context) error {
-	response, err := ask[*kmsg.MetadataResponse](ctx, s.client, kmsg.NewPtrMetadataRequest())
-	if errors.Is(err, wire.ErrUnsupported) {
+	m, err := s.client.Metadata(ctx, nil)
+	switch {
+	case errors.Is(err, wire.ErrUnsupported):
 		return errors.New("this is not a broker's listener; for a controller, use controller://")
-	} else if err != nil {
+	case err != nil:
 		return err
-	}
-	if len(response.Brokers) == 0 {
+	case len(m.Addresses) == 0:
 		return errors.New("it has not heard from a controller yet")
 	}
-	if s.peers = response.Brokers; response.ClusterID != nil {
-		s.look.clusterID = *response.ClusterID
-	}
-	const firstWithLeaderEpochs = 7
-	if response.Version < firstWithLeaderEpochs {
+	s.peers, s.look.clusterID = m.Addresses, m.ClusterID
+	if !m.HasLeaderEpochs {
 		s.look.lacks(verify.LeaderEpochs, "this release does not tell them")
 	}
-	withoutID := 0
-	for _, topic := range response.Topics {
-		if topic.Topic == nil {
-			continue
-		}
-		id := metadata.UUID(topic.TopicID)
-		if id == (metadata.UUID{}) {
-			id, withoutID = standInID(*topic.Topic), withoutID+1
-		}
-		if err := s.addTopic(id, topic); err != nil {
-			return err
-		}
-	}
-	if withoutID > 0 {
+	if slices.ContainsFunc(m.Topics, func(t admin.Topic) bool { return t.ID == metadata.UUID{} }) {
 		s.look.lacks(verify.TopicIDs, "its topics have none")
 	}
-	return nil
-}
-
-func (s *survey) addTopic(id metadata.UUID, topic kmsg.MetadataResponseTopic) error {
-	records := []metadata.Record{&metadata.TopicRecord{Name: *topic.Topic, TopicID: id}}
-	for _, p := range topic.Partitions {
+	var records []metadata.Record
+	ids := map[string]metadata.UUID{}
+	for _, t := range m.Topics {
+		ids[t.Name] = cmp.Or(t.ID, standInID(t.Name))
+		records = append(records, &metadata.TopicRecord{Name: t.Name, TopicID: ids[t.Name]})
+	}
+	for _, p := range m.Partitions {
 		records = append(records, &metadata.PartitionRecord{
-			TopicID: id, PartitionID: p.Partition, Replicas: p.Replicas, ISR: p.ISR, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
+			TopicID: ids[p.Topic], PartitionID: p.Index, Replicas: p.Replicas, ISR: p.ISR, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
 		})
 	}
 	return s.builder.Replay(records...)

@@ -3,31 +3,24 @@ package compare
 import (
 	"context"
 	"fmt"
-	"net"
+	"maps"
 	"slices"
-	"strconv"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/release"
-	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
 )
 
-// topicsPerRequest bounds a reply, which lists every default of every topic.
-const topicsPerRequest = 500
-
 func (s *survey) topicConfigs(ctx context.Context) error {
-	var names []string
+	var topics []admin.Resource
 	for topic := range s.builder.View().Topics() {
-		names = append(names, topic.Name)
+		topics = append(topics, admin.TopicResource(topic.Name))
 	}
-	for chunk := range slices.Chunk(names, topicsPerRequest) {
-		if err := s.describeConfigs(ctx, s.client, metadata.ConfigTopic, chunk...); err != nil {
-			return err
-		}
+	if err := s.client.Describe(ctx, topics, nil, s.addConfigs); err != nil {
+		return err
 	}
 	if s.kafka4 {
 		s.look.lacks(verify.RetiredConfigs, droppedByKafka4)
@@ -40,20 +33,19 @@ func (s *survey) topicConfigs(ctx context.Context) error {
 
 // brokerConfigs asks each broker for its own, since no other knows them.
 func (s *survey) brokerConfigs(ctx context.Context) error {
-	if err := s.describeConfigs(ctx, s.client, metadata.ConfigBroker, ""); err != nil {
+	if err := s.client.Describe(ctx, []admin.Resource{admin.ClusterDefaults}, nil, s.addConfigs); err != nil {
 		return err
 	}
 	answered := map[string]bool{"": true}
-	for _, peer := range s.peers {
-		name := strconv.Itoa(int(peer.NodeID))
-		client, err := s.dial(ctx, net.JoinHostPort(peer.Host, strconv.Itoa(int(peer.Port))))
+	for _, id := range slices.Sorted(maps.Keys(s.peers)) {
+		broker := admin.BrokerResource(id)
+		client, hangUp, err := admin.Dial(ctx, s.dialer, s.peers[id], requestTimeout)
 		if err == nil {
-			err = s.describeConfigs(ctx, client, metadata.ConfigBroker, name)
-			client.Close()
+			err = client.Describe(ctx, []admin.Resource{broker}, nil, s.addConfigs)
+			hangUp()
 		}
-		answered[name] = err == nil
-		if err != nil {
-			s.look.gaps = append(s.look.gaps, Gap{What: []string{"config of broker " + name}, Reason: err.Error()})
+		if answered[broker.Name] = err == nil; err != nil {
+			s.look.gaps = append(s.look.gaps, Gap{What: []string{"config of broker " + broker.Name}, Reason: err.Error()})
 		}
 	}
 	if s.omitted.Covers(metadata.ConfigResource{Type: metadata.ConfigBroker}) {
@@ -69,41 +61,26 @@ func (s *survey) brokerConfigs(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (s *survey) describeConfigs(ctx context.Context, client *wire.Client, kind metadata.ConfigType, names ...string) error {
-	request := kmsg.NewPtrDescribeConfigsRequest()
-	request.IncludeSynonyms = true
-	for _, name := range names {
-		request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceType(kind), ResourceName: name})
+func (s *survey) addConfigs(d admin.Described) error {
+	resource := metadata.ConfigResource{Type: metadata.ConfigType(d.Type), Name: d.Name}
+	if d.Err != nil {
+		s.omitted.Add(resource)
 	}
-	response, err := ask[*kmsg.DescribeConfigsResponse](ctx, client, request)
-	if err != nil {
-		return err
+	if resource.Type == metadata.ConfigTopic && len(d.Configs) > 0 && !slices.ContainsFunc(d.Configs, onlyBeforeKafka4) {
+		s.kafka4 = true
 	}
-	for _, described := range response.Resources {
-		resource := metadata.ConfigResource{Type: kind, Name: described.ResourceName}
-		// An unknown topic has just been deleted, which the next look will show.
-		if described.ErrorCode != 0 && described.ErrorCode != kerr.UnknownTopicOrPartition.Code {
-			s.omitted.Add(resource)
-		}
-		if kind == metadata.ConfigTopic && len(described.Configs) > 0 && !slices.ContainsFunc(described.Configs, onlyBeforeKafka4) {
-			s.kafka4 = true
-		}
-		if err := s.builder.Replay(configRecords(resource, described.Configs)...); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.builder.Replay(configRecords(resource, d.Configs)...)
 }
 
 // onlyBeforeKafka4 tells the releases apart: a broker shows a value, if only the default, for each key that it knows.
-func onlyBeforeKafka4(config kmsg.DescribeConfigsResponseResourceConfig) bool {
+func onlyBeforeKafka4(config admin.Config) bool {
 	_, dropped := release.Latest.RemovedFromTopics(config.Name)
-	return dropped && config.Value != nil
+	return dropped && !config.Null
 }
 
 // configRecords keeps what is set on the resource itself. Only the synonyms say
 // under which name: log.retention.hours, for one, takes the source of log.retention.ms.
-func configRecords(resource metadata.ConfigResource, configs []kmsg.DescribeConfigsResponseResourceConfig) []metadata.Record {
+func configRecords(resource metadata.ConfigResource, configs []admin.Config) []metadata.Record {
 	own := kmsg.ConfigSourceDynamicBrokerConfig
 	if resource.Type == metadata.ConfigTopic {
 		own = kmsg.ConfigSourceDynamicTopicConfig
@@ -112,12 +89,12 @@ func configRecords(resource metadata.ConfigResource, configs []kmsg.DescribeConf
 	}
 	var records []metadata.Record
 	for _, config := range configs {
-		for _, synonym := range config.ConfigSynonyms {
+		for _, synonym := range config.Synonyms {
 			if synonym.Source != own {
 				continue
 			}
-			record := &metadata.ConfigRecord{ResourceType: resource.Type, ResourceName: resource.Name, Name: synonym.Name, Value: synonym.Value}
-			if record.Value == nil {
+			record := &metadata.ConfigRecord{ResourceType: resource.Type, ResourceName: resource.Name, Name: synonym.Name, Value: new(synonym.Value)}
+			if synonym.Null {
 				record.Value = new(verify.Withheld)
 			}
 			records = append(records, record)

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
@@ -29,7 +30,7 @@ func (s *survey) unless(aspect verify.Aspects, err error) error {
 }
 
 func (s *survey) quotas(ctx context.Context) error {
-	response, err := ask[*kmsg.DescribeClientQuotasResponse](ctx, s.client, kmsg.NewPtrDescribeClientQuotasRequest())
+	response, err := admin.Ask[*kmsg.DescribeClientQuotasResponse](ctx, s.client, kmsg.NewPtrDescribeClientQuotasRequest())
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
@@ -50,7 +51,7 @@ func (s *survey) quotas(ctx context.Context) error {
 }
 
 func (s *survey) credentials(ctx context.Context) error {
-	response, err := ask[*kmsg.DescribeUserSCRAMCredentialsResponse](ctx, s.client, kmsg.NewPtrDescribeUserSCRAMCredentialsRequest())
+	response, err := admin.Ask[*kmsg.DescribeUserSCRAMCredentialsResponse](ctx, s.client, kmsg.NewPtrDescribeUserSCRAMCredentialsRequest())
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
@@ -70,7 +71,7 @@ func (s *survey) acls(ctx context.Context) error {
 	request := kmsg.NewPtrDescribeACLsRequest()
 	request.ResourceType, request.ResourcePatternType = kmsg.ACLResourceTypeAny, kmsg.ACLResourcePatternTypeAny
 	request.Operation, request.PermissionType = kmsg.ACLOperationAny, kmsg.ACLPermissionTypeAny
-	response, err := ask[*kmsg.DescribeACLsResponse](ctx, s.client, request)
+	response, err := admin.Ask[*kmsg.DescribeACLsResponse](ctx, s.client, request)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}

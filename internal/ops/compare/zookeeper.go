@@ -3,7 +3,6 @@ package compare
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"kraftbridge/internal/base/problem"
@@ -82,12 +81,7 @@ func lookAtZnodes(view *zkreader.View) *look {
 type dump struct{ only *look }
 
 func openDump(ctx context.Context, path string, access Access) (source, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	tree, info, err := zktree.ReadDump(file)
+	tree, info, err := zktree.LoadDump(path)
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/effective"
 )
 
@@ -35,9 +35,9 @@ type sight struct {
 }
 
 // look fails only if the cluster cannot be read at all. A partition without an answer shows in offsets.
-func look(ctx context.Context, admin *kadm.Client) (s *sight, err error) {
+func look(ctx context.Context, client *kadm.Client) (s *sight, err error) {
 	s = &sight{}
-	if s.Metadata, err = admin.Metadata(ctx); err != nil {
+	if s.Metadata, err = client.Metadata(ctx); err != nil {
 		return nil, fmt.Errorf("read the cluster's metadata: %w", err)
 	}
 	topics := s.Topics.Names()
@@ -45,13 +45,13 @@ func look(ctx context.Context, admin *kadm.Client) (s *sight, err error) {
 		return s, nil
 	}
 	var startErr, endErr error
-	s.starts, startErr = admin.ListStartOffsets(ctx, topics...)
-	s.ends, endErr = admin.ListEndOffsets(ctx, topics...)
+	s.starts, startErr = client.ListStartOffsets(ctx, topics...)
+	s.ends, endErr = client.ListEndOffsets(ctx, topics...)
 	if err := cmp.Or(unlessOfShards(startErr), unlessOfShards(endErr)); err != nil {
 		return nil, fmt.Errorf("list offsets: %w", err)
 	}
 	s.unlisted = cmp.Or(startErr, endErr)
-	s.retention, err = readRetention(ctx, admin, topics)
+	s.retention, err = readRetention(ctx, client, topics)
 	return s, err
 }
 
@@ -72,9 +72,9 @@ func (s *sight) offsets(topic string, index int32) (start, end int64, err error)
 	return first.Offset, last.Offset, cmp.Or(first.Err, last.Err)
 }
 
-// inKRaftMode tells by a request that only KRaft brokers offer.
-func inKRaftMode(ctx context.Context, admin *kadm.Client) (bool, error) {
-	brokers, err := admin.ApiVersions(ctx)
+// inKRaftMode reports whether any broker is.
+func inKRaftMode(ctx context.Context, client *kadm.Client) (bool, error) {
+	brokers, err := client.ApiVersions(ctx)
 	if err != nil {
 		return false, fmt.Errorf("reach the brokers: %w", err)
 	}
@@ -82,7 +82,7 @@ func inKRaftMode(ctx context.Context, admin *kadm.Client) (bool, error) {
 		if broker.Err != nil {
 			return false, fmt.Errorf("reach broker %d: %w", broker.NodeID, broker.Err)
 		}
-		if _, offered := broker.KeyMaxVersion(kmsg.DescribeQuorum.Int16()); offered {
+		if admin.InKRaftMode(broker.Raw()) {
 			return true, nil
 		}
 	}

@@ -30,21 +30,22 @@ func (j *Job) Verify(ctx context.Context, client *kgo.Client, patience time.Dura
 	if err != nil {
 		return nil, err
 	}
-	deadline := time.Now().Add(patience)
-	for {
-		s, err := j.look(ctx, client, b)
-		late := !time.Now().Before(deadline)
-		if err == nil {
-			if v := j.judge(b, s, time.Now()); !v.Failed() || v.final || late {
-				return j.conclude(ctx, kadm.NewClient(client), b, v)
-			}
-		} else if late {
-			return nil, err
+	var v *verdict
+	var unread error
+	err = wait.Until(ctx, wait.Options{Patience: patience, Every: verifyPause}, func() (string, error) {
+		var s *sight
+		if s, unread = j.look(ctx, client, b); unread != nil {
+			return unread.Error(), nil
 		}
-		if wait.For(ctx, verifyPause) != nil {
-			return nil, cmp.Or(err, ctx.Err())
+		if v = j.judge(b, s, time.Now()); v.Failed() && !v.final {
+			return "the check fails", nil
 		}
+		return "", nil
+	})
+	if unread != nil || err != nil && !errors.As(err, new(wait.Expired)) {
+		return nil, cmp.Or(unread, err)
 	}
+	return j.conclude(ctx, kadm.NewClient(client), b, v)
 }
 
 // look reads the settings first, and no more if they are wrong: that cannot wait for the partitions' leaders.

@@ -2,7 +2,7 @@
 //
 // It keeps no state outside the cluster: a reassignment that takes a replica
 // off the broker counts as the drain's, and its throttles bear a mark.
-// [NewPlan] decides, [Run] and [Cancel] carry out, and [Kafka] does the I/O.
+// A [Plan] decides, [Run] and [Cancel] carry out, and [Kafka] does the I/O.
 package drain
 
 import (

@@ -48,13 +48,13 @@ type Result struct {
 }
 
 // Run empties the broker. After an error, moves that have started carry on, and another Run takes them up.
-func Run(ctx context.Context, admin Admin, o Options) (*Result, error) {
-	r := newRun(admin, o)
+func Run(ctx context.Context, api Admin, o Options) (*Result, error) {
+	r := newRun(api, o)
 	c, err := r.read(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	plan := NewPlan(c, o.Broker, o.AnyRack)
+	plan := newPlan(c, o.Broker, o.AnyRack)
 	r.noteRacks(c, plan)
 	switch {
 	case len(plan.Refusals) > 0:
@@ -78,8 +78,8 @@ func Run(ctx context.Context, admin Admin, o Options) (*Result, error) {
 }
 
 // Cancel stops the reassignments that take a replica off the broker, and removes their throttles. Finished moves stay.
-func Cancel(ctx context.Context, admin Admin, o Options) (*Result, error) {
-	r := newRun(admin, o)
+func Cancel(ctx context.Context, api Admin, o Options) (*Result, error) {
+	r := newRun(api, o)
 	c, err := r.read(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -101,6 +101,6 @@ func Cancel(ctx context.Context, admin Admin, o Options) (*Result, error) {
 		for i := range moves {
 			moves[i].To = nil
 		}
-		return false, admin.Reassign(ctx, moves)
+		return false, api.Reassign(ctx, moves)
 	})
 }

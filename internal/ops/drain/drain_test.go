@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/internal/kafka/admin"
 )
 
 // trial drains broker 1 of five simulated ones, which share six partitions with broker 2, on a simulated clock.
@@ -55,7 +57,7 @@ func (tr *trial) interrupt(t *testing.T) {
 
 func TestADrainKeepsToItsLimitAndLeavesOthersThrottles(t *testing.T) {
 	try(t, func(t *testing.T, tr *trial) {
-		others := Throttles{{topicResource("t"), followerReplicas}: "0:3,5:9", {topicResource("t"), leaderReplicas}: "*", {brokerResource(2), leaderRate}: "77"}
+		others := Throttles{{admin.TopicResource("t"), followerReplicas}: "0:3,5:9", {admin.TopicResource("t"), leaderReplicas}: "*", {admin.BrokerResource(2), leaderRate}: "77"}
 		tr.throttles, tr.Throttle = maps.Clone(others), 1000
 		result := tr.requireDrained(t)
 		require.Len(t, result.Moves, 6)
@@ -214,9 +216,9 @@ func FuzzOnlyMarkedEntriesAreRemoved(f *testing.F) {
 	f.Add("0:1,00:1, 07:2,007:2,-01:3,*")
 	f.Fuzz(func(t *testing.T, list string) {
 		s := simulate(&Cluster{})
-		setting := Setting{topicResource("t"), leaderReplicas}
+		setting := Setting{admin.TopicResource("t"), leaderReplicas}
 		s.throttles[setting] = list
-		edits, _ := s.throttles.removeReplicas([]Resource{setting.Resource}, s.Cluster, 1)
+		edits, _ := s.throttles.removeReplicas([]admin.Resource{setting.Resource}, s.Cluster, 1)
 		require.NoError(t, s.Alter(t.Context(), edits))
 		for _, entry := range entries(list) {
 			if !strings.HasPrefix(entry, "0") || strings.HasPrefix(entry, "0:") {

@@ -11,10 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-)
 
-// describeBatch bounds the resources in one DescribeConfigs.
-const describeBatch = 1000
+	"kraftbridge/internal/kafka/admin"
+)
 
 // Admin is the part of Kafka's admin API that a drain uses.
 type Admin interface {
@@ -23,7 +22,7 @@ type Admin interface {
 	// Reassign starts moves. One without a To is cancelled.
 	Reassign(ctx context.Context, moves []Move) error
 	// Throttles leaves out resources that are gone, or that the caller may not describe.
-	Throttles(ctx context.Context, resources []Resource) (Throttles, error)
+	Throttles(ctx context.Context, resources []admin.Resource) (Throttles, error)
 	Alter(ctx context.Context, edits []Edit) error
 	// TopicsOnDisk lists what a running broker has logs of, whatever the topics' ACLs.
 	TopicsOnDisk(ctx context.Context, broker int32) ([]string, error)
@@ -38,23 +37,18 @@ func (k Kafka) Read(ctx context.Context, topics []string) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list reassignments: %w", err)
 	}
-	request := kmsg.NewPtrMetadataRequest()
 	if topics != nil {
 		topics = slices.Clone(topics)
 		for id := range moving {
 			topics = append(topics, id.Topic)
 		}
 		slices.Sort(topics)
-		request.Topics = []kmsg.MetadataRequestTopic{}
-		for _, name := range slices.Compact(topics) {
-			request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
-		}
 	}
-	response, err := request.RequestWith(ctx, k.Client)
+	m, err := admin.Client(k.Client.Request).Metadata(ctx, slices.Compact(topics))
 	if err != nil {
 		return nil, fmt.Errorf("read the cluster's metadata: %w", err)
 	}
-	return clusterOf(response, moving)
+	return clusterOf(m, moving)
 }
 
 func (k Kafka) reassignments(ctx context.Context) (map[ID]Partition, error) {
@@ -69,30 +63,27 @@ func (k Kafka) reassignments(ctx context.Context) (map[ID]Partition, error) {
 			moving[id] = Partition{ID: id, Replicas: p.Replicas, Adding: p.AddingReplicas, Removing: p.RemovingReplicas}
 		}
 	}
-	return moving, refusal(response.ErrorCode, response.ErrorMessage)
+	return moving, admin.Refusal(response.ErrorCode, response.ErrorMessage)
 }
 
-func clusterOf(response *kmsg.MetadataResponse, moving map[ID]Partition) (*Cluster, error) {
-	c := &Cluster{Racks: map[int32]string{}}
-	for _, b := range response.Brokers {
-		c.Racks[b.NodeID] = text(b.Rack)
-	}
-	if len(c.Racks) == 0 {
+func clusterOf(m *admin.Metadata, moving map[ID]Partition) (*Cluster, error) {
+	if len(m.Racks) == 0 {
 		return nil, errors.New("the broker that answered has yet to hear from a controller")
 	}
-	for _, t := range response.Topics {
-		if err := refusal(t.ErrorCode, nil); err != nil && !unseen(err) {
-			return nil, fmt.Errorf("read topic %s: %w", text(t.Topic), err)
+	for _, t := range m.Topics {
+		if t.Err != nil && !errors.Is(t.Err, kerr.UnknownTopicOrPartition) && !admin.Denied(t.Err) {
+			return nil, fmt.Errorf("read topic %s: %w", t.Name, t.Err)
 		}
-		for _, listed := range t.Partitions {
-			id := ID{text(t.Topic), listed.Partition}
-			p, ok := moving[id]
-			if !ok {
-				p = Partition{ID: id, Replicas: listed.Replicas}
-			}
-			p.Leader = listed.Leader
-			c.Partitions = append(c.Partitions, p)
+	}
+	c := &Cluster{Racks: m.Racks}
+	for _, listed := range m.Partitions {
+		id := ID{listed.Topic, listed.Index}
+		p, ok := moving[id]
+		if !ok {
+			p = Partition{ID: id, Replicas: listed.Replicas}
 		}
+		p.Leader = listed.Leader
+		c.Partitions = append(c.Partitions, p)
 	}
 	slices.SortFunc(c.Partitions, func(a, b Partition) int { return a.compare(b.ID) })
 	return c, nil
@@ -109,40 +100,31 @@ func (k Kafka) Reassign(ctx context.Context, moves []Move) error {
 		return fmt.Errorf("reassign partitions: %w", err)
 	}
 	for _, r := range results.Sorted() {
-		if r.Err != nil && !errors.Is(r.Err, kerr.NoReassignmentInProgress) {
-			return fmt.Errorf("reassign %s: %w", ID{r.Topic, r.Partition}, explained(r.Err, r.ErrMessage))
+		if code, refused := errors.AsType[*kerr.Error](r.Err); refused && code != kerr.NoReassignmentInProgress {
+			return fmt.Errorf("reassign %s: %w", ID{r.Topic, r.Partition}, admin.Refusal(code.Code, &r.ErrMessage))
 		}
 	}
 	return nil
 }
 
 // Throttles reads the synonyms, since only they keep a number as it was written.
-func (k Kafka) Throttles(ctx context.Context, resources []Resource) (Throttles, error) {
+func (k Kafka) Throttles(ctx context.Context, resources []admin.Resource) (Throttles, error) {
 	found := Throttles{}
-	for batch := range slices.Chunk(resources, describeBatch) {
-		request := kmsg.NewPtrDescribeConfigsRequest()
-		request.IncludeSynonyms = true
-		for _, r := range batch {
-			request.Resources = append(request.Resources,
-				kmsg.DescribeConfigsRequestResource{ResourceType: r.Type, ResourceName: r.Name, ConfigNames: slices.Concat(rateKeys, listKeys)})
-		}
-		response, err := request.RequestWith(ctx, k.Client)
-		if err != nil {
-			return nil, fmt.Errorf("read throttles: %w", err)
-		}
-		for _, r := range response.Resources {
-			resource := Resource{r.ResourceType, r.ResourceName}
-			if err := refusal(r.ErrorCode, r.ErrorMessage); err != nil && !unseen(err) {
-				return nil, fmt.Errorf("read the throttles of %s: %w", resource, err)
-			}
-			for _, config := range r.Configs {
-				for _, s := range config.ConfigSynonyms {
-					if s.Source == kmsg.ConfigSourceDynamicBrokerConfig || s.Source == kmsg.ConfigSourceDynamicTopicConfig {
-						found[Setting{resource, config.Name}] = text(s.Value)
-					}
+	err := admin.Client(k.Client.Request).Describe(ctx, resources, slices.Concat(rateKeys, listKeys), func(d admin.Described) error {
+		for _, config := range d.Configs {
+			for _, s := range config.Synonyms {
+				if s.Source == kmsg.ConfigSourceDynamicBrokerConfig || s.Source == kmsg.ConfigSourceDynamicTopicConfig {
+					found[Setting{d.Resource, config.Name}] = s.Value
 				}
 			}
 		}
+		if admin.Denied(d.Err) {
+			return nil
+		}
+		return d.Err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read throttles: %w", err)
 	}
 	return found, nil
 }
@@ -169,10 +151,10 @@ func (k Kafka) Alter(ctx context.Context, edits []Edit) error {
 
 func alterError(response *kmsg.IncrementalAlterConfigsResponse) error {
 	for _, r := range response.Resources {
-		resource, err := Resource{r.ResourceType, r.ResourceName}, refusal(r.ErrorCode, r.ErrorMessage)
+		resource, err := admin.Resource{Type: r.ResourceType, Name: r.ResourceName}, admin.Refusal(r.ErrorCode, r.ErrorMessage)
 		switch {
 		case err == nil, errors.Is(err, kerr.UnknownTopicOrPartition):
-		case strings.Contains(text(r.ErrorMessage), "Unexpected broker id"):
+		case strings.Contains(err.Error(), "Unexpected broker id"): // Kafka has no code for it
 			return fmt.Errorf("change the throttle of %s: %w: Kafka 3.6 cannot change a broker's config between getting the migration "+
 				"flag and the takeover; drain without --throttle, or before the flag, or after the takeover", resource, kerr.InvalidRequest)
 		default:
@@ -183,43 +165,10 @@ func alterError(response *kmsg.IncrementalAlterConfigsResponse) error {
 }
 
 // TopicsOnDisk asks the broker itself.
-func (k Kafka) TopicsOnDisk(ctx context.Context, broker int32) (topics []string, err error) {
-	response, err := kmsg.NewPtrDescribeLogDirsRequest().RequestWith(ctx, k.Client.Broker(int(broker)))
-	if err == nil {
-		err = refusal(response.ErrorCode, nil)
-	}
+func (k Kafka) TopicsOnDisk(ctx context.Context, broker int32) ([]string, error) {
+	topics, err := admin.Client(k.Client.Broker(int(broker)).Request).TopicsOnDisk(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list the logs of broker %d: %w", broker, err)
 	}
-	for _, dir := range response.Dirs {
-		for _, t := range dir.Topics {
-			if len(t.Partitions) > 0 {
-				topics = append(topics, t.Topic)
-			}
-		}
-	}
-	slices.Sort(topics)
-	return slices.Compact(topics), nil
-}
-
-func refusal(code int16, message *string) error {
-	return explained(kerr.ErrorForCode(code), text(message))
-}
-
-func explained(err error, message string) error {
-	if err == nil || message == "" {
-		return err
-	}
-	return fmt.Errorf("%w (%s)", err, message)
-}
-
-func unseen(err error) bool {
-	return errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.ClusterAuthorizationFailed)
-}
-
-func text(s *string) string {
-	if s == nil {
-		return ""
-	}
-	return *s
+	return topics, nil
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"kraftbridge/internal/base/problem"
 )
 
 // Move is one partition's reassignment.
@@ -17,8 +19,11 @@ type Move struct {
 // Problem is why a partition cannot move, or does not.
 type Problem struct {
 	ID
-	Message string `json:"message"`
-	Remedy  string `json:"remedy"`
+	problem.Problem
+}
+
+func (id ID) problem(message, remedy string) Problem {
+	return Problem{id, problem.Of("", message, remedy)}
 }
 
 // Plan is what stands between a cluster and an empty broker.
@@ -35,10 +40,10 @@ type Plan struct {
 	Narrowed int
 }
 
-// NewPlan gives each replica of the broker to the running broker that best keeps
+// newPlan gives each replica of the broker to the running broker that best keeps
 // the partition's racks apart, and among those to the one with the least load.
 // Unless anyRack is set, a partition that would lose a rack is a refusal.
-func NewPlan(c *Cluster, broker int32, anyRack bool) Plan {
+func newPlan(c *Cluster, broker int32, anyRack bool) Plan {
 	plan, placer := underway(c, broker), newPlacer(c, broker)
 	var late []Move
 	for _, p := range c.Partitions {
@@ -51,14 +56,14 @@ func NewPlan(c *Cluster, broker int32, anyRack bool) Plan {
 		narrows := found && placer.narrows(others, heir)
 		switch {
 		case !found:
-			plan.Refusals = append(plan.Refusals, Problem{p.ID,
+			plan.Refusals = append(plan.Refusals, p.problem(
 				fmt.Sprintf("has %d replicas, and every other running broker holds one already", len(move.From)),
-				"add or start a broker, or lower the topic's replication factor"})
+				"add or start a broker, or lower the topic's replication factor"))
 			continue
 		case narrows && c.runs(broker) && !anyRack:
-			plan.Refusals = append(plan.Refusals, Problem{p.ID,
+			plan.Refusals = append(plan.Refusals, p.problem(
 				fmt.Sprintf("would lose rack %q, and no running broker can give it another", c.Racks[broker]),
-				"add a broker to that rack, or pass --disable-rack-aware"})
+				"add a broker to that rack, or pass --disable-rack-aware"))
 			continue
 		case narrows:
 			plan.Narrowed++
@@ -94,7 +99,7 @@ func underway(c *Cluster, broker int32) (plan Plan) {
 			plan.Waiting++
 		}
 		if message, remedy := obstacle(c, p, broker); message != "" {
-			plan.Stuck = append(plan.Stuck, Problem{p.ID, message, remedy})
+			plan.Stuck = append(plan.Stuck, p.problem(message, remedy))
 		}
 	}
 	return plan

@@ -36,36 +36,36 @@ func targets(moves []Move) (to [][]int32) {
 
 func TestRacksComeBeforeLoad(t *testing.T) {
 	c := layout([]string{"a", "b", "a", "b"}, []int32{1, 2}, []int32{2, 1}, []int32{3}, []int32{3})
-	require.Equal(t, [][]int32{{3, 2}, {2, 3}}, targets(NewPlan(c, 1, false).Moves))
+	require.Equal(t, [][]int32{{3, 2}, {2, 3}}, targets(newPlan(c, 1, false).Moves))
 }
 
 func TestReplicasAndLeadersAreSpread(t *testing.T) {
 	c := layout([]string{"", "", "", ""}, slices.Repeat([][]int32{{1}}, 7)...)
 	c.Partitions = append(c.Partitions, Partition{ID: ID{"u", 0}, Replicas: []int32{2, 3}, Leader: 2})
 	got := map[int32]int{}
-	for _, to := range targets(NewPlan(c, 1, false).Moves) {
+	for _, to := range targets(newPlan(c, 1, false).Moves) {
 		got[to[0]]++
 	}
 	require.Equal(t, map[int32]int{2: 2, 3: 2, 4: 3}, got)
 
 	c = layout([]string{"", "", ""}, []int32{1}, []int32{2, 3})
-	require.Equal(t, [][]int32{{3}}, targets(NewPlan(c, 1, false).Moves), "broker 2 leads more")
+	require.Equal(t, [][]int32{{3}}, targets(newPlan(c, 1, false).Moves), "broker 2 leads more")
 }
 
 func TestTooFewBrokersOrRacksAreRefused(t *testing.T) {
-	plan := NewPlan(layout([]string{"", "", "-"}, []int32{1, 2}), 1, true)
+	plan := newPlan(layout([]string{"", "", "-"}, []int32{1, 2}), 1, true)
 	require.Contains(t, plan.Refusals[0].Message, "has 2 replicas")
 
 	c := layout([]string{"a", "b", "b"}, []int32{1, 2})
-	require.Contains(t, NewPlan(c, 1, false).Refusals[0].Message, `would lose rack "a"`)
-	require.Equal(t, Plan{Moves: []Move{{ID{"t", 0}, []int32{1, 2}, []int32{3, 2}}}, Narrowed: 1}, NewPlan(c, 1, true))
+	require.Contains(t, newPlan(c, 1, false).Refusals[0].Message, `would lose rack "a"`)
+	require.Equal(t, Plan{Moves: []Move{{ID{"t", 0}, []int32{1, 2}, []int32{3, 2}}}, Narrowed: 1}, newPlan(c, 1, true))
 
 	c = layout([]string{"b", "b", "b"}, []int32{1, 2})
-	require.Empty(t, NewPlan(c, 1, false).Refusals, "the partition was on one rack already")
+	require.Empty(t, newPlan(c, 1, false).Refusals, "the partition was on one rack already")
 }
 
 func TestADeadBrokersUnknownRackRefusesNothing(t *testing.T) {
-	plan := NewPlan(layout([]string{"-", "b", "b"}, []int32{1, 2}, []int32{1}), 1, false)
+	plan := newPlan(layout([]string{"-", "b", "b"}, []int32{1, 2}, []int32{1}), 1, false)
 	require.Equal(t, [][]int32{{3, 2}}, targets(plan.Moves))
 	require.Equal(t, 1, plan.Narrowed)
 	require.Equal(t, ID{"t", 1}, plan.Stuck[0].ID)
@@ -74,17 +74,17 @@ func TestADeadBrokersUnknownRackRefusesNothing(t *testing.T) {
 // The ZooKeeper controller ends a reassignment only when all its target is in sync.
 func TestTwoDeadBrokersDoNotWaitForEachOther(t *testing.T) {
 	c := layout([]string{"-", "-", "", "", ""}, []int32{1, 2, 3}, []int32{1, 3})
-	require.Equal(t, [][]int32{{5, 3}, {4, 2, 3}}, targets(NewPlan(c, 1, false).Moves))
+	require.Equal(t, [][]int32{{5, 3}, {4, 2, 3}}, targets(newPlan(c, 1, false).Moves))
 
 	c.Partitions[0].Replicas, c.Partitions[0].Adding, c.Partitions[0].Removing = []int32{4, 2, 3, 1}, []int32{4}, []int32{1}
-	require.Contains(t, NewPlan(c, 1, false).Stuck[0].Remedy, "start broker 2, or drain it too")
-	require.Equal(t, [][]int32{{4, 5, 3}}, targets(NewPlan(c, 2, false).Moves))
+	require.Contains(t, newPlan(c, 1, false).Stuck[0].Remedy, "start broker 2, or drain it too")
+	require.Equal(t, [][]int32{{4, 5, 3}}, targets(newPlan(c, 2, false).Moves))
 }
 
 func TestAnotherReassignmentIsLeftToFinish(t *testing.T) {
 	c := layout([]string{"", "", "", ""}, []int32{1, 3, 2})
 	c.Partitions[0].Adding, c.Partitions[0].Removing = []int32{3}, []int32{2}
-	plan := NewPlan(c, 1, false)
+	plan := newPlan(c, 1, false)
 	require.Empty(t, plan.Moves)
 	require.Equal(t, 1, plan.Waiting)
 }
@@ -101,7 +101,7 @@ func TestEveryPlanKeepsSizesAndRacks(t *testing.T) {
 			}
 			return len(seen)
 		}
-		plan := NewPlan(c, 1, false)
+		plan := newPlan(c, 1, false)
 		held := slices.DeleteFunc(slices.Clone(c.Partitions), func(p Partition) bool { return !slices.Contains(p.Replicas, 1) })
 		require.Len(t, held, len(plan.Moves)+len(plan.Refusals))
 		for _, m := range plan.Moves {
@@ -127,6 +127,6 @@ func BenchmarkPlan(b *testing.B) {
 	}
 	c := layout(slices.Repeat([]string{"a", "b", "c"}, 4), assignment...)
 	for b.Loop() {
-		NewPlan(c, 1, false)
+		newPlan(c, 1, false)
 	}
 }

@@ -77,7 +77,7 @@ func (r *run) findUnlisted(ctx context.Context, c *Cluster) error {
 	if !c.runs(r.Broker) {
 		return nil
 	}
-	onDisk, err := r.admin.TopicsOnDisk(ctx, r.Broker)
+	onDisk, err := r.api.TopicsOnDisk(ctx, r.Broker)
 	listed := c.topics()
 	for _, topic := range onDisk {
 		if _, ok := slices.BinarySearch(listed, topic); !ok {

@@ -24,7 +24,7 @@ const (
 // run is one drain in progress.
 type run struct {
 	Options
-	admin  Admin
+	api    Admin
 	result *Result
 	// queue was planned at least a poll ago. Each move is checked against a new reading before it starts.
 	queue []Move
@@ -42,9 +42,9 @@ type run struct {
 	reportedAt time.Time
 }
 
-func newRun(admin Admin, o Options) *run {
+func newRun(api Admin, o Options) *run {
 	return &run{
-		Options: o, admin: admin, flying: map[ID]time.Time{}, listed: map[ID]int{},
+		Options: o, api: api, flying: map[ID]time.Time{}, listed: map[ID]int{},
 		overlaps: map[ID][]int32{}, rated: map[int32]bool{}, told: map[string]bool{},
 		result: &Result{Broker: o.Broker, DryRun: o.DryRun, Moves: []Move{}, Problems: []Problem{}, Unlisted: []string{}, Notes: []string{}},
 	}
@@ -75,7 +75,7 @@ func (r *run) repeat(ctx context.Context, step func(context.Context) (done bool,
 // read refuses the word of a broker that has missed the end of a reassignment. It
 // lists both the old and the new replicas, and a move from those would keep one too many.
 func (r *run) read(ctx context.Context, topics []string) (*Cluster, error) {
-	c, err := r.admin.Read(ctx, topics)
+	c, err := r.api.Read(ctx, topics)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (r *run) step(ctx context.Context) (done bool, err error) {
 	for _, m := range next {
 		r.takeUp(m)
 	}
-	if err := r.admin.Reassign(ctx, next); err != nil {
+	if err := r.api.Reassign(ctx, next); err != nil {
 		return false, err
 	}
 	r.queue = r.queue[len(next):]
@@ -138,7 +138,7 @@ func (r *run) replan(ctx context.Context) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	plan := NewPlan(c, r.Broker, r.AnyRack)
+	plan := newPlan(c, r.Broker, r.AnyRack)
 	if r.queue = plan.Moves; len(plan.Moves)+len(plan.Moving)+plan.Waiting > 0 {
 		return false, nil
 	}

@@ -6,17 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"kraftbridge/internal/kafka/admin"
 )
 
-func resources[T any](names []T, resource func(T) Resource) (all []Resource) {
-	for _, name := range names {
-		all = append(all, resource(name))
-	}
-	return all
-}
-
-func runningBrokers(c *Cluster) []Resource {
-	return resources(slices.Sorted(maps.Keys(c.Racks)), brokerResource)
+func runningBrokers(c *Cluster) []admin.Resource {
+	return admin.Resources(slices.Sorted(maps.Keys(c.Racks)), admin.BrokerResource)
 }
 
 // beginThrottle sets the rates before anything moves, and takes them back if a broker refuses.
@@ -24,7 +19,7 @@ func (r *run) beginThrottle(ctx context.Context, c *Cluster, plan Plan) error {
 	if len(plan.Moves)+len(plan.Moving) == 0 {
 		return nil
 	}
-	before, err := r.admin.Throttles(ctx, runningBrokers(c))
+	before, err := r.api.Throttles(ctx, runningBrokers(c))
 	if err != nil {
 		return err
 	}
@@ -44,13 +39,13 @@ func (r *run) beginThrottle(ctx context.Context, c *Cluster, plan Plan) error {
 // setRates covers the brokers that have come up since the last call.
 func (r *run) setRates(ctx context.Context, c *Cluster) error {
 	ids := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Racks)), func(id int32) bool { return r.rated[id] })
-	brokers := resources(ids, brokerResource)
-	current, err := r.admin.Throttles(ctx, brokers)
+	brokers := admin.Resources(ids, admin.BrokerResource)
+	current, err := r.api.Throttles(ctx, brokers)
 	if err != nil {
 		return err
 	}
 	edits, kept := current.setRates(brokers, r.Throttle)
-	if err := r.admin.Alter(ctx, edits); err != nil {
+	if err := r.api.Alter(ctx, edits); err != nil {
 		return err
 	}
 	for _, id := range ids {
@@ -69,22 +64,22 @@ func (r *run) throttle(ctx context.Context, c *Cluster, moves []Move) error {
 	if err := r.setRates(ctx, c); err != nil {
 		return err
 	}
-	current, err := r.admin.Throttles(ctx, resources(topicsOf(moves), topicResource))
+	current, err := r.api.Throttles(ctx, admin.Resources(topicsOf(moves), admin.TopicResource))
 	if err != nil {
 		return err
 	}
-	return r.admin.Alter(ctx, current.addReplicas(moves))
+	return r.api.Alter(ctx, current.addReplicas(moves))
 }
 
 // unthrottle frees the topics' partitions that have stopped moving, and reports whether a drain still throttles others.
 func (r *run) unthrottle(ctx context.Context, c *Cluster, names []string) (inUse bool, err error) {
-	topics := resources(names, topicResource)
-	current, err := r.admin.Throttles(ctx, topics)
+	topics := admin.Resources(names, admin.TopicResource)
+	current, err := r.api.Throttles(ctx, topics)
 	if err != nil {
 		return false, err
 	}
 	edits, inUse := current.removeReplicas(topics, c, r.Broker)
-	return inUse, r.admin.Alter(ctx, edits)
+	return inUse, r.api.Alter(ctx, edits)
 }
 
 // endThrottle looks at every topic, since an interrupted run may have left marks on any. c must hold them all.
@@ -98,12 +93,12 @@ func (r *run) endThrottle(ctx context.Context, c *Cluster) error {
 		return nil
 	}
 	brokers := runningBrokers(c)
-	current, err := r.admin.Throttles(ctx, brokers)
+	current, err := r.api.Throttles(ctx, brokers)
 	if err != nil {
 		return err
 	}
 	for _, id := range c.down(slices.Sorted(maps.Keys(r.rated))) {
 		r.note(fmt.Sprintf("broker %d is down and keeps its throttle rates; run the drain again once it is back", id))
 	}
-	return r.admin.Alter(ctx, current.removeRates(brokers))
+	return r.api.Alter(ctx, current.removeRates(brokers))
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/internal/kafka/admin"
 )
 
 // simulated stands in for Kafka. Each reading finishes one reassignment, unless it is frozen.
@@ -74,8 +76,8 @@ func (s *simulated) Reassign(_ context.Context, moves []Move) error {
 		if p.Replicas = slices.Concat(m.To, p.Removing); len(s.down(p.Adding)) > 0 {
 			return kerr.InvalidReplicaAssignment
 		}
-		list := s.throttles[Setting{topicResource(m.Topic), followerReplicas}]
-		if !strings.Contains(list, mark(int64(m.Partition))+":") || s.throttles[Setting{brokerResource(p.Adding[0]), followerRate}] == "" {
+		list := s.throttles[Setting{admin.TopicResource(m.Topic), followerReplicas}]
+		if !strings.Contains(list, mark(int64(m.Partition))+":") || s.throttles[Setting{admin.BrokerResource(p.Adding[0]), followerRate}] == "" {
 			s.unthrottled = append(s.unthrottled, m.ID)
 		}
 	}
@@ -83,7 +85,7 @@ func (s *simulated) Reassign(_ context.Context, moves []Move) error {
 	return nil
 }
 
-func (s *simulated) Throttles(_ context.Context, resources []Resource) (Throttles, error) {
+func (s *simulated) Throttles(_ context.Context, resources []admin.Resource) (Throttles, error) {
 	found := maps.Clone(s.throttles)
 	maps.DeleteFunc(found, func(setting Setting, _ string) bool { return !slices.Contains(resources, setting.Resource) })
 	return found, nil

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kraftbridge/internal/kafka/admin"
 )
 
 const (
@@ -22,23 +24,9 @@ var (
 	listKeys = []string{followerReplicas, leaderReplicas}
 )
 
-// Resource is a broker or a topic, as the owner of configs.
-type Resource struct {
-	Type kmsg.ConfigResourceType
-	Name string
-}
-
-func (r Resource) String() string { return strings.ToLower(r.Type.String()) + " " + r.Name }
-
-func topicResource(name string) Resource { return Resource{kmsg.ConfigResourceTypeTopic, name} }
-
-func brokerResource(id int32) Resource {
-	return Resource{kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(id))}
-}
-
 // Setting is one config of one resource.
 type Setting struct {
-	Resource
+	admin.Resource
 	Key string
 }
 
@@ -77,7 +65,7 @@ func (t Throttles) ownRate() (lowest int64) {
 }
 
 // setRates leaves a rate that someone else has set, and describes it in kept.
-func (t Throttles) setRates(brokers []Resource, rate int64) (edits []Edit, kept []string) {
+func (t Throttles) setRates(brokers []admin.Resource, rate int64) (edits []Edit, kept []string) {
 	for _, broker := range brokers {
 		for _, key := range rateKeys {
 			value, set := t[Setting{broker, key}]
@@ -91,7 +79,7 @@ func (t Throttles) setRates(brokers []Resource, rate int64) (edits []Edit, kept 
 	return edits, kept
 }
 
-func (t Throttles) removeRates(brokers []Resource) (edits []Edit) {
+func (t Throttles) removeRates(brokers []admin.Resource) (edits []Edit) {
 	for _, broker := range brokers {
 		for _, key := range rateKeys {
 			if _, own := marked(t[Setting{broker, key}]); own {
@@ -107,7 +95,7 @@ func (t Throttles) addReplicas(moves []Move) (edits []Edit) {
 	added := map[Setting][]string{}
 	for _, m := range moves {
 		for key, brokers := range map[string][]int32{leaderReplicas: m.From, followerReplicas: without(m.To, m.From...)} {
-			setting := Setting{topicResource(m.Topic), key}
+			setting := Setting{admin.TopicResource(m.Topic), key}
 			for _, id := range brokers {
 				added[setting] = append(added[setting], fmt.Sprintf("%s:%d", mark(int64(m.Partition)), id))
 			}
@@ -123,7 +111,7 @@ func (t Throttles) addReplicas(moves []Move) (edits []Edit) {
 }
 
 // removeReplicas removes the marked entries of partitions that no longer move, and reports whether others stay.
-func (t Throttles) removeReplicas(topics []Resource, c *Cluster, broker int32) (edits []Edit, inUse bool) {
+func (t Throttles) removeReplicas(topics []admin.Resource, c *Cluster, broker int32) (edits []Edit, inUse bool) {
 	busy := map[string]bool{}
 	for _, p := range c.Partitions {
 		busy[p.Topic] = busy[p.Topic] || slices.Contains(p.Removing, broker)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/base/statefile"
+	"kraftbridge/internal/kafka/admin"
 )
 
 // after is the gate after a restart. The settings come first, since wrong ones delete records. The leaders go back
@@ -21,7 +23,7 @@ func (g *gates) after(ctx context.Context, baseline *Baseline) (c comparison, er
 		if err != nil {
 			return nil, err
 		}
-		if !checked && s.own != nil && len(s.own.addresses) > 0 {
+		if !checked && s.own != nil && len(s.own.Addresses) > 0 {
 			if err := g.checkSettings(ctx, s, baseline); err != nil {
 				return nil, err
 			}
@@ -75,17 +77,17 @@ func (g *gates) unwell(s *sight, id int32, rejoined bool) ([]problem.Problem, er
 	switch b := s.broker(id); {
 	case !b.answers() && rejoined:
 		return nil, &Trouble{fmt.Sprintf("broker %d failed after it had rejoined", id), []problem.Problem{
-			brokerProblem(id, fmt.Sprintf("does not answer: %v", b.silence), "see its log"),
+			problem.OfBroker(id, fmt.Sprintf("does not answer: %v", b.silence), "see its log"),
 		}}
 	case !b.answers() || !b.listed:
-		return []problem.Problem{brokerProblem(id, "is not serving", "see its log")}, nil
+		return []problem.Problem{problem.OfBroker(id, "is not serving", "see its log")}, nil
 	case g.offTarget(b):
 		return nil, &Trouble{fmt.Sprintf("broker %d does not run the target, Kafka %s", id, g.to), []problem.Problem{
-			brokerProblem(id, "runs "+b.describe(), "it must be stopped, and then started with the target's binaries"),
+			problem.OfBroker(id, "runs "+b.describe(), "it must be stopped, and then started with the target's binaries"),
 		}}
 	case !g.reached(b):
 		return nil, &Trouble{fmt.Sprintf("broker %d is not at step %s", id, g.step), []problem.Problem{
-			brokerProblem(id, "runs "+b.describe(), "it must be stopped, and then started with the step's file and binaries"),
+			problem.OfBroker(id, "runs "+b.describe(), "it must be stopped, and then started with the step's file and binaries"),
 		}}
 	}
 	down := g.unstarted(s)
@@ -114,15 +116,18 @@ func (g *gates) restoreLeaders(ctx context.Context, id int32) error {
 		if g.early = nil; len(g.unstarted(s)) > 0 {
 			g.early = brokers
 		}
-		displaced := s.displaced(brokers)
 		var f findings
-		for _, p := range displaced {
-			f.addf(p, "is led by broker %d", p.leader)
+		var displaced []admin.TopicPartition
+		for _, p := range s.displaced(brokers) {
+			f.addf(p, "is led by broker %d", p.Leader)
+			displaced = append(displaced, p.TopicPartition)
 		}
-		if len(displaced) > 0 && s.addresses[s.controller] != "" {
-			err = g.kafka.elect(ctx, s.addresses[s.controller], displaced)
+		if controller := s.Addresses[s.Controller]; controller != "" {
+			if err := g.at(controller).ElectPreferred(ctx, displaced, answerTimeout); err != nil {
+				return nil, fmt.Errorf("elect leaders: %w", explained(err))
+			}
 		}
-		return f.list(), err
+		return f.list(), nil
 	})
 }
 
@@ -149,7 +154,7 @@ func (g *gates) compare(ctx context.Context, baseline *Baseline) (c comparison, 
 			return nil, err
 		}
 		partitions, former := readable.surviving(&s.view)
-		now, err := g.kafka.endOffsets(ctx, &s.view, partitions)
+		now, err := g.endOffsets(ctx, &s.view, partitions)
 		if err != nil {
 			return nil, err
 		}
@@ -170,18 +175,18 @@ func (g *gates) postpone(ctx context.Context, s *sight, baseline *Baseline) (rea
 	if len(down) == 0 {
 		return baseline, nil, nil
 	}
-	least, err := g.kafka.minISRs(ctx, s, down)
+	least, err := g.minISRs(ctx, s, down)
 	if err != nil {
 		return nil, nil, err
 	}
-	stalled := map[place]bool{}
+	stalled := map[admin.TopicPartition]bool{}
 	for _, p := range s.held(down...) {
-		stalled[place{p.topic, p.index}] = p.leader < 0 || len(p.isr) < least[p.topic]
+		stalled[p.TopicPartition] = p.Leader < 0 || len(p.ISR) < least[p.Topic]
 	}
 	readable = &Baseline{}
-	rest = &Baseline{Version: baselineVersion, ClusterID: s.clusterID, Broker: down[0], Host: g.options.Stopped[down[0]]}
+	rest = &Baseline{Version: statefile.Version, ClusterID: s.ClusterID, Broker: down[0], Host: g.options.Stopped[down[0]]}
 	for _, end := range baseline.Ends {
-		if stalled[place{end.Topic, end.Partition}] {
+		if stalled[end.at()] {
 			rest.Ends = append(rest.Ends, end)
 		} else {
 			readable.Ends = append(readable.Ends, end)
@@ -195,7 +200,7 @@ func (g *gates) postpone(ctx context.Context, s *sight, baseline *Baseline) (rea
 
 func lost(baseline *Baseline) *Trouble {
 	return &Trouble{fmt.Sprintf("records were lost in the restart of broker %d", baseline.Broker), append(slices.Clone(baseline.Lost),
-		brokerProblem(baseline.Broker, "may have set logs aside", "keep any directory named *-stray in its log.dirs: it holds the records"))}
+		problem.OfBroker(baseline.Broker, "may have set logs aside", "keep any directory named *-stray in its log.dirs: it holds the records"))}
 }
 
 // settle waits until all has been well for the settle time on end.

@@ -5,12 +5,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/ops/roll/lease"
 	"kraftbridge/phases"
 )
@@ -20,24 +20,22 @@ const leaseSlack = 5 * time.Second
 
 // alone does the work once no other roll or run of this cluster acts, and no hook that a dead one left behind.
 func (r *roller) alone(ctx context.Context, work func(context.Context) error) error {
-	lock, err := tryLock(r.state.rollLock())
-	if err != nil {
+	lock, err := statefile.Lock(r.state.rollLock())
+	if errors.Is(err, statefile.ErrLocked) {
+		return &Trouble{"another roll of this cluster is running", heldLock(r.state.rollLock(), "let that roll end, or stop it")}
+	} else if err != nil {
 		return err
 	}
-	if lock == nil {
-		return &Trouble{"another roll of this cluster is running", []problem.Problem{{Subject: lockSubject(r.state.rollLock()), Message: "is held", Remedy: "let that roll end, or stop it"}}}
-	}
-	defer lock.Close()
-	defer syscall.Flock(int(lock.Fd()), syscall.LOCK_UN) //nolint:errcheck // closing unlocks too, but not while a fork shares it
+	defer statefile.Unlock(lock) //nolint:errcheck // the process's end unlocks too
 	return r.leased(ctx, func(ctx context.Context) error { return r.afterHooks(ctx, work) })
 }
 
 func (r *roller) afterHooks(ctx context.Context, work func(context.Context) error) error {
 	err := r.await(ctx, -1, "the hook of an earlier roll to end", r.options.Timeout, func() (_ []problem.Problem, err error) {
-		if r.hook.lock, err = tryLock(r.state.hookLock()); r.hook.lock != nil || err != nil {
-			return nil, err
+		if r.hook.lock, err = statefile.Lock(r.state.hookLock()); errors.Is(err, statefile.ErrLocked) {
+			return heldLock(r.state.hookLock(), "see "+r.hook.log), nil
 		}
-		return []problem.Problem{{Subject: lockSubject(r.state.hookLock()), Message: "is held", Remedy: "see " + r.hook.log}}, nil
+		return nil, err
 	})
 	if err != nil {
 		return err
@@ -46,7 +44,9 @@ func (r *roller) afterHooks(ctx context.Context, work func(context.Context) erro
 	return work(ctx)
 }
 
-func lockSubject(path string) string { return "the lock " + path }
+func heldLock(path, remedy string) []problem.Problem {
+	return []problem.Problem{problem.Of("the lock "+path, "is held", remedy)}
+}
 
 // leased does the work under the lease, if there are nodes to grant one, and ends it if the lease is lost.
 func (r *roller) leased(ctx context.Context, work func(context.Context) error) error {

@@ -2,22 +2,19 @@ package roll
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/statefile"
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/effective"
 	"kraftbridge/metadata"
 )
 
-const (
-	baselineVersion = 1
-	// maxBaselineSize is room for 200,000 partitions with names of the greatest length.
-	maxBaselineSize = 128 << 20
-)
+// maxBaselineSize is room for 200,000 partitions with names of the greatest length.
+const maxBaselineSize = 128 << 20
 
 // Baseline is what was true of a broker before it was stopped.
 type Baseline struct {
@@ -52,19 +49,13 @@ type End struct {
 	Offset    int64         `json:"offset"`
 }
 
-type place struct {
-	topic string
-	index int32
+func (e End) at() admin.TopicPartition {
+	return admin.TopicPartition{Topic: e.Topic, Index: e.Partition}
 }
-
-func (p place) String() string { return fmt.Sprintf("%s-%d", p.topic, p.index) }
 
 // ReadBaseline reads what [Baseline.Write] wrote.
 func ReadBaseline(path string) (*Baseline, error) {
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxBaselineSize) {
-		return nil, fmt.Errorf("%s is not a roll's file of offsets", path)
-	}
-	data, err := os.ReadFile(path)
+	data, err := statefile.Read(path, maxBaselineSize)
 	if err != nil {
 		return nil, err
 	}
@@ -76,31 +67,20 @@ func ReadBaseline(path string) (*Baseline, error) {
 }
 
 func parseBaseline(data []byte) (*Baseline, error) {
-	var b Baseline
-	switch err := json.Unmarshal(data, &b); {
-	case err != nil:
-		return nil, err
-	case b.Version != baselineVersion:
-		return nil, fmt.Errorf("its version is %d, and this migrator reads %d", b.Version, baselineVersion)
-	case b.Broker < 0:
+	b, err := statefile.Decode[Baseline](data)
+	if err == nil && b.Broker < 0 {
 		return nil, fmt.Errorf("it names broker %d", b.Broker)
 	}
-	return &b, nil
+	return b, err
 }
 
 // Write replaces path, whole or not at all.
-func (b *Baseline) Write(path string) error {
-	data, err := json.Marshal(b)
-	if err != nil {
-		return err
-	}
-	return statefile.Write(path, append(data, '\n'))
-}
+func (b *Baseline) Write(path string) error { return statefile.Save(path, b) }
 
-func (b *Baseline) record(partitions []partition, offsets map[place]int64) {
+func (b *Baseline) record(partitions []admin.Partition, offsets map[admin.TopicPartition]int64) {
 	for _, p := range partitions {
-		if offset, read := offsets[place{p.topic, p.index}]; read {
-			b.Ends = append(b.Ends, End{p.topic, p.topicID, p.index, offset})
+		if offset, read := offsets[p.TopicPartition]; read {
+			b.Ends = append(b.Ends, End{p.Topic, p.TopicID, p.Index, offset})
 		}
 	}
 }
@@ -109,12 +89,12 @@ func (b *Baseline) record(partitions []partition, offsets map[place]int64) {
 // It keeps the earlier settings, since that try may have changed them.
 func (b *Baseline) keep(earlier *Baseline) {
 	b.Settings, b.Changed = cmp.Or(earlier.Settings, b.Settings), earlier.Changed
-	index := make(map[place]int, len(b.Ends))
+	index := make(map[admin.TopicPartition]int, len(b.Ends))
 	for i, end := range b.Ends {
-		index[place{end.Topic, end.Partition}] = i
+		index[end.at()] = i
 	}
 	for _, end := range earlier.Ends {
-		if i, has := index[place{end.Topic, end.Partition}]; !has {
+		if i, has := index[end.at()]; !has {
 			b.Ends = append(b.Ends, end)
 		} else if sameTopic(end.TopicID, b.Ends[i].TopicID) {
 			b.Ends[i].Offset = max(b.Ends[i].Offset, end.Offset)
@@ -128,13 +108,13 @@ func sameTopic(a, b metadata.UUID) bool {
 }
 
 // surviving returns the baseline's partitions that the view still has, and their former ends.
-func (b *Baseline) surviving(v *view) (partitions []partition, former []int64) {
-	ends := make(map[place]End, len(b.Ends))
+func (b *Baseline) surviving(v *view) (partitions []admin.Partition, former []int64) {
+	ends := make(map[admin.TopicPartition]End, len(b.Ends))
 	for _, end := range b.Ends {
-		ends[place{end.Topic, end.Partition}] = end
+		ends[end.at()] = end
 	}
-	for _, p := range v.partitions {
-		if end, had := ends[place{p.topic, p.index}]; had && sameTopic(end.TopicID, p.topicID) {
+	for _, p := range v.Partitions {
+		if end, had := ends[p.TopicPartition]; had && sameTopic(end.TopicID, p.TopicID) {
 			partitions, former = append(partitions, p), append(former, end.Offset)
 		}
 	}
@@ -142,12 +122,12 @@ func (b *Baseline) surviving(v *view) (partitions []partition, former []int64) {
 }
 
 // shrunk names the partitions that end lower than they did.
-func shrunk(partitions []partition, former []int64, now map[place]int64) ([]problem.Problem, error) {
+func shrunk(partitions []admin.Partition, former []int64, now map[admin.TopicPartition]int64) ([]problem.Problem, error) {
 	var f findings
 	for i, p := range partitions {
-		switch offset, read := now[place{p.topic, p.index}]; {
+		switch offset, read := now[p.TopicPartition]; {
 		case !read:
-			return nil, fmt.Errorf("broker %d does not know %s, which it leads", p.leader, p)
+			return nil, fmt.Errorf("broker %d does not know %s, which it leads", p.Leader, p)
 		case offset < former[i]:
 			f.addf(p, "ended at offset %d before the restart, and now at %d", former[i], offset)
 		}
@@ -173,7 +153,7 @@ func (b *Baseline) Save(path string) error {
 		}
 		b.keep(earlier)
 	case len(earlier.Changed) > 0:
-		return &Trouble{fmt.Sprintf("broker %d has not passed the gate after its restart", earlier.Broker), []problem.Problem{brokerProblem(earlier.Broker,
+		return &Trouble{fmt.Sprintf("broker %d has not passed the gate after its restart", earlier.Broker), []problem.Problem{problem.OfBroker(earlier.Broker,
 			"had other values of "+strings.Join(earlier.Changed, ", "), "put them right or waive them, and run `gate after` for it with "+path)}}
 	}
 	return b.Write(path)

@@ -7,12 +7,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"kraftbridge/internal/base/statefile"
 )
 
 func TestSaveKeepsWhatARerunCannotRead(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "offsets")
-	first := &Baseline{Version: baselineVersion, ClusterID: "c", Broker: 1, Ends: []End{{Topic: "t", Offset: 7}}}
-	down := &Baseline{Version: baselineVersion, ClusterID: "c", Broker: 1}
+	first := &Baseline{Version: statefile.Version, ClusterID: "c", Broker: 1, Ends: []End{{Topic: "t", Offset: 7}}}
+	down := &Baseline{Version: statefile.Version, ClusterID: "c", Broker: 1}
 	require.NoError(t, first.Save(path))
 	require.NoError(t, down.Save(path))
 	read, err := ReadBaseline(path)
@@ -43,7 +45,7 @@ func FuzzBaseline(f *testing.F) {
 	f.Add([]byte(`{"version":1,"cluster_id":"c","broker":1,"host":"h","ends":[{"topic":"t","topic_id":"AAAAAAAAAAAAAAAAAAAAAA","partition":0,"offset":7}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if b, err := parseBaseline(data); err == nil {
-			require.Equal(t, baselineVersion, b.Version)
+			require.Equal(t, statefile.Version, b.Version)
 			require.GreaterOrEqual(t, b.Broker, int32(0))
 		}
 	})

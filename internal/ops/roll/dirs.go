@@ -45,7 +45,7 @@ func CheckDirs(inventory *logdirs.Inventory, broker int32, image *metadata.Image
 
 func unfit(dir logdirs.Dir, broker int32) (problems []problem.Problem) {
 	add := func(message, remedy string) {
-		problems = append(problems, problem.Problem{Subject: dir.Path, Message: message, Remedy: remedy})
+		problems = append(problems, problem.Of(dir.Path, message, remedy))
 	}
 	switch {
 	case dir.Meta == nil:

@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/base/wait"
 	"kraftbridge/internal/bridge/api"
-	"kraftbridge/internal/kafka/wire"
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/ops/roll/lease"
 	"kraftbridge/metadata"
 )
@@ -28,7 +29,7 @@ const (
 type gates struct {
 	goal
 	options  Options
-	kafka    kafka
+	kafka    admin.Network
 	status   func(context.Context) (*api.Status, error)
 	progress func(Event)
 	// nodes reaches those that grant the lease. It is nil if a roll is to take none.
@@ -66,8 +67,7 @@ func (c Cluster) connect(o Options, progress func(Event)) (g *gates, disconnect 
 	if g.step.NeedsQuorum() && c.Quorum == nil {
 		return nil, nil, fmt.Errorf("step %s depends on the phase: give the controllers' addresses", g.step)
 	}
-	links := &conns{dialer: c.Dialer, idle: map[string]*wire.Client{}}
-	g.kafka = links.ask
+	g.kafka, disconnect = admin.Pool(c.Dialer)
 	g.status = func(ctx context.Context) (*api.Status, error) {
 		c.Quorum.ClusterID, c.Quorum.Of = g.clusterID, "each broker"
 		return c.Quorum.Status(ctx, nil)
@@ -75,7 +75,7 @@ func (c Cluster) connect(o Options, progress func(Event)) (g *gates, disconnect 
 	if c.Quorum != nil && !c.Leased {
 		g.nodes = func() lease.Ask { return lease.Nodes(c.Quorum.Dialer, c.Quorum.Addresses, g.clusterID) }
 	}
-	return g, links.close, nil
+	return g, disconnect, nil
 }
 
 func (g *gates) sayf(kind Kind, broker int32, format string, args ...any) {
@@ -83,35 +83,30 @@ func (g *gates) sayf(kind Kind, broker int32, format string, args ...any) {
 }
 
 // await repeats check until it finds no problem. An error counts as a problem, unless it is one that no wait will end.
-// The time between checks grows with their cost, so that a large cluster is not kept busy.
 func (g *gates) await(ctx context.Context, broker int32, what string, limit time.Duration, check func() ([]problem.Problem, error)) error {
-	begun := time.Now()
-	report := begun.Add(firstReport)
-	for {
-		asked := time.Now()
-		problems, err := check()
-		_, troubled := errors.AsType[*Trouble](err)
-		switch {
+	var problems []problem.Problem
+	report := time.Now().Add(firstReport)
+	err := wait.Until(ctx, wait.Options{Patience: limit, Every: pollInterval}, func() (obstacle string, err error) {
+		switch problems, err = check(); {
 		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case troubled || errors.Is(err, errDenied):
-			return err
+			return "", context.Cause(ctx)
+		case errors.As(err, new(*Trouble)) || errors.Is(err, errDenied):
+			return "", err
 		case err != nil:
 			problems = clusterProblem(err.Error(), "")
 		case len(problems) == 0:
-			return nil
+			return "", nil
 		}
-		if time.Since(begun) >= limit {
-			return &Trouble{fmt.Sprintf("waited %s for %s", limit, what), problems}
-		}
-		if time.Now().After(report) {
+		if obstacle = fmt.Sprintf("waiting for %s (%s)", what, problems[0]); time.Now().After(report) {
 			report = time.Now().Add(reportInterval)
-			g.sayf(Waiting, broker, "waiting for %s (%s)", what, problems[0])
+			g.sayf(Waiting, broker, "%s", obstacle)
 		}
-		if err := wait.For(ctx, max(pollInterval, min(time.Since(asked), answerTimeout))); err != nil {
-			return err
-		}
+		return obstacle, nil
+	})
+	if errors.As(err, new(wait.Expired)) {
+		return &Trouble{fmt.Sprintf("waited %s for %s", limit, what), problems}
 	}
+	return err
 }
 
 // reach fails at once if nothing answers: before any restart, that is a wrong address and not a passing state.
@@ -153,7 +148,7 @@ func (g *gates) survey(ctx context.Context, inHand int32) (s *sight, pending []B
 
 // spareable refuses if any topic could never pass the gate before one of the brokers.
 func (g *gates) spareable(ctx context.Context, s *sight, brokers []int32) (minISRs, error) {
-	least, err := g.kafka.minISRs(ctx, s, brokers)
+	least, err := g.minISRs(ctx, s, brokers)
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +165,7 @@ func (g *gates) mayStop(ctx context.Context, s *sight, id int32) (*Baseline, []p
 		return nil, problems, err
 	}
 	b := s.broker(id)
-	baseline := &Baseline{Version: baselineVersion, ClusterID: s.clusterID, Broker: id, Host: b.Host, Step: g.step}
+	baseline := &Baseline{Version: statefile.Version, ClusterID: s.ClusterID, Broker: id, Host: b.Host, Step: g.step}
 	if problems := g.diverged(s); problems != nil || !b.listed {
 		return baseline, problems, nil
 	}
@@ -189,12 +184,12 @@ func (g *gates) mayStop(ctx context.Context, s *sight, id int32) (*Baseline, []p
 		return nil, nil, err
 	}
 	if b.answers() {
-		if baseline.Settings, err = g.kafka.settings(ctx, &s.view, b); err != nil {
+		if baseline.Settings, err = g.settings(ctx, s, b); err != nil {
 			return nil, nil, err
 		}
 	}
-	held := slices.DeleteFunc(s.held(id), func(p partition) bool { return p.leader == id && !b.answers() })
-	offsets, err := g.kafka.endOffsets(ctx, &s.view, held)
+	held := slices.DeleteFunc(s.held(id), func(p admin.Partition) bool { return p.Leader == id && !b.answers() })
+	offsets, err := g.endOffsets(ctx, &s.view, held)
 	baseline.record(held, offsets)
 	return baseline, nil, err
 }
@@ -217,7 +212,7 @@ func (g *gates) warnOfUnseen(ctx context.Context, s *sight, b Broker) {
 	if !b.answers() {
 		return
 	}
-	switch topics, err := g.kafka.unseenTopics(ctx, &s.view, b.address); {
+	switch topics, err := g.unseenTopics(ctx, &s.view, b.address); {
 	case err != nil:
 		g.sayf(Warning, b.ID, "cannot tell whether every topic is shown to this principal: %v", err)
 	case len(topics) > 0:

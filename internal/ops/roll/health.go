@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/kafka/admin"
 )
 
 // shownPartitions bounds the partitions that one check names.
@@ -40,12 +41,12 @@ func absentees(s *sight, excused ...int32) (problems []problem.Problem) {
 		switch {
 		case slices.Contains(excused, b.ID):
 		case !b.listed:
-			problems = append(problems, brokerProblem(b.ID, "is not running, or is fenced", fmt.Sprintf(
+			problems = append(problems, problem.OfBroker(b.ID, "is not running, or is fenced", fmt.Sprintf(
 				"see its log; `roll --stopped %d=HOST` has the hook start it, and `migrator drain %[1]d` moves its replicas if it is gone for good", b.ID)))
 		case !b.answers():
-			problems = append(problems, brokerProblem(b.ID, fmt.Sprintf("does not answer: %v", b.silence), ""))
-		case s.own != nil && s.own.addresses[b.ID] == "":
-			problems = append(problems, brokerProblem(b.ID, "is not yet known to "+s.own.source, ""))
+			problems = append(problems, problem.OfBroker(b.ID, fmt.Sprintf("does not answer: %v", b.silence), ""))
+		case s.own != nil && s.own.Addresses[b.ID] == "":
+			problems = append(problems, problem.OfBroker(b.ID, "is not yet known to "+s.own.source, ""))
 		}
 	}
 	return problems
@@ -56,15 +57,15 @@ func absentees(s *sight, excused ...int32) (problems []problem.Problem) {
 func short(s *sight, except int32, down ...int32) []problem.Problem {
 	var f findings
 	for _, v := range s.views() {
-		for _, p := range v.partitions {
+		for _, p := range v.Partitions {
 			switch {
-			case p.stranded(down):
-			case p.leader < 0:
+			case stranded(p, down):
+			case p.Leader < 0:
 				f.addf(p, "has no leader")
-			case slices.ContainsFunc(p.replicas, func(id int32) bool {
-				return id != except && !slices.Contains(p.isr, id) && !slices.Contains(down, id)
+			case slices.ContainsFunc(p.Replicas, func(id int32) bool {
+				return id != except && !slices.Contains(p.ISR, id) && !slices.Contains(down, id)
 			}):
-				f.addf(p, "has ISR %v of replicas %v", p.isr, p.replicas)
+				f.addf(p, "has ISR %v of replicas %v", p.ISR, p.Replicas)
 			}
 		}
 		if len(f.problems) > 0 {
@@ -80,9 +81,9 @@ type minISRs map[string]int
 // exposed names the partitions that would take no acks=all writes without the subject, although they could.
 func (m minISRs) exposed(s *sight, subject int32) []problem.Problem {
 	var f findings
-	for _, p := range s.partitions {
-		if least := m[p.topic]; slices.Contains(p.isr, subject) && len(p.isr) <= least && len(p.replicas) > least {
-			f.addf(p, "without broker %d its ISR %v would be below min.insync.replicas=%d", subject, p.isr, least)
+	for _, p := range s.Partitions {
+		if least := m[p.Topic]; slices.Contains(p.ISR, subject) && len(p.ISR) <= least && len(p.Replicas) > least {
+			f.addf(p, "without broker %d its ISR %v would be below min.insync.replicas=%d", subject, p.ISR, least)
 		}
 	}
 	return f.list()
@@ -91,9 +92,9 @@ func (m minISRs) exposed(s *sight, subject int32) []problem.Problem {
 // hopeless names every topic that cannot spare one of the brokers even with full ISRs, and is not exempt.
 func (m minISRs) hopeless(s *sight, brokers []int32, exempt []string) (problems []problem.Problem) {
 	replicas := map[string]int{}
-	for _, p := range s.partitions {
-		if len(p.replicas) <= m[p.topic] && p.on(brokers) {
-			replicas[p.topic] = len(p.replicas)
+	for _, p := range s.Partitions {
+		if len(p.Replicas) <= m[p.Topic] && on(p, brokers) {
+			replicas[p.Topic] = len(p.Replicas)
 		}
 	}
 	for _, topic := range slices.Sorted(maps.Keys(replicas)) {
@@ -109,19 +110,19 @@ func (m minISRs) hopeless(s *sight, brokers []int32, exempt []string) (problems 
 	return problems
 }
 
-func (p partition) on(brokers []int32) bool {
-	return slices.ContainsFunc(p.replicas, func(id int32) bool { return slices.Contains(brokers, id) })
+func on(p admin.Partition, brokers []int32) bool {
+	return slices.ContainsFunc(p.Replicas, func(id int32) bool { return slices.Contains(brokers, id) })
 }
 
 // stranded reports whether only one of the brokers can lead the partition. From Kafka 4 on its ISR may be empty.
-func (p partition) stranded(down []int32) bool {
-	return p.leader < 0 && p.on(down) && !slices.ContainsFunc(p.isr, func(id int32) bool { return !slices.Contains(down, id) })
+func stranded(p admin.Partition, down []int32) bool {
+	return p.Leader < 0 && on(p, down) && !slices.ContainsFunc(p.ISR, func(id int32) bool { return !slices.Contains(down, id) })
 }
 
 // held lists the partitions with a replica on any of the brokers.
-func (v *view) held(brokers ...int32) (held []partition) {
-	for _, p := range v.partitions {
-		if p.on(brokers) {
+func (v *view) held(brokers ...int32) (held []admin.Partition) {
+	for _, p := range v.Partitions {
+		if on(p, brokers) {
 			held = append(held, p)
 		}
 	}
@@ -129,8 +130,8 @@ func (v *view) held(brokers ...int32) (held []partition) {
 }
 
 // displaced lists the partitions that prefer one of the brokers as their leader and have another.
-func (v *view) displaced(brokers []int32) []partition {
-	return slices.DeleteFunc(v.held(brokers...), func(p partition) bool {
-		return !slices.Contains(brokers, p.replicas[0]) || p.leader == p.replicas[0] || p.leader < 0
+func (v *view) displaced(brokers []int32) []admin.Partition {
+	return slices.DeleteFunc(v.held(brokers...), func(p admin.Partition) bool {
+		return !slices.Contains(brokers, p.Replicas[0]) || p.Leader == p.Replicas[0] || p.Leader < 0
 	})
 }

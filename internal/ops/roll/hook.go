@@ -85,7 +85,7 @@ func (h hook) run(ctx context.Context, g goal, b *Baseline, timeout time.Duratio
 		return nil
 	}
 	return &Trouble{fmt.Sprintf("the hook failed on broker %d (%v)", b.Broker, err), append(lastLines(log, start),
-		brokerProblem(b.Broker, "may be stopped", "mend the cause and roll again, to this step or back; all the hook's output is in "+h.log))}
+		problem.OfBroker(b.Broker, "may be stopped", "mend the cause and roll again, to this step or back; all the hook's output is in "+h.log))}
 }
 
 func (h hook) command(g goal, b *Baseline) *exec.Cmd {

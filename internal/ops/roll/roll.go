@@ -48,7 +48,7 @@ type Options struct {
 	Timeout time.Duration // of each wait, and of each run of the hook
 
 	Hook []string
-	// StateDir holds the locks, the hook's output and the broker in hand; [DefaultStateDir] if empty.
+	// StateDir holds the locks, the hook's output and the broker in hand; [defaultStateDir] if empty.
 	StateDir string
 	// Stopped gives the hosts of brokers that are down, and that the hook is to start at the step.
 	Stopped   map[int32]string
@@ -143,15 +143,7 @@ type Trouble struct {
 }
 
 func (t *Trouble) Error() string {
-	lines := []string{t.Reason}
-	for _, problem := range t.Problems {
-		lines = append(lines, problem.Sentence())
-	}
-	return strings.Join(lines, "\n  ")
-}
-
-func brokerProblem(id int32, message, remedy string) problem.Problem {
-	return problem.Problem{Subject: fmt.Sprintf("broker %d", id), Message: message, Remedy: remedy}
+	return strings.Join(append([]string{t.Reason}, problem.Sentences(t.Problems)...), "\n  ")
 }
 
 func clusterProblem(message, remedy string) []problem.Problem {

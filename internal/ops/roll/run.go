@@ -54,9 +54,9 @@ func (g *gates) roll(ctx context.Context, controllers []string) (*Result, error)
 		return nil, err
 	}
 	r := &roller{gates: g, result: &Result{
-		Step: g.step, ClusterID: s.clusterID, Restarts: []Restart{}, Remaining: ids(g.pending(s)), Problems: []problem.Problem{},
+		Step: g.step, ClusterID: s.ClusterID, Restarts: []Restart{}, Remaining: ids(g.pending(s)), Problems: []problem.Problem{},
 	}}
-	if r.state, err = openState(g.options.StateDir, s.clusterID); err != nil {
+	if r.state, err = openState(g.options.StateDir, s.ClusterID); err != nil {
 		return nil, err
 	}
 	r.hook = hook{argv: argv, controllers: controllers, waivers: g.options.Waivers, log: r.state.hookLog()}
@@ -203,22 +203,19 @@ func (r *roller) due() bool {
 
 // hold waits out a pause, and reports whether the roll was held back by one or is due to stop.
 func (r *roller) hold(ctx context.Context) (held bool, err error) {
-	for said := ""; !r.due(); held = true {
-		why := "until " + r.resumeAt.Format(time.TimeOnly)
-		if _, err := os.Lstat(r.options.PauseFile); r.options.PauseFile != "" && !errors.Is(err, fs.ErrNotExist) {
-			why = "while " + r.options.PauseFile + " exists"
-		} else if !time.Now().Before(r.resumeAt) {
-			return held, nil
+	say := func(why string) { r.sayf(Waiting, -1, "paused %s", why) }
+	err = wait.Until(ctx, wait.Options{Patience: wait.Forever, Every: pollInterval, Progress: say}, func() (why string, _ error) {
+		switch _, err := os.Lstat(r.options.PauseFile); {
+		case r.due():
+			held = true
+		case r.options.PauseFile != "" && !errors.Is(err, fs.ErrNotExist):
+			held, why = true, "while "+r.options.PauseFile+" exists"
+		case time.Now().Before(r.resumeAt):
+			held, why = true, "until "+r.resumeAt.Format(time.TimeOnly)
 		}
-		if why != said {
-			said = why
-			r.sayf(Waiting, -1, "paused %s", why)
-		}
-		if err := wait.For(ctx, pollInterval); err != nil {
-			return true, err
-		}
-	}
-	return true, nil
+		return why, nil
+	})
+	return held, err
 }
 
 // restart takes one broker through both gates. The journal is written before the hook starts.

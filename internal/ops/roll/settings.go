@@ -2,45 +2,31 @@ package roll
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/wait"
 	"kraftbridge/internal/kafka/effective"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/phases"
 )
 
-// at asks one broker.
-func (k kafka) at(address string) effective.Ask {
-	return func(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
-		return call[kmsg.Response](ctx, k, address, requestTimeout, request)
-	}
-}
-
 // settings reads a broker's, with what the topics on it inherit.
-func (k kafka) settings(ctx context.Context, v *view, b Broker) (*effective.Settings, error) {
-	settings, err := effective.Read(ctx, k.at(b.address), b.ID, slices.Collect(maps.Keys(byTopic(v.held(b.ID)))))
-	if errors.Is(err, kerr.TopicAuthorizationFailed) {
-		err = fmt.Errorf("%w: %w", err, errDenied)
-	}
-	return settings, err
+func (g *gates) settings(ctx context.Context, s *sight, b Broker) (*effective.Settings, error) {
+	settings, err := effective.Read(ctx, g.at(b.address), b.ID, topicsOf(s.held(b.ID)))
+	return settings, explained(err)
 }
 
 // differences lists those that are neither planned nor waived. before may be nil.
 func (g *gates) differences(ctx context.Context, s *sight, b Broker, before *effective.Settings) ([]effective.Difference, error) {
-	now, err := g.kafka.settings(ctx, &s.view, b)
+	now, err := g.settings(ctx, s, b)
 	if err != nil {
 		return nil, err
 	}
 	var cluster effective.Dynamic
 	if i := slices.IndexFunc(s.brokers, func(peer Broker) bool { return peer.ID != b.ID && peer.listed && peer.answers() }); i >= 0 {
-		if cluster.ClusterWide, err = effective.ReadDefaults(ctx, g.kafka.at(s.brokers[i].address)); err != nil {
+		if cluster.ClusterWide, err = effective.ReadDefaults(ctx, g.at(s.brokers[i].address)); err != nil {
 			return nil, err
 		}
 	}
@@ -102,7 +88,7 @@ func settingsChanged(id int32, differences []effective.Difference) error {
 		trouble.Reason += fmt.Sprintf(". STOP BROKER %d NOW: Kafka deletes records by them, from 30 s after its start", id)
 	}
 	for _, d := range differences {
-		trouble.Problems = append(trouble.Problems, brokerProblem(id, d.String(), ""))
+		trouble.Problems = append(trouble.Problems, problem.OfBroker(id, d.String(), ""))
 	}
 	remedy := "put the old values in its file"
 	if slices.ContainsFunc(differences, func(d effective.Difference) bool { return d.Unapplied }) {

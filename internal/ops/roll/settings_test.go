@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/kafka/effective"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/phases"
@@ -89,7 +90,7 @@ func TestADynamicChangeDuringTheRestartIsNoFault(t *testing.T) {
 func TestAJournalWithoutSettingsIsSaidToHaveNone(t *testing.T) {
 	t.Parallel()
 	c := simulate(t, phases.DualWrite, phases.KRaft)
-	require.NoError(t, (&Baseline{Version: baselineVersion, ClusterID: "cluster", Broker: 1}).Write(stateIn(c.dir, "cluster").journal()))
+	require.NoError(t, (&Baseline{Version: statefile.Version, ClusterID: "cluster", Broker: 1}).Write(stateIn(c.dir, "cluster").journal()))
 	var last Event
 	c.onEvent = func(e Event) { last = e }
 	require.Zero(t, c.ends(t, c.options(KRaft), Done, "").Restarts[0].Settings)
@@ -100,7 +101,7 @@ func TestSaveKeepsTheSettingsOfBeforeAFailedTry(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "offsets")
 	at := func(step Step, broker int32, value string) *Baseline {
 		settings := &effective.Settings{Broker: map[string]effective.Setting{"k": {Value: value}}}
-		return &Baseline{Version: baselineVersion, ClusterID: "c", Broker: broker, Step: step, Settings: settings}
+		return &Baseline{Version: statefile.Version, ClusterID: "c", Broker: broker, Step: step, Settings: settings}
 	}
 	saved := func(b *Baseline) string {
 		require.NoError(t, b.Save(path))

@@ -7,10 +7,10 @@ import (
 	"maps"
 	"net"
 	"slices"
-	"strconv"
 	"sync"
 
 	"kraftbridge/internal/bridge/api"
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/cluster"
@@ -27,7 +27,7 @@ type Broker struct {
 	listed   bool            // the cluster counts it as live
 	release  release.Release // 0 if it does not tell
 	protocol release.Release // 0 if it does not tell
-	settings *props.Props    // the few that [kafka.describe] asks for
+	settings *props.Props    // the few that [gates.describe] asks for
 	silence  error
 }
 
@@ -47,22 +47,10 @@ func (b Broker) describe() string {
 	return release + " without the migration flag"
 }
 
-type partition struct {
-	topic         string
-	topicID       [16]byte // zero before Kafka 2.8's protocol
-	index, leader int32
-	replicas, isr []int32
-}
-
-func (p partition) String() string { return fmt.Sprintf("%s-%d", p.topic, p.index) }
-
 // view is one broker's metadata.
 type view struct {
-	source     string
-	clusterID  string
-	controller int32
-	addresses  map[int32]string
-	partitions []partition
+	*admin.Metadata
+	source string
 }
 
 // sight is the cluster at one moment.
@@ -96,17 +84,17 @@ func (g *gates) look(ctx context.Context, subject int32) (*sight, error) {
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(g.known, v.addresses)
+	maps.Copy(g.known, v.Addresses)
 	s := &sight{view: *v}
 	for _, id := range v.members(subject) {
-		_, listed := v.addresses[id]
+		_, listed := v.Addresses[id]
 		host, _, _ := net.SplitHostPort(g.known[id])
 		s.brokers = append(s.brokers, Broker{ID: id, Host: host, Mode: phases.Absent, address: g.known[id], listed: listed})
 	}
 	var group sync.WaitGroup
 	for i := range s.brokers {
 		if b := &s.brokers[i]; b.address != "" {
-			group.Go(func() { b.silence = g.kafka.describe(ctx, b) })
+			group.Go(func() { b.silence = g.describe(ctx, b) })
 		}
 	}
 	if g.step.NeedsQuorum() {
@@ -126,18 +114,18 @@ func (g *gates) look(ctx context.Context, subject int32) (*sight, error) {
 		return nil, err
 	}
 	if b := s.broker(subject); b.answers() {
-		s.own, err = g.kafka.metadata(ctx, b.address)
+		s.own, err = g.view(ctx, b.address)
 	}
 	return s, err
 }
 
 func (v *view) members(subject int32) []int32 {
 	members := map[int32]bool{subject: true}
-	for id := range v.addresses {
+	for id := range v.Addresses {
 		members[id] = true
 	}
-	for _, p := range v.partitions {
-		for _, id := range p.replicas {
+	for _, p := range v.Partitions {
+		for _, id := range p.Replicas {
 			members[id] = true
 		}
 	}
@@ -159,23 +147,19 @@ func (g *gates) peerView(ctx context.Context, subject int32) (*view, error) {
 	}
 	var errs []error
 	for _, address := range addresses {
-		v, err := g.kafka.metadata(ctx, address)
+		v, err := g.view(ctx, address)
 		switch {
 		case err != nil:
 			errs = append(errs, err)
-		case len(v.addresses) == 0:
+		case len(v.Addresses) == 0:
 			errs = append(errs, fmt.Errorf("%s has yet to hear from a controller", address))
-		case g.clusterID != "" && v.clusterID != g.clusterID:
+		case g.clusterID != "" && v.ClusterID != g.clusterID:
 			return nil, &Trouble{Reason: "the brokers are of two clusters", Problems: clusterProblem(
-				fmt.Sprintf("%s belongs to %.40q, not %.40q", address, v.clusterID, g.clusterID), "list the brokers of one cluster")}
+				fmt.Sprintf("%s belongs to %.40q, not %.40q", address, v.ClusterID, g.clusterID), "list the brokers of one cluster")}
 		default:
-			g.clusterID = v.clusterID
+			g.clusterID = v.ClusterID
 			return v, nil
 		}
 	}
 	return nil, fmt.Errorf("no broker answers; list several in --bootstrap-server, and check --command-config:\n%w", errors.Join(errs...))
-}
-
-func joinAddress(host string, port int32) string {
-	return net.JoinHostPort(host, strconv.Itoa(int(port)))
 }

@@ -247,7 +247,7 @@ func (c *simulated) configs(b *simulatedBroker, request *kmsg.DescribeConfigsReq
 				{Name: rolesKey, Value: new(map[phases.Mode]string{phases.KRaft: "broker"}[b.mode])},
 				{Name: config.MigrationFlag, Value: new(strconv.FormatBool(b.mode == phases.ZooKeeper))},
 				{Name: config.ProtocolVersion, Value: new(b.protocol), ConfigSynonyms: []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
-					{Source: kmsg.ConfigSourceDefaultConfig, Value: new(b.release)},
+					{Name: config.ProtocolVersion, Source: kmsg.ConfigSourceDefaultConfig, Value: new(b.release)},
 				}},
 			}
 			if b.mode == phases.KRaft {

@@ -7,11 +7,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"syscall"
 )
 
-// DefaultStateDir is kraftbridge under XDG_STATE_HOME, or under ~/.local/state.
-func DefaultStateDir() (string, error) {
+// defaultStateDir is kraftbridge under XDG_STATE_HOME, or under ~/.local/state.
+func defaultStateDir() (string, error) {
 	if dir := os.Getenv("XDG_STATE_HOME"); dir != "" {
 		return filepath.Join(dir, "kraftbridge"), nil
 	}
@@ -27,7 +26,7 @@ type state struct{ prefix string }
 
 func openState(dir, clusterID string) (s state, err error) {
 	if dir == "" {
-		if dir, err = DefaultStateDir(); err != nil {
+		if dir, err = defaultStateDir(); err != nil {
 			return s, err
 		}
 	}
@@ -60,20 +59,4 @@ func InHand(stateDir, clusterID string) bool {
 func (s state) hasJournal() bool {
 	_, err := os.Lstat(s.journal())
 	return !errors.Is(err, fs.ErrNotExist)
-}
-
-// tryLock returns nil if another process holds the lock.
-func tryLock(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		file.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, nil
-		}
-		return nil, fmt.Errorf("lock %s: %w", path, err)
-	}
-	return file, nil
 }

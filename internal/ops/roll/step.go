@@ -81,7 +81,7 @@ func (g goal) pending(s *sight) []Broker {
 		switch {
 		case !b.answers():
 			return 0
-		case b.ID == s.controller && g.step != KRaft && g.step != Rollback:
+		case b.ID == s.Controller && g.step != KRaft && g.step != Rollback:
 			return 2
 		}
 		return 1
@@ -123,13 +123,13 @@ func (g goal) wrong(s *sight) (problems []problem.Problem) {
 		switch {
 		case !b.answers() || !unfinished:
 		case g.step == Upgrade && b.Mode != phases.Unflagged:
-			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe(), "upgrade comes before the migration flag"))
+			problems = append(problems, problem.OfBroker(b.ID, "runs "+b.describe(), "upgrade comes before the migration flag"))
 		case (g.step == Mirror || g.step == ZooKeeper) && b.Mode == phases.KRaft:
-			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe(), "these controllers are not the ones that took over: see `migrator status`"))
+			problems = append(problems, problem.OfBroker(b.ID, "runs "+b.describe(), "these controllers are not the ones that took over: see `migrator status`"))
 		case g.offTarget(b) && !g.named: // a default is no reason to change a broker's release
-			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe()+", and the quorum names no target", "give the release to end on with --to"))
+			problems = append(problems, problem.OfBroker(b.ID, "runs "+b.describe()+", and the quorum names no target", "give the release to end on with --to"))
 		case g.step == Mirror && g.needsUpgrade(b):
-			problems = append(problems, brokerProblem(b.ID, "runs "+b.describe()+", which is too old for this step", "run `migrator roll upgrade` first"))
+			problems = append(problems, problem.OfBroker(b.ID, "runs "+b.describe()+", which is too old for this step", "run `migrator roll upgrade` first"))
 		}
 	}
 	return problems
@@ -165,7 +165,7 @@ func (g goal) unregistered(s *sight, id int32) []problem.Problem {
 	}) {
 		return nil
 	}
-	p := brokerProblem(id, "is not registered and unfenced with the quorum", "")
+	p := problem.OfBroker(id, "is not registered and unfenced with the quorum", "")
 	if i := slices.IndexFunc(s.status.Warnings, func(w problem.Problem) bool { return w.Subject == p.Subject }); i >= 0 {
 		p = s.status.Warnings[i]
 	}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/base/statefile"
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/phases"
 )
 
@@ -21,7 +23,7 @@ func twoStopped(t *testing.T) (*simulated, Options) {
 }
 
 func (c *simulated) leaveInHand(t *testing.T, id int32, ends ...End) {
-	b := &Baseline{Version: baselineVersion, ClusterID: "cluster", Broker: id, Host: "host", Ends: ends}
+	b := &Baseline{Version: statefile.Version, ClusterID: "cluster", Broker: id, Host: "host", Ends: ends}
 	require.NoError(t, b.Write(filepath.Join(c.dir, "roll-cluster.json")))
 }
 
@@ -54,9 +56,9 @@ func TestOnlyWhatAStoppedBrokerExplainsIsExcused(t *testing.T) {
 			require.Equal(t, []string{"stop 2", "kraft 2", "stop 3", "kraft 3"}[:2*test.starts], c.acts())
 		})
 	}
-	require.False(t, partition{leader: -1, replicas: []int32{2, 3}, isr: []int32{2}}.stranded([]int32{3}))
-	require.False(t, partition{leader: -1, replicas: []int32{1, 2}}.stranded([]int32{3}))
-	require.True(t, partition{leader: -1, replicas: []int32{2, 3}}.stranded([]int32{3}))
+	require.False(t, stranded(admin.Partition{Leader: -1, Replicas: []int32{2, 3}, ISR: []int32{2}}, []int32{3}))
+	require.False(t, stranded(admin.Partition{Leader: -1, Replicas: []int32{1, 2}}, []int32{3}))
+	require.True(t, stranded(admin.Partition{Leader: -1, Replicas: []int32{2, 3}}, []int32{3}))
 }
 
 func TestOffsetsThatWaitForAStoppedBrokerAreComparedAfterIt(t *testing.T) {

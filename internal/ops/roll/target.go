@@ -5,13 +5,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/metadata"
@@ -59,9 +59,7 @@ func (g *gates) defects(s *sight) error {
 	}
 	trouble := &Trouble{Reason: "a fault of Kafka's own can lose records on the way to " + g.to.String()}
 	for _, f := range blockers {
-		trouble.Problems = append(trouble.Problems, problem.Problem{
-			Subject: fmt.Sprintf("%s (%s)", f.Code, f.Path), Message: f.Message, Remedy: f.Remedy + " To accept it, give --waive " + f.Code,
-		})
+		trouble.Problems = append(trouble.Problems, problem.Of(fmt.Sprintf("%s (%s)", f.Code, f.Path), f.Message, f.Remedy+" To accept it, give --waive "+f.Code))
 	}
 	return trouble
 }
@@ -74,23 +72,23 @@ func (g *gates) readTiered(ctx context.Context, s *sight) error {
 		return nil
 	}
 	var records []metadata.Record
-	for batch := range slices.Chunk(slices.Collect(maps.Keys(byTopic(s.partitions))), batchSize) {
-		err := g.kafka.describeTopics(ctx, s.brokers[i].address, batch, []string{"remote.storage.enable", "retention.bytes"}, func(r kmsg.DescribeConfigsResponseResource) {
-			id := metadata.UUID{1}
-			binary.BigEndian.PutUint64(id[8:], uint64(len(records))) // any will do
-			records = append(records, &metadata.TopicRecord{Name: r.ResourceName, TopicID: id})
-			for _, c := range r.Configs {
-				if c.Source == kmsg.ConfigSourceDynamicTopicConfig {
-					records = append(records, &metadata.ConfigRecord{ResourceType: metadata.ConfigTopic, ResourceName: r.ResourceName, Name: c.Name, Value: c.Value})
-				}
+	topics := admin.Resources(topicsOf(s.Partitions), admin.TopicResource)
+	err := g.at(s.brokers[i].address).Describe(ctx, topics, []string{"remote.storage.enable", "retention.bytes"}, func(d admin.Described) error {
+		id := metadata.UUID{1}
+		binary.BigEndian.PutUint64(id[8:], uint64(len(records))) // any will do
+		records = append(records, &metadata.TopicRecord{Name: d.Name, TopicID: id})
+		for _, c := range d.Configs {
+			if c.Source == kmsg.ConfigSourceDynamicTopicConfig && !c.Null {
+				records = append(records, &metadata.ConfigRecord{ResourceType: metadata.ConfigTopic, ResourceName: d.Name, Name: c.Name, Value: &c.Value})
 			}
-		})
-		if err != nil {
-			return err
 		}
+		return d.Err
+	})
+	if err != nil {
+		return explained(err)
 	}
 	builder := metadata.Empty().Edit()
-	err := builder.Replay(records...)
+	err = builder.Replay(records...)
 	g.tiered = builder.Freeze()
 	return err
 }

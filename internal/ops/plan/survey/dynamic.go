@@ -80,12 +80,7 @@ func (d Dynamic) clusterID() (string, error) {
 }
 
 func (d Dynamic) fromDump(ctx context.Context, clusterID string) (*metadata.Image, error) {
-	file, err := os.Open(d.Dump)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	tree, _, err := zktree.ReadDump(file)
+	tree, _, err := zktree.LoadDump(d.Dump)
 	if err != nil {
 		return nil, err
 	}

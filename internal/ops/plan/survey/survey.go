@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -103,12 +102,7 @@ func (s Sources) secrets(facts *plan.Facts) (secrets []string, conclusive bool) 
 }
 
 func (s Sources) readDump(ctx context.Context, facts *plan.Facts) error {
-	file, err := os.Open(s.Dump)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	tree, info, err := zktree.ReadDump(file)
+	tree, info, err := zktree.LoadDump(s.Dump)
 	if err == nil {
 		facts.Source, facts.ReadAt = "dump:"+s.Dump, info.Taken
 		err = s.readTree(ctx, tree, facts)

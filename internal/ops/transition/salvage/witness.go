@@ -3,26 +3,20 @@ package salvage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/transport"
-	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/metadata"
 )
 
-const (
-	brokerTimeout = 30 * time.Second
-	// To a consumer only the leader answers; to this replica id every replica does.
-	consumerID, debuggingID = -1, -2
-)
+const brokerTimeout = 30 * time.Second
 
 // Brokers remembers where each broker listens, since one that restarts with no controller no longer names any.
 type Brokers struct {
@@ -40,9 +34,9 @@ func (b *Brokers) Ask(ctx context.Context, zk *metadata.Image) (witnesses []Witn
 	}
 	reached := false
 	for _, address := range b.Bootstrap {
-		err := b.with(ctx, address, func(ctx context.Context, client *wire.Client) error {
+		err := b.with(ctx, address, func(ctx context.Context, client admin.Client) error {
 			reached = true
-			_, err := b.metadata(ctx, client, []kmsg.MetadataRequestTopic{})
+			_, err := b.metadata(ctx, client, []string{})
 			return err
 		})
 		if err != nil {
@@ -58,7 +52,7 @@ func (b *Brokers) Ask(ctx context.Context, zk *metadata.Image) (witnesses []Witn
 				continue
 			}
 			asked[id] = true
-			err := b.with(ctx, b.addresses[id], func(ctx context.Context, client *wire.Client) error {
+			err := b.with(ctx, b.addresses[id], func(ctx context.Context, client admin.Client) error {
 				w, err := b.hear(ctx, client, id, zk)
 				witnesses = append(witnesses, w)
 				return err
@@ -78,15 +72,15 @@ func (b *Brokers) Listens(ctx context.Context, id int32) bool {
 }
 
 // with passes over an address at which nothing listens.
-func (b *Brokers) with(ctx context.Context, address string, ask func(context.Context, *wire.Client) error) error {
+func (b *Brokers) with(ctx context.Context, address string, ask func(context.Context, admin.Client) error) error {
 	if transport.Listens(ctx, address) != nil {
 		return ctx.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
 	defer cancel()
-	client, err := b.Dialer.Dial(ctx, address)
+	client, hangUp, err := admin.Dial(ctx, b.Dialer, address, brokerTimeout)
 	if err == nil {
-		defer client.Close()
+		defer hangUp()
 		err = ask(ctx, client)
 	}
 	if err != nil {
@@ -95,85 +89,61 @@ func (b *Brokers) with(ctx context.Context, address string, ask func(context.Con
 	return nil
 }
 
-func (b *Brokers) metadata(ctx context.Context, client *wire.Client, topics []kmsg.MetadataRequestTopic) (*kmsg.MetadataResponse, error) {
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics, request.AllowAutoTopicCreation = topics, false
-	answer, err := client.Negotiate(ctx, request)
+func (b *Brokers) metadata(ctx context.Context, client admin.Client, topics []string) (*admin.Metadata, error) {
+	m, err := client.Metadata(ctx, topics)
 	if err != nil {
 		return nil, err
 	}
-	response := answer.(*kmsg.MetadataResponse)
-	if id := response.ClusterID; id != nil && *id != b.ClusterID {
-		return nil, fmt.Errorf("it is of cluster %.40q, and ZooKeeper holds %s", *id, b.ClusterID)
+	if m.ClusterID != "" && m.ClusterID != b.ClusterID {
+		return nil, fmt.Errorf("it is of cluster %.40q, and ZooKeeper holds %s", m.ClusterID, b.ClusterID)
 	}
-	for _, broker := range response.Brokers {
-		b.addresses[broker.NodeID] = net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
-	}
-	return response, nil
+	maps.Copy(b.addresses, m.Addresses)
+	return m, nil
 }
 
-func (b *Brokers) hear(ctx context.Context, client *wire.Client, broker int32, zk *metadata.Image) (Witness, error) {
+func (b *Brokers) hear(ctx context.Context, client admin.Client, broker int32, zk *metadata.Image) (Witness, error) {
 	w := Witness{ID: broker, Shown: map[ID]Shown{}, Replicas: map[ID]Replica{}}
-	versions, err := client.Do(ctx, kmsg.NewPtrApiVersionsRequest())
+	versions, err := client.Versions(ctx)
 	if err != nil {
 		return w, err
 	}
-	w.KRaft = !slices.ContainsFunc(versions.(*kmsg.ApiVersionsResponse).ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool {
-		return k.ApiKey == int16(kmsg.LeaderAndISR)
-	})
-	response, err := b.metadata(ctx, client, nil)
+	w.KRaft = admin.InKRaftMode(versions)
+	m, err := b.metadata(ctx, client, nil)
 	if err != nil {
 		return w, err
 	}
 	// Offsets are asked for by name, which means this broker's topic of that name.
-	ids, hosted := map[string]metadata.UUID{}, map[string][]int32{}
-	for _, topic := range response.Topics {
-		for _, p := range topic.Partitions {
-			w.Shown[ID{topic.TopicID, p.Partition}] = Shown{*topic.Topic, p.Leader, p.LeaderEpoch, p.Replicas, p.ISR}
-			if ids[*topic.Topic] = topic.TopicID; slices.Contains(p.Replicas, broker) {
-				hosted[*topic.Topic] = append(hosted[*topic.Topic], p.Partition)
-			}
+	ids, hosted := map[string]metadata.UUID{}, []admin.TopicPartition{}
+	for _, p := range m.Partitions {
+		w.Shown[ID{p.TopicID, p.Index}] = Shown{p.Topic, p.Leader, p.LeaderEpoch, p.Replicas, p.ISR}
+		if ids[p.Topic] = p.TopicID; slices.Contains(p.Replicas, broker) {
+			hosted = append(hosted, p.TopicPartition)
 		}
 	}
 	for p := range zk.PartitionsOn(broker) {
 		name := p.Topic.Name
 		if id, shown := ids[name]; (!shown || id == p.Topic.ID) && !slices.Contains(w.Shown[ID{id, p.Index}].Replicas, broker) {
-			ids[name], hosted[name] = p.Topic.ID, append(hosted[name], p.Index)
+			ids[name], hosted = p.Topic.ID, append(hosted, admin.TopicPartition{Topic: name, Index: p.Index})
 		}
 	}
-	for _, as := range []int32{debuggingID, consumerID} {
-		if err := w.askReplicas(ctx, client, as, hosted, ids); err != nil {
-			return w, err
-		}
-	}
-	return w, nil
+	return w, w.askReplicas(ctx, client, hosted, ids)
 }
 
-// askReplicas relies on the latest offset coming with the leader epoch that the replica acts on.
-func (w Witness) askReplicas(ctx context.Context, client *wire.Client, as int32, hosted map[string][]int32, ids map[string]metadata.UUID) error {
-	request := kmsg.NewPtrListOffsetsRequest()
-	request.ReplicaID = as
-	for name, indexes := range hosted {
-		topic := kmsg.ListOffsetsRequestTopic{Topic: name}
-		for _, index := range indexes {
-			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: index, CurrentLeaderEpoch: -1, Timestamp: -1})
+// askReplicas asks twice: every replica tells its leader epoch to a debugger, and only a leader answers a consumer.
+func (w Witness) askReplicas(ctx context.Context, client admin.Client, hosted []admin.TopicPartition, ids map[string]metadata.UUID) error {
+	for _, as := range []int32{admin.AsDebugger, admin.AsConsumer} {
+		offsets, err := client.LatestOffsets(ctx, as, hosted...)
+		if err != nil {
+			return err
 		}
-		request.Topics = append(request.Topics, topic)
-	}
-	answer, err := client.Negotiate(ctx, request)
-	if err != nil {
-		return err
-	}
-	for _, topic := range answer.(*kmsg.ListOffsetsResponse).Topics {
-		for _, p := range topic.Partitions {
-			id := ID{ids[topic.Topic], p.Partition}
-			replica, hosts := w.Replicas[id]
-			switch {
-			case p.ErrorCode == kerr.TopicAuthorizationFailed.Code:
-				return fmt.Errorf("topic %s: this user must be allowed to describe every topic", topic.Topic)
-			case as == debuggingID && p.ErrorCode == 0:
-				w.Replicas[id] = Replica{LeaderEpoch: p.LeaderEpoch}
-			case hosts && (p.ErrorCode == 0 || p.ErrorCode == kerr.OffsetNotAvailable.Code):
+		for p, latest := range offsets {
+			id := ID{ids[p.Topic], p.Index}
+			switch replica, hosts := w.Replicas[id]; {
+			case errors.Is(latest.Err, kerr.TopicAuthorizationFailed):
+				return fmt.Errorf("topic %s: this user must be allowed to describe every topic", p.Topic)
+			case as == admin.AsDebugger && latest.Err == nil:
+				w.Replicas[id] = Replica{LeaderEpoch: latest.LeaderEpoch}
+			case hosts && (latest.Err == nil || errors.Is(latest.Err, kerr.OffsetNotAvailable)):
 				w.Replicas[id] = Replica{replica.LeaderEpoch, true}
 			}
 		}
