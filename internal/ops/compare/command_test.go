@@ -22,10 +22,10 @@ import (
 
 // The samples are a real ZooKeeper before and after Apache's migration, and the log that it made.
 const (
-	sampleBefore    = "dump:../../testdata/znodes-3.9.2.jsonl"
-	sampleDualWrite = "dump:../../testdata/znodes-3.9.2-dual-write.jsonl"
-	sampleLog       = "dir:../../testdata/controller-3.9.2"
-	sampleOtherLog  = "dir:../../testdata/controller-4.4.0"
+	sampleBefore    = "dump:../../../testdata/znodes-3.9.2.jsonl"
+	sampleDualWrite = "dump:../../../testdata/znodes-3.9.2-dual-write.jsonl"
+	sampleLog       = "dir:../../../testdata/controller-3.9.2"
+	sampleOtherLog  = "dir:../../../testdata/controller-4.4.0"
 )
 
 func notCompared(r *compare.Report) (what []string) {

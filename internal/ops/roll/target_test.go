@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/bridge/api"
 	"kraftbridge/phases"
 )
 
@@ -60,5 +61,7 @@ func TestASettingThatTheTargetRefusesKeepsEveryBrokerRunning(t *testing.T) {
 	c.status.Warnings = []problem.Problem{{Subject: "config of topic t1", Message: "segment.bytes is too small"}}
 	o := c.options(KRaft)
 	o.Timeout = time.Nanosecond
+	c.ends(t, o, Refused, "segment.bytes")
+	c.status.Warnings = []problem.Problem{{Code: api.CodeUnfitSetting, Subject: "t1", Message: "segment.bytes is too small"}}
 	c.ends(t, o, Refused, "segment.bytes")
 }

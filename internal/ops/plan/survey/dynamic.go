@@ -96,7 +96,7 @@ func (d Dynamic) fromZooKeeper(ctx context.Context, clusterID string) (*metadata
 	if connect == "" {
 		return nil, errors.New("neither file has zookeeper.connect")
 	}
-	conn, err := zkclient.Connect(ctx, connect, overlay(keys, d.Security), d.Log)
+	conn, err := zkclient.Connect(ctx, connect, keys.With(d.Security), d.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -106,16 +106,6 @@ func (d Dynamic) fromZooKeeper(ctx context.Context, clusterID string) (*metadata
 		return nil, fmt.Errorf("ZooKeeper at %s: %w", connect, err)
 	}
 	return image, nil
-}
-
-func overlay(under, over *props.Props) *props.Props {
-	values := map[string]string{}
-	for _, p := range []*props.Props{under, over} {
-		for _, key := range p.Keys() {
-			values[key] = p.String(key, "")
-		}
-	}
-	return props.FromMap(under.Source(), values)
 }
 
 func (d Dynamic) fromTree(ctx context.Context, tree zktree.Reader, clusterID string) (*metadata.Image, error) {
