@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 
 	"github.com/spf13/cobra"
 
@@ -64,12 +63,12 @@ func checkDirs(ctx context.Context, c *connection, file string) (report roll.Dir
 	if err != nil {
 		return report, err
 	}
-	p, _ := document.ResolveSome() // a secret that is out of reach here does not matter
+	p := document.Settings() // a secret that is out of reach here does not matter
 	inventory, err := logdirs.Inspect(config.LogDirs(p))
 	if err != nil {
 		return report, err
 	}
-	broker, clusterID, err := dirsOwner(p, inventory)
+	broker, clusterID, err := inventory.Owner(p)
 	if err != nil {
 		return report, err
 	}
@@ -92,35 +91,6 @@ func checkDirs(ctx context.Context, c *connection, file string) (report roll.Dir
 		})
 	}
 	return report, nil
-}
-
-// dirsOwner takes a generated id from the directories. Their cluster id keeps another cluster's metadata from making
-// every log look like a leftover.
-func dirsOwner(p *props.Props, inventory *logdirs.Inventory) (broker int32, clusterID string, err error) {
-	key := "broker.id"
-	if p.Has("node.id") {
-		key = "node.id"
-	}
-	id, err := p.Int(key, -1, -1, math.MaxInt32)
-	if err != nil {
-		return 0, "", err
-	}
-	broker = int32(id)
-	for _, dir := range inventory.Dirs {
-		switch meta := dir.Meta; {
-		case meta == nil || meta.ClusterID == "":
-		case clusterID != "" && meta.ClusterID != clusterID:
-			return 0, "", fmt.Errorf("%s belongs to cluster %.40q, and the directories before it to %.40q", dir.Path, meta.ClusterID, clusterID)
-		case broker < 0:
-			broker, clusterID = meta.Broker, meta.ClusterID
-		default:
-			clusterID = meta.ClusterID
-		}
-	}
-	if clusterID == "" || broker < 0 {
-		return 0, "", p.Errorf("log.dirs", "no broker has run in %v: run this on the broker's host, with its own file and its disks mounted", config.LogDirs(p))
-	}
-	return broker, clusterID, nil
 }
 
 type dirsResult struct{ roll.DirsReport }

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/ops/clean"
 	"kraftbridge/internal/ops/transition"
@@ -29,8 +30,7 @@ func nodeSettings(file string) (*props.Props, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, _ := document.ResolveSome()
-	return p, nil
+	return document.Settings(), nil
 }
 
 // startCleaner leaves a process behind, since this one is about to become stock Kafka. No failure may prevent that.
@@ -38,7 +38,7 @@ func startCleaner(e *env, file string) {
 	p, err := nodeSettings(file)
 	var item *clean.Item
 	if err == nil {
-		item, err = clean.OfNode(clean.Dir(p))
+		item, err = clean.OfNode(config.MetadataDir(p))
 	}
 	if err == nil && !item.Empty() {
 		var self string
@@ -72,7 +72,7 @@ func cleanBeside(ctx context.Context, e *env, file string, controller int) error
 	if err != nil {
 		return err
 	}
-	dir := clean.Dir(p)
+	dir := config.MetadataDir(p)
 	_, clusterID, ok := clean.HandedOver(dir)
 	if !ok {
 		return fmt.Errorf("%s has not been handed over", dir)

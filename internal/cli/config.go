@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/ops/plan"
@@ -30,16 +29,14 @@ func newConfig(e *env) *cobra.Command {
 		},
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}, // a mistyped step is the error, not its flags
 	}
-	command.AddCommand(
-		newControllerStep(e),
-		newBrokerStep(e, "upgrade", "An old broker's file for Kafka 3.9 binaries, on the old protocol", stepconfig.Upgrade),
-		newBrokerStep(e, "mirror", "A broker's file with the migration flag on", stepconfig.Mirror),
-		newBrokerStep(e, "kraft", "A broker's file for KRaft mode on the --to release", stepconfig.KRaft),
-		newBrokerStep(e, "rollback", "A KRaft-mode broker's file back in ZooKeeper mode, with the flag on", stepconfig.Rollback),
-		newBrokerStep(e, "zookeeper", "A broker's file with the migration flag off again", stepconfig.ZooKeeper),
-		newBrokerStep(e, "cutover", "A ZooKeeper-mode broker's file straight to KRaft mode, for migrator cutover", stepconfig.Cutover),
-		newStockStep(e),
-	)
+	command.AddCommand(newControllerStep(e))
+	for _, step := range stepconfig.Steps {
+		command.AddCommand(newBrokerStep(e, step))
+	}
+	command.AddCommand(newConfigStep(e, "stock", "A stock controller's file, from a bridge node's", "the bridge node's",
+		func(_ *cobra.Command, file *props.Document) (*stepconfig.Result, error) {
+			return stepconfig.Stock(file)
+		}))
 	return command
 }
 
@@ -81,16 +78,6 @@ func newControllerStep(e *env) *cobra.Command {
 	return command
 }
 
-func newStockStep(e *env) *cobra.Command {
-	return newConfigStep(e, "stock", "A stock controller's file, from a bridge node's", "the bridge node's",
-		func(_ *cobra.Command, file *props.Document) (*stepconfig.Result, error) {
-			if p := file.Unresolved(); p.String("process.roles", "") != "controller" {
-				return nil, p.Errorf("process.roles", "is not controller: give a bridge node's file")
-			}
-			return &stepconfig.Result{File: nodeconfig.Stock(file)}, nil
-		})
-}
-
 // configInputs are the flags whose files a step only reads. --file is not among them, since a step may edit it.
 var configInputs = []string{"controller-config", "dump", "command-config", "waivers"}
 
@@ -115,10 +102,7 @@ func newConfigStep(e *env, name, short, whose string, step func(*cobra.Command, 
 			if err != nil {
 				return err
 			}
-			if name == "controller" {
-				before = props.New(f.file) // a new file, not an edit of the broker's
-			}
-			return f.deliver(e, made.File, configResult{Step: name, Diff: stepconfig.Compare(before, made.File), Notes: append([]string{}, made.Notes...)})
+			return f.deliver(e, made.File, configResult{Step: name, Diff: made.Diff(), Notes: append([]string{}, made.Notes...)})
 		},
 	}
 	command.Flags().StringVar(&f.file, "file", "", whose+" properties `FILE`")
@@ -165,7 +149,7 @@ func (f configFlags) deliver(e *env, file *props.Document, r configResult) error
 }
 
 func (f configFlags) save(file *props.Document, r *configResult) error {
-	access, note, err := accessFor(f.write, f.file, file)
+	access, note, err := stepconfig.AccessFor(f.write, f.file, file)
 	if err != nil || f.dryRun {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 )
@@ -29,7 +30,7 @@ func TestConfigFilesRunOnRealKafka(t *testing.T) {
 	sample, err := filepath.Abs(planSample)
 	require.NoError(t, err)
 	t.Chdir(env.Dir)
-	t.Setenv(waiversVariable, "controller-login-in-clear") // the broker has no key store
+	t.Setenv(plan.WaiversVariable, "controller-login-in-clear") // the broker has no key store
 	zk, err := env.StartZooKeeper(ctx, kafka3, testenv.ZooKeeperOptions{})
 	require.NoError(t, err)
 	_, err = env.Tool(ctx, kafka3, "configs", "--zookeeper", zk.Connect(), "--alter", "--entity-type", "users", "--entity-name", "kafka",

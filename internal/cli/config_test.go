@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"kraftbridge/internal/ops/plan"
 )
 
 const (
@@ -150,7 +152,7 @@ func TestConfigRefusesAReleaseThatLosesTransactionsUnlessWaived(t *testing.T) {
 		invoke(t, line+" --waivers waivers").ok(t)
 	}
 	invoke(t, "config rollback"+files).ok(t)
-	t.Setenv(waiversVariable, "absent-broker /x\ntransaction-defect")
+	t.Setenv(plan.WaiversVariable, "absent-broker /x\ntransaction-defect")
 	invoke(t, "config kraft --dump dump"+files).ok(t)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/props"
 )
 
@@ -23,7 +24,7 @@ func (f *secretFile) add(command *cobra.Command) {
 
 // secrets gathers every password.encoder.secret that was given, since brokers may each have their own.
 func (f secretFile) secrets(p *props.Props) ([]string, error) {
-	candidates := []string{p.String("password.encoder.secret", ""), p.String("password.encoder.old.secret", "")}
+	candidates := nodeconfig.EncoderSecrets(p)
 	if f != "" {
 		text, err := f.read()
 		if err != nil {

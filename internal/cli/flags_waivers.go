@@ -11,9 +11,6 @@ import (
 	"kraftbridge/internal/ops/plan"
 )
 
-// waiversVariable carries a roll's waivers to the commands that its hook runs.
-const waiversVariable = "KRAFTBRIDGE_WAIVERS"
-
 // waiverFlags is --waivers and --waive.
 type waiverFlags struct {
 	file  string
@@ -30,7 +27,7 @@ func (f *waiverFlags) read() ([]plan.Waiver, error) {
 	if namedErr != nil {
 		return nil, usageError{namedErr}
 	}
-	inherited, err := plan.ParseWaivers(waiversVariable, os.Getenv(waiversVariable))
+	inherited, err := plan.ParseWaivers(plan.WaiversVariable, os.Getenv(plan.WaiversVariable))
 	if f.file == "" || err != nil {
 		return append(named, inherited...), err
 	}

@@ -14,6 +14,7 @@ import (
 
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/node"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/ops/clean"
 )
 
@@ -77,7 +78,7 @@ database and dumps, and ends.`,
 // runNode asks nothing of a handed-over node's file but its directory: the secrets may have been cleaned out of it.
 func runNode(ctx context.Context, e *env, file string, stock []string) (stockProperties string, err error) {
 	if p, err := nodeSettings(file); err == nil {
-		if properties, _, ok := clean.HandedOver(clean.Dir(p)); ok {
+		if properties, _, ok := clean.HandedOver(config.MetadataDir(p)); ok {
 			return properties, nil
 		}
 	}

@@ -23,7 +23,7 @@ func (l *Lab) Migrator(ctx context.Context, args ...string) (string, error) {
 	if args[0] == "config" || args[0] == "cutover" { // they run on a server's host, and log in to ZooKeeper as it does
 		jvmFlags = l.setUp.jvmFlags
 	}
-	argv := append([]string{"env", "KRAFTBRIDGE_WAIVERS=" + l.opts.waivers()}, l.migrator(jvmFlags, args...)...)
+	argv := append([]string{"env", plan.WaiversVariable + "=" + l.opts.waivers()}, l.migrator(jvmFlags, args...)...)
 	out, err := l.Env.Run(ctx, "migrator "+args[0], argv...)
 	if args[0] == "status" {
 		return out, err

@@ -97,15 +97,13 @@ func Load(path string) (*Config, error) {
 // providers cannot find are no problem. It returns what it could read beside
 // the problems, each a [*props.Error].
 func Inspect(document *props.Document) (*Config, []error) {
-	p, _ := document.ResolveSome()
-	return check(document, p)
+	return check(document, document.Settings())
 }
 
 // InspectQuorum reads only what a broker must know of a controller's file: the
 // voters and their listener. The file may be a stock controller's.
 func InspectQuorum(document *props.Document) (*Config, []error) {
-	p, _ := document.ResolveSome()
-	r := &reader{Props: p}
+	r := &reader{Props: document.Settings()}
 	c := r.quorum(document)
 	return c, r.problems
 }
@@ -155,7 +153,9 @@ func (r *reader) quorum(document *props.Document) *Config {
 	r.role()
 	c.NodeID = r.nodeID()
 	c.Voters = r.voters(c.NodeID)
-	c.Dir = r.dir()
+	if c.Dir = config.MetadataDir(r.Props); c.Dir == "" {
+		r.fail("log.dirs", "not set: name a directory on lasting storage here or in metadata.log.dir")
+	}
 	c.ListenerName, c.ListenAddress = r.listener()
 	return c
 }

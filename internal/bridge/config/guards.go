@@ -30,8 +30,8 @@ func Refusals(p *props.Props, listeners ...string) []error {
 			problems = append(problems, p.Errorf(plugin.Key, "the bridge cannot run the Java class %s, so %s", p.Quote(plugin.Key), consequence))
 		}
 	}
-	if config.ACLsElsewhere(p) {
-		problems = append(problems, p.Errorf(config.AuthorizerZooKeeper, "ACLs kept apart from zookeeper.connect would be left behind: add them to the main ZooKeeper, and remove the key"))
+	if err := config.CheckACLStore(p); err != nil {
+		problems = append(problems, err)
 	}
 	return problems
 }

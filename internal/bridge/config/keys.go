@@ -58,18 +58,6 @@ func (r *reader) voters(self int32) []Voter {
 	return voters
 }
 
-// dir does not fall back on Kafka's default, which is under /tmp.
-func (r *reader) dir() string {
-	if dir := r.String("metadata.log.dir", ""); dir != "" {
-		return dir
-	}
-	if dirs := config.LogDirs(r.Props); len(dirs) > 0 {
-		return dirs[0]
-	}
-	r.fail("log.dirs", "not set: name a directory on lasting storage here or in metadata.log.dir")
-	return ""
-}
-
 func (r *reader) listener() (name, address string) {
 	const key = config.ControllerListeners
 	switch names := r.List(key); {

@@ -24,7 +24,7 @@ func Stock(document *props.Document) *props.Document {
 			stock.Remove(key)
 		}
 	}
-	p, _ := document.ResolveSome()
+	p := document.Settings()
 	KeepSession(stock, p)
 	fit(stock, p)
 	if config.ZooKeeperAuthorizer(p.String(config.Authorizer, "")) {

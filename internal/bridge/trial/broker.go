@@ -46,7 +46,7 @@ type Verdict struct {
 
 // Check returns an error if it has no verdict. No process and no file outlives it.
 func (b Broker) Check(ctx context.Context) (verdict Verdict, err error) {
-	p, _ := b.File.ResolveSome() // Kafka may have providers that this program lacks
+	p := b.File.Settings() // Kafka may have providers that this program lacks
 	verdict = Verdict{KRaft: len(p.List("process.roles")) > 0, Refusal: []string{}}
 	switch {
 	case slices.Contains(p.List("process.roles"), "controller"):

@@ -10,7 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"syscall"
-	"time"
+
+	"kraftbridge/internal/base/wait"
 )
 
 // guard is a shell that runs a script when its lifeline closes, which the kernel sees to even if this program is killed.
@@ -81,19 +82,22 @@ var errEnded = errors.New("it ended")
 
 // await repeats check until it passes, the command ends or ctx does.
 func (p *process) await(ctx context.Context, check func() error) error {
-	for {
-		err := check()
-		if err == nil {
-			return nil
+	var last error
+	err := wait.Until(ctx, wait.Options{Patience: wait.Forever, Every: pollInterval}, func() (string, error) {
+		if last = check(); last == nil {
+			return "", nil
 		}
 		select {
 		case <-p.ended:
-			return fmt.Errorf("%w with %s%s", errEnded, p.command.ProcessState, p.cause())
-		case <-ctx.Done():
-			return fmt.Errorf("%w, and %w", context.Cause(ctx), err)
-		case <-time.After(pollInterval):
+			return "", fmt.Errorf("%w with %s%s", errEnded, p.command.ProcessState, p.cause())
+		default:
+			return last.Error(), nil
 		}
+	})
+	if err != nil && !errors.Is(err, errEnded) {
+		return fmt.Errorf("%w, and %w", err, last)
 	}
+	return err
 }
 
 // scannedBytes bounds how much of the output's end is searched.

@@ -19,6 +19,7 @@ import (
 
 	"kraftbridge/internal/base/statefile"
 	nodeconfig "kraftbridge/internal/bridge/config"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/kraftwriter"
@@ -73,7 +74,8 @@ func (t Trial) Run(ctx context.Context, image *metadata.Image, epoch int32) erro
 	if err != nil {
 		return err
 	}
-	bind, voter := withPort(t.Config.ListenAddress, port), withPort(t.voterAddress(), port)
+	advertised := cmp.Or(config.VoterAddress(t.Config.Voters, t.Config.NodeID), t.Config.ListenAddress)
+	bind, voter := withPort(t.Config.ListenAddress, port), withPort(advertised, port)
 	file := filepath.Join(t.dir(), "controller.properties")
 	if err := statefile.Write(file, t.properties(bind, voter)); err != nil {
 		return err
@@ -101,15 +103,6 @@ func (t Trial) Run(ctx context.Context, image *metadata.Image, epoch int32) erro
 	ctx, cancel = context.WithTimeoutCause(ctx, loginPatience, errors.New("it loaded the log"))
 	defer cancel()
 	return stock.await(ctx, func() error { return t.logIn(ctx, bind, voter) })
-}
-
-func (t Trial) voterAddress() string {
-	for _, voter := range t.Config.Voters {
-		if voter.ID == t.Config.NodeID {
-			return voter.Address
-		}
-	}
-	return t.Config.ListenAddress
 }
 
 func scratchPort(address string) (int, error) {

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/metadata"
 )
@@ -16,9 +17,8 @@ import (
 const ClusterName = "kafka-cluster"
 
 const (
-	standardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
-	wildcard           = "*"
-	anyPrincipal       = "User:*"
+	wildcard     = "*"
+	anyPrincipal = "User:*"
 )
 
 // Caller is whoever sent a request.
@@ -39,28 +39,35 @@ type Policy struct {
 
 // FromProps reads authorizer.class.name, super.users and allow.everyone.if.no.acl.found.
 func FromProps(p *props.Props) (*Policy, error) {
-	switch class := strings.TrimSpace(p.String("authorizer.class.name", "")); class {
+	switch class := strings.TrimSpace(p.String(config.Authorizer, "")); class {
 	case "":
 		return &Policy{}, nil
-	case standardAuthorizer:
+	case config.StandardAuthorizer:
 	default:
-		return nil, p.Errorf("authorizer.class.name", "the bridge cannot run %.100q; it decides as %s does, so name that class", class, standardAuthorizer)
+		return nil, p.Errorf(config.Authorizer, "the bridge cannot run %.100q; it decides as %s does, so name that class", class, config.StandardAuthorizer)
 	}
 	policy := &Policy{enabled: true, superUsers: map[string]bool{}}
-	for user := range strings.SplitSeq(p.String("super.users", ""), ";") {
-		if user = strings.TrimSpace(user); user == "" {
-			continue
-		}
+	for _, user := range SuperUsers(p) {
 		if !strings.Contains(user, ":") {
-			return nil, p.Errorf("super.users", "%.100q is not a principal; write a list such as User:alice;User:bob", user)
+			return nil, p.Errorf(config.SuperUsers, "%.100q is not a principal; write a list such as User:alice;User:bob", user)
 		}
 		policy.superUsers[user] = true
 	}
 	var err error
-	if policy.openByDefault, err = p.Bool("allow.everyone.if.no.acl.found", false); err != nil {
+	if policy.openByDefault, err = p.Bool(config.AllowEveryone, false); err != nil {
 		return nil, err
 	}
 	return policy, nil
+}
+
+// SuperUsers reads super.users.
+func SuperUsers(p *props.Props) (users []string) {
+	for user := range strings.SplitSeq(p.String(config.SuperUsers, ""), ";") {
+		if user = strings.TrimSpace(user); user != "" {
+			users = append(users, user)
+		}
+	}
+	return users
 }
 
 // Enabled reports whether an authorizer is configured.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/metadata"
 )
@@ -32,7 +33,7 @@ func imageOf(t testing.TB, edits ...func(*acl)) *metadata.Image {
 
 func policyOf(t testing.TB, openByDefault bool) *Policy {
 	policy, err := FromProps(props.FromMap("file", map[string]string{
-		"authorizer.class.name": standardAuthorizer, "super.users": " User:root ;;User:CN=a,O=b", "allow.everyone.if.no.acl.found": fmt.Sprint(openByDefault),
+		"authorizer.class.name": config.StandardAuthorizer, "super.users": " User:root ;;User:CN=a,O=b", "allow.everyone.if.no.acl.found": fmt.Sprint(openByDefault),
 	}))
 	require.NoError(t, err)
 	return policy
@@ -96,7 +97,7 @@ func TestFromProps(t *testing.T) {
 	require.False(t, none.Enabled())
 	require.True(t, none.Allowed(imageOf(t, func(a *acl) { a.Permission = metadata.Deny }), alice, metadata.OpDescribe, metadata.ResourceTopic, "orders"))
 	for key, value := range map[string]string{"authorizer.class.name": "kafka.security.authorizer.AclAuthorizer", "super.users": "root", "allow.everyone.if.no.acl.found": "yes"} {
-		values := map[string]string{"authorizer.class.name": standardAuthorizer}
+		values := map[string]string{"authorizer.class.name": config.StandardAuthorizer}
 		values[key] = value
 		_, err := FromProps(props.FromMap("file", values))
 		require.ErrorContains(t, err, key)

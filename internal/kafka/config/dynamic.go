@@ -10,8 +10,8 @@ import (
 
 var listenerKey = regexp.MustCompile(`^listener\.name\.[^.]*\.(.*)$`)
 
-// BaseKey strips the listener, and the SASL mechanism, from a key that applies to one of them only.
-func BaseKey(key string) string {
+// baseKey strips the listener, and the SASL mechanism, from a key that applies to one of them only.
+func baseKey(key string) string {
 	parts := listenerKey.FindStringSubmatch(key)
 	if parts == nil {
 		return key
@@ -70,4 +70,4 @@ var threadCounts = []string{
 }
 
 // ThreadCount reports whether a key, a listener's included, may change by no more than a factor of two at a time.
-func ThreadCount(key string) bool { return slices.Contains(threadCounts, BaseKey(key)) }
+func ThreadCount(key string) bool { return slices.Contains(threadCounts, baseKey(key)) }

@@ -3,8 +3,10 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -15,13 +17,16 @@ import (
 
 // Keys that several packages use.
 const (
-	MigrationFlag       = "zookeeper.metadata.migration.enable"
-	ProtocolVersion     = "inter.broker.protocol.version"
-	ProtocolMap         = "listener.security.protocol.map"
-	QuorumVoters        = "controller.quorum.voters"
-	ControllerListeners = "controller.listener.names"
-	ControlPlane        = "control.plane.listener.name"
-	Authorizer          = "authorizer.class.name"
+	MigrationFlag        = "zookeeper.metadata.migration.enable"
+	ProtocolVersion      = "inter.broker.protocol.version"
+	ProtocolMap          = "listener.security.protocol.map"
+	QuorumVoters         = "controller.quorum.voters"
+	ControllerListeners  = "controller.listener.names"
+	ControlPlane         = "control.plane.listener.name"
+	Authorizer           = "authorizer.class.name"
+	SuperUsers           = "super.users"
+	AllowEveryone        = "allow.everyone.if.no.acl.found"
+	InterBrokerMechanism = "sasl.mechanism.inter.broker.protocol"
 )
 
 // SecurityProtocols are what a listener can speak, in the order of Kafka's ids.
@@ -117,6 +122,21 @@ func LogDirs(p *props.Props) []string {
 	return p.List("log.dir")
 }
 
+// MetadataDir returns metadata.log.dir, or else the first of the [LogDirs]. It does not fall back on Kafka's default,
+// which is under /tmp.
+func MetadataDir(p *props.Props) string {
+	return cmp.Or(append([]string{p.String("metadata.log.dir", "")}, LogDirs(p)...)...)
+}
+
+// BrokerID reads broker.id, or else its synonym node.id, and says which. The id is -1 if it is generated or not valid.
+func BrokerID(p *props.Props) (id int32, key string, err error) {
+	if key = "broker.id"; !p.Has(key) && p.Has("node.id") {
+		key = "node.id"
+	}
+	n, err := p.Int(key, -1, -1, math.MaxInt32)
+	return int32(n), key, err
+}
+
 // Voter is one item of controller.quorum.voters.
 type Voter struct {
 	ID      int32
@@ -124,6 +144,16 @@ type Voter struct {
 }
 
 func (v Voter) String() string { return fmt.Sprintf("%d@%s", v.ID, v.Address) }
+
+// VoterAddress is empty if no voter has the id.
+func VoterAddress(voters []Voter, id int32) string {
+	for _, voter := range voters {
+		if voter.ID == id {
+			return voter.Address
+		}
+	}
+	return ""
+}
 
 // ParseVoters reads ID@HOST:PORT items. Ids and addresses must be distinct.
 func ParseVoters(items []string) ([]Voter, error) {

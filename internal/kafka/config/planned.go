@@ -58,7 +58,7 @@ func planned(key, old, now string) bool {
 	case TimestampBefore, TimestampAfter: // new in 3.6
 		return old == "" && now == Unbounded
 	}
-	if strings.HasPrefix(BaseKey(key), AllowUnverified) { // read from 4.4 on, whichever value the file has
+	if strings.HasPrefix(baseKey(key), AllowUnverified) { // read from 4.4 on, whichever value the file has
 		return old == ""
 	}
 	return release.EverDefault(key, old) && release.EverDefault(key, now)

@@ -100,13 +100,14 @@ var kafkaClassKeys = regexp.MustCompile(`^(metric\.reporters|kafka\.metrics\.rep
 // AuthorizerZooKeeper is the key that moves the ACLs to a ZooKeeper of their own.
 const AuthorizerZooKeeper = "authorizer.zookeeper.url"
 
-// ACLsElsewhere reports whether the ACLs are kept apart from the other metadata.
-func ACLsElsewhere(p *props.Props) bool {
+// CheckACLStore refuses ACLs that are kept apart from the other metadata.
+func CheckACLStore(p *props.Props) error {
 	url, connect := p.String(AuthorizerZooKeeper, ""), p.String("zookeeper.connect", "")
-	if url == "" || url == connect {
-		return false
-	}
 	theirs, _ := ParseEnsemble(url)
 	main, _ := ParseEnsemble(connect)
-	return theirs.Chroot != main.Chroot || !slices.ContainsFunc(theirs.Servers, func(server string) bool { return slices.Contains(main.Servers, server) })
+	shared := slices.ContainsFunc(theirs.Servers, func(server string) bool { return slices.Contains(main.Servers, server) })
+	if url == "" || url == connect || shared && theirs.Chroot == main.Chroot {
+		return nil
+	}
+	return p.Errorf(AuthorizerZooKeeper, "ACLs kept apart from zookeeper.connect would be left behind: add them to the main ZooKeeper, and remove the key")
 }

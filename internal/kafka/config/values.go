@@ -20,7 +20,7 @@ var neverEmpty = []string{
 
 // isList goes by the latest release: earlier ones call some lists strings, and split them all the same.
 func isList(key string) bool {
-	d, _ := release.Broker.Define(BaseKey(key), release.Latest)
+	d, _ := release.Broker.Define(baseKey(key), release.Latest)
 	return d.Type == "list"
 }
 
@@ -66,7 +66,7 @@ func Fit(key, value string, to release.Release) (fitted string, keep bool) {
 // It quotes only values that are no secret.
 func Refuses(key, value string, to release.Release) error {
 	value = strings.TrimSpace(value)
-	d, defined := release.Broker.Define(BaseKey(key), to)
+	d, defined := release.Broker.Define(baseKey(key), to)
 	if !defined || d.Type == "password" {
 		return nil
 	}

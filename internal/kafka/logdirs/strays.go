@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/props"
 	"kraftbridge/metadata"
 )
 
@@ -43,4 +45,27 @@ func whyStray(r *Replica, broker int32, image *metadata.Image) (message, remedy 
 	}
 	return fmt.Sprintf("it has no topic id in %s, so a KRaft broker would set this log aside and start the replica empty", TopicIDFile),
 		"Start the broker once more in ZooKeeper mode, with inter.broker.protocol.version 2.8 or later, and stop it when it is in sync: it then writes the file."
+}
+
+// Owner returns the broker whose settings are p, with a generated id from the directories. Their cluster id keeps
+// another cluster's metadata from making every log look like a leftover.
+func (inventory *Inventory) Owner(p *props.Props) (broker int32, clusterID string, err error) {
+	if broker, _, err = config.BrokerID(p); err != nil {
+		return 0, "", err
+	}
+	for _, dir := range inventory.Dirs {
+		switch meta := dir.Meta; {
+		case meta == nil || meta.ClusterID == "":
+		case clusterID != "" && meta.ClusterID != clusterID:
+			return 0, "", fmt.Errorf("%s belongs to cluster %.40q, and the directories before it to %.40q", dir.Path, meta.ClusterID, clusterID)
+		case broker < 0:
+			broker, clusterID = meta.Broker, meta.ClusterID
+		default:
+			clusterID = meta.ClusterID
+		}
+	}
+	if clusterID == "" || broker < 0 {
+		return 0, "", p.Errorf("log.dirs", "no broker has run in %v: run this on the broker's host, with its own file and its disks mounted", config.LogDirs(p))
+	}
+	return broker, clusterID, nil
 }

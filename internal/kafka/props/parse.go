@@ -10,8 +10,8 @@ import (
 	"unicode/utf16"
 )
 
-// MaxFileBytes bounds a properties file, and a file that a provider reads.
-const MaxFileBytes = 4 << 20
+// maxFileBytes bounds a properties file, and a file that a provider reads.
+const maxFileBytes = 4 << 20
 
 const (
 	blanks = " \t\f"
@@ -44,16 +44,16 @@ func Read(path string) (*Document, error) {
 	return Parse(path, data)
 }
 
-// ReadBounded reads a configuration file of any format, up to [MaxFileBytes].
+// ReadBounded reads a configuration file of any format, up to maxFileBytes.
 func ReadBounded(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
-	if err == nil && len(data) > MaxFileBytes {
-		return nil, fmt.Errorf("%s: larger than %d MiB, so not a configuration file: check the path", path, MaxFileBytes>>20)
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err == nil && len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s: larger than %d MiB, so not a configuration file: check the path", path, maxFileBytes>>20)
 	}
 	return data, err
 }

@@ -51,7 +51,7 @@ func TestUnreadableFilesSayWhy(t *testing.T) {
 		"a=1\npassword=C:\\users\\hunter2":  `f:2: \u is not followed by four hex digits`,
 		"a=\\u12":                           `f:1: \u is not`,
 		"\xff\xfea\x00=\x001\x00":           "UTF-16",
-		strings.Repeat("#", MaxFileBytes+1): "larger than 4 MiB",
+		strings.Repeat("#", maxFileBytes+1): "larger than 4 MiB",
 	} {
 		_, err := Load(written(t, "f", text))
 		require.ErrorContains(t, err, want)

@@ -59,6 +59,12 @@ func (d *Document) ResolveSome() (*Props, error) {
 	return resolved, errors.Join(problems...)
 }
 
+// Settings resolves what it can. It suits a file whose secrets may be out of reach here.
+func (d *Document) Settings() *Props {
+	p, _ := d.ResolveSome()
+	return p
+}
+
 // provider is the one whose keys start with prefix.
 type provider struct {
 	settings *Props

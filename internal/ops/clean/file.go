@@ -20,7 +20,7 @@ func inFile(ctx context.Context, path string, finished Finished) ([]*Item, error
 	if err != nil {
 		return nil, err
 	}
-	p, _ := document.ResolveSome()
+	p := document.Settings()
 	item, roles := &Item{Path: path, edited: document.Clone()}, p.List("process.roles")
 	items, broker, clusterID := []*Item{item}, int64(-1), ""
 	spent := func(key, _ string) bool { return strings.HasPrefix(key, "password.encoder.") }
@@ -38,8 +38,8 @@ func inFile(ctx context.Context, path string, finished Finished) ([]*Item, error
 			item.Files = append(item.Files, path+stagedSuffix)
 		}
 	case p.Has("zookeeper.connect"):
-		if _, err := os.Stat(Dir(p)); errors.Is(err, fs.ErrNotExist) { // perhaps a copy, for `config` on a broker's host
-			item.unseenDir = cmp.Or(Dir(p), `""`)
+		if _, err := os.Stat(config.MetadataDir(p)); errors.Is(err, fs.ErrNotExist) { // perhaps a copy, for `config` on a broker's host
+			item.unseenDir = cmp.Or(config.MetadataDir(p), `""`)
 			spent = func(key, value string) bool {
 				return !config.Public(key, value) && !strings.HasPrefix(key, "config.providers")
 			}
@@ -48,12 +48,12 @@ func inFile(ctx context.Context, path string, finished Finished) ([]*Item, error
 		spent = func(key, value string) bool {
 			return config.ZooKeeperOnly(key) && !config.Public(key, value)
 		}
-		node, err := inNode(ctx, Dir(p), finished)
+		node, err := inNode(ctx, config.MetadataDir(p), finished)
 		if err != nil {
 			return nil, err
 		}
 		var ok bool
-		if _, clusterID, ok = HandedOver(Dir(p)); !ok {
+		if _, clusterID, ok = HandedOver(config.MetadataDir(p)); !ok {
 			item.refuse(errNotHandedOver)
 		}
 		items = append(items, node)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/internal/kafka/props"
 )
@@ -17,14 +16,6 @@ const stockFile = "kraftbridge-stock.properties"
 
 // nodeFiles begin the names of the database, the snapshots, the takeover's dumps and what a killed node leaves.
 var nodeFiles = []string{"kraftbridge.db", "kraftbridge-snapshot-", "kraftbridge-takeover-", "kraftbridge-served-", "kraftbridge-trial"}
-
-// Dir is the metadata directory of the controller whose settings are p.
-func Dir(p *props.Props) string {
-	if dirs := config.LogDirs(p); len(dirs) > 0 {
-		return p.String("metadata.log.dir", dirs[0])
-	}
-	return p.String("metadata.log.dir", "")
-}
 
 // HandedOver gives the stock controller's file and the cluster's id, if dir is a node's that now belongs to stock Kafka.
 func HandedOver(dir string) (stockProperties, clusterID string, ok bool) {
@@ -62,7 +53,6 @@ func inNode(ctx context.Context, dir string, finished Finished) (*Item, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, _ := document.ResolveSome()
-	item.refuse(finished(ctx, p, clusterID, -1))
+	item.refuse(finished(ctx, document.Settings(), clusterID, -1))
 	return item, nil
 }

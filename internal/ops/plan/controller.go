@@ -73,13 +73,17 @@ func (a *assessment) checkControllerFile() {
 }
 
 func (a *assessment) checkVoters() {
-	holders := a.View.Image.ReplicaHolders()
 	for _, voter := range a.Controller.Voters {
-		_, live := a.View.Brokers[voter.ID]
-		if live || slices.Contains(holders, voter.ID) || slices.ContainsFunc(a.Brokers, func(b BrokerSettings) bool { return b.ID == voter.ID }) {
+		if a.isBroker(voter.ID) {
 			a.add(voterIDClash, config.QuorumVoters, "Voter %d has the id of a broker.", voter.ID)
 		}
 	}
+}
+
+// isBroker reports whether a broker with that id runs, holds a replica or has given its settings.
+func (a *assessment) isBroker(id int32) bool {
+	_, live := a.View.Brokers[id]
+	return live || slices.Contains(a.View.Image.ReplicaHolders(), id) || slices.ContainsFunc(a.Brokers, func(b BrokerSettings) bool { return b.ID == id })
 }
 
 func (a *assessment) checkListeners() {

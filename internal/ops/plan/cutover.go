@@ -42,25 +42,27 @@ func (a *assessment) checkCutover() {
 	if !a.toKafka4() {
 		a.add(versionUnfit, "--to", "A cutover ends on Kafka 4, not on %s.", a.To)
 	}
-	for _, topic := range a.tieredTopics() {
+	for _, topic := range tieredTopics(a.View.Image) {
 		a.add(tieredTopic, znode.TopicPath(topic), "The topic keeps segments in remote storage, and a cutover checks only those on the brokers' disks.")
 	}
 }
 
-func (a *assessment) tieredTopics() []string {
-	var names []string
-	for topic := range a.View.Image.Topics() {
-		settings := a.View.Image.Config(metadata.ConfigResource{Type: metadata.ConfigTopic, Name: topic.Name})
-		if strings.EqualFold(strings.TrimSpace(settings["remote.storage.enable"]), "true") {
+func tieredTopics(image *metadata.Image) (names []string) {
+	for topic := range image.Topics() {
+		if strings.EqualFold(strings.TrimSpace(topicSettings(image, topic.Name)["remote.storage.enable"]), "true") {
 			names = append(names, topic.Name)
 		}
 	}
 	return names
 }
 
+func topicSettings(image *metadata.Image, topic string) map[string]string {
+	return image.Config(metadata.ConfigResource{Type: metadata.ConfigTopic, Name: topic})
+}
+
 // cutoverOffer describes the cutover to someone who has asked about the live route.
 func (a *assessment) cutoverOffer() string {
-	if tiered := a.tieredTopics(); len(tiered) > 0 {
+	if tiered := tieredTopics(a.View.Image); len(tiered) > 0 {
 		return fmt.Sprintf("The other route, a cutover in one stop, is closed to this cluster: it has %s.", text.Counted(len(tiered), "tiered topic"))
 	}
 	return "The other route stops the whole cluster once and starts it on Kafka 4, with no rollback after that start. plan --route cutover shows it."

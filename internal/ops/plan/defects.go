@@ -42,14 +42,13 @@ func Defects(to release.Release, image *metadata.Image, brokers ...BrokerSetting
 
 func retentionDefects(faulty release.Release, image *metadata.Image, brokers []BrokerSettings) (findings []problem.Problem) {
 	inherited := inheritedSizeLimit(image, brokers)
-	for topic := range image.Topics() {
-		values := image.Config(metadata.ConfigResource{Type: metadata.ConfigTopic, Name: topic.Name})
+	for _, topic := range tieredTopics(image) {
 		limit := inherited
-		if own, set := values["retention.bytes"]; set {
+		if own, set := topicSettings(image, topic)["retention.bytes"]; set {
 			limit = sizeLimit(own, "its own retention.bytes")
 		}
-		if limit != "" && strings.EqualFold(strings.TrimSpace(values["remote.storage.enable"]), "true") {
-			findings = append(findings, retentionDefect.At(znode.TopicPath(topic.Name), fmt.Sprintf("The topic is tiered, and limited by %s. "+
+		if limit != "" {
+			findings = append(findings, retentionDefect.At(znode.TopicPath(topic), fmt.Sprintf("The topic is tiered, and limited by %s. "+
 				"On Kafka %s a new leader can count its local log twice, and delete records that are within the limit. Every restart makes new leaders.", limit, faulty)))
 		}
 	}
@@ -90,7 +89,7 @@ func (a *assessment) checkDefects() {
 		brokers = append(slices.Clone(brokers), BrokerSettings{ID: -1, Release: release.Kafka39})
 	}
 	a.findings = append(a.findings, Defects(a.To, a.View.Image, brokers...)...)
-	if tiered := a.tieredTopics(); len(tiered) > 0 && len(a.Brokers) == 0 {
+	if tiered := tieredTopics(a.View.Image); len(tiered) > 0 && len(a.Brokers) == 0 {
 		a.skip("Whether log.retention.bytes in the brokers' files limits a tiered topic (%s), which can lose records: give --bootstrap-server.", some(tiered))
 	}
 }

@@ -99,7 +99,7 @@ func (a *assessment) checkPartitions() {
 
 func (a *assessment) minISR(topic string, cluster map[string]string) int {
 	const key = "min.insync.replicas"
-	own := a.View.Image.Config(metadata.ConfigResource{Type: metadata.ConfigTopic, Name: topic})
+	own := topicSettings(a.View.Image, topic)
 	candidates := []string{own[key], cluster[key]}
 	if len(a.Brokers) > 0 {
 		candidates = append(candidates, a.Brokers[0].String(key, ""))

@@ -211,7 +211,7 @@ func requireWorks(t *testing.T, facts *plan.Facts, waivers []plan.Waiver, zooKee
 		r, err := step(b)
 		require.NoError(t, err)
 		if b.File = r.File; i == 0 {
-			joined, _ = r.File.ResolveSome()
+			joined = r.File.Settings()
 		}
 	}
 	if facts.Cutover {

@@ -11,6 +11,7 @@ import (
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
+	"kraftbridge/internal/ops/stepconfig"
 	"kraftbridge/metadata"
 )
 
@@ -30,11 +31,6 @@ var (
 			"after it, waive this. If the listener had no TLS, change the brokers' password once the migration is over.")
 )
 
-const (
-	superUsers           = "super.users"
-	interBrokerMechanism = "sasl.mechanism.inter.broker.protocol"
-)
-
 // Electable finds what would keep controllers with this file from ever electing a leader. It reads the key store or
 // JAAS file that the file names, so it is surest on the controller's own host.
 func Electable(c *nodeconfig.Config) []problem.Problem {
@@ -48,10 +44,10 @@ func electable(c *nodeconfig.Config) ([]problem.Problem, error) {
 	if len(c.Voters) < 2 || !usesKafkaACLs(p) {
 		return nil, nil
 	}
-	if p.Unknown(superUsers) {
-		return nil, p.Errorf(superUsers, "its value cannot be read here")
+	if p.Unknown(config.SuperUsers) {
+		return nil, p.Errorf(config.SuperUsers, "its value cannot be read here")
 	}
-	users := principals(p.String(superUsers, ""))
+	users := authz.SuperUsers(p)
 	who, err := transport.PrincipalOf(p, p, c.ListenerName, nodeconfig.MechanismKey)
 	known, name := err == nil, "their principal"
 	switch {
@@ -62,7 +58,7 @@ func electable(c *nodeconfig.Config) ([]problem.Problem, error) {
 	case known:
 		name = who.String() + ", as whom they reach each other,"
 	}
-	return []problem.Problem{notSuperUser.At(superUsers,
+	return []problem.Problem{notSuperUser.At(config.SuperUsers,
 		fmt.Sprintf("The controllers would never elect a leader: before there is one no ACL counts, and %s is not a super user.", name))}, nil
 }
 
@@ -75,7 +71,7 @@ func usesKafkaACLs(p *props.Props) bool {
 func exposures(c *nodeconfig.Config) (findings []problem.Problem) {
 	p := c.Props
 	protocol, _ := config.Protocol(p, c.ListenerName)
-	between := p.String(interBrokerMechanism, "")
+	between := p.String(config.InterBrokerMechanism, "")
 	if !strings.HasPrefix(protocol, "SASL") || p.String(nodeconfig.MechanismKey, "") != "PLAIN" || !strings.HasPrefix(between, "SCRAM-") {
 		return nil
 	}
@@ -83,9 +79,7 @@ func exposures(c *nodeconfig.Config) (findings []problem.Problem) {
 		findings = append(findings, loginInClear.At(nodeconfig.MechanismKey, "Controllers cannot use SCRAM among themselves, so their listener has PLAIN, "+
 			"and it has no TLS. Whoever can read its traffic could log in to the controllers as a broker."))
 	}
-	own, ownErr := transport.Login(p, c.ListenerName, "PLAIN")
-	theirs, theirErr := transport.Login(p, config.InterBrokerListener(p), between)
-	if password := own.Options["password"]; ownErr == nil && theirErr == nil && password != "" && password == theirs.Options["password"] {
+	if password, reused := stepconfig.ReusedPassword(p, c.ListenerName); reused && password != "" {
 		findings = append(findings, passwordReused.At(nodeconfig.MechanismKey, "The controller listener sends the brokers' SCRAM password itself, as PLAIN."))
 	}
 	return findings
@@ -101,7 +95,7 @@ func (a *assessment) checkRights(w *walk) {
 	for _, b := range w.brokers {
 		a.require("brokers", "the controllers", b.after, c.Props, c.ListenerName, nodeconfig.MechanismKey, a.brokerNeeds())
 		if !a.Cutover {
-			a.require("the nodes", "the brokers", c.Props, b.before, c.BrokerListener, interBrokerMechanism, []need{
+			a.require("the nodes", "the brokers", c.Props, b.before, c.BrokerListener, config.InterBrokerMechanism, []need{
 				{op: metadata.OpClusterAction, name: "ClusterAction", why: "to act as their controller"},
 				{op: metadata.OpDescribeConfigs, name: "DescribeConfigs", why: "to read their versions and settings"},
 			})
@@ -140,10 +134,9 @@ func (a *assessment) require(who, whom string, client, server *props.Props, list
 		a.skipOnce(subject, err)
 		return
 	}
-	const everyone = "allow.everyone.if.no.acl.found"
 	keys := map[string]string{config.Authorizer: config.StandardAuthorizer}
 	var hidden error
-	for _, key := range []string{superUsers, everyone} {
+	for _, key := range []string{config.SuperUsers, config.AllowEveryone} {
 		if server.Unknown(key) {
 			hidden = server.Errorf(key, "its value cannot be read here")
 		} else if server.Has(key) {

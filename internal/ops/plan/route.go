@@ -108,10 +108,8 @@ func (a *assessment) words() words {
 // exampleVoters picks three ids that no broker has.
 func (a *assessment) exampleVoters() []config.Voter {
 	var voters []config.Voter
-	holders := a.View.Image.ReplicaHolders()
 	for id := int32(3000); len(voters) < 3; id++ {
-		given := slices.ContainsFunc(a.Brokers, func(b BrokerSettings) bool { return b.ID == id })
-		if _, live := a.View.Brokers[id]; !live && !given && !slices.Contains(holders, id) {
+		if !a.isBroker(id) {
 			voters = append(voters, config.Voter{ID: id, Address: fmt.Sprintf("HOST%d:9093", len(voters)+1)})
 		}
 	}

@@ -83,7 +83,6 @@ func (a *assessment) checkFileOnlySecurity(found places) {
 	if len(files) == 0 {
 		a.skip("Whether the controller has the brokers' super users and token key: give --broker-config.")
 	}
-	const everyone = "allow.everyone.if.no.acl.found"
 	c := a.Controller.Props
 	for _, b := range files {
 		if own, theirs := tokenKey(b.Props), tokenKey(c); own != theirs && !props.HasReference(own+theirs) {
@@ -92,20 +91,12 @@ func (a *assessment) checkFileOnlySecurity(found places) {
 		if b.String(config.Authorizer, "") == "" {
 			continue
 		}
-		if !strings.EqualFold(b.String(everyone, "false"), c.String(everyone, "false")) {
-			found.note(b.Props, everyone)
+		if !strings.EqualFold(b.String(config.AllowEveryone, "false"), c.String(config.AllowEveryone, "false")) {
+			found.note(b.Props, config.AllowEveryone)
 		}
-		theirs := principals(c.String(superUsers, ""))
-		if slices.ContainsFunc(principals(b.String(superUsers, "")), func(user string) bool { return !slices.Contains(theirs, user) }) {
-			found.note(b.Props, superUsers)
+		theirs := authz.SuperUsers(c)
+		if slices.ContainsFunc(authz.SuperUsers(b.Props), func(user string) bool { return !slices.Contains(theirs, user) }) {
+			found.note(b.Props, config.SuperUsers)
 		}
 	}
-}
-
-func principals(list string) []string {
-	users := strings.Split(list, ";")
-	for i, user := range users {
-		users[i] = strings.TrimSpace(user)
-	}
-	return slices.DeleteFunc(users, func(user string) bool { return user == "" })
 }

@@ -8,8 +8,6 @@ import (
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
-	"kraftbridge/internal/zk/znode"
-	"kraftbridge/metadata"
 )
 
 var (
@@ -119,17 +117,8 @@ func (a *assessment) checkGeneratedIDs() {
 }
 
 func (a *assessment) checkPlugins() {
-	sources := []*props.Props{}
-	for _, b := range a.static() {
-		sources = append(sources, b.Props)
-	}
-	for resource := range a.View.Image.ConfigResources() {
-		if resource.Type == metadata.ConfigBroker {
-			sources = append(sources, props.FromMap(znode.ConfigPath(resource), a.View.Image.Config(resource)))
-		}
-	}
 	custom, kinds, replaced, apart := places{}, map[string]config.PluginKind{}, places{}, places{}
-	for _, p := range sources {
+	for _, p := range a.settingsEverywhere() {
 		for _, plugin := range config.Plugins(p) {
 			custom.note(p, plugin.Key)
 			kinds[plugin.Key] = plugin.Kind
@@ -137,7 +126,7 @@ func (a *assessment) checkPlugins() {
 		if config.ZooKeeperAuthorizer(p.String(config.Authorizer, "")) {
 			replaced.note(p, config.Authorizer)
 		}
-		if config.ACLsElsewhere(p) {
+		if config.CheckACLStore(p) != nil {
 			apart.note(p, config.AuthorizerZooKeeper)
 		}
 	}

@@ -29,6 +29,17 @@ func MakeController(broker *props.Document, n stepconfig.Node, waivers []Waiver)
 	return r, Enforce(slices.Concat(Electable(c), exposures(c)), waivers)
 }
 
+// MakeBroker takes a step forward, but also refuses what a plan would block.
+func MakeBroker(step stepconfig.Step, b stepconfig.Broker, waivers []Waiver) (*stepconfig.Result, error) {
+	r, err := step.Make(b)
+	if err != nil {
+		return nil, err
+	}
+	p := r.File.Settings()
+	id, _, _ := config.BrokerID(p)
+	return r, Enforce(Refusals(b.To, step.Cutover, b.Cluster, p, id), waivers)
+}
+
 // walk is the outcome of making every file of a route in memory, with the code of config and serve.
 type walk struct {
 	// controller is the one that was given, or else the one that config makes; nil if it makes none.
@@ -48,12 +59,6 @@ type walked struct {
 type refusal struct {
 	command string
 	err     error
-}
-
-// note sorts an error about the settings p.
-func (w *walk) note(command string, p *props.Props, err error) {
-	anywhere, here := nodeconfig.Sort(p, err)
-	w.add(command, anywhere, here)
 }
 
 func (w *walk) add(command string, refused, unseen []error) {
@@ -97,9 +102,8 @@ func (a *assessment) walk(given *nodeconfig.Config, cutover bool, to release.Rel
 func (w *walk) makeController(b BrokerSettings, n stepconfig.Node) {
 	const command = "config controller"
 	n.ID = n.Voters[0].ID
-	p, _ := b.File.ResolveSome()
 	made, err := stepconfig.Controller(b.File, n)
-	refused, unseen := nodeconfig.Sort(p, err)
+	refused, unseen := nodeconfig.Sort(b.File.Settings(), err)
 	// A running broker tells no password. With its file in hand, config would refuse here as it does now.
 	hidden := func(err error) bool { return errors.Is(err, stepconfig.ErrNoPassword) }
 	refused, unseen = slices.DeleteFunc(refused, hidden), slices.DeleteFunc(unseen, hidden)
@@ -121,10 +125,6 @@ func (w *walk) makeController(b BrokerSettings, n stepconfig.Node) {
 
 // moveBroker goes all the way, and back.
 func (w *walk) moveBroker(id int32, b stepconfig.Broker, cutover, upgrade bool) {
-	steps := map[string]func(stepconfig.Broker) (*stepconfig.Result, error){
-		"upgrade": stepconfig.Upgrade, "mirror": stepconfig.Mirror, "kraft": stepconfig.KRaft, "rollback": stepconfig.Rollback,
-		"zookeeper": stepconfig.ZooKeeper, "cutover": stepconfig.Cutover,
-	}
 	route := []string{"mirror", "kraft", "rollback", "zookeeper"}
 	switch {
 	case cutover:
@@ -132,16 +132,17 @@ func (w *walk) moveBroker(id int32, b stepconfig.Broker, cutover, upgrade bool) 
 	case upgrade:
 		route, b.From = slices.Insert(route, 0, "upgrade"), cmp.Or(b.From, release.Kafka28) // the operator gives --from
 	}
-	before, _ := b.File.ResolveSome()
+	before := b.File.Settings()
 	for _, name := range route {
-		r, err := steps[name](b)
+		step := stepconfig.Named(name)
+		r, err := step.Make(b)
 		if err != nil {
-			w.note("config "+name, before, err)
+			refused, unseen := nodeconfig.Sort(before, err)
+			w.add("config "+name, refused, unseen)
 			return
 		}
-		if b.File = r.File; name == "kraft" || name == "cutover" {
-			after, _ := r.File.ResolveSome()
-			w.brokers = append(w.brokers, walked{id, before, after})
+		if b.File = r.File; step.EntersKRaft {
+			w.brokers = append(w.brokers, walked{id, before, r.File.Settings()})
 		}
 	}
 }
@@ -217,7 +218,7 @@ func (a *assessment) wayOn() string {
 		return remedy + " Or take the live route: plan --route live."
 	case a.Cutover || !works(true, max(a.To, release.Kafka40)):
 		return remedy
-	case len(a.tieredTopics()) > 0:
+	case len(tieredTopics(a.View.Image)) > 0:
 		return remedy + " Or migrate with Apache's controller, which runs all that Kafka does."
 	}
 	return remedy + " Or take a route that has only stock controllers: the cutover to Kafka 4 (plan --route cutover), or Apache's migration controller."

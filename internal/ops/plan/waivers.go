@@ -12,6 +12,9 @@ import (
 
 var unusedWaiver = info("unused-waiver", "A line of the waivers file matches no finding.", "Remove the line, or correct its path.")
 
+// WaiversVariable is the environment variable that carries a roll's waivers to the commands that its hook runs.
+const WaiversVariable = "KRAFTBRIDGE_WAIVERS"
+
 // Waiver accepts the findings of one code, at every path or at some.
 type Waiver struct {
 	where  string // FILE:LINE

@@ -95,7 +95,7 @@ func (h hook) command(g goal, b *Baseline) *exec.Cmd {
 	for _, waiver := range h.waivers {
 		waivers = append(waivers, waiver.String())
 	}
-	cmd.Env = append(os.Environ(), "KRAFTBRIDGE_WAIVERS="+strings.Join(waivers, "\n"),
+	cmd.Env = append(os.Environ(), plan.WaiversVariable+"="+strings.Join(waivers, "\n"),
 		"KRAFTBRIDGE_STEP="+string(g.step), "KRAFTBRIDGE_BROKER_ID="+id, "KRAFTBRIDGE_BROKER_HOST="+b.Host,
 		"KRAFTBRIDGE_TO="+g.to.String(), "KRAFTBRIDGE_CLUSTER_ID="+b.ClusterID, "KRAFTBRIDGE_CONTROLLERS="+strings.Join(h.controllers, ","))
 	cmd.ExtraFiles = []*os.File{h.lock}

@@ -36,7 +36,7 @@ type Broker struct {
 }
 
 // Identify returns the broker's id.
-func (b Broker) Identify() (int32, error) { return b.id(settings(b.File)) }
+func (b Broker) Identify() (int32, error) { return b.id(b.File.Settings()) }
 
 func inKRaftMode(p *props.Props) bool { return len(p.List("process.roles")) > 0 }
 
@@ -45,32 +45,32 @@ func flagged(p *props.Props) bool {
 }
 
 func (b Broker) start() (*Result, error) {
-	p := settings(b.File)
+	p := b.File.Settings()
 	switch {
 	case slices.Contains(p.List("process.roles"), "controller"):
 		return nil, p.Errorf("process.roles", "this is a controller's file: give a broker's")
 	case !inKRaftMode(p) && p.String("zookeeper.connect", "") == "":
 		return nil, p.Errorf("zookeeper.connect", "not set, and neither is process.roles: give a broker's whole file")
 	}
-	return &Result{File: b.File.Clone()}, nil
+	return &Result{File: b.File.Clone(), given: b.File.Unresolved()}, nil
 }
 
 // Mirror turns the migration flag on.
-func Mirror(b Broker) (*Result, error) { return b.withDynamic(mirrorStep, markMirror) }
+func Mirror(b Broker) (*Result, error) { return b.withDynamic(mirrorFile, markMirror) }
 
-func mirrorStep(b Broker) (*Result, error) {
+func mirrorFile(b Broker) (*Result, error) {
 	r, err := b.start()
 	if err != nil {
 		return nil, err
 	}
-	if p := settings(r.File); inKRaftMode(p) {
+	if p := r.File.Settings(); inKRaftMode(p) {
 		return nil, p.Errorf("process.roles", "the broker is already in KRaft mode: the step back is rollback")
 	}
 	return r, b.mirror(r)
 }
 
 func (b Broker) mirror(r *Result) error {
-	p, edit := settings(r.File), r.File.Marked(markMirror)
+	p, edit := r.File.Settings(), r.File.Marked(markMirror)
 	id, idErr := b.id(p)
 	if err := errors.Join(idErr, b.pinProtocol(r, p), b.checkListeners(p)); err != nil {
 		return err
@@ -156,14 +156,14 @@ func versionName(level metadata.Level) string {
 }
 
 // KRaft moves a broker into KRaft mode on release b.To, so that [Rollback] can undo it.
-func KRaft(b Broker) (*Result, error) { return b.withDynamic(kraftStep, markMirror) }
+func KRaft(b Broker) (*Result, error) { return b.withDynamic(kraftFile, markMirror) }
 
-func kraftStep(b Broker) (*Result, error) {
+func kraftFile(b Broker) (*Result, error) {
 	r, err := b.start()
 	if err != nil {
 		return nil, err
 	}
-	if !inKRaftMode(settings(r.File)) {
+	if !inKRaftMode(r.File.Settings()) {
 		if err := b.mirror(r); err != nil {
 			return nil, err
 		}
@@ -172,7 +172,7 @@ func kraftStep(b Broker) (*Result, error) {
 }
 
 func (b Broker) enterKRaft(r *Result, edit editor) error {
-	p := settings(r.File)
+	p := r.File.Settings()
 	id, err := b.id(p)
 	if err := errors.Join(err, b.checkListeners(p)); err != nil {
 		return err
@@ -204,14 +204,14 @@ func Rollback(b Broker) (*Result, error) {
 	if err := errors.Join(r.File.Marked(markDynamic).Undo(), r.File.Marked(markKRaft).Undo()); err != nil {
 		return nil, err
 	}
-	if p := settings(r.File); inKRaftMode(p) && cutOver(r.File) {
+	if p := r.File.Settings(); inKRaftMode(p) && cutOver(r.File) {
 		return nil, p.Errorf("process.roles", "was set by config cutover, and that route has no rollback: until the first KRaft start, config zookeeper gives the old file")
 	}
-	if p := settings(r.File); inKRaftMode(p) || !p.Has("zookeeper.connect") {
+	if p := r.File.Settings(); inKRaftMode(p) || !p.Has("zookeeper.connect") {
 		return nil, fmt.Errorf("%s: the \"#kraftbridge kraft\" comments, which hold the ZooKeeper-mode settings, are gone: "+
 			"run this step on a copy of the file from before the kraft step", p.Source())
 	}
-	if inKRaftMode(settings(b.File)) {
+	if inKRaftMode(b.File.Settings()) {
 		r.notef("Start the broker on the Kafka 3 release that it ran before: Kafka 4 has no ZooKeeper mode.")
 	}
 	return r, b.mirror(r)
@@ -226,16 +226,16 @@ func ZooKeeper(b Broker) (*Result, error) {
 	if err := errors.Join(r.File.Marked(markDynamic).Undo(), r.File.Marked(markCutover).Undo()); err != nil {
 		return nil, err
 	}
-	if p := settings(r.File); inKRaftMode(p) {
+	if p := r.File.Settings(); inKRaftMode(p) {
 		return nil, p.Errorf("process.roles", "the broker is in KRaft mode: run the rollback step first, and this one after migrator rollback")
 	}
-	if inKRaftMode(settings(b.File)) {
+	if inKRaftMode(b.File.Settings()) {
 		r.notef("This is the file from before the cutover. Use it only if no broker has started in KRaft mode, and after the cutover is undone.")
 	}
 	if err := r.File.Marked(markMirror).Undo(); err != nil {
 		return nil, err
 	}
-	if flagged(settings(r.File)) {
+	if flagged(r.File.Settings()) {
 		r.File.Remove(config.MigrationFlag)
 	}
 	r.File.Remove(config.ControllerListeners) // Kafka refuses it without the flag

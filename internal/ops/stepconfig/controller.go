@@ -32,7 +32,7 @@ func (n Node) Check() error {
 	switch {
 	case !slices.Contains([]int{1, 3, 5}, len(n.Voters)):
 		return fmt.Errorf("--voters lists %d nodes: list 1, 3 or 5", len(n.Voters))
-	case n.address() == "":
+	case config.VoterAddress(n.Voters, n.ID) == "":
 		return fmt.Errorf("--voters does not list --node-id %d", n.ID)
 	case !listenerName.MatchString(n.ListenerName) || slices.Contains(config.SecurityProtocols, n.ListenerName):
 		return fmt.Errorf("--listener-name %q: want letters, digits, - and _, and not the name of a security protocol", n.ListenerName)
@@ -42,20 +42,11 @@ func (n Node) Check() error {
 	return nil
 }
 
-func (n Node) address() string {
-	for _, voter := range n.Voters {
-		if voter.ID == n.ID {
-			return voter.Address
-		}
-	}
-	return ""
-}
-
 // Controller makes a bridge node's file from that of a ZooKeeper-mode broker.
 // The controller listener is secured as the inter-broker listener is, so that
 // brokers keep their principal. With an error, the result is nil or unfit for use.
 func Controller(brokerFile *props.Document, n Node) (*Result, error) {
-	broker := settings(brokerFile)
+	broker := brokerFile.Settings()
 	peers := config.InterBrokerListener(broker)
 	protocol, err := config.Protocol(broker, peers)
 	_, sessionErr := config.SessionTimeout(broker)
@@ -79,7 +70,7 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	file.Set("node.id", strconv.Itoa(int(n.ID)))
 	file.Set(config.QuorumVoters, config.FormatVoters(n.Voters))
 	file.Set("log.dirs", n.Dir)
-	file.Set("listeners", n.ListenerName+"://"+n.address())
+	file.Set("listeners", n.ListenerName+"://"+config.VoterAddress(n.Voters, n.ID))
 	file.Set(config.ControllerListeners, n.ListenerName)
 	file.Set("inter.broker.listener.name", peers)
 	file.Set(config.ProtocolMap, fmt.Sprintf("%s:%s,%s:%s", n.ListenerName, own, peers, protocol))
@@ -157,7 +148,7 @@ func (n Node) sections(broker *props.Props, peers, protocol string) []section {
 			return config.OnController(key) && !begins(key, "delegation.token.") || slices.Contains(topicconfig.BrokerKeys(), key)
 		}},
 		{"Access", func(key string) bool {
-			return begins(key, config.Authorizer, "super.users", "allow.everyone.if.no.acl.found", "delegation.token.")
+			return begins(key, config.Authorizer, config.SuperUsers, config.AllowEveryone, "delegation.token.")
 		}},
 		{"Plugins, which must be on the controller's class path too", func(key string) bool {
 			return n.Cutover && slices.ContainsFunc(config.Plugins(broker), func(p config.Plugin) bool {
@@ -168,12 +159,12 @@ func (n Node) sections(broker *props.Props, peers, protocol string) []section {
 			_, old := release.Broker.Define(key, release.Kafka39)
 			_, current := release.Broker.Define(key, n.To)
 			return plugged && !old && !current && !config.ZooKeeperOnly(key) &&
-				!begins(key, "listener.name.", "config.providers", "super.users", "allow.everyone.if.no.acl.found")
+				!begins(key, "listener.name.", "config.providers", config.SuperUsers, config.AllowEveryone)
 		}},
 		{"How the controller calls ZooKeeper-mode brokers", func(key string) bool {
 			rest, own := strings.CutPrefix(key, config.ListenerPrefix(peers))
 			sasl := begins(rest, "sasl.") || own && strings.Contains(rest, ".sasl.")
-			return usesTLS(protocol) && begins(rest, "ssl.") || usesSASL(protocol) && sasl && key != controllerMechanism
+			return usesTLS(protocol) && begins(rest, "ssl.") || usesSASL(protocol) && sasl && key != nodeconfig.MechanismKey
 		}},
 	}
 }
@@ -192,10 +183,7 @@ func addProviders(file *props.Document, broker *props.Props) {
 	file.Comment("Config providers")
 	file.Set(list, strings.Join(used, ","))
 	for _, name := range used {
-		prefix := list + "." + name + "."
-		for _, rest := range keysUnder(broker, prefix) {
-			file.Set(prefix+rest, broker.String(prefix+rest, ""))
-		}
+		copyUnder(file, broker, list+"."+name+".")
 	}
 }
 
@@ -231,13 +219,22 @@ func (n Node) blame(problem error, broker *props.Props) error {
 	own, peers := config.ListenerPrefix(n.ListenerName), config.ListenerPrefix(config.InterBrokerListener(broker))
 	key := keyed.Key
 	switch {
-	case key == controllerMechanism, key == own+"sasl.enabled.mechanisms":
-		key = interBrokerMechanism
+	case key == nodeconfig.MechanismKey, key == own+"sasl.enabled.mechanisms":
+		key = config.InterBrokerMechanism
 	case !broker.Has(key) && strings.HasPrefix(key, own):
 		key = peers + strings.TrimPrefix(key, own)
 	}
-	if !broker.Has(key) && key != keyed.Key && key != interBrokerMechanism {
+	if !broker.Has(key) && key != keyed.Key && key != config.InterBrokerMechanism {
 		return problem
 	}
 	return broker.Errorf(key, "%w", keyed.Err)
+}
+
+// Stock makes a stock controller's file from a bridge node's.
+func Stock(file *props.Document) (*Result, error) {
+	p := file.Unresolved()
+	if p.String("process.roles", "") != "controller" {
+		return nil, p.Errorf("process.roles", "is not controller: give a bridge node's file")
+	}
+	return &Result{File: nodeconfig.Stock(file), given: p}, nil
 }

@@ -11,14 +11,14 @@ import (
 
 // Cutover takes the file of a ZooKeeper-mode broker, on Kafka 2 or 3, straight to
 // KRaft mode on release b.To. [ZooKeeper] undoes it.
-func Cutover(b Broker) (*Result, error) { return b.withDynamic(cutoverStep, markCutover) }
+func Cutover(b Broker) (*Result, error) { return b.withDynamic(cutoverFile, markCutover) }
 
-func cutoverStep(b Broker) (*Result, error) {
+func cutoverFile(b Broker) (*Result, error) {
 	r, err := b.start()
 	if err != nil {
 		return nil, err
 	}
-	p, edit := settings(r.File), r.File.Marked(markCutover)
+	p, edit := r.File.Settings(), r.File.Marked(markCutover)
 	if err := checkCutover(p, b.To); err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func cutoverStep(b Broker) (*Result, error) {
 // cutOver reports whether [Cutover] put a file in KRaft mode.
 func cutOver(file *props.Document) bool {
 	before := file.Clone()
-	return before.Marked(markCutover).Undo() == nil && !inKRaftMode(settings(before))
+	return before.Marked(markCutover).Undo() == nil && !inKRaftMode(before.Settings())
 }
 
 // checkCutover refuses what the route cannot do, or would leave behind.
@@ -51,10 +51,7 @@ func checkCutover(p *props.Props, to release.Release) error {
 	if to < release.Kafka40 {
 		problems = append(problems, fmt.Errorf("a cutover ends on Kafka 4, not on %s: choose a later --to", to))
 	}
-	if config.ACLsElsewhere(p) {
-		problems = append(problems, p.Errorf(config.AuthorizerZooKeeper,
-			"ACLs kept apart from zookeeper.connect would be left behind: add them to the main ZooKeeper, and remove the key"))
-	}
+	problems = append(problems, config.CheckACLStore(p))
 	if !inKRaftMode(p) && flagged(p) {
 		problems = append(problems, p.Errorf(config.MigrationFlag,
 			"the broker is on the live route: go on with config kraft, or leave that route with config zookeeper first"))
@@ -64,8 +61,8 @@ func checkCutover(p *props.Props, to release.Release) error {
 
 // noteMessageFormat warns of a format older than v2, which no broker writes from protocol 3.0 on.
 func noteMessageFormat(r *Result, p *props.Props) {
-	if format, err := release.Parse(p.String(messageFormat, "")); err == nil && format < release.Kafka011 {
+	if format, err := release.Parse(p.String(config.MessageFormat, "")); err == nil && format < release.Kafka011 {
 		r.notef("%s=%s no longer applies: new records are written in format v2, and old ones stay readable. Kafka 4 serves no client older than 2.1.",
-			messageFormat, p.String(messageFormat, ""))
+			config.MessageFormat, p.String(config.MessageFormat, ""))
 	}
 }

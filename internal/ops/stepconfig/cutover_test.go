@@ -33,7 +33,7 @@ func TestCutoverAndItsUndo(t *testing.T) {
 		b = after(t, b, Cutover)
 		requireSettings(t, b.File, map[string]string{
 			"process.roles": "broker", "node.id": "1", "broker.id": "absent", "zookeeper.connect": "absent",
-			config.QuorumVoters: "3000@localhost:9093", config.MigrationFlag: "absent", messageFormat: "absent",
+			config.QuorumVoters: "3000@localhost:9093", config.MigrationFlag: "absent", config.MessageFormat: "absent",
 			config.Authorizer: config.StandardAuthorizer, "delegation.token.secret.key": "key",
 			"log.message.timestamp.after.max.ms": "60000", "producer.id.expiration.ms": "604800000",
 		})

@@ -44,6 +44,7 @@ func (b Broker) withDynamic(step func(Broker) (*Result, error), joinMark string)
 	if err != nil {
 		return nil, err
 	}
+	r.given = given.Unresolved()
 	if b.ID, err = b.Identify(); err != nil {
 		return nil, err
 	}
@@ -54,26 +55,27 @@ func (b Broker) withDynamic(step func(Broker) (*Result, error), joinMark string)
 	}
 	have, plainly, wanted := r.File.Unresolved(), without.File.Unresolved(), with.File.Unresolved()
 	var pinned []string
-	for _, key := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(plainly.Keys(), wanted.Keys())))) {
+	for _, edit := range props.Compare(have, wanted) {
+		key := edit.Key
 		// What follows from a dynamic value replaces only what the step made, not what the operator wrote since.
 		_, dynamic := values[key]
-		made := same(have, plainly, key) || !same(plainly, wanted, key) && r.File.Marked(joinMark).Added(key)
-		if same(have, wanted, key) || !dynamic && !made {
+		made := props.Same(have, plainly, key) || !props.Same(plainly, wanted, key) && r.File.Marked(joinMark).Added(key)
+		if !plainly.Has(key) && !wanted.Has(key) || !dynamic && !made {
 			continue
 		}
 		switch {
 		case strings.HasPrefix(key, config.ListenerPrefix(b.Controller.ListenerName)): // needed in ZooKeeper mode too
-			copyKey(r.File.Marked(joinMark), wanted, key)
+			r.File.Marked(joinMark).Apply(edit)
 		case inKRaftMode(wanted):
-			copyKey(r.File.Marked(markDynamic), wanted, key)
+			r.File.Marked(markDynamic).Apply(edit)
 			pinned = append(pinned, key)
 		}
 	}
-	if diff := Compare(given, r.File); len(diff.Set)+len(diff.Remove) == 0 {
+	if len(r.Change()) == 0 {
 		r.File = given.Clone()
 		return r, nil
 	}
-	if !inKRaftMode(settings(given)) {
+	if !inKRaftMode(given.Settings()) {
 		r.Notes = with.Notes
 	}
 	if len(pinned) > 0 {
@@ -94,18 +96,6 @@ func (b Broker) fromTheStart(step func(Broker) (*Result, error), values map[stri
 	}
 	with, err = step(b)
 	return without, with, err
-}
-
-func same(a, b *props.Props, key string) bool {
-	return a.Has(key) == b.Has(key) && a.String(key, "") == b.String(key, "")
-}
-
-func copyKey(edit editor, from *props.Props, key string) {
-	if value, ok := from.Get(key); ok {
-		edit.Set(key, value)
-	} else {
-		edit.Remove(key)
-	}
 }
 
 // Stale lists the keys in which broker id's KRaft-mode file does not have the cluster's dynamic values: those that
@@ -136,7 +126,7 @@ func Stale(file *props.Document, id int32, cluster *metadata.Image) (keys []stri
 		}
 	}
 	for _, key := range written.Keys() {
-		if sources[key] == "" && !same(written, unpinned, key) {
+		if sources[key] == "" && !props.Same(written, unpinned, key) {
 			keys = append(keys, key)
 		}
 	}
@@ -146,7 +136,7 @@ func Stale(file *props.Document, id int32, cluster *metadata.Image) (keys []stri
 
 // BeforeKRaft returns a broker's settings less the edits that put it in KRaft mode, as far as its marks tell.
 func BeforeKRaft(file *props.Document) *props.Props {
-	return settings(undone(file, markDynamic, markKRaft, markCutover))
+	return undone(file, markDynamic, markKRaft, markCutover).Settings()
 }
 
 // undone returns a copy of a file less the edits of some steps. Marks that are damaged stay as they are.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/internal/kafka/props"
 )
 
@@ -13,12 +14,7 @@ const maxID = math.MaxInt32
 
 // id finds the broker's id, and makes sure that no voter has it.
 func (b Broker) id(p *props.Props) (int32, error) {
-	key := "broker.id"
-	if !p.Has(key) && p.Has("node.id") {
-		key = "node.id"
-	}
-	written, err := p.Int(key, -1, -1, maxID)
-	id := int32(written)
+	id, key, err := config.BrokerID(p)
 	switch {
 	case p.Unknown(key):
 		if id, err = generatedID(p, b.ID); errors.Is(err, errNoID) {
@@ -35,10 +31,8 @@ func (b Broker) id(p *props.Props) (int32, error) {
 			return 0, err
 		}
 	}
-	for _, voter := range b.Controller.Voters {
-		if voter.ID == id {
-			return 0, p.Errorf(key, "%d is also a voter's id in %s: give the voters ids that no broker has", id, b.Controller.Path)
-		}
+	if config.VoterAddress(b.Controller.Voters, id) != "" {
+		return 0, p.Errorf(key, "%d is also a voter's id in %s: give the voters ids that no broker has", id, b.Controller.Path)
 	}
 	return id, nil
 }
@@ -47,7 +41,7 @@ func (b Broker) id(p *props.Props) (int32, error) {
 // falls back on given, unless that is -1.
 func generatedID(p *props.Props, given int32) (int32, error) {
 	for _, dir := range config.LogDirs(p) {
-		meta, err := props.Load(filepath.Join(dir, "meta.properties"))
+		meta, err := props.Load(filepath.Join(dir, logdirs.MetaFile))
 		if err != nil {
 			continue // another directory may have it
 		}

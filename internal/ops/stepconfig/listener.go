@@ -10,6 +10,7 @@ import (
 	"maps"
 	"strings"
 
+	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
@@ -33,7 +34,7 @@ func ControllerPassword(user, password string) (string, error) {
 }
 
 func usesSCRAM(broker *props.Props) bool {
-	return strings.HasPrefix(broker.String(interBrokerMechanism, ""), "SCRAM-")
+	return strings.HasPrefix(broker.String(config.InterBrokerMechanism, ""), "SCRAM-")
 }
 
 // controllerProtocol is the inter-broker protocol, with TLS added if PLAIN takes SCRAM's place and there is a key store.
@@ -112,16 +113,11 @@ func (n Node) secure(r *Result, broker, written *props.Props, protocol string) e
 	}
 	theirs, _ := config.Protocol(broker, peers)
 	if usesTLS(protocol) {
-		for _, rest := range keysUnder(written, "ssl.") {
-			if !usesTLS(theirs) { // otherwise the file has them for its calls to brokers
-				own.Set("ssl."+rest, written.String("ssl."+rest, ""))
-			}
+		if !usesTLS(theirs) { // otherwise the file has them for its calls to brokers
+			copyUnder(own, written, "ssl.")
 		}
 		copyTLS(own, broker, written, n.ListenerName)
-		prefix := config.ListenerPrefix(n.ListenerName) + "ssl."
-		for _, rest := range keysUnder(written, prefix) {
-			own.Set(prefix+rest, written.String(prefix+rest, ""))
-		}
+		copyUnder(own, written, config.ListenerPrefix(n.ListenerName)+"ssl.")
 		r.notef("The key store is the broker's. Give this node a certificate for its own host name, from an issuer that the brokers trust.")
 	}
 	var err error
@@ -141,13 +137,13 @@ func (n Node) secure(r *Result, broker, written *props.Props, protocol string) e
 	// The brokers have never had to trust this key store.
 	resolved := r.File.Clone()
 	addProviders(resolved, written)
-	return errors.Join(err, n.blame(transport.CheckTrust(settings(resolved), n.ListenerName), broker))
+	return errors.Join(err, n.blame(transport.CheckTrust(resolved.Settings(), n.ListenerName), broker))
 }
 
 // addLogin keeps the brokers' mechanism and login, but for SCRAM: its credentials live in the log, and controllers must
 // log in to each other before there is one.
 func (n Node) addLogin(r *Result, file *props.Document, broker, written *props.Props) (err error) {
-	peers, mechanism := config.InterBrokerListener(broker), broker.String(interBrokerMechanism, defaultMechanism)
+	peers, mechanism := config.InterBrokerListener(broker), broker.String(config.InterBrokerMechanism, defaultMechanism)
 	if !written.Has(jaasKey(peers, mechanism)) {
 		r.notef("The brokers' login is in their JAAS file. Start the node with that file and the same KAFKA_OPTS.")
 	}
@@ -163,7 +159,7 @@ func (n Node) addLogin(r *Result, file *props.Document, broker, written *props.P
 			file.Set(key, value)
 		}
 	}
-	file.Set(controllerMechanism, mechanism)
+	file.Set(nodeconfig.MechanismKey, mechanism)
 	file.Set(config.ListenerPrefix(n.ListenerName)+"sasl.enabled.mechanisms", mechanism)
 	if entry != "" {
 		file.Set(jaasKey(n.ListenerName, mechanism), entry)

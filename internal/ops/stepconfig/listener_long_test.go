@@ -35,7 +35,7 @@ func TestKafkaLogsInWithTheGeneratedFiles(t *testing.T) {
 	broker.Properties = broker.Properties.With(stores.Properties("ssl."), testenv.Properties{
 		"zookeeper.connect": "127.0.0.1:1", "zookeeper.session.timeout.ms": "60000",
 		"listeners": "SASL_PLAINTEXT://" + broker.Addr, "security.inter.broker.protocol": "SASL_PLAINTEXT",
-		"sasl.enabled.mechanisms": "SCRAM-SHA-512", interBrokerMechanism: "SCRAM-SHA-512",
+		"sasl.enabled.mechanisms": "SCRAM-SHA-512", config.InterBrokerMechanism: "SCRAM-SHA-512",
 		config.Authorizer: config.AclAuthorizer, "super.users": "User:" + user,
 	})
 	path, err := broker.WriteConfig()

@@ -10,8 +10,6 @@ import (
 	"kraftbridge/internal/kafka/release"
 )
 
-const messageFormat = config.MessageFormat
-
 // addressKeys are what Kafka 2 falls back on where listeners or advertised.listeners is not set.
 var addressKeys = []string{"host.name", "port", "advertised.host.name", "advertised.port"}
 
@@ -22,7 +20,7 @@ func Upgrade(b Broker) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, edit := settings(r.File), r.File.Marked(markUpgrade)
+	p, edit := r.File.Settings(), r.File.Marked(markUpgrade)
 	if inKRaftMode(p) {
 		return nil, p.Errorf("process.roles", "the broker is already in KRaft mode, and this step is for ZooKeeper mode")
 	}
@@ -34,8 +32,8 @@ func Upgrade(b Broker) (*Result, error) {
 		edit.Set(config.ProtocolVersion, protocol.String())
 	}
 	if protocol < release.Kafka30 {
-		if !p.Has(messageFormat) {
-			edit.Set(messageFormat, r.File.Unresolved().String(config.ProtocolVersion, ""))
+		if !p.Has(config.MessageFormat) {
+			edit.Set(config.MessageFormat, r.File.Unresolved().String(config.ProtocolVersion, ""))
 		}
 		if err := b.leaveKafka2(r, edit, protocol); err != nil {
 			return nil, err
@@ -46,10 +44,10 @@ func Upgrade(b Broker) (*Result, error) {
 		r.notef("%s is now AclAuthorizer, which reads the same ACLs. Kafka 2.3 and older need the line that was commented out.", config.Authorizer)
 	}
 	fitValues(r, edit, release.Kafka39)
-	notePlugins(r, settings(r.File), release.Kafka39)
+	notePlugins(r, r.File.Settings(), release.Kafka39)
 	if protocol < release.Kafka36 {
 		r.notef("The protocol stays at %s, so this broker can return to its old binaries. That ends with config mirror, which raises it.",
-			settings(r.File).String(config.ProtocolVersion, ""))
+			r.File.Settings().String(config.ProtocolVersion, ""))
 	}
 	return r, nil
 }
@@ -76,7 +74,7 @@ func (b Broker) leaveKafka2(r *Result, edit editor, protocol release.Release) er
 		return nil // they are ignored already
 	}
 	b.spellOutListeners(r, edit)
-	p := settings(r.File)
+	p := r.File.Settings()
 	for _, side := range []string{"producer", "consumer"} {
 		if key := "quota." + side + ".default"; p.Has(key) {
 			r.notef("Kafka 3 and later ignore %s. To keep the limit, set it before this restart: kafka-configs.sh --alter "+
@@ -91,7 +89,7 @@ func (b Broker) leaveKafka2(r *Result, edit editor, protocol release.Release) er
 
 // keepClientsWithoutCertificates switches off what Kafka ignored before 2.8: a SASL_SSL listener's own demand for a certificate.
 func (b Broker) keepClientsWithoutCertificates(r *Result, edit editor) error {
-	p := settings(r.File)
+	p := r.File.Settings()
 	listeners, _ := config.Listeners(p) // Kafka itself refuses a malformed list
 	for _, l := range listeners {
 		key := config.ListenerPrefix(l.Name) + "ssl.client.auth"

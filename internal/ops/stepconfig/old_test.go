@@ -40,7 +40,7 @@ func TestThreeRollsFromKafka2(t *testing.T) {
 	require.Regexp(t, `(?s)producer_byte_rate=1000.*can return to its old binaries`, notesOf(t, b, Upgrade))
 	b = after(t, b, Upgrade)
 	requireSettings(t, b.File, map[string]string{
-		config.ProtocolVersion: "2.5", messageFormat: "2.5", config.MigrationFlag: "absent",
+		config.ProtocolVersion: "2.5", config.MessageFormat: "2.5", config.MigrationFlag: "absent",
 		config.Authorizer: config.AclAuthorizer, "delegation.token.master.key": "key",
 		"listeners": "PLAINTEXT://127.0.0.1:9192", "advertised.listeners": "PLAINTEXT://localhost:9192", "port": "absent",
 	})
@@ -51,7 +51,7 @@ func TestThreeRollsFromKafka2(t *testing.T) {
 	require.NotContains(t, notesOf(t, b, Upgrade), "can return")
 	b = after(t, b, KRaft)
 	requireSettings(t, b.File, map[string]string{
-		messageFormat: "absent", config.Authorizer: config.StandardAuthorizer, "delegation.token.secret.key": "key",
+		config.MessageFormat: "absent", config.Authorizer: config.StandardAuthorizer, "delegation.token.secret.key": "key",
 	})
 	requireSettings(t, after(t, after(t, b, Rollback), ZooKeeper).File, map[string]string{
 		config.ProtocolVersion: "3.9", config.Authorizer: config.AclAuthorizer, "listeners": "PLAINTEXT://127.0.0.1:9192",
@@ -69,7 +69,7 @@ func TestUpgradeKeepsWhatIsPinned(t *testing.T) {
 		{"inter.broker.protocol.version=2.8\nlog.message.format.version=0.10.2\n", 0, "2.8", "0.10.2"},
 	} {
 		requireSettings(t, after(t, oldBroker(t, plain+c.lines, c.from), Upgrade).File,
-			map[string]string{config.ProtocolVersion: c.protocol, messageFormat: c.format})
+			map[string]string{config.ProtocolVersion: c.protocol, config.MessageFormat: c.format})
 	}
 	_, err := Upgrade(oldBroker(t, plain, 0))
 	require.ErrorContains(t, err, "give that release with --from")

@@ -5,17 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/transport/jaas"
 )
 
-const (
-	controllerMechanism  = "sasl.mechanism.controller.protocol"
-	interBrokerMechanism = "sasl.mechanism.inter.broker.protocol"
-	defaultMechanism     = "GSSAPI"
-)
+const defaultMechanism = "GSSAPI"
 
 func usesTLS(protocol string) bool  { return strings.HasSuffix(protocol, "SSL") }
 func usesSASL(protocol string) bool { return strings.HasPrefix(protocol, "SASL") }
@@ -33,6 +30,13 @@ func keysUnder(p *props.Props, prefix string) []string {
 		}
 	}
 	return rests
+}
+
+// copyUnder copies each key that begins with prefix.
+func copyUnder(edit editor, from *props.Props, prefix string) {
+	for _, rest := range keysUnder(from, prefix) {
+		edit.Set(prefix+rest, from.String(prefix+rest, ""))
+	}
 }
 
 // secureControllerListener gives a broker what it needs as a client of the
@@ -54,7 +58,7 @@ func (b Broker) secureControllerListener(r *Result, edit editor) error {
 }
 
 func mapListener(file *props.Document, edit editor, name, protocol string) {
-	p := settings(file)
+	p := file.Settings()
 	if have, _ := config.Protocol(p, name); p.Has(config.ProtocolMap) && have == protocol {
 		return
 	}
@@ -77,7 +81,7 @@ func (b Broker) addTLS(r *Result, edit editor) {
 	c, own := b.Controller, r.File.Unresolved()
 	prefix := config.ListenerPrefix(c.ListenerName)
 	if len(keysUnder(own, prefix+"ssl.")) == 0 {
-		copyTLS(edit, settings(r.File), own, c.ListenerName)
+		copyTLS(edit, r.File.Settings(), own, c.ListenerName)
 	}
 	lacks := func(store string) bool {
 		own := r.File.Unresolved()
@@ -103,22 +107,22 @@ func (b Broker) addTLS(r *Result, edit editor) {
 // listener is sure to accept, or under Kerberos and OAuth as it does to its peers.
 func (b Broker) addSASL(r *Result, edit editor) {
 	c, own := b.Controller, r.File.Unresolved()
-	mechanism := c.Props.String(controllerMechanism, defaultMechanism)
-	edit.Set(controllerMechanism, mechanism)
-	key, peers := jaasKey(c.ListenerName, mechanism), config.InterBrokerListener(settings(r.File))
+	mechanism := c.Props.String(nodeconfig.MechanismKey, defaultMechanism)
+	edit.Set(nodeconfig.MechanismKey, mechanism)
+	key, peers := jaasKey(c.ListenerName, mechanism), config.InterBrokerListener(r.File.Settings())
 	for key, value := range saslKeys(own, peers, c.ListenerName, mechanism) {
 		if !own.Has(key) && !strings.Contains(key, ".sasl.server.") {
 			edit.Set(key, value)
 		}
 	}
 	theirs := c.Written().String(key, "")
-	mine := peersLogin(settings(r.File), own, peers, c.ListenerName, mechanism)
+	mine := peersLogin(r.File.Settings(), own, peers, c.ListenerName, mechanism)
 	login, hasPassword := clientLogin(theirs)
-	switch {
-	case own.Has(key) && (!hasPassword || !sendsSCRAMPassword(settings(r.File), peers, c.ListenerName)):
+	switch _, reused := ReusedPassword(r.File.Settings(), c.ListenerName); {
+	case own.Has(key) && (!hasPassword || !reused):
 	case hasPassword:
 		b.borrow(r, edit, key, login)
-	case mine != "" && (theirs == "" || mechanism == settings(r.File).String(interBrokerMechanism, defaultMechanism)):
+	case mine != "" && (theirs == "" || mechanism == r.File.Settings().String(config.InterBrokerMechanism, defaultMechanism)):
 		edit.Set(key, mine)
 	case theirs != "":
 		b.borrow(r, edit, key, theirs)
@@ -128,11 +132,12 @@ func (b Broker) addSASL(r *Result, edit editor) {
 	}
 }
 
-// sendsSCRAMPassword reports whether a broker would show its SCRAM password on the controller listener, as PLAIN.
-func sendsSCRAMPassword(p *props.Props, peers, listener string) bool {
+// ReusedPassword returns the SCRAM password of a server that would show it on the controller listener, as PLAIN.
+func ReusedPassword(p *props.Props, listener string) (password string, reused bool) {
 	shown, shownErr := transport.Login(p, listener, "PLAIN")
-	hidden, hiddenErr := transport.Login(p, peers, p.String(interBrokerMechanism, ""))
-	return usesSCRAM(p) && shownErr == nil && hiddenErr == nil && shown.Options["password"] == hidden.Options["password"]
+	hidden, hiddenErr := transport.Login(p, config.InterBrokerListener(p), p.String(config.InterBrokerMechanism, ""))
+	password = hidden.Options["password"]
+	return password, usesSCRAM(p) && shownErr == nil && hiddenErr == nil && shown.Options["password"] == password
 }
 
 // borrow sets a value from the controller's file, with the providers that it uses.
@@ -146,10 +151,7 @@ func (b Broker) borrow(r *Result, edit editor, key, value string) {
 			continue
 		}
 		edit.Set(list, strings.Join(append(mine, name), ","))
-		prefix := list + "." + name + "."
-		for _, rest := range keysUnder(theirs, prefix) {
-			edit.Set(prefix+rest, theirs.String(prefix+rest, ""))
-		}
+		copyUnder(edit, theirs, list+"."+name+".")
 		r.notef("%s uses the config provider %q of %s: its secret must be on the broker's host too.", key, name, b.Controller.Path)
 	}
 }

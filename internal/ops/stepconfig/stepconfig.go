@@ -8,7 +8,6 @@ package stepconfig
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"kraftbridge/internal/kafka/config"
@@ -19,7 +18,11 @@ import (
 type Result struct {
 	File  *props.Document
 	Notes []string
+	given *props.Props // what the step changed, as written; nil if File is a new one
 }
+
+// Change is what the step does to the settings, whatever holds them. It has their secrets.
+func (r *Result) Change() props.Change { return props.Compare(r.given, r.File.Unresolved()) }
 
 func (r *Result) notef(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
@@ -31,37 +34,30 @@ type editor interface {
 	Remove(key string)
 }
 
-// settings resolves what it can: the file may come from another host.
-func settings(document *props.Document) *props.Props {
-	p, _ := document.ResolveSome()
-	return p
-}
-
 // Setting is a key and its new value, masked if it is a secret.
 type Setting struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
 }
 
-// Diff is the edit that turns one file's settings into another's, sorted by key.
+// Diff is a change as it may be shown.
 type Diff struct {
 	Set    []Setting `json:"set"`
 	Remove []string  `json:"remove"`
 }
 
-// Compare returns the edit from before to after.
-func Compare(before, after *props.Document) Diff {
-	from, to := before.Unresolved(), after.Unresolved()
-	diff := Diff{Set: []Setting{}, Remove: slices.DeleteFunc(append([]string{}, from.Keys()...), to.Has)}
-	for _, key := range to.Keys() {
-		value := to.String(key, "")
-		if old, ok := from.Get(key); ok && old == value {
-			continue
+// Diff returns the step's change, with secrets masked.
+func (r *Result) Diff() Diff {
+	diff := Diff{Set: []Setting{}, Remove: []string{}}
+	for _, edit := range r.Change() {
+		switch {
+		case edit.Now == nil:
+			diff.Remove = append(diff.Remove, edit.Key)
+		case maybeSecret(edit.Key, *edit.Now):
+			diff.Set = append(diff.Set, Setting{edit.Key, props.Masked})
+		default:
+			diff.Set = append(diff.Set, Setting{edit.Key, *edit.Now})
 		}
-		if maybeSecret(key, value) {
-			value = props.Masked
-		}
-		diff.Set = append(diff.Set, Setting{key, value})
 	}
 	return diff
 }
@@ -70,29 +66,4 @@ func Compare(before, after *props.Document) Diff {
 func maybeSecret(key, value string) bool {
 	provider := key == "config.providers" || strings.HasPrefix(key, "config.providers.") && strings.HasSuffix(key, ".class")
 	return props.IsSecret(key) || !config.Public(key, value) && !provider && !strings.HasPrefix(key, "bridge.")
-}
-
-// NewSecrets lists the keys of after that show a secret which before does not. The marks of both count.
-func NewSecrets(before, after *props.Document) (keys []string) {
-	known := secrets(before)
-	for value, key := range secrets(after) {
-		if known[value] == "" {
-			keys = append(keys, key)
-		}
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
-// secrets maps each secret that a file shows to a key that has it.
-func secrets(file *props.Document) map[string]string {
-	found := map[string]string{}
-	for _, p := range []*props.Props{undone(file, markDynamic, markKRaft, markCutover).Unresolved(), file.Unresolved()} {
-		for _, key := range p.Keys() {
-			if value := p.String(key, ""); value != "" && maybeSecret(key, value) && !props.HasReference(value) {
-				found[value] = key
-			}
-		}
-	}
-	return found
 }

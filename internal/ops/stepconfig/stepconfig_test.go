@@ -68,12 +68,14 @@ func TestThereAndBack(t *testing.T) {
 			config.ProtocolVersion:                            "3.9",
 			config.QuorumVoters:                               "3000@localhost:9093",
 			config.ProtocolMap:                                "INTERNAL:SASL_SSL,PLANE:PLAINTEXT,CONTROLLER:SASL_SSL",
-			controllerMechanism:                               "PLAIN",
+			nodeconfig.MechanismKey:                           "PLAIN",
 			"listener.name.controller.ssl.keystore.location":  "/etc/kafka/broker.p12",
 			"listener.name.controller.plain.sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required username="kafka" password="2adfd92bd9310ba983f953e9be6783746d191d6ddf319f55";`,
 		})
 
 		kraft := after(t, mirror, KRaft)
+		made, err := KRaft(mirror)
+		require.NoError(t, err)
 		require.Equal(t, Diff{
 			Set: []Setting{
 				{"authorizer.class.name", config.StandardAuthorizer}, {"delegation.token.secret.key", props.Masked},
@@ -85,7 +87,11 @@ func TestThereAndBack(t *testing.T) {
 				"log.message.format.version", "log.message.timestamp.difference.max.ms", "metrics.jmx.blacklist", "password.encoder.secret",
 				"remote.log.manager.copier.thread.pool.size", "zookeeper.connect", "zookeeper.metadata.migration.enable", "zookeeper.set.acl",
 			},
-		}, Compare(mirror.File, kraft.File))
+		}, made.Diff())
+		require.Contains(t, made.Change(), props.Edit{Key: config.MigrationFlag, Was: new("true")})
+		replayed := mirror.File.Clone()
+		replayed.Marked(markKRaft).Apply(made.Change()...)
+		require.Empty(t, props.Compare(replayed.Unresolved(), kraft.File.Unresolved()))
 		text := string(kraft.File.Bytes())
 		require.Equal(t, strings.Count(text, "\n"), strings.Count(text, eol))
 		require.Equal(t, text, string(after(t, brokerOf(t, original, original, ""), KRaft).File.Bytes()), "kraft includes mirror")
@@ -195,9 +201,9 @@ func TestControllerCarriesOver(t *testing.T) {
 		"zookeeper.connect": "localhost:2181/kafka", "zookeeper.set.acl": "true", "password.encoder.secret": "hunter2",
 		"num.partitions": "6", "log.segment.bytes": "1048576", "delegation.token.secret.key": "hunter2",
 		config.Authorizer: config.StandardAuthorizer, "super.users": "User:kafka", config.ControlPlane: "absent",
-		"ssl.truststore.location": "/etc/kafka/trust.p12", interBrokerMechanism: "SCRAM-SHA-512",
+		"ssl.truststore.location": "/etc/kafka/trust.p12", config.InterBrokerMechanism: "SCRAM-SHA-512",
 	})
-	require.NotContains(t, fmt.Sprint(Compare(props.New(""), made.File), made.Notes), "hunter2")
+	require.NotContains(t, fmt.Sprint(made.Diff(), made.Notes), "hunter2")
 }
 
 func TestControllerRefuses(t *testing.T) {

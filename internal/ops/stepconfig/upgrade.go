@@ -16,7 +16,7 @@ const includeJMX = "auto.include.jmx.reporter"
 // upgrade makes a file fit KRaft mode on release to, keeping its meaning where
 // that release allows.
 func upgrade(r *Result, edit editor, to release.Release) {
-	p := settings(r.File)
+	p := r.File.Settings()
 	if config.ZooKeeperAuthorizer(p.String(config.Authorizer, "")) {
 		edit.Set(config.Authorizer, config.StandardAuthorizer)
 	}
@@ -38,7 +38,7 @@ func upgrade(r *Result, edit editor, to release.Release) {
 		}
 	}
 	fitValues(r, edit, to)
-	for _, prefix := range config.Unverified(settings(r.File), "issuer", to) {
+	for _, prefix := range config.Unverified(r.File.Settings(), "issuer", to) {
 		edit.Set(prefix+config.AllowUnverified+"issuer", "true")
 		r.notef("%s%sissuer lets Kafka %s take tokens of any issuer, as this broker does now. Better set sasl.oauthbearer.expected.issuer.",
 			prefix, config.AllowUnverified, to)
@@ -47,7 +47,7 @@ func upgrade(r *Result, edit editor, to release.Release) {
 
 // fitValues changes each value that release to would refuse into the one that it has for it.
 func fitValues(r *Result, edit editor, to release.Release) {
-	p, written := settings(r.File), r.File.Unresolved()
+	p, written := r.File.Settings(), r.File.Unresolved()
 	for _, key := range written.Keys() {
 		value := written.String(key, "")
 		fitted, keep := config.Fit(key, value, to)
@@ -70,7 +70,7 @@ func fitValues(r *Result, edit editor, to release.Release) {
 
 // keepTimestampBounds keeps the bounds that Kafka 3 applies. Kafka 4's default would fail a producer that works today.
 func keepTimestampBounds(r *Result, edit editor) {
-	p, written := settings(r.File), r.File.Unresolved()
+	p, written := r.File.Settings(), r.File.Unresolved()
 	if difference, set := written.Get(config.TimestampDifference); set {
 		for _, key := range []string{config.TimestampBefore, config.TimestampAfter} {
 			if p.String(key, config.Unbounded) == config.Unbounded {
@@ -87,7 +87,7 @@ func keepTimestampBounds(r *Result, edit editor) {
 func keepRemoteThreads(r *Result, edit editor) {
 	size, set := r.File.Unresolved().Get(config.RemoteThreads)
 	for _, key := range []string{config.CopierThreads, config.ExpirationThreads} {
-		if set && settings(r.File).String(key, "-1") == "-1" {
+		if set && r.File.Settings().String(key, "-1") == "-1" {
 			edit.Set(key, size)
 		}
 	}
@@ -96,7 +96,7 @@ func keepRemoteThreads(r *Result, edit editor) {
 // keepJMX keeps JMX metrics as they were.
 func keepJMX(r *Result, edit editor, wanted bool) {
 	const key = "metric.reporters"
-	p := settings(r.File)
+	p := r.File.Settings()
 	switch {
 	case !wanted && !p.Has(key):
 		edit.Set(key, "")

@@ -1,4 +1,4 @@
-package cli
+package stepconfig
 
 import (
 	"errors"
@@ -6,18 +6,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/internal/kafka/props"
-	"kraftbridge/internal/ops/stepconfig"
 )
 
-// accessFor decides who may read a step's file: whoever could read the file that it replaces, or else its source, but
+// AccessFor decides who may read a step's file: whoever could read the file that it replaces, or else its source, but
 // never everyone if it brings a secret. note is empty unless that takes a right away.
-func accessFor(path, source string, file *props.Document) (access statefile.Access, note string, err error) {
+func AccessFor(path, source string, file *props.Document) (access statefile.Access, note string, err error) {
 	access, err = statefile.AccessOf(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		access, note = accessOfNew(path, source, file)
@@ -29,7 +29,7 @@ func accessFor(path, source string, file *props.Document) (access statefile.Acce
 	if err != nil {
 		return access, "", fmt.Errorf("--write replaces only a properties file: %w", err)
 	}
-	secrets := strings.Join(stepconfig.NewSecrets(old, file), ", ")
+	secrets := strings.Join(newSecrets(old, file), ", ")
 	switch kafka, known := kafkasOwn(file); {
 	case secrets == "":
 		return access, "", nil
@@ -45,7 +45,7 @@ func accessOfNew(path, source string, file *props.Document) (access statefile.Ac
 	if info, _ := os.Stat(source); err != nil || !info.Mode().IsRegular() || os.Geteuid() != 0 { // only root can give a file away
 		return statefile.Private(), ""
 	}
-	if !access.Public() || len(stepconfig.NewSecrets(props.New(source), file)) == 0 {
+	if !access.Public() || len(newSecrets(props.New(source), file)) == 0 {
 		return access, ""
 	}
 	if kafka, known := kafkasOwn(file); known {
@@ -59,11 +59,35 @@ func accessOfNew(path, source string, file *props.Document) (access statefile.Ac
 
 // kafkasOwn returns the access of a file that the server wrote, and so tells its user.
 func kafkasOwn(file *props.Document) (access statefile.Access, known bool) {
-	p, _ := file.ResolveSome()
-	for _, dir := range config.LogDirs(p) {
+	for _, dir := range config.LogDirs(file.Settings()) {
 		if access, err := statefile.AccessOf(filepath.Join(dir, logdirs.MetaFile)); err == nil {
 			return access, true
 		}
 	}
 	return access, false
+}
+
+// newSecrets lists the keys of after that show a secret which before does not. The marks of both count.
+func newSecrets(before, after *props.Document) (keys []string) {
+	known := secrets(before)
+	for value, key := range secrets(after) {
+		if known[value] == "" {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// secrets maps each secret that a file shows to a key that has it.
+func secrets(file *props.Document) map[string]string {
+	found := map[string]string{}
+	for _, p := range []*props.Props{undone(file, markDynamic, markKRaft, markCutover).Unresolved(), file.Unresolved()} {
+		for _, key := range p.Keys() {
+			if value := p.String(key, ""); value != "" && maybeSecret(key, value) && !props.HasReference(value) {
+				found[value] = key
+			}
+		}
+	}
+	return found
 }
