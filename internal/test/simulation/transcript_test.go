@@ -29,6 +29,10 @@ var commands = map[string]func(w *world, argument string){
 			w.logf("REFUSED %s", p.Sentence())
 		}
 	},
+	"start-in-dual-write": func(w *world, _ string) {
+		w.transit(phases.Takeover)
+		w.trace.Reset()
+	},
 	"wait": func(w *world, d string) { w.sleep(duration(w, d)) },
 	"kill-leader": func(w *world, _ string) {
 		old := w.leader().machine
