@@ -15,6 +15,8 @@ import (
 
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/cli"
+	"kraftbridge/internal/kafka/logclient"
+	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/compare"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
@@ -78,6 +80,27 @@ func TestStoredDirectoriesAndDumpsOpenWhole(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAStoredDirectoryKeepsEveryKindOfResource(t *testing.T) {
+	const dump = "v1/populated.dump"
+	c, zooKeeper := stored(t, dump)
+	n := c.nodes[0]
+	require.NoError(t, os.CopyFS(n.dir, os.DirFS("testdata/v1/populated")))
+	n.properties["broker.session.timeout.ms"] = "3600000" // its brokers are gone, and fencing them would change every partition
+	c.start(n)
+	require.Zero(t, c.await(settled(phases.DualWrite)).Verifier.Divergent)
+	c.awaitDifferences(dump, "controller://"+n.address, nil)
+	mustRun(t, "verify", "zk://"+zooKeeper, "controller://"+n.address, "--password-secret-file", secretFile(t))
+
+	dialer, err := transport.CommandDialer(nil)
+	require.NoError(t, err)
+	log, err := logclient.Read(t.Context(), dialer, []string{n.address})
+	require.NoError(t, err)
+	require.NotEmpty(t, slices.Collect(log.Image.Topics()))
+	require.NotEmpty(t, slices.Collect(log.Image.ACLs()))
+	require.NotEmpty(t, slices.Collect(log.Image.QuotaEntities()))
+	require.NotEmpty(t, slices.Collect(log.Image.Credentials()))
 }
 
 func TestAStoredArchiveOpensWhole(t *testing.T) {

@@ -3,6 +3,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -69,7 +70,7 @@ func open(t *testing.T, opts rehearsal.Options) *cluster {
 	if opts.To == nil {
 		opts.To = realtest.Release(t, "4.2.2")
 	}
-	opts.Migrator = *migrator
+	opts.Migrator = cmp.Or(opts.Migrator, *migrator)
 	ctx, cancel := context.WithTimeout(t.Context(), *stepTimeout)
 	defer cancel()
 	lab, err := rehearsal.Open(ctx, realtest.Env(t), opts)
