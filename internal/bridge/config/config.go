@@ -17,16 +17,13 @@ import (
 	"kraftbridge/metadata"
 )
 
-// Voter is a member of the quorum.
-type Voter = config.Voter
-
 // Config is a node's checked configuration.
 type Config struct {
 	Props  *props.Props
 	Path   string
 	NodeID int32
-	Voters []Voter // in the file's order; includes this node
-	Dir    string  // metadata.log.dir, or the first of log.dirs
+	Voters []config.Voter // in the file's order; includes this node
+	Dir    string         // metadata.log.dir, or the first of log.dirs
 
 	// Target is bridge.target.release, or 0 if the file does not say where the migration ends.
 	Target release.Release

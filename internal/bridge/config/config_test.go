@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/metadata"
 )
@@ -35,7 +36,7 @@ func TestDefaults(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, &Config{
 		Props: c.Props, Path: c.Path, document: c.document, NodeID: 3000, Dir: "/data/a",
-		Voters:       []Voter{{ID: 3000, Address: "a:9093"}, {ID: 3001, Address: "b:9093"}, {ID: 3002, Address: "[::1]:9093"}},
+		Voters:       []config.Voter{{ID: 3000, Address: "a:9093"}, {ID: 3001, Address: "b:9093"}, {ID: 3002, Address: "[::1]:9093"}},
 		ListenerName: "CONTROLLER", ListenAddress: ":9093", BrokerListener: "PLAINTEXT", ZooKeeper: "z1:2181,z2/kafka",
 		SnapshotBytes: 20 << 20, VerifyInterval: 10 * time.Minute, ZooKeeperWait: 2 * time.Second, AdoptGrace: 2 * time.Second, TrialTimeout: 2 * time.Minute,
 	}, c)

@@ -39,7 +39,7 @@ func (r *reader) nodeID() int32 {
 // ErrQuorumSize marks a number of voters that the bridge does not run as.
 var ErrQuorumSize = errors.New("list 1, 3 or 5; 3 survive the loss of one node")
 
-func (r *reader) voters(self int32) []Voter {
+func (r *reader) voters(self int32) []config.Voter {
 	const key = config.QuorumVoters
 	if r.need(key, "list every node as ID@HOST:PORT; the bridge does not use controller.quorum.bootstrap.servers") == "" {
 		return nil
@@ -52,7 +52,7 @@ func (r *reader) voters(self int32) []Voter {
 	if !slices.Contains([]int{1, 3, 5}, len(voters)) {
 		r.fail(key, "lists %d voters: %w", len(voters), ErrQuorumSize)
 	}
-	if self >= 0 && !slices.ContainsFunc(voters, func(v Voter) bool { return v.ID == self }) {
+	if self >= 0 && !slices.ContainsFunc(voters, func(v config.Voter) bool { return v.ID == self }) {
 		r.fail(key, "does not list this node, %d: add it, or correct node.id", self)
 	}
 	return voters

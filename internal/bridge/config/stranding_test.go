@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 )
 
@@ -32,7 +33,7 @@ func TestStrands(t *testing.T) {
 		if c.file["listener.security.protocol.map"] == "" {
 			c.file["listener.security.protocol.map"] = "CONTROLLER:SASL_SSL"
 		}
-		config := &Config{Props: props.FromMap("f", c.file), ListenerName: "CONTROLLER", Voters: make([]Voter, 3), StockCommand: c.command}
+		config := &Config{Props: props.FromMap("f", c.file), ListenerName: "CONTROLLER", Voters: make([]config.Voter, 3), StockCommand: c.command}
 		if c.single {
 			config.Voters = config.Voters[:1]
 		}

@@ -10,6 +10,7 @@ import (
 	"kraftbridge/internal/bridge/api/apiclient"
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/raft/raftloop"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
 )
@@ -17,7 +18,7 @@ import (
 // peers reaches the other voters.
 type peers struct {
 	dialer *transport.Dialer
-	others []nodeconfig.Voter
+	others []config.Voter
 	lanes  map[laneID]*lane
 }
 
@@ -72,7 +73,7 @@ func (p *peers) close() {
 }
 
 type peerAnswer struct {
-	nodeconfig.Voter
+	config.Voter
 	response api.Response
 	err      error
 }

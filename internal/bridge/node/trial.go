@@ -12,10 +12,10 @@ import (
 	"kraftbridge/internal/base/wait"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/bridge/api/apiclient"
-	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/core"
 	"kraftbridge/internal/bridge/raft/raftloop"
 	"kraftbridge/internal/bridge/trial"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/phases"
 )
 
@@ -36,7 +36,7 @@ func (n *node) tryAll(ctx context.Context) []problem.Problem {
 	return append(own, slices.Concat(found...)...)
 }
 
-func (n *node) askToTry(ctx context.Context, voter nodeconfig.Voter) []problem.Problem {
+func (n *node) askToTry(ctx context.Context, voter config.Voter) []problem.Problem {
 	if !n.heard(voter.ID, voterSilence) {
 		return nil
 	}

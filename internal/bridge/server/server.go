@@ -18,10 +18,10 @@ import (
 
 	"kraftbridge/internal/base/wait"
 	"kraftbridge/internal/bridge/api"
-	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/core"
 	"kraftbridge/internal/bridge/raft/raftloop"
 	"kraftbridge/internal/kafka/authz"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
 )
@@ -53,7 +53,7 @@ type Backend interface {
 type Config struct {
 	ClusterID    string
 	ListenerName string
-	Voters       []nodeconfig.Voter
+	Voters       []config.Voter
 	// Dir holds the snapshots that are made for brokers.
 	Dir    string
 	Policy *authz.Policy

@@ -47,7 +47,7 @@ func Throttle(key string) bool {
 
 // startOnly holds the keys that no release publishes a definition of, and that Kafka reads from the file alone.
 var startOnly = []string{
-	"super.users", "allow.everyone.if.no.acl.found",
+	SuperUsers, AllowEveryone,
 	"group.coordinator.new.enable", "group.share.enable", "log.initial.task.delay.ms", "metadata.log.segment.min.bytes",
 	"producer.id.expiration.check.interval.ms", "remote.log.manager.task.retry.backoff.max.ms", "remote.log.manager.task.retry.backoff.ms",
 	"remote.log.manager.task.retry.jitter", "server.max.startup.time.ms", "unclean.leader.election.interval.ms",

@@ -31,7 +31,7 @@ func ReadNode(path string) (Node, error) {
 	if err != nil {
 		return Node{}, err
 	}
-	p, _ := document.ResolveSome() // only secrets that are needed must be found
+	p := document.Settings() // only secrets that are needed must be found
 	roles := p.List("process.roles")
 	n := Node{File: path, Controller: slices.Contains(roles, "controller"), Secrets: nodeconfig.EncoderSecrets(p), document: document}
 	if len(roles) > 1 {

@@ -58,7 +58,7 @@ func (s Sources) readFiles(facts *plan.Facts) error {
 		if err != nil {
 			return err
 		}
-		p, _ := document.ResolveSome() // its secrets may be on the broker's host only
+		p := document.Settings() // its secrets may be on the broker's host only
 		if !p.Has("zookeeper.connect") {
 			return p.Errorf("zookeeper.connect", "not set: --broker-config wants the whole file of a ZooKeeper-mode broker")
 		}
