@@ -193,11 +193,14 @@ type Rollback struct {
 	Reason string `json:"reason"`
 }
 
-// Upgrade fills in the fields that a node of the first release does not send, from those that it does.
+// Upgrade fills in the fields that an older node does not send, from those that it does.
 func (s *Status) Upgrade() {
 	if s.Alarms == nil {
 		s.Alarms, s.Lost = []problem.Problem{}, s.NextCommand == "migrator rollback"
-		for _, warning := range s.Warnings {
+		for i, warning := range s.Warnings {
+			if strings.HasPrefix(warning.Subject, "config of ") {
+				s.Warnings[i].Code = CodeUnfitSetting
+			}
 			if warning.Subject == "/controller" || warning.Subject == "ZooKeeper" {
 				s.Alarms = append(s.Alarms, warning)
 			}

@@ -41,7 +41,7 @@ var durabilityKeys = []string{"min.insync.replicas", "unclean.leader.election.en
 
 func (a *assessment) checkController() {
 	if a.Controller == nil {
-		a.skip("The quorum (voter ids, listeners, defaults and security against the brokers'): give --controller-config.")
+		a.skip("The quorum (voter ids, listeners, defaults and security against the brokers'): give %s.", a.Terms.Or().ControllerFile)
 		return
 	}
 	a.checkControllerFile()

@@ -90,6 +90,6 @@ func (a *assessment) checkDefects() {
 	}
 	a.findings = append(a.findings, Defects(a.To, a.View.Image, brokers...)...)
 	if tiered := tieredTopics(a.View.Image); len(tiered) > 0 && len(a.Brokers) == 0 {
-		a.skip("Whether log.retention.bytes in the brokers' files limits a tiered topic (%s), which can lose records: give --bootstrap-server.", some(tiered))
+		a.skip("Whether log.retention.bytes in the brokers' files limits a tiered topic (%s), which can lose records: give %s.", some(tiered), a.Terms.Or().Servers)
 	}
 }

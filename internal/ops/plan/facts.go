@@ -6,6 +6,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/zk/census"
 	"kraftbridge/zkreader"
 )
@@ -32,6 +33,7 @@ type Facts struct {
 	Controller         *nodeconfig.Config // nil if no file was given; partial if it has problems
 	ControllerProblems []error
 
+	Terms cluster.Terms
 	// For the commands of the route; each may be empty.
 	ZooKeeper, CommandConfig string
 }

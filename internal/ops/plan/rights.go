@@ -18,13 +18,13 @@ import (
 var (
 	notSuperUser = blocker("controller-not-super-user", "The controllers' principal is not in their `super.users`, so they would never elect a leader.",
 		"Add the principal to super.users in the controllers' files, or in the broker's file that config controller makes them from. "+
-			"If yours have it, give one as --controller-config.")
+			"If yours have it, give one as --controller-config (plan.controller.config for run).")
 	rightLacking = blocker("right-lacking",
 		"Brokers or nodes lack a [right](../how-to/security.md#rights) that they will need. The path is the principal.",
 		"Grant it with kafka-acls --add --cluster --allow-principal PRINCIPAL --operation OPERATION.")
 	loginInClear = blocker("controller-login-in-clear",
 		"SCRAM brokers have no key store, so the controller listener would send a (derived) password without TLS.",
-		"Give the broker's file ssl.keystore.* and ssl.truststore.*, and config controller uses TLS; if the controllers' files have it, give one as --controller-config. "+
+		"Give the broker's file ssl.keystore.* and ssl.truststore.*, and config controller uses TLS; if the controllers' files have it, give one as --controller-config (plan.controller.config for run). "+
 			"On a network that you trust, waive controller-login-in-clear.")
 	passwordReused = blocker("controller-password-reused", "The controller listener sends the brokers' SCRAM password as PLAIN.",
 		"Before the takeover, make the file anew with config controller, which derives another password, and repeat config mirror on each broker that has the flag; "+

@@ -81,7 +81,7 @@ func tokenKey(p *props.Props) string {
 func (a *assessment) checkFileOnlySecurity(found places) {
 	files := slices.DeleteFunc(a.static(), func(b BrokerSettings) bool { return b.Running })
 	if len(files) == 0 {
-		a.skip("Whether the controller has the brokers' super users and token key: give --broker-config.")
+		a.skip("Whether the controller has the brokers' super users and token key: give %s.", a.Terms.Or().BrokerFiles)
 	}
 	c := a.Controller.Props
 	for _, b := range files {

@@ -88,14 +88,14 @@ func (a *assessment) checkCoverage() {
 		a.skip("The settings and release of %s.", reason)
 	}
 	if len(a.Brokers) == 0 {
-		a.skip("The brokers' own settings (protocol version, log directories, plugins, removed keys): give --bootstrap-server or --broker-config.")
+		a.skip("The brokers' own settings (protocol version, log directories, plugins, removed keys): give %s or %s.", a.Terms.Or().Servers, a.Terms.Or().BrokerFiles)
 		return
 	}
 	unseen := slices.DeleteFunc(slices.Sorted(maps.Keys(a.View.Brokers)), func(id int32) bool {
 		return slices.ContainsFunc(a.Brokers, func(b BrokerSettings) bool { return b.ID == id })
 	})
 	if len(unseen) > 0 && len(a.Silent) == 0 {
-		a.skip("The settings of the other brokers (%s): give --bootstrap-server, or a --broker-config for each.", some(unseen))
+		a.skip("The settings of the other brokers (%s): give %s, or %s for each.", some(unseen), a.Terms.Or().Servers, a.Terms.Or().BrokerFiles)
 	}
 }
 

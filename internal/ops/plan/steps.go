@@ -167,7 +167,7 @@ func (a *assessment) checkSteps() {
 		a.checkAgreement(w.controller)
 		a.checkRights(w)
 	case len(w.refused)+len(w.unseen) > 0:
-		a.skip("Whether the brokers' files can be made, and their rights suffice: give --controller-config.")
+		a.skip("Whether the brokers' files can be made, and their rights suffice: give %s.", a.Terms.Or().ControllerFile)
 	}
 }
 

@@ -138,7 +138,7 @@ func (a *assessment) checkVersions() {
 	case v.low():
 		a.add(lowProtocol, key, "This is %s, and a migration needs protocol version 3.6 (in full: 3.6-IV2) or later.", v.describe())
 	case len(v.protocols) == 0:
-		a.skip("Whether the brokers run 3.6 or later and agree on the protocol version, as the route assumes: give --bootstrap-server.")
+		a.skip("Whether the brokers run 3.6 or later and agree on the protocol version, as the route assumes: give %s.", a.Terms.Or().Servers)
 	}
 	// config mirror raises every version below 3.6 to the same one.
 	after := map[metadata.Level]bool{}

@@ -15,7 +15,7 @@ import (
 
 var (
 	passwordNotChecked = warning("password-not-checked", "There is a dynamic password, and no secret was at hand to try.",
-		"Give --broker-config or --controller-config with password.encoder.secret. The bridge needs that secret too.")
+		"Give --broker-config or --controller-config (plan.broker.configs or plan.controller.config for run) with password.encoder.secret. The bridge needs that secret too.")
 	migrationInProgress = blocker("migration-in-progress",
 		"A KRaft controller other than the bridge holds `/controller`. `verify` can audit that migration.",
 		"Finish that migration, or roll it back: return the brokers to ZooKeeper mode, stop its controllers, and delete /controller and /migration.")

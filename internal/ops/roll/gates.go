@@ -152,7 +152,7 @@ func (g *gates) spareable(ctx context.Context, s *sight, brokers []int32) (minIS
 	if err != nil {
 		return nil, err
 	}
-	if problems := least.hopeless(s, brokers, g.options.Exempt); problems != nil {
+	if problems := least.hopeless(s, brokers, g.options); problems != nil {
 		return nil, &Trouble{"some topics cannot spare a broker", problems}
 	}
 	return least, nil

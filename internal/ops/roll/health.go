@@ -90,7 +90,7 @@ func (m minISRs) exposed(s *sight, subject int32) []problem.Problem {
 }
 
 // hopeless names every topic that cannot spare one of the brokers even with full ISRs, and is not exempt.
-func (m minISRs) hopeless(s *sight, brokers []int32, exempt []string) (problems []problem.Problem) {
+func (m minISRs) hopeless(s *sight, brokers []int32, o Options) (problems []problem.Problem) {
 	replicas := map[string]int{}
 	for _, p := range s.Partitions {
 		if len(p.Replicas) <= m[p.Topic] && on(p, brokers) {
@@ -98,14 +98,14 @@ func (m minISRs) hopeless(s *sight, brokers []int32, exempt []string) (problems 
 		}
 	}
 	for _, topic := range slices.Sorted(maps.Keys(replicas)) {
-		if slices.ContainsFunc(exempt, func(pattern string) bool { is, _ := path.Match(strings.TrimSpace(pattern), topic); return is }) {
+		if slices.ContainsFunc(o.Exempt, func(pattern string) bool { is, _ := path.Match(strings.TrimSpace(pattern), topic); return is }) {
 			continue
 		}
 		message := fmt.Sprintf("has %d replicas and min.insync.replicas=%d, so it refuses acks=all writes during a restart", replicas[topic], m[topic])
 		if replicas[topic] == 1 {
 			message = "has one replica, so it is offline during a restart"
 		}
-		problems = append(problems, problem.Problem{Subject: "topic " + topic, Message: message, Remedy: "add a replica, or accept that by exempting the topic (--exempt)"})
+		problems = append(problems, problem.Of("topic "+topic, message, "add a replica, or accept that by exempting the topic ("+o.Terms.Or().Exempt+")"))
 	}
 	return problems
 }

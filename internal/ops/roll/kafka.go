@@ -28,7 +28,7 @@ const (
 )
 
 // errDenied marks a refusal that no wait will end.
-var errDenied = errors.New("the principal in --command-config needs Describe, DescribeConfigs and Alter on the cluster, and Describe and DescribeConfigs on every topic")
+var errDenied = errors.New("this command's principal needs Describe, DescribeConfigs and Alter on the cluster, and Describe and DescribeConfigs on every topic")
 
 // explained adds the remedy to a denial.
 func explained(err error) error {

@@ -38,8 +38,9 @@ type Cluster struct {
 
 // Options describes a roll. The gates read only Step, To, Waivers, Exempt, Settle and Timeout.
 type Options struct {
-	Step Step
-	To   string // the release that the migration ends on; if empty, the quorum's target or else the default
+	Terms cluster.Terms
+	Step  Step
+	To    string // the release that the migration ends on; if empty, the quorum's target or else the default
 	// Waivers accept a fault of the target, or a changed setting. The hook is given them too.
 	Waivers []plan.Waiver
 	// Exempt names the topics, or patterns with *, that may fall below min.insync.replicas.

@@ -161,5 +161,5 @@ func (g *gates) peerView(ctx context.Context, subject int32) (*view, error) {
 			return v, nil
 		}
 	}
-	return nil, fmt.Errorf("no broker answers; list several in --bootstrap-server, and check --command-config:\n%w", errors.Join(errs...))
+	return nil, fmt.Errorf("no broker answers; list several in %s, and check %s:\n%w", g.options.Terms.Or().Servers, g.options.Terms.Or().Keys, errors.Join(errs...))
 }

@@ -145,8 +145,7 @@ func (g goal) diverged(s *sight) (problems []problem.Problem) {
 		return clusterProblem("ZooKeeper and the log differ", "see `migrator status`")
 	}
 	for _, warning := range s.status.Warnings {
-		// A node of an earlier release gives no code.
-		if warning.Code == api.CodeUnfitSetting || warning.Code == "" && strings.HasPrefix(warning.Subject, "config of ") {
+		if warning.Code == api.CodeUnfitSetting {
 			problems = append(problems, warning)
 		}
 	}

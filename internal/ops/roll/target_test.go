@@ -58,7 +58,7 @@ func TestATieredTopicWithASizeLimitIsRefused(t *testing.T) {
 func TestASettingThatTheTargetRefusesKeepsEveryBrokerRunning(t *testing.T) {
 	t.Parallel()
 	c := simulate(t, phases.DualWrite, phases.ZooKeeper)
-	c.status.Warnings = []problem.Problem{{Subject: "config of topic t1", Message: "segment.bytes is too small"}}
+	c.status.Warnings = []problem.Problem{{Code: api.CodeUnfitSetting, Subject: "config of topic t1", Message: "segment.bytes is too small"}}
 	o := c.options(KRaft)
 	o.Timeout = time.Nanosecond
 	c.ends(t, o, Refused, "segment.bytes")

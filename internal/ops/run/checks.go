@@ -27,7 +27,7 @@ const absentBroker = "absent-broker"
 func (r *run) plan(ctx context.Context) error {
 	var facts *plan.Facts
 	sources := survey.Sources{
-		ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, ControllerFile: r.file.ControllerConfig, Security: r.keys, Log: r.log,
+		ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, ControllerFile: r.file.ControllerConfig, Security: r.keys, Terms: fileTerms, Log: r.log,
 		BrokerFiles: r.file.BrokerConfigs,
 	}
 	// A broker that an interrupted roll has just restarted is registered before it answers.
@@ -50,7 +50,7 @@ func (r *run) plan(ctx context.Context) error {
 	}
 	plan := plan.Assess(facts, r.waivers)
 	for _, unchecked := range plan.Unchecked {
-		if err := r.record(Entry{Step: route.Plan, Text: "not checked: " + inFileTerms.Replace(unchecked)}); err != nil {
+		if err := r.record(Entry{Step: route.Plan, Text: "not checked: " + unchecked}); err != nil {
 			return err
 		}
 	}
@@ -67,7 +67,7 @@ func (r *run) admit(ctx context.Context) error {
 		return nil
 	}
 	r.admitted = true
-	facts, err := survey.Gather(ctx, survey.Sources{ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, Security: r.keys, Log: r.log}, r.file.To)
+	facts, err := survey.Gather(ctx, survey.Sources{ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, Security: r.keys, Terms: fileTerms, Log: r.log}, r.file.To)
 	if err != nil {
 		return err
 	}

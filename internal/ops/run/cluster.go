@@ -54,7 +54,7 @@ func reach(file *File, log zerolog.Logger) (_ *reached, err error) {
 		return nil, err
 	}
 	c.zooKeeper = cluster.ZooKeeper{Connect: file.ZooKeeper, Keys: c.keys, Log: log}
-	c.quorumKeys = withZooKeeperKeys(own, c.keys)
+	c.quorumKeys = own.With(c.keys, "zookeeper.", "bridge.", "password.encoder.")
 	if c.brokers, err = transport.CommandDialer(c.keys); err != nil {
 		return nil, err
 	}
@@ -78,20 +78,6 @@ func loadKeys(key, path string) (*props.Props, error) {
 		return nil, fmt.Errorf("%s: %w", key, err)
 	}
 	return p, nil
-}
-
-// withZooKeeperKeys adds to own what from has for ZooKeeper.
-func withZooKeeperKeys(own, from *props.Props) *props.Props {
-	values := map[string]string{}
-	for _, key := range own.Keys() {
-		values[key] = own.String(key, "")
-	}
-	for _, key := range from.Keys() {
-		if strings.HasPrefix(key, "zookeeper.") || strings.HasPrefix(key, "bridge.") || strings.HasPrefix(key, "password.encoder.") {
-			values[key] = from.String(key, "")
-		}
-	}
-	return props.FromMap(own.Source(), values)
 }
 
 // observe renews the facts, and returns what the controllers are waiting for, which is never empty.

@@ -40,7 +40,7 @@ func (r *run) preview(ctx context.Context) (*Report, error) {
 	r.file, r.journal = &file, &journal{} // the report is of this dry run alone
 	switch err := r.lookAhead(ctx); {
 	case errors.As(err, new(refusal)):
-		return r.report(Refused, inFileTerms.Replace(err.Error())), nil
+		return r.report(Refused, err.Error()), nil
 	case err != nil:
 		return nil, err
 	}

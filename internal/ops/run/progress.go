@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"kraftbridge/internal/base/problem"
@@ -15,12 +14,6 @@ import (
 )
 
 const pollInterval = 250 * time.Millisecond
-
-// inFileTerms makes a remedy name the run file's key in place of another command's flag.
-var inFileTerms = strings.NewReplacer(
-	"pass --ignore-clients", "set decommission.ignore.clients=true", "(--exempt)", "(roll.exempt.topics)",
-	"--bootstrap-controller", "bootstrap.controllers", "--bootstrap-server", "bootstrap.servers", "--command-config", "command.config",
-	"--controller-config", "plan.controller.config", "--broker-config", "plan.broker.configs")
 
 // say shows progress that is not worth a place in the report.
 func (r *run) say(step route.Step, text string) {
@@ -33,9 +26,6 @@ func (r *run) record(entry Entry) error {
 		r.say(entry.Step, entry.Text)
 	}
 	for _, check := range entry.Checks {
-		for i, problem := range check.Problems {
-			check.Problems[i].Remedy = inFileTerms.Replace(problem.Remedy)
-		}
 		r.say(entry.Step, check.Result.Label()+": "+check.Summary)
 		for _, problem := range problemLines(check.Problems) {
 			fmt.Fprintf(r.options.Progress, "            %s\n", problem)

@@ -33,11 +33,11 @@ func TestACheckThatNeverPassesRefusesAndIsReportedWhole(t *testing.T) {
 	r, shown := bare(0)
 	var problems []problem.Problem
 	for i := range maxProblemsShown + 5 {
-		problems = append(problems, problem.Problem{Subject: fmt.Sprint("topic ", i), Message: "has no\nid", Remedy: "exempt it (--exempt)"})
+		problems = append(problems, problem.Problem{Subject: fmt.Sprint("topic ", i), Message: "has no\nid", Remedy: "exempt it"})
 	}
 	err := r.awaitCheck(t.Context(), route.TopicIDs, "ids", "every topic has an id", func() ([]problem.Problem, error) { return problems, nil })
 	require.ErrorAs(t, err, new(refusal))
-	require.Contains(t, shown.String(), "- topic 0: has no id; exempt it (roll.exempt.topics)\n")
+	require.Contains(t, shown.String(), "- topic 0: has no id; exempt it\n")
 	require.Contains(t, shown.String(), "and 5 more")
 	check := newReport(r.journal).Checks[0]
 	require.Equal(t, phases.Failed, check.Result)

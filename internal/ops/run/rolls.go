@@ -18,7 +18,7 @@ func (c *reached) forRoll() roll.Cluster {
 func (c *reached) rollOptions(step route.Step) roll.Options {
 	f := c.file
 	return roll.Options{
-		Step: roll.Step(step.Config()), To: f.To.String(), Exempt: f.Exempt, Settle: f.Settle, Timeout: f.Timeout, Hook: f.Hook, StateDir: f.StateDir, Waivers: c.waivers,
+		Step: roll.Step(step.Config()), To: f.To.String(), Exempt: f.Exempt, Settle: f.Settle, Timeout: f.Timeout, Hook: f.Hook, StateDir: f.StateDir, Waivers: c.waivers, Terms: fileTerms,
 	}
 }
 

@@ -216,7 +216,7 @@ func (r *run) finish(last route.Decision, failure error) (*Report, error) {
 	case errors.As(failure, new(refusal)):
 		outcome, message, failure = Refused, failure.Error(), nil
 	case failure != nil:
-		outcome, message = Failed, inFileTerms.Replace(failure.Error())
+		outcome, message = Failed, failure.Error()
 	case r.facts.Phase == phases.Decommissioned:
 		outcome, message = Finished, "Kafka no longer needs this ZooKeeper"
 	case last.Verdict == route.Unconfirmed:

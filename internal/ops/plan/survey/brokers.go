@@ -38,7 +38,7 @@ func (s Sources) askBrokers(ctx context.Context, facts *plan.Facts) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("no answer from %s: %w; check the address, and the security keys in --command-config", strings.Join(s.Servers, ","), err)
+		return fmt.Errorf("no answer from %s: %w; check the address, and the security keys in %s", strings.Join(s.Servers, ","), err, s.Terms.Or().Keys)
 	}
 	if cluster.ClusterID != facts.View.ClusterID {
 		return fmt.Errorf("these brokers belong to cluster %.40q, and %s to %.40q: give both for the same cluster", cluster.ClusterID, facts.Source, facts.View.ClusterID)

@@ -12,6 +12,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
+	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/zk/census"
 	zkclient "kraftbridge/internal/zk/client"
@@ -27,13 +28,14 @@ type Sources struct {
 	ControllerFile  string
 	Cutover         bool         // the route has no bridge, so ControllerFile is a stock controller's
 	Security        *props.Props // Kafka's and ZooKeeper's client keys; may be nil
+	Terms           cluster.Terms
 	Log             zerolog.Logger
 }
 
 // Gather reads every source. The files come first, so that a mistake in one
 // shows before the cluster is read.
 func Gather(ctx context.Context, s Sources, to release.Release) (*plan.Facts, error) {
-	facts := &plan.Facts{To: to, Cutover: s.Cutover, ZooKeeper: s.ZooKeeper}
+	facts := &plan.Facts{To: to, Cutover: s.Cutover, ZooKeeper: s.ZooKeeper, Terms: s.Terms}
 	if err := s.readFiles(facts); err != nil {
 		return nil, err
 	}
@@ -46,7 +48,7 @@ func Gather(ctx context.Context, s Sources, to release.Release) (*plan.Facts, er
 	}
 	if len(s.Servers) > 0 {
 		if err := s.askBrokers(ctx, facts); err != nil {
-			return nil, fmt.Errorf("--bootstrap-server: %w", err)
+			return nil, fmt.Errorf("%s: %w", s.Terms.Or().Servers, err)
 		}
 	}
 	return facts, nil
@@ -60,7 +62,7 @@ func (s Sources) readFiles(facts *plan.Facts) error {
 		}
 		p := document.Settings() // its secrets may be on the broker's host only
 		if !p.Has("zookeeper.connect") {
-			return p.Errorf("zookeeper.connect", "not set: --broker-config wants the whole file of a ZooKeeper-mode broker")
+			return p.Errorf("zookeeper.connect", "not set: %s wants the whole file of a ZooKeeper-mode broker", s.Terms.Or().BrokerFiles)
 		}
 		id, _ := p.Int("broker.id", -1, 0, math.MaxInt32)
 		facts.Brokers = append(facts.Brokers, plan.BrokerSettings{Props: p, ID: int32(id), File: document})
