@@ -34,8 +34,11 @@ func TestSomeoneMustAct(t *testing.T) {
 
 func TestTheFirstReleasesStatusIsUnderstood(t *testing.T) {
 	var s Status
-	require.NoError(t, json.Unmarshal([]byte(`{"phase":"dual-write","failure":"takeover: a broker has become the controller","next_command":"migrator rollback"}`), &s))
+	require.NoError(t, json.Unmarshal([]byte(`{"phase":"dual-write","failure":"takeover: a broker has become the controller","next_command":"migrator rollback",
+		"warnings":[{"subject":"/controller"},{"subject":"config of topic t"}]}`), &s))
 	s.Upgrade()
 	require.True(t, s.ClaimLost())
+	require.Equal(t, s.Warnings[:1], s.Alarms)
+	require.Equal(t, CodeUnfitSetting, s.Warnings[1].Code)
 	require.Equal(t, phases.Takeover, s.GivenUp)
 }

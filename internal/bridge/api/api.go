@@ -197,13 +197,15 @@ type Rollback struct {
 func (s *Status) Upgrade() {
 	if s.Alarms == nil {
 		s.Alarms, s.Lost = []problem.Problem{}, s.NextCommand == "migrator rollback"
-		for i, warning := range s.Warnings {
-			if strings.HasPrefix(warning.Subject, "config of ") {
-				s.Warnings[i].Code = CodeUnfitSetting
-			}
+		for _, warning := range s.Warnings {
 			if warning.Subject == "/controller" || warning.Subject == "ZooKeeper" {
 				s.Alarms = append(s.Alarms, warning)
 			}
+		}
+	}
+	for i, warning := range s.Warnings {
+		if warning.Code == "" && strings.HasPrefix(warning.Subject, "config of ") {
+			s.Warnings[i].Code = CodeUnfitSetting
 		}
 	}
 	if transition, _, failed := strings.Cut(s.Failure, ":"); failed && s.GivenUp == phases.None {

@@ -66,6 +66,13 @@ func (q *Quorum) withoutBridge(ctx context.Context, s Answers, marker *znode.Mar
 	} else if log != nil {
 		image = log.Image
 	}
+	if status.ClusterID != "" && len(s.Stock) > 1 {
+		ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+		defer cancel()
+		if _, err := q.stockOf(ctx, s.Stock, status.ClusterID, cmp.Or(q.Of, "the first leader"), true); err != nil {
+			return nil, err
+		}
+	}
 	status.Describe(phases.Facts{Phase: status.Phase, Brokers: api.BrokerFacts(image, nil)}, image)
 	if status.Phase == phases.HandedOver {
 		status.NextCommand = "migrator decommission"
@@ -100,12 +107,8 @@ func (q *Quorum) describeStock(ctx context.Context, stock []string, status *api.
 	if status.ClusterID == "" {
 		warn("do not tell their cluster id below metadata version 3.7, and Kafka's tools cannot use --bootstrap-controller",
 			"add --zookeeper to see it, and give Kafka's tools --bootstrap-server")
-	} else if len(stock) > 1 {
-		ctx, cancel := context.WithTimeout(ctx, statusTimeout)
-		defer cancel()
-		_, err = q.stockOf(ctx, stock, status.ClusterID, cmp.Or(q.Of, "the first leader"), true)
 	}
-	return log, err
+	return log, nil
 }
 
 func migrating(log *kraftwriter.Log) bool {

@@ -138,7 +138,7 @@ func (f *ForcedRollback) removeLeftovers(ctx context.Context, progress func(stri
 
 // confirm waits for a controller, and for the running brokers to obey it.
 func (f *ForcedRollback) confirm(ctx context.Context, outcome *Outcome, progress func(string)) error {
-	return wait.Retry(ctx, wait.Options{Patience: obeyPatience, Every: recheckInterval}, func() (again bool, _ error) {
+	err := wait.Retry(ctx, wait.Options{Patience: obeyPatience, Every: recheckInterval}, func() (again bool, _ error) {
 		view, err := zkreader.Read(ctx, f.Tree, zkreader.Options{})
 		if err != nil {
 			return false, fmt.Errorf("the claim is released, but no controller was seen: %w", err)
@@ -157,6 +157,10 @@ func (f *ForcedRollback) confirm(ctx context.Context, outcome *Outcome, progress
 		outcome.Notes = append(outcome.Notes, "never start the old nodes again; to migrate anew, start nodes on empty directories")
 		return false, nil
 	})
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("the claim is released; stopped waiting for a controller: %w", context.Cause(ctx))
+	}
+	return err
 }
 
 // registeredBrokers lists the brokers that run in ZooKeeper mode.
