@@ -93,9 +93,9 @@ func TestFormattingIsLastAndFinal(t *testing.T) {
 	}))
 
 	_, err := WriteLog(dir, d)
-	require.ErrorIs(t, err, ErrFormatted)
+	require.ErrorIs(t, err, errFormatted)
 	d.NodeID++
-	require.ErrorIs(t, WriteMetaProperties(dir, d), ErrFormatted)
+	require.ErrorIs(t, WriteMetaProperties(dir, d), errFormatted)
 }
 
 func TestWriteLogLeavesKafkasFilesAlone(t *testing.T) {

@@ -44,7 +44,7 @@ func WriteMetaProperties(dir string, d Directory) error {
 	case err == nil && found == want:
 		return statefile.SyncDir(dir)
 	case err == nil:
-		return fmt.Errorf("%s: %w, for node %s of cluster %s", dir, ErrFormatted, found.node, found.cluster)
+		return fmt.Errorf("%s: %w, for node %s of cluster %s", dir, errFormatted, found.node, found.cluster)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}

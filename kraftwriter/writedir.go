@@ -20,8 +20,8 @@ import (
 // maxSegmentBytes is where Kafka rolls a segment of the metadata log.
 const maxSegmentBytes = 1 << 30
 
-// ErrFormatted marks a directory that has a meta.properties, so Kafka may be using it.
-var ErrFormatted = errors.New("the directory is already formatted")
+// errFormatted marks a directory that has a meta.properties, so Kafka may be using it.
+var errFormatted = errors.New("the directory is already formatted")
 
 // Directory is what a stock controller needs in order to start.
 type Directory struct {
@@ -43,7 +43,7 @@ type Directory struct {
 // snapshot and the segments, so it is equal on nodes that hold the same log.
 func WriteLog(dir string, d Directory) (digest string, err error) {
 	if _, err := os.Lstat(filepath.Join(dir, metaFile)); err == nil {
-		return "", fmt.Errorf("%s: %w", dir, ErrFormatted)
+		return "", fmt.Errorf("%s: %w", dir, errFormatted)
 	}
 	end, err := d.end()
 	if err != nil {

@@ -9,9 +9,9 @@ import (
 
 // The entity types of quotas.
 const (
-	EntityUser     = "user"
-	EntityClientID = "client-id"
-	EntityIP       = "ip"
+	entityUser     = "user"
+	entityClientID = "client-id"
+	entityIP       = "ip"
 )
 
 // QuotaEntity owns a set of quotas: a user, a client id, both, or an address.
@@ -44,11 +44,11 @@ func NewQuotaEntity(parts []EntityPart) (QuotaEntity, error) {
 			name = Named(*part.Name)
 		}
 		switch part.Type {
-		case EntityUser:
+		case entityUser:
 			entity.User = name
-		case EntityClientID:
+		case entityClientID:
 			entity.ClientID = name
-		case EntityIP:
+		case entityIP:
 			entity.IP = name
 		default:
 			return entity, fmt.Errorf("unknown quota entity type %.40q", part.Type)
@@ -68,9 +68,9 @@ func (e QuotaEntity) Parts() []EntityPart {
 			parts = append(parts, EntityPart{Type: entityType, Name: &name.Name})
 		}
 	}
-	add(EntityUser, e.User)
-	add(EntityClientID, e.ClientID)
-	add(EntityIP, e.IP)
+	add(entityUser, e.User)
+	add(entityClientID, e.ClientID)
+	add(entityIP, e.IP)
 	return parts
 }
 
