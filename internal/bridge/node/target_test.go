@@ -3,6 +3,8 @@
 package node_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -38,4 +40,20 @@ func TestATakeoverNeedsOneTargetThatAcceptsEverySetting(t *testing.T) {
 	code, output = c.run("takeover")
 	require.Equal(t, 3, code, output)
 	assert.Contains(t, output, "the same bridge.target.release on every node")
+}
+
+func TestAZnodeThatCouldNotBeWrittenBackBlocksTheTakeover(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	var acls []string
+	for size := 0; size < zktree.MaxRequestBytes-4096; size += len(acls[len(acls)-1]) + 1 {
+		acls = append(acls, fmt.Sprintf(`{"principal":"User:%0900d","permissionType":"Allow","operation":"Read","host":"*"}`, len(acls)))
+	}
+	c.create("/kafka-acl", "")
+	c.create("/kafka-acl/Topic", "")
+	c.create("/kafka-acl/Topic/large", `{"version":1,"acls":[`+strings.Join(acls, ",")+"]}")
+	c.start(c.nodes...)
+	c.leader(phases.Mirror)
+	code, output := c.run("takeover")
+	require.Equal(t, 3, code, output)
+	assert.Regexp(t, `/kafka-acl/Topic/large: .*too large`, output)
 }

@@ -62,6 +62,19 @@ func TestTakeoverClearsWhatWasLeft(t *testing.T) {
 	require.Equal(t, []string{someMetadata, someMetadata, allReplicas, allMetadata}, c.brokers[3].takeRequests())
 }
 
+func TestTheFirstControllerGivesTheStateBeforeItsName(t *testing.T) {
+	c := prepared(t)
+	config := c.config()
+	config.First = true
+	c.link = Start(t.Context(), config)
+	c.first()
+	c.converge()
+	b := c.brokers[1]
+	require.Equal(t, []string{someMetadata, allReplicas, someMetadata, allMetadata}, b.takeRequests())
+	require.Equal(t, []int32{noController, config.ControllerID}, []int32{b.named[0].controller, b.named[1].controller})
+	require.GreaterOrEqual(t, b.named[1].at.Sub(b.named[0].at), interregnum)
+}
+
 func TestOldDeletionsSpareATopicOfTheSameName(t *testing.T) {
 	c := prepared(t)
 	before := c.image

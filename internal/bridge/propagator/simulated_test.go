@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -34,10 +35,17 @@ type simulatedBroker struct {
 	logs            map[metadata.PartitionKey]*simulatedLog
 
 	requests []string
+	named    []naming
 	strays   []metadata.PartitionKey
 	erased   []metadata.PartitionKey // consumer offsets
 	// onCreate and onDelete see logs come and go.
 	onCreate, onDelete func(metadata.PartitionKey, metadata.UUID)
+}
+
+// naming is the controller of an UpdateMetadata.
+type naming struct {
+	controller int32
+	at         time.Time
 }
 
 type simulatedLog struct {
@@ -122,6 +130,7 @@ func (b *simulatedBroker) handle(request kmsg.Request, code int16) kmsg.Response
 		response := &kmsg.UpdateMetadataResponse{Version: r.Version, ErrorCode: admit(r.IsKRaftController, r.ControllerEpoch, r.BrokerEpoch)}
 		if response.ErrorCode == 0 {
 			b.updateMetadata(r)
+			b.named = append(b.named, naming{r.ControllerID, time.Now()})
 		}
 		return response
 	case *kmsg.StopReplicaRequest:
