@@ -75,6 +75,7 @@ func (w *world) founded(p *process) {
 }
 
 func (w *world) proposed(p *process, e core.Propose) {
+	p.proposedAt = w.now
 	if w.restored && !bytes.Contains(e.Data, []byte(`"outdated"`)) {
 		w.failf(harmless, "node %d carries on from an older copy of the log", p.nodeID)
 	}
@@ -133,7 +134,8 @@ func (w *world) applied(p *process, entry raft.Entry, before int64) {
 	}
 }
 
-// checkFencings lets a running broker be fenced only if the network has lately failed between it and the node that decided so.
+// checkFencings lets a running broker be fenced only if the network had lately failed between it and the node that
+// decided so. That is as of the decision: without a majority, its commit can come any time later.
 func (w *world) checkFencings(by *machine, before, after *metadata.Image) {
 	for _, b := range w.brokers {
 		old, now := before.Broker(b.id), after.Broker(b.id)
@@ -141,7 +143,7 @@ func (w *world) checkFencings(by *machine, before, after *metadata.Image) {
 			continue
 		}
 		troubled := max(b.cutUntil, w.faults.slowUntil, by.brokersCutUntil)
-		if troubled == 0 || w.now > troubled+heartbeatTimeout+2*brokerSession {
+		if troubled == 0 || by.proposedAt > troubled+heartbeatTimeout+2*brokerSession {
 			w.failf(harmless, "broker %d is fenced although it is healthy", b.id)
 		}
 	}

@@ -38,6 +38,7 @@ type machine struct {
 	peersCutUntil, brokersCutUntil time.Duration
 	// No write that begins before this time ends before it.
 	diskHungUntil time.Duration
+	proposedAt    time.Duration
 	// process is nil while the node is down.
 	process *process
 }
