@@ -50,7 +50,7 @@ func TestTheReportSpansRuns(t *testing.T) {
 	}
 	last := &compare.Report{Looks: 2}
 	r := newReport(&journal{entries: []Entry{
-		{Who: "ann", Text: "started", Levels: protocolLevels([]route.Version{{309, 208}, {309, 208}})},
+		{Who: "ann", Text: "started", Levels: protocolLevels([]route.Version{{Binaries: 309, Protocol: 208}, {Binaries: 309, Protocol: 208}})},
 		{Who: "ann", Step: route.VerifyMirror, Checks: check(phases.Failed), Diff: &compare.Report{Looks: 1}},
 		{Who: "bob", Step: route.VerifyMirror, Checks: check(phases.Passed), Diff: last},
 		{Who: "bob", Step: route.Handover, Text: "begun", Levels: Levels{"metadata.version": "3.9-IV0"}},
