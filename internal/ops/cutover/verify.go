@@ -35,7 +35,7 @@ func (j *Job) Verify(ctx context.Context, client *kgo.Client, patience time.Dura
 	err = wait.Until(ctx, wait.Options{Patience: patience, Every: verifyPause}, func() (string, error) {
 		var s *sight
 		if s, unread = j.look(ctx, client, b); unread != nil {
-			return unread.Error(), nil
+			return unread.Error(), nil //nolint:nilerr // brokers that are still starting are waited for
 		}
 		if v = j.judge(b, s, time.Now()); v.Failed() && !v.final {
 			return "the check fails", nil

@@ -183,7 +183,7 @@ func (w *world) auditRelease() {
 		w.failf(fitToRun, "ZooKeeper is released although it differs from the log: %v", differences)
 	}
 	for _, b := range w.brokers {
-		if b.life != nil && b.life.interrupted {
+		if b.life != nil && b.interrupted {
 			w.failf(fitToRun, "ZooKeeper is released while broker %d, which was fenced in mid-change, can be elected", b.id)
 		}
 	}
