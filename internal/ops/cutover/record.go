@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/base/wait"
 	"kraftbridge/internal/kafka/effective"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/metadata"
@@ -97,7 +98,7 @@ func (j *Job) Record(ctx context.Context, client *kgo.Client) (*Result, error) {
 			w.refuse("--bootstrap-server", "Record before the stop. After the start, run cutover verify.", "the brokers are in KRaft mode")
 			return nil
 		}
-		r, err := readRecord(ctx, client)
+		r, err := oncePartitionsSettle(ctx, func() (*Record, error) { return readRecord(ctx, client) })
 		if err != nil {
 			return err
 		}
@@ -105,6 +106,15 @@ func (j *Job) Record(ctx context.Context, client *kgo.Client) (*Result, error) {
 		w.then(func() error { return j.disk.save(j.path(recordFile), r, privateMode) })
 		return nil
 	})
+}
+
+// oncePartitionsSettle outlasts an election: a new leader gives no offset until its followers have fetched.
+func oncePartitionsSettle(ctx context.Context, read func() (*Record, error)) (r *Record, err error) {
+	err = wait.Retry(ctx, wait.Options{Patience: 15 * time.Second, Every: verifyPause}, func() (again bool, err error) {
+		r, err = read()
+		return kerr.IsRetriable(err), err
+	})
+	return r, err
 }
 
 func readRecord(ctx context.Context, client *kgo.Client) (*Record, error) {
