@@ -62,6 +62,7 @@ func TestASettingThatTheTargetRefusesKeepsEveryBrokerRunning(t *testing.T) {
 	o := c.options(KRaft)
 	o.Timeout = time.Nanosecond
 	c.ends(t, o, Refused, "segment.bytes")
+	o.StateDir = t.TempDir() // a parallel test's fork can share the first roll's lock for longer than this timeout
 	c.status.Warnings = []problem.Problem{{Code: api.CodeUnfitSetting, Subject: "t1", Message: "segment.bytes is too small"}}
 	c.ends(t, o, Refused, "segment.bytes")
 }
