@@ -5,7 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
+	"maps"
+	"slices"
 
 	"kraftbridge/phases"
 )
@@ -40,7 +41,11 @@ type control struct {
 
 func (c control) samePlace(o control) bool { return c.Phase == o.Phase && c.Transition == o.Transition }
 
-func (c control) equal(o control) bool { return reflect.DeepEqual(c, o) }
+func (c control) equal(o control) bool {
+	return c.samePlace(o) && c.GivenUp == o.GivenUp && c.Failure == o.Failure && c.Outdated == o.Outdated &&
+		c.ControllerEpoch == o.ControllerEpoch && c.ProducerIDLimit == o.ProducerIDLimit && c.SwitchedAt == o.SwitchedAt &&
+		c.RolledBackAt == o.RolledBackAt && slices.Equal(c.Formatted, o.Formatted) && maps.Equal(c.Interrupted, o.Interrupted)
+}
 
 // header precedes the finished Kafka batches of an entry.
 type header struct {

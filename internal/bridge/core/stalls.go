@@ -82,18 +82,14 @@ func (c *Core) stalledBrokers() (problems []problem.Problem) {
 		if before.BrokerEpoch != now.BrokerEpoch || now.BrokerEpoch != c.brokerEpoch(id) {
 			continue
 		}
-		subject := fmt.Sprintf("broker %d", id)
 		if p := now.Behind; p != nil && p == before.Behind && p == c.ledger.image.PartitionByKey(p.Key()) {
-			problems = append(problems, problem.Problem{
-				Subject: subject,
-				Message: fmt.Sprintf("proposes no ISR change for %s-%d, although broker %d has caught up; the change of controller may have cost it a request", p.Topic.Name, p.Index, now.Follower),
-				Remedy:  fmt.Sprintf("restart it; if that ISR stays short, restart broker %d", now.Follower),
-			})
+			problems = append(problems, problem.OfBroker(id,
+				fmt.Sprintf("proposes no ISR change for %s-%d, although broker %d has caught up; the change of controller may have cost it a request", p.Topic.Name, p.Index, now.Follower),
+				fmt.Sprintf("restart it; if that ISR stays short, restart broker %d", now.Follower)))
 		}
 		if now.NoProducerIDs && before.NoProducerIDs {
-			problems = append(problems, problem.Problem{
-				Subject: subject, Message: "has run out of producer ids and asks for no more; the change of controller may have cost it a request", Remedy: "restart it",
-			})
+			problems = append(problems, problem.OfBroker(id,
+				"has run out of producer ids and asks for no more; the change of controller may have cost it a request", "restart it"))
 		}
 	}
 	return problems
@@ -102,10 +98,8 @@ func (c *Core) stalledBrokers() (problems []problem.Problem) {
 func (c *Core) unexaminedBrokers() []problem.Problem {
 	for _, id := range slices.Sorted(maps.Keys(c.leader.stalls.last)) {
 		if c.leader.stalls.last[id].Denied {
-			return []problem.Problem{{
-				Subject: fmt.Sprintf("broker %d", id), Message: "does not let the nodes check whether the change of controller has cost it a request",
-				Remedy: "allow their principal IdempotentWrite on the cluster, and Describe on every topic",
-			}}
+			return []problem.Problem{problem.OfBroker(id, "does not let the nodes check whether the change of controller has cost it a request",
+				"allow their principal IdempotentWrite on the cluster, and Describe on every topic")}
 		}
 	}
 	return nil

@@ -89,7 +89,7 @@ func (c *Core) alarms(facts phases.Facts) []problem.Problem {
 	}
 	for broker := range c.ledger.image.Brokers() {
 		if p := c.leader.link.brokers[broker.BrokerID].Problem; p != "" && broker.IsMigratingZkBroker && !broker.Fenced {
-			alarms = append(alarms, problem.Problem{Subject: fmt.Sprintf("broker %d", broker.BrokerID), Message: p})
+			alarms = append(alarms, problem.OfBroker(broker.BrokerID, p, ""))
 		}
 	}
 	return append(alarms, phases.Interrupted(facts)...)
@@ -118,17 +118,13 @@ func (c *Core) warnings(facts phases.Facts) []problem.Problem {
 	}
 	for _, broker := range facts.Brokers {
 		if c.heardLately(broker.ID) && c.awaitsSession(c.ledger.image.Broker(broker.ID)) {
-			warnings = append(warnings, problem.Problem{
-				Subject: fmt.Sprintf("broker %d", broker.ID), Message: "stays fenced until it has a session with ZooKeeper",
-				Remedy: "unless it has just stopped, check that it can reach ZooKeeper",
-			})
+			warnings = append(warnings, problem.OfBroker(broker.ID, "stays fenced until it has a session with ZooKeeper",
+				"unless it has just stopped, check that it can reach ZooKeeper"))
 		}
 		// Nobody sends it any metadata, so it serves nothing, and its own log does not say why.
 		if c.phase() == phases.DualWrite && broker.InZooKeeper && !c.heardLately(broker.ID) && broker.Fenced && broker.Trouble == nil {
-			warnings = append(warnings, problem.Problem{
-				Subject: fmt.Sprintf("broker %d", broker.ID), Message: "has a znode in ZooKeeper but sends the controller no heartbeat",
-				Remedy: "unless it is starting or has just stopped, restart it with the properties from `migrator config mirror`",
-			})
+			warnings = append(warnings, problem.OfBroker(broker.ID, "has a znode in ZooKeeper but sends the controller no heartbeat",
+				"unless it is starting or has just stopped, restart it with the properties from `migrator config mirror`"))
 		}
 	}
 	return warnings
