@@ -9,6 +9,7 @@ import (
 	"iter"
 	"maps"
 	"strings"
+	"sync"
 
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
@@ -29,9 +30,15 @@ var ErrNoPassword = errors.New("the controller listener's password is derived fr
 // the network or to whoever answers. Every host derives the same one, and each guess at the original costs a PBKDF2.
 // Files that are in use depend on the result, so it must never change.
 func ControllerPassword(user, password string) (string, error) {
-	key, err := pbkdf2.Key(sha256.New, password, []byte("kraftbridge controller listener "+user), 600_000, 24)
-	return hex.EncodeToString(key), err
+	derive, _ := derivations.LoadOrStore([2]string{user, password}, sync.OnceValues(func() (string, error) {
+		key, err := pbkdf2.Key(sha256.New, password, []byte("kraftbridge controller listener "+user), 600_000, 24)
+		return hex.EncodeToString(key), err
+	}))
+	return derive.(func() (string, error))()
 }
+
+// derivations makes each login's PBKDF2 run once: a plan asks for the same one for every broker and step.
+var derivations sync.Map
 
 func usesSCRAM(broker *props.Props) bool {
 	return strings.HasPrefix(broker.String(config.InterBrokerMechanism, ""), "SCRAM-")
