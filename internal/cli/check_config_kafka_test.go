@@ -28,7 +28,6 @@ func newNextFile(t *testing.T) nextFile {
 	require.NoError(t, err)
 	stores, err := authority.Issue(secure.Request{Name: "broker"}, secure.JKS)
 	require.NoError(t, err)
-	t.Setenv("JAVA_TOOL_OPTIONS", "-Dcom.sun.management.jmxremote.port="+strings.Split(untouched(t), ":")[1])
 	const password = "login-secret"
 	login := secure.Plain("broker", password, map[string]string{"broker": password})
 	return nextFile{env, stores.Properties("ssl.").With(realtest.KRaftBroker(1, "3001@"+untouched(t)), testenv.Properties{
@@ -58,6 +57,9 @@ func (f nextFile) check(t *testing.T, version string, changes testenv.Properties
 	}
 	require.NoError(t, properties.Write(path))
 	command := f.env.KafkaCommand(realtest.Release(t, version), javaOptions...)
+	// Only for this call: Maven, which may fetch the next release, would fail on it too.
+	t.Setenv("JAVA_TOOL_OPTIONS", "-Dcom.sun.management.jmxremote.port="+strings.Split(untouched(t), ":")[1])
+	defer t.Setenv("JAVA_TOOL_OPTIONS", "")
 	to := max(version[:3], "3.9")
 	result := invoke(t, "check-config --to "+to+" --file "+path+" -- "+strings.Join(command, " "))
 	t.Log(result.stdout, result.stderr)

@@ -90,6 +90,9 @@ func (c failing) hangDisk(ctx context.Context, t *testing.T) {
 	end := time.After(outage)
 	c.awaitSuccessor(ctx, t, old)
 	require.NoError(t, old.AwaitLog(ctx, "giving up the lead"))
+	// The successor learns of the disk from the answer to its first heartbeat.
+	_, err = c.AwaitStatus(ctx, rehearsal.Alarmed(fmt.Sprint("node ", old.ID), "its disk"))
+	require.NoError(t, err)
 	out, err := c.Operate(ctx, "status")
 	require.Equal(t, 3, exitCode(err))
 	require.Contains(t, out, fmt.Sprintf("node %d: its disk", old.ID))
