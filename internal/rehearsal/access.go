@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -70,13 +71,7 @@ func (l *Lab) CheckZnodeACLs(ctx context.Context, created ...string) (int, error
 		return 0, err
 	}
 	return len(acls), errors.Join(judgeACLs(acls, created), withZooKeeper(ctx, l.ZooKeeper.Connect()+chroot, nil, func(conn *zkclient.Conn) error {
-		var secret []string
-		for path := range acls {
-			if holdsSecrets(path) {
-				secret = append(secret, path)
-			}
-		}
-		slices.Sort(secret)
+		secret := slices.DeleteFunc(slices.Sorted(maps.Keys(acls)), func(path string) bool { return !holdsSecrets(path) })
 		nodes, err := conn.Get(ctx, secret...)
 		if i := slices.IndexFunc(nodes, func(n zktree.Node) bool { return n.Err == nil }); i >= 0 {
 			return fmt.Errorf("anyone can read %s", nodes[i].Path)

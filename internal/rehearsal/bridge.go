@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 const (
@@ -33,13 +34,7 @@ func (l *Lab) StartBridge(ctx context.Context) error {
 }
 
 func (l *Lab) startNodes(ctx context.Context) error {
-	for _, n := range l.Nodes {
-		if err := l.StartNode(n); err != nil {
-			return err
-		}
-	}
-	_, err := l.AwaitStatus(ctx, InPhase(l.firstPhase()), HasLeader)
-	return err
+	return inOrder(ctx, over(l.Nodes, l.StartNode), l.until(InPhase(l.firstPhase()), HasLeader))
 }
 
 // addNodes fills Nodes, and returns their entries of controller.quorum.voters.
@@ -68,20 +63,14 @@ func (l *Lab) configureNodes(ctx context.Context, route string) error {
 	if err != nil {
 		return err
 	}
-	for _, n := range l.Nodes {
+	return each.Do(l.Nodes, func(n *Node) error {
 		derived, err := l.config(ctx, n.name()+".properties", "controller", "--file", brokerFile, "--route", route, "--to", l.opts.target().String(),
 			"--node-id", strconv.Itoa(n.ID), "--voters", strings.Join(voters, ","), "--dir", n.Dir)
-		if err != nil {
-			return err
+		if err != nil || len(l.opts.ControllerProperties) == 0 {
+			return err // the file stays exactly as it was printed
 		}
-		if len(l.opts.ControllerProperties) == 0 {
-			continue // the file stays exactly as it was printed
-		}
-		if err := derived.With(l.opts.ControllerProperties).Write(n.ConfigFile); err != nil {
-			return err
-		}
-	}
-	return nil
+		return derived.With(l.opts.ControllerProperties).Write(n.ConfigFile)
+	})
 }
 
 func (n *Node) name() string { return fmt.Sprintf("node-%d", n.ID) }
@@ -126,34 +115,22 @@ func (l *Lab) KillLeader(ctx context.Context) (*Node, error) {
 	return old, l.AwaitTraffic(ctx)
 }
 
-func (l *Lab) relaunch(ctx context.Context, n *Node) error {
-	if err := n.Stop(ctx); err != nil {
-		return err
-	}
-	return l.StartNode(n)
+// relaunch stops a node if it runs, starts it, and then does the rest.
+func (l *Lab) relaunch(ctx context.Context, n *Node, rest ...action) error {
+	return inOrder(ctx, append([]action{n.Stop, over([]*Node{n}, l.StartNode)}, rest...)...)
 }
 
 // RestartNode stops a node if it runs, starts it, and waits until it answers for itself and knows a leader.
 func (l *Lab) RestartNode(ctx context.Context, n *Node) error {
-	if err := l.relaunch(ctx, n); err != nil {
-		return err
-	}
-	return l.Await(ctx, n.name()+" to rejoin", func() error {
+	return l.relaunch(ctx, n, l.awaiting(n.name()+" to rejoin", func() error {
 		s, err := l.statusFrom(ctx, n.Addr)
-		if err != nil {
-			return err
-		}
-		return HasLeader(s)
-	})
+		return cmp.Or(err, HasLeader(s))
+	}))
 }
 
 // Controllers is the value of --bootstrap-controller. Like an operator's, it names nodes that are down too.
 func (l *Lab) Controllers() string {
-	var addrs []string
-	for _, n := range l.Nodes {
-		addrs = append(addrs, n.Addr)
-	}
-	return strings.Join(addrs, ",")
+	return strings.Join(each.Map(l.Nodes, func(n *Node) string { return n.Addr }), ",")
 }
 
 func (l *Lab) runningNodes() []*Node {
@@ -162,21 +139,12 @@ func (l *Lab) runningNodes() []*Node {
 
 // AwaitStock waits until nodes have become stock controllers and have started.
 func (l *Lab) AwaitStock(ctx context.Context, nodes ...*Node) error {
-	for _, n := range nodes {
-		if err := n.AwaitLog(ctx, testenv.KRaftStarted); err != nil {
-			return errors.Join(err, l.Crashed())
-		}
+	if err := each.Do(nodes, func(n *Node) error { return n.AwaitLog(ctx, testenv.KRaftStarted) }); err != nil {
+		return errors.Join(err, l.Crashed())
 	}
 	return nil
 }
 
-// RestartController restarts a node after the handover, and waits until it is a stock controller again.
-func (l *Lab) RestartController(ctx context.Context, n *Node) error {
-	if err := l.relaunch(ctx, n); err != nil {
-		return err
-	}
-	if err := l.AwaitStock(ctx, n); err != nil {
-		return err
-	}
-	return l.AwaitTraffic(ctx)
+func (l *Lab) awaitAllStock(ctx context.Context) error {
+	return l.AwaitStock(ctx, l.Nodes...)
 }

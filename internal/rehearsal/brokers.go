@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 // Step is a broker's configuration at a point of the migration, as "migrator config" names it.
@@ -124,19 +126,13 @@ func (l *Lab) config(ctx context.Context, name string, args ...string) (testenv.
 }
 
 // AwaitRegistered waits until the bridge shows a broker in the mode of its file. It cannot show one without the flag.
-func (l *Lab) AwaitRegistered(ctx context.Context, b *Broker) (err error) {
-	if b.Mode() != ModeUnflagged {
-		_, err = l.AwaitStatus(ctx, BrokerIn(b.ID, b.Mode()))
-	}
-	return err
+func (l *Lab) AwaitRegistered(ctx context.Context, b *Broker) error {
+	return when(b.Mode() != ModeUnflagged, l.until(BrokerIn(b.ID, b.Mode())))(ctx)
 }
 
 // RestartBroker stops a broker cleanly and starts it again.
 func (l *Lab) RestartBroker(ctx context.Context, b *Broker) error {
-	if err := b.Stop(ctx); err != nil {
-		return err
-	}
-	return l.StartBroker(ctx, b)
+	return inOrder(ctx, b.Stop, with(l.StartBroker, b))
 }
 
 // interruptedLine is logged by a ZooKeeper-mode controller that was fenced in the middle of a change.
@@ -144,12 +140,10 @@ const interruptedLine = "Controller moved to another broker when moving"
 
 // Uninterrupted fails if a broker has logged that since its last start.
 func (l *Lab) Uninterrupted() error {
-	for _, b := range l.RunningBrokers() {
-		if log, err := b.Log(); err != nil || strings.Contains(log, interruptedLine) {
-			return errors.Join(err, fmt.Errorf("broker %d was fenced in the middle of a change; see %s", b.ID, b.LogFile))
-		}
-	}
-	return nil
+	return each.Do(l.RunningBrokers(), func(b *Broker) error {
+		log, err := b.Log()
+		return cmp.Or(err, unless(!strings.Contains(log, interruptedLine), "broker %d was fenced in the middle of a change; see %s", b.ID, b.LogFile))
+	})
 }
 
 // StartBroker starts a broker, and waits until the cluster is healthy and the traffic moves.
@@ -176,22 +170,17 @@ func (l *Lab) RunningBrokers() []*Broker {
 	return slices.DeleteFunc(slices.Clone(l.Brokers), func(b *Broker) bool { return !b.Running() })
 }
 
-func addrsOf(brokers []*Broker) (addrs []string) {
-	for _, b := range brokers {
-		addrs = append(addrs, b.Addr)
-	}
-	return addrs
+func addrsOf(brokers []*Broker) []string {
+	return each.Map(brokers, func(b *Broker) string { return b.Addr })
 }
 
 func (l *Lab) brokerAddrs() []string { return addrsOf(l.RunningBrokers()) }
 
 func startBrokers(ctx context.Context, brokers ...*Broker) error {
-	var servers []*testenv.Server
-	for _, b := range brokers {
-		servers = append(servers, b.Server)
-	}
-	return testenv.StartServers(ctx, servers...)
+	return testenv.StartServers(ctx, each.Map(brokers, func(b *Broker) *testenv.Server { return b.Server })...)
 }
+
+func (l *Lab) startAllBrokers(ctx context.Context) error { return startBrokers(ctx, l.Brokers...) }
 
 func (l *Lab) stopBrokers(ctx context.Context) error {
 	for _, b := range slices.Backward(l.Brokers) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -19,25 +18,16 @@ const (
 
 // AddPartitions creates topics with count partitions in all, each with a replica on every broker and one record.
 func (l *Lab) AddPartitions(ctx context.Context, count int) error {
-	cl, err := l.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	if err != nil {
-		return err
-	}
-	defer cl.Close()
-	for made := 0; made < count; made += bulkPerTopic {
-		topic, size := fmt.Sprint("bulk-", made/bulkPerTopic), min(bulkPerTopic, count-made)
-		if _, err := kadm.NewClient(cl).CreateTopic(ctx, int32(size), initialBrokers, nil, topic); err != nil {
-			return fmt.Errorf("create topic %s: %w", topic, err)
-		}
-	}
-	if err := l.AwaitHealthy(ctx); err != nil {
-		return err
-	}
+	var actions []action
 	records := make([]*kgo.Record, count)
 	for i := range records {
-		records[i] = &kgo.Record{Topic: fmt.Sprint("bulk-", i/bulkPerTopic), Partition: int32(i % bulkPerTopic), Value: []byte("first")}
+		topic := fmt.Sprint("bulk-", i/bulkPerTopic)
+		records[i] = &kgo.Record{Topic: topic, Partition: int32(i % bulkPerTopic), Value: []byte("first")}
+		if i%bulkPerTopic == 0 {
+			actions = append(actions, l.newTopic(topic, min(bulkPerTopic, count-i)))
+		}
 	}
-	return doing("write to the added partitions", cl.ProduceSync(ctx, records...).FirstErr())
+	return inOrder(ctx, append(actions, l.AwaitHealthy, l.write("write to the added partitions", records, kgo.RecordPartitioner(kgo.ManualPartitioner())))...)
 }
 
 // stepTimeout grows with the cluster, since a broker opens and closes every log in a restart.

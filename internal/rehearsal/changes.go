@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"kraftbridge/testenv/each"
 )
 
 const (
@@ -31,18 +33,13 @@ type Changes struct {
 // Change makes a topic, a user who may describe it, that user's delegation token and a default for all brokers.
 func (l *Lab) Change(ctx context.Context) (*Changes, error) {
 	c := &Changes{lab: l, login: scram.Auth{User: lateUser, Pass: rand.Text()}}
-	if err := l.CreateTopic(ctx, lateTopic); err != nil {
-		return nil, err
-	}
-	err := l.WithAdmin(func(admin *kadm.Client) error {
+	makeUser := l.asAdmin(func(admin *kadm.Client) error {
 		return errors.Join(l.setOnBrokers(ctx, "log.cleaner.backoff.ms", "14000"), createCredential(ctx, admin, c.login),
 			createACLs(ctx, admin, kadm.NewACLs().Allow("User:"+lateUser).AllowHosts("*").Operations(kadm.OpDescribe).
 				Topics(lateTopic).ResourcePatternType(kadm.ACLPatternLiteral)))
 	})
+	err := inOrder(ctx, with(l.CreateTopic, lateTopic), makeUser, with(c.awaitAnswer, nil))
 	if err != nil {
-		return nil, err
-	}
-	if err := c.awaitAnswer(ctx, nil); err != nil {
 		return nil, err
 	}
 	c.token, err = createToken(ctx, l.Brokers[0], c.login)
@@ -60,51 +57,36 @@ func (c *Changes) Znodes() []string {
 // Amend requires that the changes are in force, and then alters the topic and its ACL. After a rollback, brokers must
 // write to the bridge's znodes for that.
 func (c *Changes) Amend(ctx context.Context) error {
-	if err := c.awaitAnswer(ctx, nil); err != nil {
-		return err
-	}
-	err := c.lab.WithAdmin(func(admin *kadm.Client) error {
+	amend := c.lab.asAdmin(func(admin *kadm.Client) error {
 		grown, err := admin.UpdatePartitions(ctx, grownPartitions, lateTopic)
 		return errors.Join(doing("grow topic "+lateTopic, err, grown.Error()), c.lab.setOnTopic(ctx, lateConfigKey, lateConfigValue, lateTopic),
 			createACLs(ctx, admin, kadm.NewACLs().Deny("User:"+lateUser).DenyHosts("*").Operations(kadm.OpDescribe).
 				Topics(lateTopic).ResourcePatternType(kadm.ACLPatternLiteral)))
 	})
-	if err != nil {
-		return err
-	}
-	return errors.Join(c.AwaitAmended(ctx), c.lab.AwaitHealthy(ctx))
+	return inOrder(ctx, with(c.awaitAnswer, nil), amend, c.AwaitAmended, c.lab.AwaitHealthy)
 }
 
 // AwaitAmended waits until what [Changes.Amend] did is in force.
 func (c *Changes) AwaitAmended(ctx context.Context) error {
-	if err := c.awaitAnswer(ctx, kerr.TopicAuthorizationFailed); err != nil {
-		return err
+	isAmended := func(admin *kadm.Client) error {
+		topics, err := admin.ListTopics(ctx, lateTopic)
+		n := len(topics[lateTopic].Partitions)
+		return cmp.Or(err, unless(n == grownPartitions, "%s has %d partitions, not %d", lateTopic, n, grownPartitions),
+			shows(ctx, admin.DescribeTopicConfigs, lateTopic, lateConfigKey, lateConfigValue))
 	}
-	return c.lab.Await(ctx, "the altered topic", func() error {
-		return c.lab.WithAdmin(func(admin *kadm.Client) error { return topicIsAmended(ctx, admin) })
-	})
-}
-
-func topicIsAmended(ctx context.Context, admin *kadm.Client) error {
-	topics, err := admin.ListTopics(ctx, lateTopic)
-	n := len(topics[lateTopic].Partitions)
-	return cmp.Or(err, unless(n == grownPartitions, "%s has %d partitions, not %d", lateTopic, n, grownPartitions),
-		shows(ctx, admin.DescribeTopicConfigs, lateTopic, lateConfigKey, lateConfigValue))
+	return inOrder(ctx, with(c.awaitAnswer, error(kerr.TopicAuthorizationFailed)),
+		c.lab.awaiting("the altered topic", func() error { return c.lab.WithAdmin(isAmended) }))
 }
 
 // awaitAnswer waits until every broker takes the user's login, and answers so about the topic.
 func (c *Changes) awaitAnswer(ctx context.Context, want error) error {
-	for _, b := range c.lab.Brokers {
-		err := c.lab.Await(ctx, fmt.Sprintf("broker %d to apply the ACLs of user %s", b.ID, lateUser), func() error {
+	return each.Do(c.lab.Brokers, func(b *Broker) error {
+		return c.lab.Await(ctx, fmt.Sprintf("broker %d to apply the ACLs of user %s", b.ID, lateUser), func() error {
 			answer, err := describeAs(ctx, b, c.login, lateTopic)
 			if err == nil && !errors.Is(answer, want) {
 				return errors.Join(fmt.Errorf("its answer about %s is not the one awaited", lateTopic), answer)
 			}
 			return err
 		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }

@@ -83,71 +83,38 @@ func (c *chaos) open(ctx context.Context) (err error) {
 }
 
 func (c *chaos) start(ctx context.Context) error {
-	if err := inOrder(ctx, c.lab.startNodes, c.lab.StartTraffic); err != nil {
-		return err
-	}
-	if !c.schedule.hostInKRaft { // otherwise the copies are from dual-write
-		if err := c.backUp(); err != nil {
-			return err
-		}
-	}
-	return c.producerIDs.draw(ctx, c.lab, false)
+	backUp := when(!c.schedule.hostInKRaft, c.backUp) // otherwise the copies are from dual-write
+	return inOrder(ctx, c.lab.startNodes, c.lab.StartTraffic, backUp, with(c.drawIDs, false))
 }
 
 // cross is a transition after which ZooKeeper and the log must agree.
-func (c *chaos) cross(t phases.Transition, aims []aim) func(context.Context) error {
+func (c *chaos) cross(t phases.Transition, aims []aim) action {
 	return func(ctx context.Context) error {
-		if err := c.transition(ctx, t, aims); err != nil {
-			return err
-		}
-		if err := c.settle(ctx, t); err != nil {
-			return err
-		}
-		if err := c.lab.Uninterrupted(); err != nil {
-			return err
-		}
-		return c.lab.Verify(ctx)
+		uninterrupted := func(context.Context) error { return c.lab.Uninterrupted() }
+		return inOrder(ctx, c.under(aims, t), with(c.settle, t), uninterrupted, c.lab.Verify)
 	}
 }
 
+func (c *chaos) under(aims []aim, t phases.Transition, args ...string) action {
+	return func(ctx context.Context) error { return c.transition(ctx, t, aims, args...) }
+}
+
 func (c *chaos) settle(ctx context.Context, t phases.Transition) error {
-	if err := c.lab.Settle(ctx, string(t.Target())); err != nil {
-		return err
-	}
-	return c.producerIDs.draw(ctx, c.lab, t != phases.Decommission)
+	return inOrder(ctx, with(c.lab.Settle, string(t.Target())), with(c.drawIDs, t != phases.Decommission))
 }
 
 // restartInKRaft stops each broker without waiting for the last to be back, which halves the time of a roll.
 func (c *chaos) restartInKRaft(ctx context.Context) error {
-	if c.schedule.hostInKRaft {
-		if err := c.backUp(); err != nil {
+	l := c.lab
+	restart := func(b *Broker) error {
+		if err := errors.Join(l.Configure(ctx, b, StepKRaft), b.Stop(ctx)); err != nil {
 			return err
 		}
+		return b.Start()
 	}
-	var registered []Condition
-	for _, b := range c.lab.Brokers {
-		if err := errors.Join(c.lab.Configure(ctx, b, StepKRaft), b.Stop(ctx)); err != nil {
-			return err
-		}
-		if err := b.Start(); err != nil {
-			return err
-		}
-		registered = append(registered, BrokerIn(b.ID, ModeKRaft))
-	}
-	for _, b := range c.lab.Brokers {
-		if err := b.AwaitReady(ctx); err != nil {
-			return err
-		}
-	}
-	if _, err := c.lab.AwaitStatus(ctx, registered...); err != nil {
-		return err
-	}
-	if err := c.lab.Settle(ctx, PhaseDualWrite); err != nil {
-		return err
-	}
-	err := c.lab.Verify(ctx)
-	c.check(checkOf("no divergence", "the bridge's verifier and migrator verify agree after each takeover, the rollback and the restart", err))
-	return err
+	return inOrder(ctx, when(c.schedule.hostInKRaft, c.backUp), over(l.Brokers, restart),
+		over(l.Brokers, func(b *Broker) error { return b.AwaitReady(ctx) }), l.until(l.allInKRaft), with(l.Settle, PhaseDualWrite),
+		c.noDivergence("no divergence", " after each takeover, the rollback and the restart"))
 }
 
 func (c *chaos) handOver(ctx context.Context) error {
@@ -170,16 +137,8 @@ func (c *chaos) handOverAndRejoin(ctx context.Context) error {
 		absent = append(absent, c.lab.Nodes[slices.IndexFunc(c.lab.Nodes, func(n *Node) bool { return n != leader })])
 		absent[0].Kill()
 	}
-	if err := c.transition(ctx, phases.Handover, c.schedule.handover, "--confirm", c.lab.ClusterID); err != nil {
-		return err
-	}
-	if err := c.revive(ctx, absent...); err != nil {
-		return err
-	}
-	if err := c.lab.AwaitStock(ctx, c.lab.Nodes...); err != nil {
-		return err
-	}
-	return c.settle(ctx, phases.Handover)
+	return inOrder(ctx, c.under(c.schedule.handover, phases.Handover, "--confirm", c.lab.ClusterID), with(c.revive, absent),
+		c.lab.awaitAllStock, with(c.settle, phases.Handover))
 }
 
 func (c *chaos) retire(ctx context.Context) error {

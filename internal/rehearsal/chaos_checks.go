@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,10 +14,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/kafka/admin"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
+	"kraftbridge/testenv/each"
 	"kraftbridge/zktree"
 )
 
@@ -52,22 +55,18 @@ func (p *producerIDs) String() string {
 	return fmt.Sprintf("%d drawn from %d blocks", len(p.seen), len(p.holders))
 }
 
-// draw takes an id from each broker, and with refill a whole block from one, which makes it ask the present controller for more.
-func (p *producerIDs) draw(ctx context.Context, l *Lab, refill bool) error {
-	cl, err := l.Client()
-	if err != nil {
-		return err
-	}
-	defer cl.Close()
+// drawIDs takes an id from each broker, and with refill a whole block from one, which makes it ask the present controller for more.
+func (c *chaos) drawIDs(ctx context.Context, refill bool) error {
+	p, l := &c.producerIDs, c.lab
 	p.rounds++
-	for i, seed := range cl.SeedBrokers() {
-		b, wanted := l.Brokers[i], 1
-		if refill && i == p.rounds%len(l.Brokers) {
+	return each.Do(l.Brokers, func(b *Broker) error {
+		wanted := 1
+		if refill && b == l.Brokers[p.rounds%len(l.Brokers)] {
 			wanted = producerIDBlock
 		}
-		err := l.Await(ctx, fmt.Sprintf("producer ids from broker %d", b.ID), func() error {
+		return l.awaitBroker(ctx, b, "producer ids from broker %d", func(ask admin.Client) error {
 			for ; wanted > 0; wanted-- {
-				response, err := kmsg.NewPtrInitProducerIDRequest().RequestWith(ctx, seed)
+				response, err := admin.Ask[*kmsg.InitProducerIDResponse](ctx, ask, kmsg.NewPtrInitProducerIDRequest())
 				if err == nil {
 					err = kerr.ErrorForCode(response.ErrorCode)
 				}
@@ -78,11 +77,7 @@ func (p *producerIDs) draw(ctx context.Context, l *Lab, refill bool) error {
 			}
 			return nil
 		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 // watchExports reads each node's directory as soon as it holds meta.properties, from when Kafka can start on it.
@@ -170,8 +165,5 @@ func (l *Lab) checkRetired(ctx context.Context, archive string) error {
 		found = found || node.Path == wanted
 		return nil
 	})
-	if err == nil && !found {
-		return fmt.Errorf("%s lacks %s", archive, wanted)
-	}
-	return err
+	return cmp.Or(err, unless(found, "%s lacks %s", archive, wanted))
 }

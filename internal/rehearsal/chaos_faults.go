@@ -16,6 +16,7 @@ import (
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 const (
@@ -106,21 +107,15 @@ func (c *chaos) cutOff(p party, from func(party) bool) harm {
 }
 
 func pause(victim string, processes ...*testenv.Process) (harm, error) {
-	signal := func(s syscall.Signal) (err error) {
-		for _, p := range processes {
-			err = errors.Join(err, p.Signal(s))
-		}
-		return err
+	signal := func(s syscall.Signal) error {
+		return each.Try(processes, func(p *testenv.Process) error { return p.Signal(s) })
 	}
 	return harm{victim, outage, func(context.Context) error { return signal(syscall.SIGCONT) }}, signal(syscall.SIGSTOP)
 }
 
 // pauseNodes also holds what the nodes have just sent, so that a deposed leader's last message arrives when it wakes.
 func (c *chaos) pauseNodes(victim string, nodes ...*Node) (harm, error) {
-	var processes []*testenv.Process
-	for _, n := range nodes {
-		processes = append(processes, n.Process)
-	}
+	processes := each.Map(nodes, func(n *Node) *testenv.Process { return n.Process })
 	cut := c.net.cut(func(l link) bool {
 		return slices.ContainsFunc(nodes, func(n *Node) bool { return party(n.ID) == l.from })
 	})
@@ -135,32 +130,34 @@ func (c *chaos) killNodes(victim string, lasts time.Duration, nodes ...*Node) ha
 	for _, n := range nodes {
 		n.Kill()
 	}
-	return harm{victim, lasts, func(ctx context.Context) error { return c.revive(ctx, nodes...) }}
+	return harm{victim, lasts, with(c.revive, nodes)}
 }
 
 // revive starts nodes, and waits until each serves as the bridge or as a stock controller.
-func (c *chaos) revive(ctx context.Context, nodes ...*Node) error {
-	started := map[*testenv.Process]string{}
-	for _, n := range nodes {
+func (c *chaos) revive(ctx context.Context, nodes []*Node) error {
+	var serving []action
+	start := over(nodes, func(n *Node) error {
 		ready := "INF serving"
 		if formatted(n) {
 			ready = testenv.KRaftStarted
 		}
-		err := c.locked(func() error {
+		return c.locked(func() error {
 			err := c.lab.StartNode(n)
-			started[n.Process] = ready
+			serving = append(serving, with(n.AwaitLog, ready))
 			return err
 		})
-		if err != nil {
+	})
+	return inOrder(ctx, start, func(ctx context.Context) error { return inOrder(ctx, serving...) })
+}
+
+// restart starts a killed server again, and waits until it is ready.
+func (c *chaos) restart(start func() error, ready action) action {
+	return func(ctx context.Context) error {
+		if err := c.locked(start); err != nil {
 			return err
 		}
+		return ready(ctx)
 	}
-	for p, ready := range started {
-		if err := p.AwaitLog(ctx, ready); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func formatted(n *Node) bool {
@@ -171,13 +168,7 @@ func formatted(n *Node) bool {
 func (c *chaos) killBroker(b *Broker) harm {
 	b.Kill()
 	return harm{b.Name, 0, func(ctx context.Context) error {
-		if err := c.awaitExpiry(ctx, b); err != nil {
-			return err
-		}
-		if err := c.locked(b.Start); err != nil {
-			return err
-		}
-		return b.AwaitReady(ctx)
+		return inOrder(ctx, with(c.awaitExpiry, b), c.restart(b.Start, b.AwaitReady))
 	}}
 }
 
@@ -210,12 +201,7 @@ func (c *chaos) harmZooKeeper(fault Fault) (harm, error) {
 	leader := z.Nodes[i]
 	if fault == KillZooKeeper {
 		leader.Kill()
-		return harm{leader.Name, 0, func(ctx context.Context) error {
-			if err := c.locked(leader.Start); err != nil {
-				return err
-			}
-			return z.AwaitServing(ctx)
-		}}, nil
+		return harm{leader.Name, 0, c.restart(leader.Start, z.AwaitServing)}, nil
 	}
 	h, err := pause(leader.Name, leader.Process)
 	return harm{h.victim, h.lasts, func(ctx context.Context) error { return errors.Join(h.heal(ctx), z.AwaitServing(ctx)) }}, err

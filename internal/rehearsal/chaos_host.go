@@ -2,6 +2,7 @@ package rehearsal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"kraftbridge/internal/base/wait"
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 // hostOutage is how long a host's fault lasts: a broker that depended on that host would be fenced twice over.
@@ -49,17 +51,11 @@ func (c *chaos) failHost(ctx context.Context) error {
 	if c.result.Faults = append(c.result.Faults, strike); err != nil {
 		return err
 	}
-	if _, err := c.lab.AwaitStatus(ctx, Calm); err != nil {
-		return err
-	}
-	if err := c.lab.Settle(ctx, PhaseDualWrite); err != nil {
+	if err := inOrder(ctx, c.lab.until(Calm), with(c.lab.Settle, PhaseDualWrite)); err != nil {
 		return err
 	}
 	after, err := c.lab.Fencings()
-	if err == nil && after > before {
-		err = fmt.Errorf("the nodes' logs show %d", after-before)
-	}
-	c.check(checkOf("no broker fenced", "none, for "+string(strike.Fault), err))
+	c.check(checkOf("no broker fenced", "none, for "+string(strike.Fault), cmp.Or(err, unless(after <= before, "the nodes' logs show %d", after-before))))
 	return c.lab.Verify(ctx)
 }
 
@@ -87,10 +83,7 @@ func (c *chaos) outlast(ctx context.Context, old *Node, also ...Condition) error
 // LedByOther holds when another node than old leads.
 func LedByOther(old *Node) Condition {
 	return func(s Status) error {
-		if s.LeaderID == old.ID {
-			return fmt.Errorf("node %d still leads", old.ID)
-		}
-		return HasLeader(s)
+		return cmp.Or(unless(s.LeaderID != old.ID, "node %d still leads", old.ID), HasLeader(s))
 	}
 }
 
@@ -130,33 +123,25 @@ func (c *chaos) hangDisk(ctx context.Context, leader *Node) error {
 }
 
 // backUp copies each node's directory as a snapshot of its disk would.
-func (c *chaos) backUp() (err error) {
-	for _, n := range c.lab.Nodes {
-		err = errors.Join(err, n.Signal(syscall.SIGSTOP), os.CopyFS(n.Dir+".older", os.DirFS(n.Dir)), n.Signal(syscall.SIGCONT))
-	}
-	return err
+func (c *chaos) backUp(context.Context) error {
+	return each.Try(c.lab.Nodes, func(n *Node) error {
+		return errors.Join(n.Signal(syscall.SIGSTOP), os.CopyFS(n.Dir+".older", os.DirFS(n.Dir)), n.Signal(syscall.SIGCONT))
+	})
 }
 
 // swap kills nodes, and gives each the directory that has one suffix in place of its own, which gets the other.
-func swap(from, to string, nodes ...*Node) (err error) {
-	for _, n := range nodes {
-		n.Kill()
+func swap(from, to string, nodes ...*Node) action {
+	return func(context.Context) error {
+		for _, n := range nodes {
+			n.Kill()
+		}
+		return each.Try(nodes, func(n *Node) error { return errors.Join(os.Rename(n.Dir, n.Dir+to), os.Rename(n.Dir+from, n.Dir)) })
 	}
-	for _, n := range nodes {
-		err = errors.Join(err, os.Rename(n.Dir, n.Dir+to), os.Rename(n.Dir+from, n.Dir))
-	}
-	return err
 }
 
 // restoreLeader brings one node back on its older copy, and empties its directory if it asks for that.
 func (c *chaos) restoreLeader(ctx context.Context, n *Node) error {
-	if err := swap(".older", ".newest", n); err != nil {
-		return err
-	}
-	if _, err := c.lab.AwaitStatus(ctx, LedByOther(n)); err != nil {
-		return err
-	}
-	if err := c.lab.StartNode(n); err != nil {
+	if err := inOrder(ctx, swap(".older", ".newest", n), c.lab.until(LedByOther(n)), over([]*Node{n}, c.lab.StartNode)); err != nil {
 		return err
 	}
 	return testenv.Await(ctx, n.name()+" to rejoin", func() error {
@@ -167,27 +152,14 @@ func (c *chaos) restoreLeader(ctx context.Context, n *Node) error {
 			}
 		}
 		s, err := c.lab.statusFrom(ctx, c.net.direct[n.ID])
-		if err == nil && s.Phase != PhaseDualWrite {
-			err = errors.New("it has not caught up")
-		}
-		return errors.Join(err, Calm(s))
+		return errors.Join(cmp.Or(err, unless(s.Phase == PhaseDualWrite, "it has not caught up")), Calm(s))
 	})
 }
 
 // restoreQuorum brings every node back on its older copy. They must say so and harm nothing, which shows when the
 // newest directories then carry on.
 func (c *chaos) restoreQuorum(ctx context.Context) error {
-	if err := swap(".older", ".newest", c.lab.Nodes...); err != nil {
-		return err
-	}
-	if err := c.revive(ctx, c.lab.Nodes...); err != nil {
-		return err
-	}
-	if _, err := c.lab.AwaitStatus(ctx, Alarmed("the log", "is older than it once was")); err != nil {
-		return err
-	}
-	if err := swap(".newest", ".older", c.lab.Nodes...); err != nil {
-		return err
-	}
-	return c.revive(ctx, c.lab.Nodes...)
+	nodes := c.lab.Nodes
+	return inOrder(ctx, swap(".older", ".newest", nodes...), with(c.revive, nodes), c.lab.until(Alarmed("the log", "is older than it once was")),
+		swap(".newest", ".older", nodes...), with(c.revive, nodes))
 }

@@ -136,10 +136,7 @@ func (n *network) zooKeeperFor(client party, z *testenv.ZooKeeper) (string, erro
 
 // wire gives the brokers the migration flag, and routes them and the nodes through the proxies.
 func (n *network) wire(ctx context.Context, l *Lab) error {
-	if err := l.ConfigureBridge(ctx); err != nil {
-		return err
-	}
-	for _, node := range l.Nodes {
+	node := func(node *Node) error {
 		p, err := testenv.ReadProperties(node.ConfigFile)
 		if err != nil {
 			return err
@@ -147,19 +144,18 @@ func (n *network) wire(ctx context.Context, l *Lab) error {
 		if n.direct[node.ID], err = n.reroute(party(node.ID), node.Addr, p, l.ZooKeeper); err != nil {
 			return err
 		}
-		if err := p.Write(node.ConfigFile); err != nil {
-			return err
-		}
+		return p.Write(node.ConfigFile)
 	}
-	for _, b := range l.Brokers {
+	broker := func(b *Broker) error {
 		if _, err := n.reroute(party(b.ID), b.Addr, b.Properties, l.ZooKeeper); err != nil {
 			return err
 		}
-		if err := l.Configure(ctx, b, StepMirror); err != nil {
-			return err
-		}
+		return l.Configure(ctx, b, StepMirror)
 	}
-	return nil
+	if err := l.ConfigureBridge(ctx); err != nil {
+		return err
+	}
+	return inOrder(ctx, over(l.Nodes, node), over(l.Brokers, broker))
 }
 
 func (n *network) reroute(server party, addr string, p testenv.Properties, z *testenv.ZooKeeper) (hidden string, err error) {

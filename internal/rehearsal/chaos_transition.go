@@ -1,8 +1,8 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -35,12 +35,10 @@ func (c *chaos) transition(ctx context.Context, t phases.Transition, aims []aim,
 	args = slices.Concat([]string{string(t), "--bootstrap-controller", c.lab.Controllers(), "--wait", transitionWait}, args)
 	for {
 		struck := c.struck()
-		failure, err := c.runCommand(ctx, args)
-		if err != nil {
+		switch failure, err := c.runCommand(ctx, args); {
+		case err != nil:
 			return err
-		}
-		switch disturbed := c.struck() > struck; {
-		case disturbed:
+		case c.struck() > struck: // a fault disturbed it
 		case failure != nil:
 			return fmt.Errorf("with every fault healed, the %s failed: %w", t, failure)
 		default:
@@ -65,15 +63,8 @@ func (c *chaos) runCommand(ctx context.Context, args []string) (failure, err err
 	}
 	err = testenv.Await(ctx, "the "+args[0], func() error {
 		return c.locked(func() error {
-			switch err := c.lab.Crashed(); {
-			case err != nil:
-				return err
-			case c.unhealed > 0:
-				return errors.New("a victim does not serve again")
-			case c.command.Running():
-				return fmt.Errorf("it still runs; see %s", c.command.LogFile)
-			}
-			return nil
+			return cmp.Or(c.lab.Crashed(), unless(c.unhealed == 0, "a victim does not serve again"),
+				unless(!c.command.Running(), "it still runs; see %s", c.command.LogFile))
 		})
 	})
 	if err == nil && c.command.Wait(ctx) != nil {

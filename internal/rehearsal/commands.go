@@ -8,8 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
+	"kraftbridge/testenv/each"
 )
 
 // transitionWait is the --wait of every transition.
@@ -40,11 +42,7 @@ func (l *Lab) Migrator(ctx context.Context, args ...string) (string, error) {
 
 // waivers accepts the faults of the target release itself, since a throwaway cluster is the place to meet them.
 func (o Options) waivers() string {
-	var codes []string
-	for _, defect := range plan.Defects(o.target(), nil) {
-		codes = append(codes, defect.Code)
-	}
-	return strings.Join(codes, "\n")
+	return strings.Join(each.Map(plan.Defects(o.target(), nil), func(defect problem.Problem) string { return defect.Code }), "\n")
 }
 
 func (o Options) target() release.Release {
@@ -71,10 +69,8 @@ func (l *Lab) Operate(ctx context.Context, command string, args ...string) (stri
 
 // Plan runs "migrator plan" on all that it can read, and keeps its reports in the lab's directory.
 func (l *Lab) Plan(ctx context.Context) error {
-	args := []string{
-		"plan", "--zookeeper", l.Connect(), "--bootstrap-server", strings.Join(l.brokerAddrs(), ","), "--command-config", l.adminConfig(),
-		"--controller-config", l.Nodes[0].ConfigFile, "--to", l.opts.To.Version, "--html", l.path("plan.html"), "--change-record", l.path("plan.md"),
-	}
+	args := append([]string{"plan", "--zookeeper", l.Connect()}, l.BrokerFlags()...)
+	args = append(args, "--controller-config", l.Nodes[0].ConfigFile, "--to", l.opts.To.Version, "--html", l.path("plan.html"), "--change-record", l.path("plan.md"))
 	for _, b := range l.Brokers {
 		file, err := b.file()
 		if err != nil {
@@ -101,22 +97,13 @@ func (l *Lab) Transition(ctx context.Context, phase, command string, args ...str
 
 // Settle waits until the cluster is in a phase and healthy, and the traffic moves.
 func (l *Lab) Settle(ctx context.Context, phase string) error {
-	if _, err := l.AwaitStatus(ctx, InPhase(phase)); err != nil {
-		return err
-	}
-	return inOrder(ctx, l.AwaitHealthy, l.AwaitTraffic)
+	return inOrder(ctx, l.until(InPhase(phase)), l.AwaitHealthy, l.AwaitTraffic)
 }
 
 // Verify requires that the bridge's own verifier has compared the stores and found no divergence, and that
 // "migrator verify" finds ZooKeeper and the log equal.
 func (l *Lab) Verify(ctx context.Context) error {
-	if _, err := l.AwaitStatus(ctx, Compared); err != nil {
-		return err
-	}
-	if l.divergence != nil {
-		return l.divergence
-	}
-	return l.verifyViews(ctx)
+	return inOrder(ctx, l.until(Compared), func(context.Context) error { return l.divergence }, l.verifyViews)
 }
 
 func (l *Lab) verifyViews(ctx context.Context) error {

@@ -6,14 +6,13 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"kraftbridge/testenv/each"
 )
 
 // altered joins the errors of an answer to AlterConfigs.
 func altered(results kadm.AlterConfigsResponses, err error) error {
-	for _, r := range results {
-		err = errors.Join(err, r.Err)
-	}
-	return err
+	return errors.Join(err, each.Try(results, func(r kadm.AlterConfigsResponse) error { return r.Err }))
 }
 
 // setOnBrokers sets a dynamic config of some brokers, or with none the default of all.

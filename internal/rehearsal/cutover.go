@@ -9,6 +9,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 // lastOldFormatProtocol is the last under which a broker writes the old message formats.
@@ -62,16 +63,10 @@ func (c *cutoverRun) writeOldFormat(ctx context.Context) error {
 	if err := errors.Join(c.hazards.throttleMoves(ctx), c.hazards.writeOldFormat(ctx)); err != nil || !c.plan.From.AtLeast(3, 0) {
 		return err
 	}
-	if err := c.lab.stopBrokers(ctx); err != nil {
-		return err
-	}
 	for _, b := range c.lab.Brokers {
-		delete(b.Properties, config.ProtocolVersion)
+		delete(b.Properties, config.ProtocolVersion) // at its next start
 	}
-	if err := startBrokers(ctx, c.lab.Brokers...); err != nil {
-		return err
-	}
-	return c.lab.AwaitHealthy(ctx)
+	return inOrder(ctx, c.lab.stopBrokers, c.lab.startAllBrokers, c.lab.AwaitHealthy)
 }
 
 func (c *cutoverRun) runTraffic(ctx context.Context) error {
@@ -84,22 +79,13 @@ func (c *cutoverRun) runTraffic(ctx context.Context) error {
 
 // configure writes the controllers' files and each broker's next one, and changes no server.
 func (c *cutoverRun) configure(ctx context.Context) error {
-	l, to := c.lab, c.plan.To.Version
-	for _, b := range l.Brokers {
-		if err := b.Properties.Write(l.oldFile(b)); err != nil {
-			return err
-		}
-	}
-	if err := l.configureNodes(ctx, "cutover"); err != nil {
+	l := c.lab
+	keepOld := func(b *Broker) error { return b.Properties.Write(l.oldFile(b)) }
+	return inOrder(ctx, over(l.Brokers, keepOld), with(l.configureNodes, "cutover"), over(l.Brokers, func(b *Broker) error {
+		_, err := l.config(ctx, cutoverFileName(b), "cutover", "--file", l.oldFile(b), "--controller-config", l.Nodes[0].ConfigFile,
+			"--from", c.plan.From.Version, "--to", c.plan.To.Version)
 		return err
-	}
-	for _, b := range l.Brokers {
-		if _, err := l.config(ctx, cutoverFileName(b), "cutover", "--file", l.oldFile(b), "--controller-config", l.Nodes[0].ConfigFile,
-			"--from", c.plan.From.Version, "--to", to); err != nil {
-			return err
-		}
-	}
-	return nil
+	}))
 }
 
 func (c *cutoverRun) stop(ctx context.Context) error {
@@ -112,31 +98,20 @@ func (c *cutoverRun) stop(ctx context.Context) error {
 
 func (c *cutoverRun) prepare(ctx context.Context) error {
 	l := c.lab
-	var commands [][]string
-	for _, b := range l.Brokers {
-		commands = append(commands, []string{"inspect", "--file", l.oldFile(b)})
+	do := func(step string, args ...string) error {
+		_, err := l.cutover(ctx, step, append(args, l.toZooKeeper()...)...)
+		return err
 	}
-	commands = append(commands, []string{"build"})
-	for _, file := range l.cutoverFiles() {
-		commands = append(commands, []string{"prepare", "--file", file})
-	}
-	for _, command := range commands {
-		if _, err := l.cutover(ctx, command[0], append(command[1:], l.toZooKeeper()...)...); err != nil {
-			return err
-		}
-	}
-	return c.hazards.checkStopped()
+	return inOrder(ctx, over(l.Brokers, func(b *Broker) error { return do("inspect", "--file", l.oldFile(b)) }),
+		func(context.Context) error { return do("build") },
+		over(l.cutoverFiles(), func(file string) error { return do("prepare", "--file", file) }),
+		func(context.Context) error { return c.hazards.checkStopped() })
 }
 
 func (c *cutoverRun) start(ctx context.Context) error {
 	l := c.lab
-	if err := l.ZooKeeper.Stop(ctx); err != nil {
-		return err
-	}
-	if err := errors.Join(l.startControllers(), l.switchBrokers()); err != nil {
-		return err
-	}
-	if err := startBrokers(ctx, l.Brokers...); err != nil {
+	toKRaft := func(context.Context) error { return errors.Join(l.startControllers(), l.switchBrokers()) }
+	if err := inOrder(ctx, l.ZooKeeper.Stop, toKRaft, l.startAllBrokers); err != nil {
 		return errors.Join(err, l.Crashed())
 	}
 	_, err := l.verifyCutover(ctx)
@@ -172,33 +147,24 @@ func (l *Lab) oldFile(b *Broker) string {
 func cutoverFileName(b *Broker) string { return fmt.Sprintf("broker-%d.cutover.properties", b.ID) }
 
 // cutoverFiles lists the KRaft files of the brokers and then of the controllers.
-func (l *Lab) cutoverFiles() (files []string) {
-	for _, b := range l.Brokers {
-		files = append(files, l.path(cutoverFileName(b)))
-	}
-	for _, n := range l.Nodes {
-		files = append(files, n.ConfigFile)
-	}
-	return files
+func (l *Lab) cutoverFiles() []string {
+	brokers := each.Map(l.Brokers, func(b *Broker) string { return l.path(cutoverFileName(b)) })
+	return slices.Concat(brokers, each.Map(l.Nodes, func(n *Node) string { return n.ConfigFile }))
 }
 
 // switchBrokers gives each broker its KRaft file and the target release, for its next start.
-func (l *Lab) switchBrokers() (err error) {
-	for _, b := range l.Brokers {
+func (l *Lab) switchBrokers() error {
+	return each.Do(l.Brokers, func(b *Broker) (err error) {
 		b.Release, b.printed = l.opts.To, l.path(cutoverFileName(b))
-		if b.Properties, err = testenv.ReadProperties(b.printed); err != nil {
-			return err
-		}
-	}
-	return nil
+		b.Properties, err = testenv.ReadProperties(b.printed)
+		return err
+	})
 }
 
 // startControllers runs stock controllers on the nodes' files, and does not wait.
-func (l *Lab) startControllers() (err error) {
-	for _, n := range l.Nodes {
-		if n.Process, err = l.Env.Start(n.name(), append(l.Env.KafkaCommand(l.opts.To, l.opts.JVMFlags...), n.ConfigFile)...); err != nil {
-			return err
-		}
-	}
-	return nil
+func (l *Lab) startControllers() error {
+	return each.Do(l.Nodes, func(n *Node) (err error) {
+		n.Process, err = l.Env.Start(n.name(), append(l.Env.KafkaCommand(l.opts.To, l.opts.JVMFlags...), n.ConfigFile)...)
+		return err
+	})
 }

@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,11 +26,7 @@ const (
 // checkStopped looks at the stopped brokers' disks, so that no case counts that did not come about.
 func (h *hazards) checkStopped() error {
 	var errs []error
-	want := func(holds bool, what string) {
-		if !holds {
-			errs = append(errs, errors.New("at the stop, "+what))
-		}
-	}
+	want := func(holds bool, what string) { errs = append(errs, unless(holds, "at the stop, %s", what)) }
 	first, behind := h.lab.Brokers[0], h.lab.Brokers[laggard-1]
 	old := segmentOf(first, oldTopic+"-0")
 	want(len(old) > magicAt && old[magicAt] == 1, oldTopic+" was not in message format 1")
@@ -59,13 +56,10 @@ func segmentOf(b *Broker, pattern string) []byte {
 
 // guarantees may be tried once, in order: they end the transaction and the moves.
 func (h *hazards) guarantees() []Guarantee {
-	reads := func(topic string) func(context.Context) error {
-		return func(ctx context.Context) error { return h.readsBack(ctx, topic) }
-	}
 	return []Guarantee{
-		{"old message format", "its records read back at their offsets", reads(oldTopic)},
+		{"old message format", "its records read back at their offsets", func(ctx context.Context) error { return h.readsBack(ctx, oldTopic) }},
 		{"compacted topic", "it has its gaps, and each key its last value", h.compactedHolds},
-		{"deleted records", "the log starts where it did", reads(trimmedTopic)},
+		{"deleted records", "the log starts where it did", func(ctx context.Context) error { return h.readsBack(ctx, trimmedTopic) }},
 		{"open transaction", "it is still open; committed now, its records appear", h.transactionHolds},
 		{"replica that lagged", "no record is lost, and unclean election is on again", h.laggedHolds},
 		{"reassignment", "it is still under way, and ends once unthrottled", h.reassignmentHolds},
@@ -104,17 +98,12 @@ func (h *hazards) readsBack(ctx context.Context, topic string, opts ...kgo.Opt) 
 func (h *hazards) compactedHolds(ctx context.Context) error {
 	records, err := h.read(ctx, compactedTopic)
 	all := h.written[compactedTopic]
-	switch {
-	case err != nil:
-		return err
-	case len(records) >= len(all):
-		return errors.New("nothing is compacted away")
-	case slices.ContainsFunc(records, func(r written) bool { return !slices.Contains(all, r) }):
-		return errors.New("a record is not the one that was written at its offset")
-	case !slices.Equal(records[max(len(records)-compactedKeys, 0):], all[len(all)-compactedKeys:]):
-		return errors.New("a key has lost its last value")
+	if err != nil || len(records) >= len(all) {
+		return cmp.Or(err, errors.New("nothing is compacted away"))
 	}
-	return nil
+	foreign := slices.ContainsFunc(records, func(r written) bool { return !slices.Contains(all, r) })
+	return cmp.Or(unless(!foreign, "a record is not the one that was written at its offset"),
+		unless(slices.Equal(records[max(len(records)-compactedKeys, 0):], all[len(all)-compactedKeys:]), "a key has lost its last value"))
 }
 
 func (h *hazards) transactionHolds(ctx context.Context) error {
@@ -158,10 +147,8 @@ func (h *hazards) reassignmentHolds(ctx context.Context) error {
 		}
 		return errors.Join(h.lab.Await(ctx, "the reassignment to end", func() error {
 			topics, err := admin.ListTopics(ctx, movingTopic)
-			if replicas := topics[movingTopic].Partitions[0].Replicas; err == nil && !slices.Equal(replicas, []int32{1, laggard}) {
-				return fmt.Errorf("the replicas are %v", replicas)
-			}
-			return err
+			replicas := topics[movingTopic].Partitions[0].Replicas
+			return cmp.Or(err, unless(slices.Equal(replicas, []int32{1, laggard}), "the replicas are %v", replicas))
 		}), h.readsBack(ctx, movingTopic))
 	})
 }

@@ -56,11 +56,6 @@ type written struct {
 }
 
 func (h *hazards) create(ctx context.Context, topic string, replicas []int32, configs map[string]string) error {
-	cl, err := h.lab.Client()
-	if err != nil {
-		return err
-	}
-	defer cl.Close()
 	t := kmsg.CreateTopicsRequestTopic{Topic: topic, NumPartitions: -1, ReplicationFactor: -1}
 	t.ReplicaAssignment = []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: replicas}}
 	for name, value := range configs {
@@ -68,21 +63,18 @@ func (h *hazards) create(ctx context.Context, topic string, replicas []int32, co
 	}
 	request := kmsg.NewPtrCreateTopicsRequest()
 	request.Topics = append(request.Topics, t)
-	response, err := request.RequestWith(ctx, cl)
-	if err == nil {
-		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
-	}
-	return doing("create topic "+topic, err)
+	return h.lab.withClient(func(cl *kgo.Client) error {
+		response, err := request.RequestWith(ctx, cl)
+		if err == nil {
+			err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
+		}
+		return doing("create topic "+topic, err)
+	})
 }
 
 // write adds n records with a client of its own.
 func (h *hazards) write(ctx context.Context, topic string, n, size int, opts ...kgo.Opt) error {
-	cl, err := h.lab.Client(append(opts, kgo.UnknownTopicRetries(-1))...)
-	if err != nil {
-		return err
-	}
-	defer cl.Close()
-	return h.writeWith(ctx, cl, topic, n, size)
+	return h.lab.withClient(func(cl *kgo.Client) error { return h.writeWith(ctx, cl, topic, n, size) }, append(opts, kgo.UnknownTopicRetries(-1))...)
 }
 
 func (h *hazards) writeWith(ctx context.Context, cl *kgo.Client, topic string, n, size int) error {
@@ -141,13 +133,11 @@ func (h *hazards) make(ctx context.Context) error {
 		h.create(ctx, openTxnTopic, all, nil),
 		h.create(ctx, laggedTopic, all, map[string]string{uncleanKey: "true"}),
 		h.create(ctx, shiftingTopic, []int32{1}, nil))
-	if err == nil {
-		err = inOrder(ctx, h.lab.AwaitHealthy, h.trim, h.compact, h.openTransaction, h.beginMoves)
-	}
 	if err != nil {
 		return err
 	}
-	return h.write(ctx, laggedTopic, hazardRecords, 8)
+	writeLagged := func(ctx context.Context) error { return h.write(ctx, laggedTopic, hazardRecords, 8) }
+	return inOrder(ctx, h.lab.AwaitHealthy, h.trim, h.compact, h.openTransaction, h.beginMoves, writeLagged)
 }
 
 // trim puts the log's start inside its first segment, where only a checkpoint file knows of it.

@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,16 +130,10 @@ func (d *driver) advance(ctx context.Context) (*Broker, error) {
 // nextBroker returns once one more broker has rejoined in its new mode, and the traffic moves.
 func (d *driver) nextBroker(ctx context.Context) error {
 	b, err := d.advance(ctx)
-	if err != nil {
-		return err
-	}
 	if b == nil {
-		return errors.New("the command ended before it had restarted every broker")
+		return cmp.Or(err, errors.New("the command ended before it had restarted every broker"))
 	}
-	if err := inOrder(ctx, d.lab.AwaitHealthy, d.lab.AwaitTraffic); err != nil {
-		return err
-	}
-	return d.lab.AwaitRegistered(ctx, b)
+	return inOrder(ctx, d.lab.AwaitHealthy, d.lab.AwaitTraffic, with(d.lab.AwaitRegistered, b))
 }
 
 // end waits for the command to exit.
@@ -150,8 +145,10 @@ func (d *driver) end(ctx context.Context) error {
 	return err
 }
 
-// through runs a command that restarts no broker.
-func (d *driver) through(ctx context.Context, args []string) error {
-	d.start(args)
-	return d.end(ctx)
+// through is a "migrator run" that restarts no broker.
+func (d *driver) through(args ...string) action {
+	return func(ctx context.Context) error {
+		d.start(d.run(args...))
+		return d.end(ctx)
+	}
 }

@@ -1,12 +1,14 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +17,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"kraftbridge/internal/kafka/admin"
+	"kraftbridge/testenv/each"
 )
 
 // burstBytes is well over what the quota allows in Kafka's window of eleven seconds.
@@ -43,14 +48,9 @@ func (s *Seeds) Guarantees() []Guarantee {
 	}
 }
 
-func (l *Lab) onEachBroker(holds func(context.Context, *Broker) error) func(context.Context) error {
+func (l *Lab) onEachBroker(holds func(context.Context, *Broker) error) action {
 	return func(ctx context.Context) error {
-		for _, b := range l.RunningBrokers() {
-			if err := holds(ctx, b); err != nil {
-				return fmt.Errorf("broker %d: %w", b.ID, err)
-			}
-		}
-		return nil
+		return each.Do(l.RunningBrokers(), func(b *Broker) error { return doing(fmt.Sprint("broker ", b.ID), holds(ctx, b)) })
 	}
 }
 
@@ -65,14 +65,14 @@ func describeAs(ctx context.Context, b *Broker, auth scram.Auth, topic string) (
 		return nil, err
 	}
 	defer cl.Close()
-	m, err := askMetadata(ctx, cl.SeedBrokers()[0], topic)
+	m, err := admin.Client(cl.SeedBrokers()[0].Request).Within(probeTimeout).Metadata(ctx, []string{topic})
 	if err != nil {
 		return nil, err
 	}
 	if len(m.Topics) != 1 {
 		return nil, fmt.Errorf("asked about one topic and heard of %d", len(m.Topics))
 	}
-	return kerr.ErrorForCode(m.Topics[0].ErrorCode), nil
+	return m.Topics[0].Err, nil
 }
 
 func (s *Seeds) loginHolds(ctx context.Context, b *Broker) error {
@@ -89,15 +89,8 @@ func (s *Seeds) loginHolds(ctx context.Context, b *Broker) error {
 func (s *Seeds) aclsHold(ctx context.Context, b *Broker) error {
 	open, err1 := describeAs(ctx, b, s.login(), openTopic)
 	secret, err2 := describeAs(ctx, b, s.login(), secretTopic)
-	switch err := errors.Join(err1, err2); {
-	case err != nil:
-		return err
-	case open != nil:
-		return fmt.Errorf("%s was not allowed: %w", openTopic, open)
-	case !errors.Is(secret, kerr.TopicAuthorizationFailed):
-		return fmt.Errorf("%s was not denied", secretTopic)
-	}
-	return nil
+	return cmp.Or(errors.Join(err1, err2), doing(openTopic+" was not allowed", open),
+		unless(errors.Is(secret, kerr.TopicAuthorizationFailed), "%s was not denied", secretTopic))
 }
 
 func (s *Seeds) tokenHolds(ctx context.Context, b *Broker) error {
@@ -119,33 +112,23 @@ func (s *Seeds) keystoreHolds(ctx context.Context, b *Broker) error {
 }
 
 func (s *Seeds) quotaHolds(ctx context.Context) error {
-	err := s.lab.WithAdmin(func(admin *kadm.Client) error {
-		if s.lab.usersNeedZooKeeper() {
-			return s.quotaIsInZooKeeper(ctx)
-		}
-		return quotaIsSet(ctx, admin)
-	})
-	if err != nil {
-		return err
+	isSet := s.lab.asAdmin(func(admin *kadm.Client) error { return quotaIsSet(ctx, admin) })
+	if s.lab.usersNeedZooKeeper() {
+		isSet = s.quotaIsInZooKeeper
 	}
-	return s.burstIsThrottled(ctx)
+	return inOrder(ctx, isSet, s.burstIsThrottled)
 }
 
 func quotaIsSet(ctx context.Context, admin *kadm.Client) error {
 	quotas, err := admin.DescribeClientQuotas(ctx, true, []kadm.DescribeClientQuotaComponent{
 		{Type: "user", MatchName: new(seedUser), MatchType: kmsg.QuotasMatchTypeExact},
 	})
-	if err != nil {
-		return err
-	}
 	for _, q := range quotas {
-		for _, v := range q.Values {
-			if v.Key == quotaKey && v.Value == quotaRate {
-				return nil
-			}
+		if slices.Contains(q.Values, kadm.ClientQuotaValue{Key: quotaKey, Value: quotaRate}) {
+			return err
 		}
 	}
-	return errNoQuota
+	return cmp.Or(err, errNoQuota)
 }
 
 func (s *Seeds) burstIsThrottled(ctx context.Context) error {

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-
-	"kraftbridge/testenv"
 )
 
 // HookCommand is the hidden command of migrator that runs [CallHook].
@@ -90,21 +88,13 @@ func (l *Lab) hook(ctx context.Context, r hookRequest, after func(context.Contex
 		return fmt.Errorf("the lab has no broker %q", r.Broker)
 	}
 	b := l.Brokers[i]
-	if err := b.Stop(ctx); err != nil {
+	configure := func(ctx context.Context) error { return l.Configure(ctx, b, r.Step) }
+	checkDirs := func(ctx context.Context) error {
+		_, err := l.Operate(ctx, "check-dirs", "--file", b.printed)
 		return err
 	}
-	if err := l.Configure(ctx, b, r.Step); err != nil {
-		return err
-	}
-	if r.Step == StepKRaft {
-		if _, err := l.Operate(ctx, "check-dirs", "--file", b.printed); err != nil {
-			return err
-		}
-	}
-	if err := testenv.StartServers(ctx, b.Server); err != nil || after == nil {
-		return err
-	}
-	return after(ctx, r.Step, b)
+	return inOrder(ctx, b.Stop, configure, when(r.Step == StepKRaft, checkDirs), func(ctx context.Context) error { return startBrokers(ctx, b) },
+		when(after != nil, func(ctx context.Context) error { return after(ctx, r.Step, b) }))
 }
 
 // CallHook has the lab that listens on socket take a broker to a step.
@@ -122,10 +112,7 @@ func CallHook(ctx context.Context, socket string, step Step, broker string) erro
 	if err := json.NewDecoder(conn).Decode(&failure); err != nil {
 		return fmt.Errorf("the lab did not answer: %w", err)
 	}
-	if failure != "" {
-		return errors.New(failure)
-	}
-	return nil
+	return unless(failure == "", "%s", failure)
 }
 
 // RollFlags are the flags by which "migrator roll" and "migrator gate" reach the lab.

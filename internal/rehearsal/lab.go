@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 	"kraftbridge/testenv/secure"
 	"kraftbridge/testenv/traffic"
 )
@@ -97,15 +98,7 @@ func Open(ctx context.Context, env *testenv.Env, opts Options) (_ *Lab, err erro
 			return nil, err
 		}
 	}
-	if opts.prepare != nil {
-		if err := opts.prepare(ctx, l); err != nil {
-			return nil, err
-		}
-	}
-	if err := startBrokers(ctx, l.Brokers...); err != nil {
-		return nil, err
-	}
-	return l, inOrder(ctx, l.AwaitHealthy, l.grantOperator)
+	return l, inOrder(ctx, when(opts.prepare != nil, with(opts.prepare, l)), l.startAllBrokers, l.AwaitHealthy, l.grantOperator)
 }
 
 // Connect is the cluster's zookeeper.connect.
@@ -137,17 +130,8 @@ func (l *Lab) AwaitTraffic(ctx context.Context) error {
 
 // Crashed describes each process that has died although nobody stopped it.
 func (l *Lab) Crashed() error {
-	var errs []error
-	for _, z := range l.ZooKeeper.Nodes {
-		errs = append(errs, z.Crashed())
-	}
-	for _, b := range l.Brokers {
-		errs = append(errs, b.Crashed())
-	}
-	for _, n := range l.Nodes {
-		errs = append(errs, n.Crashed())
-	}
-	if err := errors.Join(errs...); err != nil {
+	err := errors.Join(each.Try(l.ZooKeeper.Nodes, (*testenv.ZooKeeperNode).Crashed), each.Try(l.Brokers, (*Broker).Crashed), each.Try(l.Nodes, (*Node).Crashed))
+	if err != nil {
 		return testenv.Permanent(err)
 	}
 	return nil
@@ -161,6 +145,10 @@ func (l *Lab) Await(ctx context.Context, what string, check func() error) error 
 		}
 		return check()
 	})
+}
+
+func (l *Lab) awaiting(what string, check func() error) action {
+	return func(ctx context.Context) error { return l.Await(ctx, what, check) }
 }
 
 func (l *Lab) path(name string) string { return filepath.Join(l.Env.Dir, name) }

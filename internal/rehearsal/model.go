@@ -17,6 +17,7 @@ import (
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
+	"kraftbridge/testenv/each"
 	"kraftbridge/verify"
 	"kraftbridge/zkreader"
 	"kraftbridge/zktree"
@@ -148,7 +149,7 @@ func (l *Lab) plantModel(ctx context.Context) error {
 }
 
 // awaitModel waits until each broker, and each further view, shows all of the model.
-func (l *Lab) awaitModel(ctx context.Context, further ...string) error {
+func (l *Lab) awaitModel(ctx context.Context, further []string) error {
 	keys, err := props.Load(l.adminConfig())
 	if err != nil {
 		return err
@@ -156,34 +157,27 @@ func (l *Lab) awaitModel(ctx context.Context, further ...string) error {
 	for _, addr := range l.brokerAddrs() {
 		further = append(further, "broker://"+addr)
 	}
-	for _, view := range further {
+	return each.Do(further, func(view string) error {
 		spec, err := compare.Parse(view)
 		if err != nil {
 			return err
 		}
-		err = l.Await(ctx, view+" to show the dump's metadata", func() error {
+		return l.Await(ctx, view+" to show the dump's metadata", func() error {
 			side, err := compare.Read(ctx, spec, compare.Access{Props: keys, Log: zerolog.Nop()})
 			if err != nil {
 				return err
 			}
 			return l.opts.Model.heldBy(side)
 		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 func (r *run) modelLoaded(ctx context.Context) error {
-	if err := r.lab.awaitModel(ctx); err != nil {
-		return err
-	}
-	return r.lab.AwaitHealthy(ctx)
+	return inOrder(ctx, with(r.lab.awaitModel, nil), r.lab.AwaitHealthy)
 }
 
 // modelKept also reads the controllers' log, since brokers do not show a credential's salt and keys.
 func (r *run) modelKept(ctx context.Context) error {
-	kept := func(ctx context.Context) error { return r.lab.awaitModel(ctx, "controller://"+r.lab.Controllers()) }
+	kept := with(r.lab.awaitModel, []string{"controller://" + r.lab.Controllers()})
 	return r.try(ctx, 2*guaranteeTimeout, Guarantee{"the dump's metadata", "in the log and on every broker: " + r.plan.Model.String(), kept})
 }

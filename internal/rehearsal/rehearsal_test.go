@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/traffic"
 )
@@ -109,12 +109,10 @@ func TestDivergenceIsRememberedAfterItHeals(t *testing.T) {
 }
 
 func TestHealthy(t *testing.T) {
-	view := func(leader int32, isr ...int32) *kmsg.MetadataResponse {
-		return &kmsg.MetadataResponse{
-			Brokers: []kmsg.MetadataResponseBroker{{NodeID: 1}, {NodeID: 2}},
-			Topics: []kmsg.MetadataResponseTopic{{Topic: new("t"), Partitions: []kmsg.MetadataResponseTopicPartition{
-				{Leader: leader, Replicas: []int32{1, 2, 3}, ISR: isr},
-			}}},
+	view := func(leader int32, isr ...int32) *admin.Metadata {
+		return &admin.Metadata{
+			Addresses:  map[int32]string{1: "one:9092", 2: "two:9092"},
+			Partitions: []admin.Partition{{TopicPartition: admin.TopicPartition{Topic: "t"}, Leader: leader, Replicas: []int32{1, 2, 3}, ISR: isr}},
 		}
 	}
 	require.NoError(t, healthy(view(1, 1, 2), []int32{1, 2}), "broker 3 is down on purpose")

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"kraftbridge/testenv/each"
 )
 
 // guaranteeTimeout is how long a guarantee may take to hold on brokers that have been healthy for a while.
@@ -118,10 +120,7 @@ func (r *run) runPlan(ctx context.Context) error {
 }
 
 func (r *run) takeover(ctx context.Context) error {
-	if err := r.driver.through(ctx, r.driver.run("--until", "taken-over")); err != nil {
-		return err
-	}
-	return r.lab.Settle(ctx, PhaseDualWrite)
+	return inOrder(ctx, r.driver.through("--until", "taken-over"), with(r.lab.Settle, PhaseDualWrite))
 }
 
 func (r *run) change(ctx context.Context) (err error) {
@@ -145,59 +144,51 @@ func (r *run) killLeader(ctx context.Context) error {
 }
 
 // verify ends the rehearsal on a divergence, since the next transition would refuse.
-func (r *run) verify(phase string) func(context.Context) error {
+func (r *run) verify(phase string) action { return r.noDivergence("no divergence in "+phase, "") }
+
+func (r *run) noDivergence(name, when string) action {
 	return func(ctx context.Context) error {
 		err := r.lab.Verify(ctx)
-		r.check(checkOf("no divergence in "+phase, "the bridge's verifier and migrator verify agree", err))
+		r.check(checkOf(name, "the bridge's verifier and migrator verify agree"+when, err))
 		return err
 	}
 }
 
 func (r *run) handover(ctx context.Context) error {
-	var ids []int
-	var live []Condition
-	for _, b := range r.lab.Brokers {
-		ids, live = append(ids, b.ID), append(live, BrokerIn(b.ID, ModeKRaft))
-	}
-	before, err := r.lab.AwaitStatus(ctx, append(live, InPhase(PhaseDualWrite))...)
+	l := r.lab
+	before, err := l.AwaitStatus(ctx, l.allInKRaft, InPhase(PhaseDualWrite))
 	if err != nil {
 		return err
 	}
-	if err := r.driver.through(ctx, r.driver.run("--until", "handed-over", "--confirm", r.lab.ClusterID)); err != nil {
+	if err := inOrder(ctx, r.driver.through("--until", "handed-over", "--confirm", l.ClusterID), l.awaitAllStock, with(l.Settle, PhaseHandedOver)); err != nil {
 		return err
 	}
-	if err := r.lab.AwaitStock(ctx, r.lab.Nodes...); err != nil {
-		return err
-	}
-	if err := r.lab.Settle(ctx, PhaseHandedOver); err != nil {
-		return err
-	}
-	after, err := r.lab.AwaitStatus(ctx, append(live, HasLeader)...)
+	after, err := l.AwaitStatus(ctx, l.allInKRaft, HasLeader)
 	if err != nil {
 		return err
 	}
+	ids := each.Map(l.Brokers, func(b *Broker) int { return b.ID })
 	r.check(checkOf("no broker restarted by the handover", "same processes, incarnations and broker epochs",
-		errors.Join(r.lab.Crashed(), sameRegistrations(ids, before, after))))
+		errors.Join(l.Crashed(), sameRegistrations(ids, before, after))))
 	return nil
 }
 
 func (r *run) decommission(ctx context.Context) error {
-	if err := r.driver.through(ctx, r.driver.run("--confirm", r.lab.ClusterID)); err != nil {
-		return err
-	}
-	if err := errors.Join(r.driver.close(), r.lab.Settle(ctx, PhaseDecommissioned)); err != nil {
+	closeHook := func(context.Context) error { return r.driver.close() }
+	if err := inOrder(ctx, r.driver.through("--confirm", r.lab.ClusterID), closeHook, with(r.lab.Settle, PhaseDecommissioned)); err != nil {
 		return err
 	}
 	r.check(reportCheck(r.lab.path("report.json")))
 	return r.lab.ZooKeeper.Stop(ctx)
 }
 
+// restartController waits until the node is a stock controller again.
 func (r *run) restartController(ctx context.Context) error {
 	leader, err := r.lab.Leader(ctx)
 	if err != nil {
 		return err
 	}
-	return r.lab.RestartController(ctx, leader)
+	return r.lab.relaunch(ctx, leader, func(ctx context.Context) error { return r.lab.AwaitStock(ctx, leader) }, r.lab.AwaitTraffic)
 }
 
 func (r *run) upgrade(ctx context.Context) error {
@@ -207,10 +198,7 @@ func (r *run) upgrade(ctx context.Context) error {
 }
 
 func (r *run) restartBroker(ctx context.Context) error {
-	if err := r.lab.RestartBroker(ctx, r.lab.Brokers[0]); err != nil {
-		return err
-	}
-	return r.lab.CreateTopic(ctx, finalTopic)
+	return inOrder(ctx, with(r.lab.RestartBroker, r.lab.Brokers[0]), with(r.lab.CreateTopic, finalTopic))
 }
 
 // try gives each guarantee a time to hold in, and a line of the verdict.

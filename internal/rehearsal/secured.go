@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ import (
 	"kraftbridge/internal/kafka/transport"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
+	"kraftbridge/testenv/secure"
 	"kraftbridge/zktree"
 )
 
@@ -44,10 +47,7 @@ func (l *Lab) secure(ctx context.Context) (err error) {
 
 // migrator is the command line that runs the binary with those JVM options, and never with the user's own.
 func (l *Lab) migrator(jvmFlags []string, args ...string) []string {
-	var options []string
-	for _, flag := range jvmFlags {
-		options = append(options, `"`+flag+`"`)
-	}
+	options := each.Map(jvmFlags, func(flag string) string { return `"` + flag + `"` })
 	return append([]string{"env", "KAFKA_OPTS=" + strings.Join(options, " "), l.opts.Migrator}, args...)
 }
 
@@ -106,4 +106,18 @@ func (l *Lab) grantOperator(ctx context.Context) error {
 		return createACLs(ctx, admin, kadm.NewACLs().Allow("User:"+operatorUser).AllowHosts("*").
 			Operations(kadm.OpAlter, kadm.OpClusterAction).Clusters().ResourcePatternType(kadm.ACLPatternLiteral))
 	})
+}
+
+const (
+	keystoreLocationKey = "listener.name.tls.ssl.keystore.location"
+	keystorePasswordKey = "listener.name.tls.ssl.keystore.password"
+)
+
+// newKeystore has an issuer and a password of its own. All have the same names, as Kafka demands of a replacement.
+func newKeystore(dir string) (secure.Stores, error) {
+	authority, err := secure.NewAuthority(dir, "issuer")
+	if err := errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
+		return secure.Stores{}, err
+	}
+	return authority.Issue(secure.Request{Name: "broker"}, secure.PKCS12)
 }

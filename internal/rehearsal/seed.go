@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"kraftbridge/internal/kafka/effective"
+	"kraftbridge/testenv/each"
 	"kraftbridge/testenv/secure"
 )
 
@@ -44,27 +45,15 @@ func (l *Lab) Seed(ctx context.Context) (*Seeds, error) {
 		return nil, err
 	}
 	s := &Seeds{lab: l, password: rand.Text(), keystore: store, settings: map[int]*effective.Settings{}}
-	err = l.WithAdmin(func(admin *kadm.Client) error {
+	access := l.asAdmin(func(admin *kadm.Client) error {
 		return errors.Join(s.makeUser(ctx, admin), s.makeACLs(ctx, admin), s.setKeystore(ctx, admin, kadm.SetConfig))
 	})
-	if err == nil {
-		err = errors.Join(l.CreateTopic(ctx, openTopic), l.CreateTopic(ctx, secretTopic), s.makeAged(ctx))
-	}
-	if err == nil {
-		err = l.Await(ctx, "a delegation token", func() (err error) {
-			s.token, err = createToken(ctx, l.Brokers[0], s.login())
-			return err
-		})
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, g := range s.Guarantees() {
-		if err := l.Await(ctx, g.Name, func() error { return g.Holds(ctx) }); err != nil {
-			return nil, err
-		}
-	}
-	return s, nil
+	token := l.awaiting("a delegation token", func() (err error) {
+		s.token, err = createToken(ctx, l.Brokers[0], s.login())
+		return err
+	})
+	inForce := over(s.Guarantees(), func(g Guarantee) error { return l.Await(ctx, g.Name, func() error { return g.Holds(ctx) }) })
+	return s, inOrder(ctx, access, with(l.CreateTopic, openTopic), with(l.CreateTopic, secretTopic), s.makeAged, token, inForce)
 }
 
 func (s *Seeds) makeUser(ctx context.Context, admin *kadm.Client) error {
@@ -96,38 +85,27 @@ func (s *Seeds) makeACLs(ctx context.Context, admin *kadm.Client) error {
 }
 
 func createACLs(ctx context.Context, admin *kadm.Client, acls ...*kadm.ACLBuilder) error {
-	var errs []error
-	for _, acl := range acls {
+	return each.Try(acls, func(acl *kadm.ACLBuilder) error {
 		results, err := admin.CreateACLs(ctx, acl)
-		errs = append(errs, err)
-		for _, r := range results {
-			errs = append(errs, r.Err)
-		}
-	}
-	return doing("create ACLs", errs...)
+		return doing("create ACLs", err, each.Try(results, func(r kadm.CreateACLsResult) error { return r.Err }))
+	})
 }
 
 func setQuota(ctx context.Context, admin *kadm.Client, op kadm.AlterClientQuotaOp) error {
 	results, err := admin.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{
 		{Entity: kadm.ClientQuotaEntity{{Type: "user", Name: new(seedUser)}}, Ops: []kadm.AlterClientQuotaOp{op}},
 	})
-	errs := []error{err}
-	for _, r := range results {
-		errs = append(errs, r.Err)
-	}
-	return doing("set a quota", errs...)
+	return doing("set a quota", err, each.Try(results, func(r kadm.AlteredClientQuota) error { return r.Err }))
 }
 
 // setKeystore overrides the keystore in each broker's file. Only the dynamic config holds the new one's password.
 func (s *Seeds) setKeystore(ctx context.Context, admin *kadm.Client, op kadm.IncrementalOp) error {
-	var errs []error
-	for _, b := range s.lab.Brokers {
-		errs = append(errs, altered(admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{
+	return doing("set a dynamic keystore", each.Try(s.lab.Brokers, func(b *Broker) error {
+		return altered(admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{
 			{Op: op, Name: keystoreLocationKey, Value: &s.keystore.KeyStore},
 			{Op: op, Name: keystorePasswordKey, Value: &s.keystore.Password},
-		}, int32(b.ID))))
-	}
-	return doing("set a dynamic keystore", errs...)
+		}, int32(b.ID)))
+	}))
 }
 
 func createToken(ctx context.Context, b *Broker, owner scram.Auth) (kadm.DelegationToken, error) {

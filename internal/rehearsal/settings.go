@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/effective"
+	"kraftbridge/testenv/each"
 )
 
 const (
@@ -28,24 +31,13 @@ var promptRetention = map[string]string{"log.initial.task.delay.ms": "1000", "lo
 // makeAged sets dynamic defaults that a KRaft broker would drop as a whole, since four fetchers are over twice its
 // file's one, and writes records that depend on them.
 func (s *Seeds) makeAged(ctx context.Context) error {
-	for _, setting := range [][2]string{{retentionKey, "-1"}, {fetchersKey, "2"}, {fetchersKey, "4"}} {
-		if err := s.lab.SetDefault(ctx, setting[0], setting[1]); err != nil {
-			return err
-		}
-	}
-	cl, err := s.lab.Client()
-	if err != nil {
-		return err
-	}
-	defer cl.Close()
-	if _, err := kadm.NewClient(cl).CreateTopic(ctx, 1, initialBrokers, nil, agedTopic); err != nil {
-		return doing("create topic "+agedTopic, err)
-	}
+	settings := [][2]string{{retentionKey, "-1"}, {fetchersKey, "2"}, {fetchersKey, "4"}}
 	records := make([]*kgo.Record, agedRecords)
 	for i := range records {
 		records[i] = &kgo.Record{Topic: agedTopic, Value: []byte("aged"), Timestamp: time.Now().Add(-recordAge)}
 	}
-	return doing("write old records", cl.ProduceSync(ctx, records...).FirstErr())
+	return inOrder(ctx, over(settings, func(setting [2]string) error { return s.lab.SetDefault(ctx, setting[0], setting[1]) }),
+		s.lab.newTopic(agedTopic, 1), s.lab.write("write old records", records))
 }
 
 // agedHolds reads every replica's size too, since a follower deletes by its own settings and then says nothing.
@@ -71,30 +63,19 @@ func (s *Seeds) agedHolds(ctx context.Context) error {
 }
 
 func (s *Seeds) futureHolds(ctx context.Context) error {
-	cl, err := s.lab.Client()
-	if err != nil {
-		return err
-	}
-	defer cl.Close()
-	return produce(ctx, cl, &kgo.Record{Topic: secretTopic, Timestamp: time.Now().Add(24 * time.Hour)})
+	return s.lab.withClient(func(cl *kgo.Client) error {
+		return produce(ctx, cl, &kgo.Record{Topic: secretTopic, Timestamp: time.Now().Add(24 * time.Hour)})
+	})
 }
 
 // settingsHold compares a broker with itself under ZooKeeper, which [Lab.Seed] notes by calling this first.
 func (s *Seeds) settingsHold(ctx context.Context, b *Broker) error {
-	cl, err := newClient([]string{b.Addr}, s.lab.opts.ClientOptions...)
-	if err != nil {
-		return err
-	}
-	defer cl.Close()
-	now, err := effective.Read(ctx, cl.SeedBrokers()[0].Request, int32(b.ID), []string{agedTopic})
-	if err != nil {
-		return err
-	}
-	if s.settings[b.ID] == nil {
-		s.settings[b.ID] = now
-	}
-	for _, difference := range effective.Compare(s.settings[b.ID], now, effective.Dynamic{}) {
-		err = errors.Join(err, errors.New(difference.String()))
-	}
-	return err
+	return s.lab.withBroker(b, func(ask admin.Client) error {
+		now, err := effective.Read(ctx, ask, int32(b.ID), []string{agedTopic})
+		if err != nil {
+			return err
+		}
+		s.settings[b.ID] = cmp.Or(s.settings[b.ID], now)
+		return each.Try(effective.Compare(s.settings[b.ID], now, effective.Dynamic{}), func(d effective.Difference) error { return errors.New(d.String()) })
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 // Phases and broker modes, as "migrator status" names them.
@@ -85,14 +86,22 @@ func (l *Lab) AwaitStatus(ctx context.Context, conditions ...Condition) (s Statu
 		if s, err = l.Status(ctx); err != nil {
 			return err
 		}
-		for _, condition := range conditions {
-			if err := condition(s); err != nil {
-				return fmt.Errorf("%w (status awaits: %s)", err, strings.Join(s.Waiting, "; "))
-			}
-		}
-		return nil
+		err = each.Do(conditions, func(condition Condition) error { return condition(s) })
+		return unless(err == nil, "%w (status awaits: %s)", err, strings.Join(s.Waiting, "; "))
 	})
 	return s, err
+}
+
+// until is [Lab.AwaitStatus] as an action.
+func (l *Lab) until(conditions ...Condition) action {
+	return func(ctx context.Context) error {
+		_, err := l.AwaitStatus(ctx, conditions...)
+		return err
+	}
+}
+
+func (l *Lab) allInKRaft(s Status) error {
+	return each.Do(l.Brokers, func(b *Broker) error { return BrokerIn(b.ID, ModeKRaft)(s) })
 }
 
 // InPhase holds in one phase.

@@ -24,17 +24,14 @@ func (l *Lab) UpgradeFeatures(ctx context.Context) (level string, err error) {
 		flag = "--metadata"
 	}
 	// After an election Kafka refuses until each voter has told the new leader what it supports.
-	err = l.Await(ctx, "every stock controller to report to its leader", func() error {
+	upgrade := l.awaiting("every stock controller to report to its leader", func() error {
 		_, err := l.Tool(ctx, "features", "upgrade", flag, target)
 		if err != nil && !strings.Contains(err.Error(), "all of the voters") {
 			return testenv.Permanent(err)
 		}
 		return err
 	})
-	if err != nil {
-		return "", err
-	}
-	err = l.Await(ctx, "metadata.version "+target, func() error {
+	reported := l.awaiting("metadata.version "+target, func() error {
 		out, err := l.Tool(ctx, "features", "describe")
 		if err != nil {
 			return err
@@ -46,6 +43,7 @@ func (l *Lab) UpgradeFeatures(ctx context.Context) (level string, err error) {
 		level = m[1]
 		return nil
 	})
+	err = inOrder(ctx, upgrade, reported)
 	return level, err
 }
 

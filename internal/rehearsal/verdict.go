@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/testenv/each"
 	"kraftbridge/testenv/traffic"
 )
 
@@ -53,15 +55,11 @@ func trafficChecks(report traffic.Report) []Check {
 }
 
 func strayCheck(strays []string, ofDeleted, brokers int) Check {
-	var err error
-	if len(strays) > 0 {
-		err = errors.New(strings.Join(strays, ", "))
-	}
 	detail := fmt.Sprintf("%d brokers scanned", brokers)
 	if ofDeleted > 0 {
 		detail += fmt.Sprintf("; Kafka set aside %d replicas of topics that were deleted on purpose", ofDeleted)
 	}
-	return checkOf("no stray log directory", detail, err)
+	return checkOf("no stray log directory", detail, unless(len(strays) == 0, "%s", strings.Join(strays, ", ")))
 }
 
 // reportCheck reads what "migrator run" left, as an operator's script would.
@@ -79,19 +77,11 @@ func reportCheck(path string) Check {
 		err = json.Unmarshal(data, &report)
 	}
 	before, after := report.Before["inter.broker.protocol.version"], report.After["metadata.version"]
-	switch {
-	case err != nil:
-	case report.Outcome != "finished":
-		err = fmt.Errorf("its outcome is %q", report.Outcome)
-	case before == "" || after == "":
-		err = errors.New("it lacks the feature levels")
-	case report.FinalDiff == nil || len(report.FinalDiff.Differences) > 0:
-		err = errors.New("it does not end on a comparison without differences")
-	}
+	err = cmp.Or(err, unless(report.Outcome == "finished", "its outcome is %q", report.Outcome),
+		unless(before != "" && after != "", "it lacks the feature levels"),
+		unless(report.FinalDiff != nil && len(report.FinalDiff.Differences) == 0, "it does not end on a comparison without differences"))
 	for _, check := range report.Checks {
-		if check.Result != "passed" {
-			err = errors.Join(err, fmt.Errorf("%s: %s", check.Result, check.Summary))
-		}
+		err = errors.Join(err, unless(check.Result == "passed", "%s: %s", check.Result, check.Summary))
 	}
 	return checkOf("run's report", fmt.Sprintf("%d actions, %d checks passed, protocol %s to metadata.version %s",
 		len(report.Actions), len(report.Checks), before, after), err)
@@ -105,16 +95,10 @@ func sameRegistrations(ids []int, before, after Status) error {
 		}
 		return BrokerStatus{}
 	}
-	var errs []error
-	for _, id := range ids {
-		switch was, is := find(before, id), find(after, id); {
-		case was.Incarnation == "" || is.Incarnation == "":
-			errs = append(errs, fmt.Errorf("status shows no registration of broker %d", id))
-		case was.Incarnation != is.Incarnation || was.Epoch != is.Epoch:
-			errs = append(errs, fmt.Errorf("broker %d registered again: broker epoch %d, then %d", id, was.Epoch, is.Epoch))
-		case is.Fenced:
-			errs = append(errs, fmt.Errorf("broker %d is fenced", id))
-		}
-	}
-	return errors.Join(errs...)
+	return each.Try(ids, func(id int) error {
+		was, is := find(before, id), find(after, id)
+		return cmp.Or(unless(was.Incarnation != "" && is.Incarnation != "", "status shows no registration of broker %d", id),
+			unless(was.Incarnation == is.Incarnation && was.Epoch == is.Epoch, "broker %d registered again: broker epoch %d, then %d", id, was.Epoch, is.Epoch),
+			unless(!is.Fenced, "broker %d is fenced", id))
+	})
 }
