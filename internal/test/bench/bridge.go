@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,7 +15,7 @@ import (
 )
 
 func (r *run) bridgeStages() []stage {
-	only := func(extra Extra, do func(context.Context) error) []stage {
+	only := func(extra Extra, do func()) []stage {
 		if !slices.Contains(r.Extras, extra) {
 			return nil
 		}
@@ -30,46 +29,43 @@ func (r *run) bridgeStages() []stage {
 		only(Handover, r.measureHandover), only(Stock, r.measureStockStart))
 }
 
-// command times one run of migrator.
-func (r *run) command(ctx context.Context, args ...string) (time.Duration, error) {
+// command runs migrator, and returns how many seconds that took.
+func (r *run) command(args ...string) float64 {
 	start := time.Now()
-	_, err := r.env.Run(ctx, "migrator "+args[0], append([]string{r.Migrator}, args...)...)
-	return time.Since(start), err
-}
-
-func (r *run) transition(ctx context.Context, args ...string) (time.Duration, error) {
-	return r.command(ctx, append(args, "--bootstrap-controller", strings.Join(r.addresses(), ","), "--wait", "1m")...)
-}
-
-func (r *run) plan(ctx context.Context, measure Measure, zooKeeper string) error {
-	took, err := r.command(ctx, "plan", "--zookeeper", zooKeeper)
-	r.record(measure, took.Seconds())
-	return err
-}
-
-func (r *run) measurePlan(ctx context.Context) error {
-	return r.plan(ctx, planTime, r.zooKeeper.server.Addr)
-}
-
-func (r *run) serve(n *testenv.Server) error {
-	n.Properties["bridge.metadata.version"] = "3.9"
-	n.Properties["bridge.trial.timeout.ms"] = "0" // the trial precedes the gap
-	file, err := n.WriteConfig()
-	if err == nil {
-		n.Process, err = r.env.Start(fmt.Sprint("node-", n.ID), r.Migrator, "serve", "--config", file)
+	if r.ok() {
+		_, err := r.env.Run(r.ctx, "migrator "+args[0], append([]string{r.Migrator}, args...)...)
+		r.ok(err)
 	}
-	return err
+	return time.Since(start).Seconds()
+}
+
+func (r *run) transition(args ...string) float64 {
+	return r.command(append(args, "--bootstrap-controller", strings.Join(r.addresses(), ","), "--wait", "1m")...)
+}
+
+func (r *run) measurePlan() {
+	r.record(planTime, r.command("plan", "--zookeeper", r.zooKeeper.server.Addr))
+}
+
+// serve starts the nodes that are down.
+func (r *run) serve() {
+	for _, n := range slices.DeleteFunc(slices.Clone(r.nodes), (*testenv.Server).Running) {
+		n.Properties["bridge.metadata.version"] = "3.9"
+		n.Properties["bridge.trial.timeout.ms"] = "0" // the trial precedes the gap
+		if file, err := n.WriteConfig(); r.ok(err) {
+			n.Process, err = r.env.Start(fmt.Sprint("node-", n.ID), r.Migrator, "serve", "--config", file)
+			r.ok(err)
+		}
+	}
 }
 
 // awaitStatus waits until the leader's status is as wanted.
-func (r *run) awaitStatus(ctx context.Context, what string, wanted func(*api.Status) bool) (status *api.Status, err error) {
+func (r *run) awaitStatus(what string, wanted func(*api.Status) bool) (status *api.Status) {
 	dialer, err := transport.CommandDialer(nil)
-	if err != nil {
-		return nil, err
-	}
-	err = r.await(ctx, what, func() error {
+	r.ok(err)
+	r.await(what, func() error {
 		for _, n := range r.running() {
-			response, err := apiclient.Call(ctx, dialer, n.Addr, api.Request{Op: api.OpStatus})
+			response, err := apiclient.Call(r.ctx, dialer, n.Addr, api.Request{Op: api.OpStatus})
 			if status = response.Status; err != nil || status.NodeID != status.LeaderID {
 				continue
 			}
@@ -80,47 +76,31 @@ func (r *run) awaitStatus(ctx context.Context, what string, wanted func(*api.Sta
 		}
 		return errors.New("no leader answers")
 	})
-	return status, err
+	return status
 }
 
 // measureCopy includes the processes' start and their election.
-func (r *run) measureCopy(ctx context.Context) error {
+func (r *run) measureCopy() {
 	start := time.Now()
-	for _, n := range r.nodes {
-		if err := r.serve(n); err != nil {
-			return err
-		}
-	}
-	_, err := r.awaitStatus(ctx, "the first copy", func(s *api.Status) bool { return s.Phase == phases.Mirror })
+	r.serve()
+	r.awaitStatus("the first copy", func(s *api.Status) bool { return s.Phase == phases.Mirror })
 	r.record(copyTime, time.Since(start).Seconds())
-	return err
 }
 
-func (r *run) bridgeTakeover(ctx context.Context) error {
-	churned := r.startChurn(ctx)
-	r.startBrokers(ctx, true)
-	if err := r.awaitBrokers(ctx, "the registrations", r.brokers, func(b *broker) bool { return b.active }); err != nil {
-		return err
-	}
-	took, err := r.transition(ctx, "takeover")
-	if err != nil {
-		return err
-	}
-	r.record(takeoverCommand, took.Seconds())
-	return r.measureTakeover(ctx, churned)
+func (r *run) bridgeTakeover() {
+	r.measureTakeover(func() {
+		r.awaitBrokers("the registrations", func(b *broker) bool { return b.active })
+		r.record(takeoverCommand, r.transition("takeover"))
+	})
 }
 
 // checkBridge fails a run whose figures came at the price of an invariant.
-func (r *run) checkBridge(ctx context.Context) error {
-	if early := r.measures[shutdownTold] - r.measures[shutdownGranted]; early > 0 {
-		return fmt.Errorf("the shutdown was granted %.3f s before the new leaders were told", early)
+func (r *run) checkBridge() {
+	early := r.measures[shutdownTold] - r.measures[shutdownGranted]
+	r.require(early <= 0, "the shutdown was granted %.3f s before the new leaders were told", early)
+	status := r.awaitStatus("a comparison", func(s *api.Status) bool { return s.Verifier.Compared && s.Lag == 0 })
+	if r.ok() && status.Verifier.Divergent > 0 {
+		r.ok(fmt.Errorf("the stores have diverged: %s", status.Verifier.Differences[0]))
 	}
-	status, err := r.awaitStatus(ctx, "a comparison", func(s *api.Status) bool { return s.Verifier.Compared && s.Lag == 0 })
-	if err != nil {
-		return err
-	}
-	if status.Verifier.Divergent > 0 {
-		return fmt.Errorf("the stores have diverged: %s", status.Verifier.Differences[0])
-	}
-	return r.countUpsets(ctx)
+	r.countUpsets()
 }

@@ -57,11 +57,12 @@ type standing struct {
 	fencings           int
 }
 
-func newBroker(id int32, shape Shape, fail context.CancelCauseFunc) (*broker, error) {
+func newBroker(ctx context.Context, id int32, shape Shape, fail context.CancelCauseFunc) (*broker, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
+	context.AfterFunc(ctx, func() { listener.Close() })
 	b := &broker{id: id, listener: listener, fail: fail, leave: make(chan struct{}), view: newView(id, shape)}
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -119,17 +120,13 @@ func (b *broker) answer(frame []byte) ([]byte, error) {
 }
 
 // inspect calls look while nothing changes.
-func (b *broker) inspect(look func() error) error {
+func inspect[T any](b *broker, look func(*broker) T) T {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return look()
+	return look(b)
 }
 
-func (b *broker) stands() standing {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.standing
-}
+func (b *broker) stands() standing { return inspect(b, func(b *broker) standing { return b.standing }) }
 
 // live is one incarnation. It tries each controller in turn, until ctx ends or its shutdown is granted.
 func (b *broker) live(ctx context.Context, controllers []string, zooKeeperMode bool) {

@@ -1,12 +1,12 @@
 package bench
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,177 +44,130 @@ const (
 )
 
 // measureLatency runs plan through the same relay with and without a delay.
-func (r *run) measureLatency(ctx context.Context) error {
-	through := func(measure Measure, delay time.Duration) error {
-		relay, err := startRelay(r.zooKeeper.server.Addr, delay)
-		if err != nil {
-			return err
+func (r *run) measureLatency() {
+	through := func(measure Measure, delay time.Duration) {
+		if relay, err := startRelay(r.zooKeeper.server.Addr, delay); r.ok(err) {
+			defer relay.Close()
+			r.record(measure, r.command("plan", "--zookeeper", relay.Addr().String()))
 		}
-		defer relay.Close()
-		return r.plan(ctx, measure, relay.Addr().String())
 	}
-	return errors.Join(through(planNear, 0), through(planFar, addedLatency))
+	through(planNear, 0)
+	through(planFar, addedLatency)
 }
 
 // measureVerifier adds the leader's CPU time at rest to that of one full comparison, which a dry run asks for.
-func (r *run) measureVerifier(ctx context.Context) error {
-	leader, err := r.leader(ctx)
-	if err != nil {
-		return err
-	}
-	idle, err := cpuDuring([]*testenv.Server{leader}, func() error { return wait.For(ctx, idleWindow) })
-	if err != nil {
-		return err
-	}
-	reread, err := cpuDuring([]*testenv.Server{leader}, func() error {
-		_, err := r.transition(ctx, "rollback", "--dry-run")
-		return err
-	})
+func (r *run) measureVerifier() {
+	leader := r.leader()
+	idle := r.cpuDuring(func() { r.ok(wait.For(r.ctx, idleWindow)) }, leader)
+	reread := r.cpuDuring(func() { r.transition("rollback", "--dry-run") }, leader)
 	percent := 100 * idle.Seconds() / idleWindow.Seconds()
 	r.record(idleCPU, percent)
 	r.record(rereadCPU, reread.Seconds())
 	r.record(verifierCPU, percent+100*reread.Seconds()/rereadInterval.Seconds())
-	return err
 }
 
 // measureEndurance takes followers out of ISRs and back in, all over the cluster.
-func (r *run) measureEndurance(ctx context.Context) error {
-	client, err := r.dialLeader(ctx)
-	if err := errors.Join(err, r.noteFootprint(diskBefore, memoryBefore)); err != nil {
-		return err
+func (r *run) measureEndurance() {
+	client, err := dial(r.leader().Addr)
+	if !r.ok(err) {
+		return
 	}
 	defer client.Close()
+	r.noteFootprint(diskBefore, memoryBefore)
 	var requests [][]isrChange
 	for leader := range brokerCount {
 		var changes []isrChange
 		for p := leader; p < r.Shape.partitions(); p += brokerCount {
-			if changes = append(changes, r.currentState(p)); len(changes) == changesPerRequest || p+brokerCount >= r.Shape.partitions() {
-				requests, changes = append(requests, changes), nil
-			}
+			changes = append(changes, r.currentState(p))
 		}
+		requests = slices.AppendSeq(requests, slices.Chunk(changes, changesPerRequest))
 	}
 	start, made := time.Now(), 0
-	for i := 0; made < r.Changes; i++ {
+	for i := 0; made < r.Changes && r.ok(); i++ {
 		changes := requests[i%len(requests)]
-		if err := errors.Join(r.toggle(ctx, client, changes), r.toggle(ctx, client, changes)); err != nil {
-			return fmt.Errorf("after %d changes: %w", made, err)
-		}
+		err := errors.Join(r.toggle(client, changes), r.toggle(client, changes))
+		r.require(err == nil, "after %d changes: %w", made, err)
 		before := made
 		if made += 2 * len(changes); before < r.Changes/2 && made >= r.Changes/2 {
-			if err := r.noteFootprint(diskHalfway, memoryHalfway); err != nil {
-				return err
-			}
+			r.noteFootprint(diskHalfway, memoryHalfway)
 		}
 	}
 	r.record(changesMade, float64(made))
 	r.record(changesTime, time.Since(start).Seconds())
-	if _, _, err := r.awaitAgreement(ctx, r.brokers); err != nil {
-		return err
-	}
-	return r.noteFootprint(diskAfter, memoryAfter)
+	r.awaitAgreement(r.brokers)
+	r.noteFootprint(diskAfter, memoryAfter)
 }
 
 // noteFootprint records the largest directory, less the takeover's dump, and the largest resident memory.
-func (r *run) noteFootprint(disk, memory Measure) error {
-	var mostDisk, mostMemory float64
+func (r *run) noteFootprint(disk, memory Measure) {
+	var most int64
 	for _, n := range r.running() {
 		entries, err := os.ReadDir(n.Dir)
-		if err != nil {
-			return err
-		}
+		r.ok(err)
 		var size int64
 		for _, entry := range entries {
-			if info, err := entry.Info(); err == nil && !strings.HasSuffix(entry.Name(), ".dump") {
+			if info, err := entry.Info(); !errors.Is(err, fs.ErrNotExist) && r.ok(err) && !strings.HasSuffix(entry.Name(), ".dump") {
 				size += info.Size()
-			} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
 			}
 		}
-		resident, err := memoryMiB(n.Pid(), "VmRSS")
-		if err != nil {
-			return err
+		most = max(most, size)
+	}
+	r.record(disk, float64(most)/mebibyte)
+	r.record(memory, r.mostMemory("VmRSS"))
+}
+
+// measureHandover counts from ZooKeeper's mark, which precedes the seal, until the last node has written meta.properties.
+func (r *run) measureHandover() {
+	if r.readyForHandover(); !r.ok() {
+		return
+	}
+	marked := make(chan time.Time, 1)
+	go func() { marked <- r.lastUnmarked() }()
+	r.transition("handover", "--confirm", clusterID)
+	var last time.Time
+	for _, n := range r.nodes {
+		err := n.Wait(r.ctx)
+		r.require(err == nil, "%s: %w", n.Name, err)
+		if info, err := os.Stat(filepath.Join(n.Dir, "meta.properties")); r.ok(err) {
+			last = later(last, info.ModTime())
 		}
-		mostDisk, mostMemory = max(mostDisk, float64(size)/mebibyte), max(mostMemory, resident)
 	}
-	r.record(disk, mostDisk)
-	r.record(memory, mostMemory)
-	return nil
+	r.record(handoverShare, last.Sub(<-marked).Seconds())
 }
 
-func (r *run) measureHandover(ctx context.Context) error {
-	if err := r.readyForHandover(ctx); err != nil {
-		return err
-	}
-	unmarked := make(chan time.Time, 1)
-	go func() { unmarked <- r.lastUnmarked(ctx) }()
-	if _, err := r.transition(ctx, "handover", "--confirm", clusterID); err != nil {
-		return err
-	}
-	return r.recordHandover(ctx, <-unmarked)
-}
-
-func (r *run) measureStockStart(ctx context.Context) error {
-	stock, err := testenv.Resolve(ctx, stockRelease, r.Progress)
-	if err != nil {
-		return err
+func (r *run) measureStockStart() {
+	stock, err := testenv.Resolve(r.ctx, stockRelease, r.Progress)
+	if !r.ok(err) {
+		return
 	}
 	start := time.Now()
 	for _, n := range r.nodes {
-		argv := append(r.env.KafkaCommand(stock, r.jvmFlags("5g")...), filepath.Join(n.Dir, "kraftbridge-stock.properties"))
-		if n.Process, err = r.env.Start(fmt.Sprint("stock-", n.ID), argv...); err != nil {
-			return err
-		}
+		argv := append(r.env.KafkaCommand(stock, r.jvmFlags()...), filepath.Join(n.Dir, "kraftbridge-stock.properties"))
+		n.Process, err = r.env.Start(fmt.Sprint("stock-", n.ID), argv...)
+		r.ok(err)
 	}
-	if _, err := r.leader(ctx); err != nil {
-		return err
-	}
+	r.leader()
 	r.record(stockStart, time.Since(start).Seconds())
-	return nil
 }
 
 // readyForHandover brings back the killed node, and every broker in KRaft mode.
-func (r *run) readyForHandover(ctx context.Context) error {
-	for _, n := range r.nodes {
-		if !n.Running() {
-			if err := r.serve(n); err != nil {
-				return err
-			}
-		}
-	}
+func (r *run) readyForHandover() {
+	r.serve()
 	r.stopBrokers()
 	for _, b := range r.brokers {
 		b.deaf.Store(true)
-		if err := r.zooKeeper.Multi(ctx, zktree.Op{Kind: zktree.OpDelete, Path: znode.BrokerPath(b.id), Version: zktree.AnyVersion}); err != nil {
-			return err
-		}
+		r.ok(r.zooKeeper.Multi(r.ctx, zktree.Op{Kind: zktree.OpDelete, Path: znode.BrokerPath(b.id), Version: zktree.AnyVersion}))
 	}
-	r.startBrokers(ctx, false)
-	_, err := r.awaitStatus(ctx, "brokers in KRaft mode", func(s *api.Status) bool { return len(s.Waiting) == 0 && s.Lag == 0 })
-	return errors.Join(err, r.awaitQuiet(ctx))
-}
-
-// recordHandover counts from ZooKeeper's mark, which precedes the seal, until the last node has written meta.properties.
-func (r *run) recordHandover(ctx context.Context, marked time.Time) error {
-	var last time.Time
-	for _, n := range r.nodes {
-		if err := n.Wait(ctx); err != nil {
-			return fmt.Errorf("%s: %w", n.Name, err)
-		}
-		info, err := os.Stat(filepath.Join(n.Dir, "meta.properties"))
-		if err != nil {
-			return err
-		}
-		last = later(last, info.ModTime())
-	}
-	r.record(handoverShare, last.Sub(marked).Seconds())
-	return nil
+	r.startBrokers(false)
+	r.awaitStatus("brokers in KRaft mode", func(s *api.Status) bool { return len(s.Waiting) == 0 && s.Lag == 0 })
+	r.awaitQuiet()
 }
 
 // lastUnmarked returns the last time at which ZooKeeper was seen without the handover's mark.
-func (r *run) lastUnmarked(ctx context.Context) (last time.Time) {
+func (r *run) lastUnmarked() (last time.Time) {
 	for ; ; time.Sleep(markPoll) {
 		asked := time.Now()
-		marker, _, err := znode.ReadMarker(ctx, r.zooKeeper)
+		marker, _, err := znode.ReadMarker(r.ctx, r.zooKeeper)
 		if err != nil {
 			r.fail(err)
 		}

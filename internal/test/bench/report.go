@@ -11,50 +11,13 @@ import (
 	"strings"
 
 	"kraftbridge/internal/base/text"
+	"kraftbridge/testenv/each"
 )
 
 const (
 	tablesBegin = "<!-- Tables from here are written by make bench. -->\n"
 	tablesEnd   = "<!-- End of the tables. -->\n"
 )
-
-// row is a measure and its heading.
-type row struct {
-	measure Measure
-	name    string
-}
-
-var rows = []row{
-	{takeoverGap, "Takeover gap"},
-	{failoverGap, "Gap after the leader is killed"},
-	{failoverFromClaim, "... from the new leader's claim"},
-	{shutdownDone, "Controlled shutdown"},
-	{shutdownTold, "... new leaders told after"},
-	{shutdownGranted, "... granted after"},
-	{bareWrites, "... its bare ZooKeeper writes"},
-	{copyTime, "Copy into the log"},
-	{smallChange, "One small change"},
-	{peakMemory, "Peak memory of a node"},
-	{fencings, "Brokers fenced unasked"},
-	{elections, "Elections unasked"},
-	{planTime, "`plan`"},
-	{planNear, "... through a relay"},
-	{planFar, "... that adds 5 ms"},
-	{takeoverCommand, "`takeover`, with its checks and dump"},
-	{verifierCPU, "The verifier at rest, of one core"},
-	{idleCPU, "... the idle leader"},
-	{rereadCPU, "... CPU time of a full reread"},
-	{handoverShare, "The bridge's share of the handover"},
-	{stockStart, "... stock's own start"},
-	{changesMade, "Endurance: changes"},
-	{changesTime, "... took"},
-	{diskBefore, "... disk before"},
-	{diskHalfway, "... disk half way"},
-	{diskAfter, "... disk after"},
-	{memoryBefore, "... memory before"},
-	{memoryHalfway, "... memory half way"},
-	{memoryAfter, "... memory after"},
-}
 
 func (m Measure) unit() string {
 	units := map[string]string{"s": " s", "ms": " ms", "mib": " MiB", "percent": "%"}
@@ -123,11 +86,7 @@ func markdownTable(lines [][]string) string {
 
 // Verdicts judges the targets, in Markdown. They are for developers, so the page leaves them out.
 func (r *Results) Verdicts() string {
-	judged := [][]string{{"Target", "The bridge's median", "At most", "Verdict"}}
-	for _, t := range targets {
-		judged = append(judged, r.judge(t))
-	}
-	return markdownTable(judged)
+	return markdownTable(append([][]string{{"Target", "The bridge's median", "At most", "Verdict"}}, each.Map(targets, r.judge)...))
 }
 
 // Figures gives every measure, in Markdown.
@@ -138,10 +97,7 @@ func (r *Results) Figures() string {
 		figures[0] = append(figures[0], fmt.Sprintf("%s, %s, %s", c.side.title(), c.shape, text.Counted(c.runs, "run")))
 	}
 	for _, row := range rows {
-		var cells []string
-		for _, c := range columns {
-			cells = append(cells, r.cell(c, row.measure))
-		}
+		cells := each.Map(columns, func(c column) string { return r.cell(c, row.measure) })
 		if strings.Join(cells, "") != "" {
 			figures = append(figures, append([]string{row.name}, cells...))
 		}

@@ -23,37 +23,51 @@ const (
 // Measure names a figure, and ends in its unit.
 type Measure string
 
+// row is a measure and its heading.
+type row struct {
+	measure Measure
+	name    string
+}
+
+// rows has the measures in the order of their declaration, which is that of the report.
+var rows []row
+
+func declare(measure Measure, name string) Measure {
+	rows = append(rows, row{measure, name})
+	return measure
+}
+
 // What a run measures. docs/design/performance.md defines each.
-const (
-	bareWrites        Measure = "bare_writes_s"
-	planTime          Measure = "plan_s"
-	planNear          Measure = "plan_through_relay_s"
-	planFar           Measure = "plan_with_latency_s"
-	copyTime          Measure = "copy_s"
-	takeoverCommand   Measure = "takeover_command_s"
-	takeoverGap       Measure = "takeover_gap_s"
-	smallChange       Measure = "small_change_ms"
-	failoverGap       Measure = "failover_gap_s"
-	failoverFromClaim Measure = "failover_from_claim_s"
-	shutdownDone      Measure = "shutdown_s"
-	shutdownTold      Measure = "shutdown_told_s"
-	shutdownGranted   Measure = "shutdown_granted_s"
-	peakMemory        Measure = "peak_memory_mib"
-	idleCPU           Measure = "idle_cpu_percent"
-	rereadCPU         Measure = "reread_cpu_s"
-	verifierCPU       Measure = "verifier_cpu_percent"
-	handoverShare     Measure = "handover_s"
-	stockStart        Measure = "stock_start_s"
-	changesMade       Measure = "changes"
-	changesTime       Measure = "changes_s"
-	diskBefore        Measure = "disk_before_mib"
-	diskHalfway       Measure = "disk_halfway_mib"
-	diskAfter         Measure = "disk_after_mib"
-	memoryBefore      Measure = "memory_before_mib"
-	memoryHalfway     Measure = "memory_halfway_mib"
-	memoryAfter       Measure = "memory_after_mib"
-	fencings          Measure = "fencings"
-	elections         Measure = "elections"
+var (
+	takeoverGap       = declare("takeover_gap_s", "Takeover gap")
+	failoverGap       = declare("failover_gap_s", "Gap after the leader is killed")
+	failoverFromClaim = declare("failover_from_claim_s", "... from the new leader's claim")
+	shutdownDone      = declare("shutdown_s", "Controlled shutdown")
+	shutdownTold      = declare("shutdown_told_s", "... new leaders told after")
+	shutdownGranted   = declare("shutdown_granted_s", "... granted after")
+	bareWrites        = declare("bare_writes_s", "... its bare ZooKeeper writes")
+	copyTime          = declare("copy_s", "Copy into the log")
+	smallChange       = declare("small_change_ms", "One small change")
+	peakMemory        = declare("peak_memory_mib", "Peak memory of a node")
+	fencings          = declare("fencings", "Brokers fenced unasked")
+	elections         = declare("elections", "Elections unasked")
+	planTime          = declare("plan_s", "`plan`")
+	planNear          = declare("plan_through_relay_s", "... through a relay")
+	planFar           = declare("plan_with_latency_s", "... that adds 5 ms")
+	takeoverCommand   = declare("takeover_command_s", "`takeover`, with its checks and dump")
+	verifierCPU       = declare("verifier_cpu_percent", "The verifier at rest, of one core")
+	idleCPU           = declare("idle_cpu_percent", "... the idle leader")
+	rereadCPU         = declare("reread_cpu_s", "... CPU time of a full reread")
+	handoverShare     = declare("handover_s", "The bridge's share of the handover")
+	stockStart        = declare("stock_start_s", "... stock's own start")
+	changesMade       = declare("changes", "Endurance: changes")
+	changesTime       = declare("changes_s", "... took")
+	diskBefore        = declare("disk_before_mib", "... disk before")
+	diskHalfway       = declare("disk_halfway_mib", "... disk half way")
+	diskAfter         = declare("disk_after_mib", "... disk after")
+	memoryBefore      = declare("memory_before_mib", "... memory before")
+	memoryHalfway     = declare("memory_halfway_mib", "... memory half way")
+	memoryAfter       = declare("memory_after_mib", "... memory after")
 )
 
 // Result is one run.

@@ -8,6 +8,7 @@ import (
 	"math"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -16,6 +17,7 @@ import (
 	"kraftbridge/internal/test/realtest"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 const (
@@ -41,24 +43,26 @@ type Options struct {
 	Progress io.Writer
 }
 
-// run is the state of one run.
+// run is the state of one run. Its first failure ends ctx, and with it every later wait and request, and nothing is
+// recorded after it. So a stage need look for one only before it relies on a result.
 type run struct {
 	Options
+	ctx       context.Context
 	env       *testenv.Env
-	kafka     *testenv.Release
 	zooKeeper store
 	nodes     []*testenv.Server
 	brokers   []*broker
 	// stopBrokers ends the brokers' present incarnations.
 	stopBrokers context.CancelFunc
-	fail        context.CancelCauseFunc
+	fail        context.CancelCauseFunc // for other goroutines than the stages'
+	err         error                   // the first that a stage met
 	measures    map[Measure]float64
 }
 
 // A stage is one part of a run. Each starts with the nodes at rest.
 type stage struct {
 	name string
-	do   func(context.Context) error
+	do   func()
 }
 
 // Run measures one side on a fresh cluster. After an error the Result has what was measured until then.
@@ -71,33 +75,56 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	defer env.Close()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	r := &run{Options: options, env: env, fail: fail, measures: result.Measures}
+	r := &run{Options: options, ctx: ctx, env: env, fail: fail, measures: result.Measures}
 	stages := r.apacheStages()
 	if options.Side == Bridge {
 		stages = r.bridgeStages()
 	}
 	for _, s := range append([]stage{{"seed", r.prepare}}, stages...) {
 		start := time.Now()
-		if err := r.awaitQuiet(ctx); err != nil {
-			return result, fmt.Errorf("before %s: %w", s.name, err)
+		if r.awaitQuiet(); !r.ok() {
+			return result, fmt.Errorf("before %s: %w", s.name, r.failure())
 		}
-		if err := s.do(ctx); err != nil || ctx.Err() != nil {
-			return result, fmt.Errorf("%s: %w", s.name, errors.Join(err, context.Cause(ctx)))
+		if s.do(); !r.ok() {
+			return result, fmt.Errorf("%s: %w", s.name, r.failure())
 		}
 		fmt.Fprintf(r.Progress, "%s %s: %s took %.1f s\n", r.Side, r.Shape, s.name, time.Since(start).Seconds())
 	}
 	return result, nil
 }
 
+// ok fails the run if any of errs is an error, and reports whether it goes on.
+func (r *run) ok(errs ...error) bool {
+	if err := errors.Join(errs...); err != nil && r.err == nil {
+		r.err = err
+		r.fail(err)
+	}
+	return r.ctx.Err() == nil
+}
+
+// require fails the run unless something holds.
+func (r *run) require(holds bool, format string, args ...any) bool {
+	return holds || r.ok(fmt.Errorf(format, args...))
+}
+
+func (r *run) failure() error {
+	if cause := context.Cause(r.ctx); !errors.Is(r.err, cause) {
+		return errors.Join(cause, r.err)
+	}
+	return r.err
+}
+
 func (r *run) record(measure Measure, value float64) {
-	r.measures[measure] = math.Round(value*1000) / 1000
-	fmt.Fprintf(r.Progress, "  %s = %.3f\n", measure, value)
+	if r.ok() {
+		r.measures[measure] = math.Round(value*1000) / 1000
+		fmt.Fprintf(r.Progress, "  %s = %.3f\n", measure, value)
+	}
 }
 
 // jvmFlags are those of kafka-server-start.sh, with logging cut to warnings and the migration's progress.
-func (r *run) jvmFlags(heap string) []string {
+func (r *run) jvmFlags() []string {
 	return []string{
-		"-Xms1g", "-Xmx" + heap, "-XX:-UseSerialGC", "-XX:TieredStopAtLevel=4", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
+		"-Xms1g", "-Xmx5g", "-XX:-UseSerialGC", "-XX:TieredStopAtLevel=4", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
 		"-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15",
 		"-Dlog4j.configuration=file:" + r.loggingFile(),
 	}
@@ -116,135 +143,80 @@ var logging = testenv.Properties{
 }
 
 // prepare starts and fills ZooKeeper, and describes the nodes.
-func (r *run) prepare(ctx context.Context) (err error) {
-	if r.kafka, err = testenv.Resolve(ctx, apacheRelease, r.Progress); err != nil {
-		return err
+func (r *run) prepare() {
+	kafka, err := testenv.Resolve(r.ctx, apacheRelease, r.Progress)
+	if !r.ok(err, logging.Write(r.loggingFile())) {
+		return
 	}
-	if err := logging.Write(r.loggingFile()); err != nil {
-		return err
-	}
-	ensemble, err := r.env.StartZooKeeper(ctx, r.kafka, testenv.ZooKeeperOptions{
-		Settings: testenv.Properties{"forceSync": "yes", "preAllocSize": "65536"}, JVMFlags: r.jvmFlags("5g"),
+	ensemble, err := r.env.StartZooKeeper(r.ctx, kafka, testenv.ZooKeeperOptions{
+		Settings: testenv.Properties{"forceSync": "yes", "preAllocSize": "65536"}, JVMFlags: r.jvmFlags(),
 	})
-	if err != nil {
-		return err
+	if !r.ok(err) {
+		return
 	}
-	conn, err := zkclient.Connect(ctx, ensemble.Connect(), nil, zerolog.Nop())
-	if err != nil {
-		return err
+	conn, err := zkclient.Connect(r.ctx, ensemble.Connect(), nil, zerolog.Nop())
+	if !r.ok(err) {
+		return
 	}
-	context.AfterFunc(ctx, func() { conn.Close() })
+	context.AfterFunc(r.ctx, func() { conn.Close() })
 	r.zooKeeper = store{conn, ensemble.Nodes[0], r.Shape}
 	for id := range int32(brokerCount) {
-		b, err := newBroker(id, r.Shape, r.fail)
-		if err != nil {
-			return err
+		if b, err := newBroker(r.ctx, id, r.Shape, r.fail); r.ok(err) {
+			r.brokers = append(r.brokers, b)
 		}
-		context.AfterFunc(ctx, func() { b.listener.Close() })
-		r.brokers = append(r.brokers, b)
 	}
-	if err := errors.Join(r.describeNodes(), r.zooKeeper.seed(ctx, r.brokers)); err != nil {
-		return err
-	}
-	bare, err := r.zooKeeper.bareWrites(ctx, leavingBroker)
-	r.record(bareWrites, bare.Seconds())
-	return err
+	r.describeNodes(kafka)
+	r.ok(r.zooKeeper.seed(r.ctx, r.brokers))
+	r.measureBareWrites()
 }
 
 // describeNodes gives both sides the same properties.
-func (r *run) describeNodes() error {
+func (r *run) describeNodes(kafka *testenv.Release) {
 	for i := range nodeCount {
-		n, err := realtest.NewController(r.env, r.kafka, firstNodeID+i, realtest.MigrationController(r.zooKeeper.server.Addr))
-		if err != nil {
-			return err
+		if n, err := realtest.NewController(r.env, kafka, firstNodeID+i, realtest.MigrationController(r.zooKeeper.server.Addr)); r.ok(err) {
+			n.JVMFlags, r.nodes = r.jvmFlags(), append(r.nodes, n)
 		}
-		n.JVMFlags, r.nodes = r.jvmFlags("5g"), append(r.nodes, n)
 	}
 	for _, n := range r.nodes {
 		n.Properties["controller.quorum.voters"] = realtest.Voters(r.nodes...)
 	}
-	return nil
 }
 
-func (r *run) addresses() (addresses []string) {
-	for _, n := range r.nodes {
-		addresses = append(addresses, n.Addr)
-	}
-	return addresses
+func (r *run) addresses() []string {
+	return each.Map(r.nodes, func(n *testenv.Server) string { return n.Addr })
 }
 
-func (r *run) running() (nodes []*testenv.Server) {
-	for _, n := range r.nodes {
-		if n.Running() {
-			nodes = append(nodes, n)
-		}
-	}
-	return nodes
+func (r *run) running() []*testenv.Server {
+	return slices.DeleteFunc(slices.Clone(r.nodes), func(n *testenv.Server) bool { return !n.Running() })
 }
 
 // await is testenv.Await, but gives up when a node dies.
-func (r *run) await(ctx context.Context, what string, check func() error) error {
-	return testenv.Await(ctx, what, func() error {
-		for _, n := range r.nodes {
-			if err := n.Crashed(); err != nil {
-				return err
-			}
-		}
-		return check()
-	})
-}
-
-// awaitBrokers waits until check passes for each of brokers.
-func (r *run) awaitBrokers(ctx context.Context, what string, brokers []*broker, check func(*broker) bool) error {
-	return r.await(ctx, what, func() error {
-		for _, b := range brokers {
-			b.mu.Lock()
-			ok := check(b)
-			b.mu.Unlock()
-			if !ok {
-				return fmt.Errorf("broker %d is not there yet", b.id)
-			}
-		}
-		return nil
-	})
-}
-
-// cpuDuring returns the CPU time that nodes use while work runs.
-func cpuDuring(nodes []*testenv.Server, work func() error) (used time.Duration, err error) {
-	add := func(sign time.Duration) error {
-		for _, n := range nodes {
-			t, err := cpuTime(n.Pid())
-			if err != nil {
-				return err
-			}
-			used += sign * t
-		}
-		return nil
-	}
-	err = errors.Join(add(-1), work(), add(1))
-	return used, err
-}
-
-func (r *run) awaitQuiet(ctx context.Context) error {
-	for len(r.running()) > 0 {
-		used, err := cpuDuring(r.running(), func() error { return wait.For(ctx, quietWindow) })
-		if err != nil || used < quietCPU {
+func (r *run) await(what string, check func() error) bool {
+	return r.ok() && r.ok(testenv.Await(r.ctx, what, func() error {
+		if err := each.Do(r.nodes, (*testenv.Server).Crashed); err != nil {
 			return err
 		}
+		return check()
+	}))
+}
+
+// awaitBrokers waits until check passes for each broker.
+func (r *run) awaitBrokers(what string, check func(*broker) bool) bool {
+	return r.await(what, func() error {
+		if i := slices.IndexFunc(r.brokers, func(b *broker) bool { return !inspect(b, check) }); i >= 0 {
+			return fmt.Errorf("broker %d is not there yet", r.brokers[i].id)
+		}
+		return nil
+	})
+}
+
+func (r *run) awaitQuiet() {
+	for busy := len(r.running()) > 0; busy && r.ok(); {
+		busy = r.cpuDuring(func() { r.ok(wait.For(r.ctx, quietWindow)) }, r.running()...) >= quietCPU
 	}
-	return nil
 }
 
 // notePeakMemory must run before a node ends.
-func (r *run) notePeakMemory(context.Context) error {
-	peak := r.measures[peakMemory]
-	for _, n := range r.running() {
-		used, err := memoryMiB(n.Pid(), "VmHWM")
-		if err != nil {
-			return err
-		}
-		peak = max(peak, used)
-	}
-	r.record(peakMemory, peak)
-	return nil
+func (r *run) notePeakMemory() {
+	r.record(peakMemory, max(r.measures[peakMemory], r.mostMemory("VmHWM")))
 }

@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 const (
@@ -20,33 +20,24 @@ const (
 )
 
 // startBrokers gives every broker a new incarnation.
-func (r *run) startBrokers(ctx context.Context, zooKeeperMode bool) {
-	ctx, r.stopBrokers = context.WithCancel(ctx)
+func (r *run) startBrokers(zooKeeperMode bool) {
+	ctx, stop := context.WithCancel(r.ctx)
+	r.stopBrokers = stop
 	for _, b := range r.brokers {
 		go b.live(ctx, r.addresses(), zooKeeperMode)
 	}
 }
 
-// startChurn changes metadata until the claim. The function that it returns waits for that.
-func (r *run) startChurn(ctx context.Context) func() map[int]int32 {
-	done := make(chan map[int]int32, 1)
-	go func() {
-		epochs, err := r.zooKeeper.churn(ctx)
-		if err != nil {
-			r.fail(err)
-		}
-		done <- epochs
-	}()
-	return func() map[int]int32 { return <-done }
-}
-
-// awaitFullState returns when the last broker had its full state from a controller epoch above the given one.
-func (r *run) awaitFullState(ctx context.Context, above int32) (last time.Time, err error) {
-	err = r.awaitBrokers(ctx, "the brokers' full state", r.brokers, func(b *broker) bool {
+// awaitFullState returns when a controller epoch above the given one was claimed, and when the last broker had its full
+// state from it.
+func (r *run) awaitFullState(above int32) (claimed, last time.Time) {
+	r.awaitBrokers("the brokers' full state", func(b *broker) bool {
 		last = later(last, b.completeAt)
 		return b.controllerEpoch > above && !b.completeAt.IsZero()
 	})
-	return last, err
+	claimed, err := r.zooKeeper.claimedAt(r.ctx)
+	r.ok(err)
+	return claimed, last
 }
 
 func later(a, b time.Time) time.Time {
@@ -57,72 +48,53 @@ func later(a, b time.Time) time.Time {
 }
 
 // awaitAgreement waits until brokers hold exactly what ZooKeeper does.
-func (r *run) awaitAgreement(ctx context.Context, brokers []*broker) (states []partitionState, zxid int64, err error) {
-	err = r.await(ctx, "the brokers to agree with ZooKeeper", func() (err error) {
-		if err := r.awaitQuiet(ctx); err != nil {
-			return err
-		}
-		if states, zxid, err = r.zooKeeper.states(ctx); err != nil {
+func (r *run) awaitAgreement(brokers []*broker) (states []partitionState, zxid int64) {
+	r.await("the brokers to agree with ZooKeeper", func() (err error) {
+		r.awaitQuiet()
+		if states, zxid, err = r.zooKeeper.states(r.ctx); err != nil {
 			return testenv.Permanent(err)
 		}
-		for _, b := range brokers {
-			if err := b.inspect(func() error { return b.agrees(states) }); err != nil {
-				return err
-			}
-		}
-		return nil
+		return each.Do(brokers, func(b *broker) error { return inspect(b, func(b *broker) error { return b.agrees(states) }) })
 	})
-	return states, zxid, err
+	return states, zxid
 }
 
-// measureTakeover times a takeover that has been set off, and checks that it lost none of the old controller's changes.
-func (r *run) measureTakeover(ctx context.Context, churned func() map[int]int32) error {
-	done, err := r.awaitFullState(ctx, oldEpoch)
-	if err != nil {
-		return err
-	}
-	claimed, err := r.zooKeeper.claimedAt(ctx)
-	if err != nil {
-		return err
-	}
+// measureTakeover changes metadata as the old controller until the claim, starts the brokers, and sets the takeover off.
+// It times that, and checks that it lost none of the changes.
+func (r *run) measureTakeover(setOff func()) {
+	churned := make(chan map[int]int32, 1)
+	go func() {
+		epochs, err := r.zooKeeper.churn(r.ctx)
+		if err != nil {
+			r.fail(err)
+		}
+		churned <- epochs
+	}()
+	r.startBrokers(true)
+	setOff()
+	claimed, done := r.awaitFullState(oldEpoch)
 	r.record(takeoverGap, done.Sub(claimed).Seconds())
-	states, _, err := r.awaitAgreement(ctx, r.brokers)
-	if err != nil {
-		return err
-	}
-	for p, epoch := range churned() {
-		if states[p].leaderEpoch < epoch {
-			return fmt.Errorf("the takeover lost a write: %s had leader epoch %d, and has %d", r.Shape.statePath(p), epoch, states[p].leaderEpoch)
+	if states, _ := r.awaitAgreement(r.brokers); r.ok() {
+		for p, epoch := range <-churned {
+			has := states[p].leaderEpoch
+			r.require(has >= epoch, "the takeover lost a write: %s had leader epoch %d, and has %d", r.Shape.statePath(p), epoch, has)
 		}
 	}
-	return nil
 }
 
-// leader is the node that answers the next heartbeat.
-func (r *run) leader(ctx context.Context) (*testenv.Server, error) {
-	var address string
-	asked := time.Now()
-	err := r.await(ctx, "a heartbeat", func() error {
+// leader is the node that answers the next heartbeat, or any once the run has failed.
+func (r *run) leader() *testenv.Server {
+	leader, asked := r.nodes[0], time.Now()
+	r.await("a heartbeat", func() error {
 		for _, b := range r.brokers {
 			if s := b.stands(); s.heardAt.After(asked) {
-				address = s.controller
+				leader = r.nodes[slices.Index(r.addresses(), s.controller)]
 				return nil
 			}
 		}
 		return errors.New("no node answers")
 	})
-	if err != nil {
-		return nil, err
-	}
-	return r.nodes[slices.Index(r.addresses(), address)], nil
-}
-
-func (r *run) dialLeader(ctx context.Context) (*wire.Client, error) {
-	leader, err := r.leader(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return dial(leader.Addr)
+	return leader
 }
 
 // isrChange is a leader's request to drop one follower from the ISR, or to take it back.
@@ -132,14 +104,11 @@ type isrChange struct {
 }
 
 func (r *run) currentState(partition int) isrChange {
-	b := r.brokers[replicasOf(partition)[0]]
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return isrChange{partition, b.replicas.rows[partition]}
+	return isrChange{partition, inspect(r.brokers[replicasOf(partition)[0]], func(b *broker) told { return b.replicas.rows[partition] })}
 }
 
 // toggle sends changes, all of one leader, and brings them up to date.
-func (r *run) toggle(ctx context.Context, client *wire.Client, changes []isrChange) error {
+func (r *run) toggle(client *wire.Client, changes []isrChange) error {
 	leader := r.brokers[changes[0].leader]
 	request := &kmsg.AlterPartitionRequest{Version: 2, BrokerID: leader.id, BrokerEpoch: leader.stands().epoch}
 	for i := range changes {
@@ -155,7 +124,7 @@ func (r *run) toggle(ctx context.Context, client *wire.Client, changes []isrChan
 			NewISR: slices.DeleteFunc(replicas[:], func(id int32) bool { return !c.isr.has(id) }),
 		})
 	}
-	reply, err := client.Do(ctx, request)
+	reply, err := client.Do(r.ctx, request)
 	if err != nil {
 		return err
 	}
@@ -173,10 +142,10 @@ func (r *run) toggle(ctx context.Context, client *wire.Client, changes []isrChan
 }
 
 // measureSmallChange times ISR changes, one at a time, from the request until ZooKeeper shows it.
-func (r *run) measureSmallChange(ctx context.Context) error {
-	client, err := r.dialLeader(ctx)
-	if err != nil {
-		return err
+func (r *run) measureSmallChange() {
+	client, err := dial(r.leader().Addr)
+	if !r.ok(err) {
+		return
 	}
 	defer client.Close()
 	var times sample
@@ -185,23 +154,19 @@ func (r *run) measureSmallChange(ctx context.Context) error {
 		change := []isrChange{r.currentState(i * r.Shape.partitions() / count)}
 		for range 2 { // out of the ISR, and back in
 			start := time.Now()
-			if err := r.toggle(ctx, client, change); err != nil {
-				return fmt.Errorf("change an ISR: %w", err)
-			}
-			if err := r.awaitISR(ctx, change[0]); err != nil {
-				return err
+			if err := r.toggle(client, change); !r.require(err == nil, "change an ISR: %w", err) || !r.ok(r.awaitISR(change[0])) {
+				return
 			}
 			times = append(times, time.Since(start).Seconds()*1000)
 		}
 	}
 	slices.Sort(times)
 	r.record(smallChange, times.median())
-	return nil
 }
 
-func (r *run) awaitISR(ctx context.Context, change isrChange) error {
+func (r *run) awaitISR(change isrChange) error {
 	for ; ; time.Sleep(changePoll) {
-		node, err := r.zooKeeper.get(ctx, r.Shape.statePath(change.partition))
+		node, err := r.zooKeeper.get(r.ctx, r.Shape.statePath(change.partition))
 		if err != nil {
 			return err
 		}
@@ -212,36 +177,22 @@ func (r *run) awaitISR(ctx context.Context, change isrChange) error {
 }
 
 func (r *run) controllerEpoch() int32 {
-	b := r.brokers[leavingBroker+1]
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.controllerEpoch
+	return inspect(r.brokers[leavingBroker+1], func(b *broker) int32 { return b.controllerEpoch })
 }
 
-func (r *run) measureFailover(ctx context.Context) error {
-	leader, err := r.leader(ctx)
-	if err := errors.Join(err, r.notePeakMemory(ctx)); err != nil {
-		return err
-	}
+func (r *run) measureFailover() {
+	leader := r.leader()
+	r.notePeakMemory()
 	epoch, killed := r.controllerEpoch(), time.Now()
 	leader.Kill()
-	done, err := r.awaitFullState(ctx, epoch)
-	if err != nil {
-		return err
-	}
-	claimed, err := r.zooKeeper.claimedAt(ctx)
-	if err != nil {
-		return err
-	}
+	claimed, done := r.awaitFullState(epoch)
 	r.record(failoverGap, done.Sub(killed).Seconds())
 	r.record(failoverFromClaim, done.Sub(claimed).Seconds())
-	_, _, err = r.awaitAgreement(ctx, r.brokers)
-	return err
+	r.awaitAgreement(r.brokers)
 }
 
-func (r *run) measureShutdown(ctx context.Context) error {
-	sampling, stop := context.WithCancel(ctx)
-	defer stop()
+func (r *run) measureShutdown() {
+	sampling, stop := context.WithCancel(r.ctx)
 	sampled := make(chan []zxidSample, 1)
 	go func() { sampled <- r.zooKeeper.sampleZxids(sampling) }()
 
@@ -249,38 +200,31 @@ func (r *run) measureShutdown(ctx context.Context) error {
 	asked := time.Now()
 	close(leaving.leave)
 	told := asked
-	err := r.awaitBrokers(ctx, "the shutdown", r.brokers, func(b *broker) bool {
+	r.awaitBrokers("the shutdown", func(b *broker) bool {
 		if b == leaving {
 			return !b.grantedAt.IsZero()
 		}
 		told = later(told, b.relievedAt)
 		return b.replicas.ledBy[leavingBroker] == 0
 	})
-	if err != nil {
-		return err
-	}
-	_, zxid, err := r.awaitAgreement(ctx, others)
-	if stop(); err != nil {
-		return err
-	}
+	_, zxid := r.awaitAgreement(others)
+	stop()
 	samples := <-sampled
 	written := slices.IndexFunc(samples, func(s zxidSample) bool { return s.zxid >= zxid })
-	if written < 0 {
-		return fmt.Errorf("ZooKeeper never reported zxid %#x", zxid)
+	if r.require(written >= 0, "ZooKeeper never reported zxid %#x", zxid) {
+		r.record(shutdownDone, later(told, samples[written].at).Sub(asked).Seconds())
 	}
-	r.record(shutdownDone, later(told, samples[written].at).Sub(asked).Seconds())
 	r.record(shutdownTold, told.Sub(asked).Seconds())
 	r.record(shutdownGranted, leaving.stands().grantedAt.Sub(asked).Seconds())
-	return nil
 }
 
 // countUpsets records what nobody asked for. The takeover and the failover each take one controller epoch.
-func (r *run) countUpsets(ctx context.Context) error {
+func (r *run) countUpsets() {
 	fenced := 0
 	for _, b := range r.brokers {
 		fenced += b.stands().fencings
 	}
 	r.record(fencings, float64(fenced))
 	r.record(elections, float64(r.controllerEpoch()-oldEpoch-2))
-	return r.notePeakMemory(ctx)
+	r.notePeakMemory()
 }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"kraftbridge/testenv"
 )
 
 const (
@@ -14,35 +16,41 @@ const (
 	clockTick = 10 * time.Millisecond
 )
 
-// memoryMiB reads VmHWM, the peak resident memory, or VmRSS, the present one.
-func memoryMiB(pid int, field string) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
+// mostMemory is the nodes' highest VmHWM, the peak resident memory, or VmRSS, the present one, in MiB.
+func (r *run) mostMemory(field string) (most float64) {
+	for _, n := range r.running() {
+		_, rest, _ := strings.Cut(r.procFile(n, "status"), field+":")
+		var kibibytes float64
+		_, err := fmt.Sscan(rest, &kibibytes)
+		r.require(err == nil, "%s of process %d: %w", field, n.Pid(), err)
+		most = max(most, kibibytes/1024)
 	}
-	_, rest, _ := strings.Cut(string(status), field+":")
-	var kibibytes float64
-	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-		return 0, fmt.Errorf("%s of process %d: %w", field, pid, err)
-	}
-	return kibibytes / 1024, nil
+	return most
 }
 
-// cpuTime is the user and system time of a process so far.
-func cpuTime(pid int) (time.Duration, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return 0, err
-	}
+// cpuDuring returns the user and system time that nodes use while work runs.
+func (r *run) cpuDuring(work func(), nodes ...*testenv.Server) time.Duration {
+	before := r.cpuTime(nodes)
+	work()
+	return r.cpuTime(nodes) - before
+}
+
+func (r *run) cpuTime(nodes []*testenv.Server) (total time.Duration) {
 	const userTime = 11 // counted from the field after the command's name
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	var total time.Duration
-	for _, field := range fields[userTime : userTime+2] {
-		ticks, err := strconv.Atoi(field)
-		if err != nil {
-			return 0, err
+	for _, n := range nodes {
+		if stat := r.procFile(n, "stat"); stat != "" {
+			for _, field := range strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])[userTime : userTime+2] {
+				ticks, err := strconv.Atoi(field)
+				r.ok(err)
+				total += time.Duration(ticks) * clockTick
+			}
 		}
-		total += time.Duration(ticks) * clockTick
 	}
-	return total, nil
+	return total
+}
+
+func (r *run) procFile(n *testenv.Server, name string) string {
+	content, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", n.Pid(), name))
+	r.ok(err)
+	return string(content)
 }

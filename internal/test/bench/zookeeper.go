@@ -97,23 +97,21 @@ func (s store) write(ctx context.Context, ops []zktree.Op) error {
 	return nil
 }
 
-// bareWrites times the state writes of one broker's shutdown with no controller: the best of three tries.
-func (s store) bareWrites(ctx context.Context, leaving int32) (time.Duration, error) {
+// measureBareWrites times the state writes of one broker's shutdown with no controller: the best of three tries.
+func (r *run) measureBareWrites() {
 	var ops []zktree.Op
-	for p := range s.shape.partitions() {
-		if replicaSet(p).has(leaving) {
-			ops = append(ops, zktree.Op{Kind: zktree.OpSet, Path: s.shape.statePath(p), Data: stateJSON(p, 0), Version: zktree.AnyVersion})
+	for p := range r.Shape.partitions() {
+		if replicaSet(p).has(leavingBroker) {
+			ops = append(ops, zktree.Op{Kind: zktree.OpSet, Path: r.Shape.statePath(p), Data: stateJSON(p, 0), Version: zktree.AnyVersion})
 		}
 	}
 	var times [3]time.Duration
 	for i := range times {
 		start := time.Now()
-		if err := s.write(ctx, ops); err != nil {
-			return 0, err
-		}
+		r.ok(r.zooKeeper.write(r.ctx, ops))
 		times[i] = time.Since(start)
 	}
-	return slices.Min(times[:]), nil
+	r.record(bareWrites, slices.Min(times[:]).Seconds())
 }
 
 // churn plays the old controller: it raises leader epochs until a claim fences it, and returns them by partition.

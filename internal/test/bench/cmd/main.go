@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/test/bench"
+	"kraftbridge/testenv/each"
 )
 
 type flags struct {
@@ -55,10 +56,8 @@ func (f *flags) run(ctx context.Context) error {
 		return err
 	}
 	for range f.runs {
-		for _, options := range plan {
-			if err := f.runOnce(ctx, options, results); err != nil {
-				return err
-			}
+		if err := each.Do(plan, func(options bench.Options) error { return f.runOnce(ctx, options, results) }); err != nil {
+			return err
 		}
 	}
 	if fmt.Print(results.Verdicts(), "\n", results.Figures()); f.page == "" {
