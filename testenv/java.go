@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 )
@@ -87,17 +88,13 @@ func (l logProfile) write(dir string) error {
 
 // java is the command line that runs a class of the release. Later flags override earlier ones.
 func (e *Env) java(r *Release, logging logProfile, flags []string, class string, args ...string) []string {
-	argv := append([]string{e.javaPath}, fastStart...)
+	logFlag := "-Dlog4j.configuration=file:" + logging.file(e.Dir, "log4j")
 	if r.AtLeast(4, 0) {
-		argv = append(argv, "-Dlog4j2.configurationFile="+logging.file(e.Dir, "log4j2"))
-	} else {
-		argv = append(argv, "-Dlog4j.configuration=file:"+logging.file(e.Dir, "log4j"))
+		logFlag = "-Dlog4j2.configurationFile=" + logging.file(e.Dir, "log4j2")
 	}
-	// Native codecs unpack themselves here, and a killed JVM leaves them behind.
-	argv = append(argv, "-Djava.io.tmpdir="+e.Dir)
-	argv = append(append(argv, e.classFlags(r)...), flags...)
-	argv = append(argv, "-cp", filepath.Join(r.libs, "*"), class)
-	return append(argv, args...)
+	tmpFlag := "-Djava.io.tmpdir=" + e.Dir // native codecs unpack themselves here, and a killed JVM leaves them behind
+	return slices.Concat([]string{e.javaPath}, fastStart, []string{logFlag, tmpFlag}, e.classFlags(r), flags,
+		[]string{"-cp", filepath.Join(r.libs, "*"), class}, args)
 }
 
 // KafkaCommand is the equal of kafka-server-start.sh: it lacks only the properties file, as its last argument.

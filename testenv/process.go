@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -122,10 +123,7 @@ func (p *Process) Log() (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	if _, err := f.Seek(p.logStart, io.SeekStart); err != nil {
-		return "", err
-	}
-	log, err := io.ReadAll(f)
+	log, err := io.ReadAll(io.NewSectionReader(f, p.logStart, math.MaxInt64))
 	return string(log), err
 }
 

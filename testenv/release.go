@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"kraftbridge/testenv/each"
 	"kraftbridge/testenv/internal/jars"
 )
 
@@ -46,11 +48,7 @@ func (r *Release) Libs() string { return r.libs }
 // Versions lists the releases that [Resolve] knows.
 func Versions() []string {
 	entries, _ := locks.ReadDir("locks") // embedded
-	var versions []string
-	for _, e := range entries {
-		versions = append(versions, strings.TrimSuffix(e.Name(), ".sha256"))
-	}
-	return versions
+	return each.Map(entries, func(e fs.DirEntry) string { return strings.TrimSuffix(e.Name(), ".sha256") })
 }
 
 // Resolve returns one of [Versions] from the user's cache, after checking every jar against its locked SHA-256 sum.

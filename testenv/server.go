@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+
+	"kraftbridge/testenv/each"
 )
 
 // KRaftStarted is what a KRaft broker or controller logs once it is ready.
@@ -107,15 +109,8 @@ func (s *Server) AwaitReady(ctx context.Context) error {
 
 // StartServers starts servers together and waits until all are ready.
 func StartServers(ctx context.Context, servers ...*Server) error {
-	for _, s := range servers {
-		if err := s.Start(); err != nil {
-			return err
-		}
+	if err := each.Do(servers, (*Server).Start); err != nil {
+		return err
 	}
-	for _, s := range servers {
-		if err := s.AwaitReady(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Do(servers, func(s *Server) error { return s.AwaitReady(ctx) })
 }

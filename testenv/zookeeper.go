@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,9 +9,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"kraftbridge/testenv/each"
 )
 
 const probeTimeout = time.Second
@@ -43,9 +47,7 @@ func (e *Env) StartZooKeeper(ctx context.Context, r *Release, opts ZooKeeperOpti
 	if r.AtLeast(4, 0) {
 		return nil, fmt.Errorf("there is no ZooKeeper in Kafka %s: use 3.9 or older", r.Version)
 	}
-	if opts.Name == "" {
-		opts.Name = "zookeeper"
-	}
+	opts.Name = cmp.Or(opts.Name, "zookeeper")
 	peers, err := e.zooKeeperPeers(opts.Nodes)
 	if err != nil {
 		return nil, err
@@ -101,22 +103,14 @@ func (e *Env) newZooKeeperNode(r *Release, id int, opts ZooKeeperOptions) (*ZooK
 
 // Connect is the value of zookeeper.connect, without a chroot.
 func (z *ZooKeeper) Connect() string {
-	var addrs []string
-	for _, n := range z.Nodes {
-		addrs = append(addrs, n.Addr)
-	}
-	return strings.Join(addrs, ",")
+	return strings.Join(each.Map(z.Nodes, func(n *ZooKeeperNode) string { return n.Addr }), ",")
 }
 
 // Start starts the nodes that are down and waits until all serve.
 func (z *ZooKeeper) Start(ctx context.Context) error {
-	for _, n := range z.Nodes {
-		if n.Running() {
-			continue
-		}
-		if err := n.Start(); err != nil {
-			return err
-		}
+	down := slices.DeleteFunc(slices.Clone(z.Nodes), (*ZooKeeperNode).Running)
+	if err := each.Do(down, (*ZooKeeperNode).Start); err != nil {
+		return err
 	}
 	return z.AwaitServing(ctx)
 }
@@ -132,28 +126,20 @@ func (n *ZooKeeperNode) Start() error {
 
 // AwaitServing waits until every node serves.
 func (z *ZooKeeper) AwaitServing(ctx context.Context) error {
-	for _, n := range z.Nodes {
-		err := Await(ctx, n.name, func() error {
+	return each.Do(z.Nodes, func(n *ZooKeeperNode) error {
+		return Await(ctx, n.name, func() error {
 			if err := n.Exited(); err != nil {
 				return err
 			}
 			_, err := n.Mode()
 			return err
 		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 // Stop ends every node with SIGTERM.
 func (z *ZooKeeper) Stop(ctx context.Context) error {
-	var errs []error
-	for _, n := range z.Nodes {
-		errs = append(errs, n.Stop(ctx))
-	}
-	return errors.Join(errs...)
+	return each.Try(z.Nodes, func(n *ZooKeeperNode) error { return n.Stop(ctx) })
 }
 
 // Mode is "standalone", "leader" or "follower". It fails unless the node serves, which is later than its port opens.

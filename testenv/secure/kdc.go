@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 // Realm is the KDC's only realm.
@@ -118,12 +119,10 @@ func (k *KDC) run(ctx context.Context, program string, args ...string) error {
 
 // FindKDC says what to install if [StartKDC] would lack a program, or nil.
 func FindKDC() error {
-	for _, program := range []string{"krb5kdc", "kdb5_util", "kadmin.local"} {
-		if _, err := findProgram(program); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Do([]string{"krb5kdc", "kdb5_util", "kadmin.local"}, func(program string) error {
+		_, err := findProgram(program)
+		return err
+	})
 }
 
 func findProgram(program string) (string, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 // settleTimeout is how long the brokers' metadata may take to show the last changes to topics.
@@ -27,10 +28,7 @@ func (t *Traffic) Audit(ctx context.Context) (Report, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.history.clients = nil
-	for _, m := range t.meters() {
-		t.history.clients = append(t.history.clients, m.result())
-	}
+	t.history.clients = each.Map(t.meters(), (*meter).result)
 	return judge(&t.history, e), nil
 }
 
@@ -54,17 +52,14 @@ func (t *Traffic) gather(ctx context.Context) (e evidence, err error) {
 		}
 		e.log = append(e.log, log...)
 	}
-	for _, group := range []string{t.activeGroup(), t.idleGroup()} {
-		err := testenv.Await(ctx, "the offsets of group "+group, func() error {
+	err = each.Do([]string{t.activeGroup(), t.idleGroup()}, func(group string) error {
+		return testenv.Await(ctx, "the offsets of group "+group, func() error {
 			readings, err := t.readOffsets(ctx, admin, group)
 			e.readings = append(e.readings, readings...)
 			return err
 		})
-		if err != nil {
-			return e, err
-		}
-	}
-	return e, nil
+	})
+	return e, err
 }
 
 // readTopics gives metadata a bounded time to agree with the history, and returns the last view that it got.

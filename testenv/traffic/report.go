@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"kraftbridge/testenv/each"
 )
 
 // Report is the audit's result. The traffic passed if there are no violations.
@@ -66,9 +68,5 @@ func (v Violation) String() string {
 
 // Err is nil if the traffic passed, and otherwise lists the violations.
 func (r Report) Err() error {
-	var errs []error
-	for _, v := range r.Violations {
-		errs = append(errs, errors.New(v.String()))
-	}
-	return errors.Join(errs...)
+	return each.Try(r.Violations, func(v Violation) error { return errors.New(v.String()) })
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 const (
@@ -116,12 +117,9 @@ func (t *Traffic) prepare(ctx context.Context) error {
 // AwaitProgress waits until every client has completed an operation that it began after this call.
 func (t *Traffic) AwaitProgress(ctx context.Context) error {
 	since := time.Now()
-	for _, m := range t.meters() {
-		if err := testenv.Await(ctx, "the "+m.name, func() error { return m.progressSince(since) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return each.Do(t.meters(), func(m *meter) error {
+		return testenv.Await(ctx, "the "+m.name, func() error { return m.progressSince(since) })
+	})
 }
 
 // AwaitLoad waits until there has been enough traffic for an audit to pass.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 // NewController describes a stock controller with a plaintext listener named CONTROLLER, and does not start it. It is
@@ -29,11 +30,7 @@ func NewController(e *testenv.Env, r *testenv.Release, id int, props testenv.Pro
 
 // Voters is the value of controller.quorum.voters.
 func Voters(controllers ...*testenv.Server) string {
-	var voters []string
-	for _, c := range controllers {
-		voters = append(voters, fmt.Sprintf("%d@%s", c.ID, c.Addr))
-	}
-	return strings.Join(voters, ",")
+	return strings.Join(each.Map(controllers, func(c *testenv.Server) string { return fmt.Sprintf("%d@%s", c.ID, c.Addr) }), ",")
 }
 
 func quorumClient(voters string) testenv.Properties {
