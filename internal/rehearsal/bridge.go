@@ -67,7 +67,7 @@ func (l *Lab) configureNodes(ctx context.Context, route string) error {
 		derived, err := l.config(ctx, n.name()+".properties", "controller", "--file", brokerFile, "--route", route, "--to", l.opts.target().String(),
 			"--node-id", strconv.Itoa(n.ID), "--voters", strings.Join(voters, ","), "--dir", n.Dir)
 		if err != nil || len(l.opts.ControllerProperties) == 0 {
-			return err // the file stays exactly as it was printed
+			return err // with nothing to override, the file stays exactly as it was printed
 		}
 		return derived.With(l.opts.ControllerProperties).Write(n.ConfigFile)
 	})

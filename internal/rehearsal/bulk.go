@@ -27,7 +27,8 @@ func (l *Lab) AddPartitions(ctx context.Context, count int) error {
 			actions = append(actions, l.newTopic(topic, min(bulkPerTopic, count-i)))
 		}
 	}
-	return inOrder(ctx, append(actions, l.AwaitHealthy, l.write("write to the added partitions", records, kgo.RecordPartitioner(kgo.ManualPartitioner())))...)
+	write := l.write("write to the added partitions", records, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	return inOrder(ctx, append(actions, l.AwaitHealthy, write)...)
 }
 
 // stepTimeout grows with the cluster, since a broker opens and closes every log in a restart.

@@ -112,8 +112,12 @@ func (c *chaos) restartInKRaft(ctx context.Context) error {
 		}
 		return b.Start()
 	}
-	return inOrder(ctx, when(c.schedule.hostInKRaft, c.backUp), over(l.Brokers, restart),
-		over(l.Brokers, func(b *Broker) error { return b.AwaitReady(ctx) }), l.until(l.allInKRaft), with(l.Settle, PhaseDualWrite),
+	return inOrder(ctx,
+		when(c.schedule.hostInKRaft, c.backUp),
+		over(l.Brokers, restart),
+		over(l.Brokers, func(b *Broker) error { return b.AwaitReady(ctx) }),
+		l.until(l.allInKRaft),
+		with(l.Settle, PhaseDualWrite),
 		c.noDivergence("no divergence", " after each takeover, the rollback and the restart"))
 }
 

@@ -160,6 +160,8 @@ func (c *chaos) restoreLeader(ctx context.Context, n *Node) error {
 // newest directories then carry on.
 func (c *chaos) restoreQuorum(ctx context.Context) error {
 	nodes := c.lab.Nodes
-	return inOrder(ctx, swap(".older", ".newest", nodes...), with(c.revive, nodes), c.lab.until(Alarmed("the log", "is older than it once was")),
+	return inOrder(ctx,
+		swap(".older", ".newest", nodes...), with(c.revive, nodes),
+		c.lab.until(Alarmed("the log", "is older than it once was")),
 		swap(".newest", ".older", nodes...), with(c.revive, nodes))
 }

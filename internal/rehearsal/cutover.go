@@ -98,14 +98,16 @@ func (c *cutoverRun) stop(ctx context.Context) error {
 
 func (c *cutoverRun) prepare(ctx context.Context) error {
 	l := c.lab
-	do := func(step string, args ...string) error {
-		_, err := l.cutover(ctx, step, append(args, l.toZooKeeper()...)...)
-		return err
+	commands := slices.Concat(
+		each.Map(l.Brokers, func(b *Broker) []string { return []string{"inspect", "--file", l.oldFile(b)} }),
+		[][]string{{"build"}},
+		each.Map(l.cutoverFiles(), func(file string) []string { return []string{"prepare", "--file", file} }))
+	for _, command := range commands {
+		if _, err := l.cutover(ctx, command[0], append(command[1:], l.toZooKeeper()...)...); err != nil {
+			return err
+		}
 	}
-	return inOrder(ctx, over(l.Brokers, func(b *Broker) error { return do("inspect", "--file", l.oldFile(b)) }),
-		func(context.Context) error { return do("build") },
-		over(l.cutoverFiles(), func(file string) error { return do("prepare", "--file", file) }),
-		func(context.Context) error { return c.hazards.checkStopped() })
+	return c.hazards.checkStopped()
 }
 
 func (c *cutoverRun) start(ctx context.Context) error {

@@ -93,8 +93,9 @@ func (l *Lab) hook(ctx context.Context, r hookRequest, after func(context.Contex
 		_, err := l.Operate(ctx, "check-dirs", "--file", b.printed)
 		return err
 	}
-	return inOrder(ctx, b.Stop, configure, when(r.Step == StepKRaft, checkDirs), func(ctx context.Context) error { return startBrokers(ctx, b) },
-		when(after != nil, func(ctx context.Context) error { return after(ctx, r.Step, b) }))
+	start := func(ctx context.Context) error { return startBrokers(ctx, b) }
+	report := func(ctx context.Context) error { return after(ctx, r.Step, b) }
+	return inOrder(ctx, b.Stop, configure, when(r.Step == StepKRaft, checkDirs), start, when(after != nil, report))
 }
 
 // CallHook has the lab that listens on socket take a broker to a step.

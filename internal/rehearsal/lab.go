@@ -130,7 +130,8 @@ func (l *Lab) AwaitTraffic(ctx context.Context) error {
 
 // Crashed describes each process that has died although nobody stopped it.
 func (l *Lab) Crashed() error {
-	err := errors.Join(each.Try(l.ZooKeeper.Nodes, (*testenv.ZooKeeperNode).Crashed), each.Try(l.Brokers, (*Broker).Crashed), each.Try(l.Nodes, (*Node).Crashed))
+	err := errors.Join(each.Try(l.ZooKeeper.Nodes, (*testenv.ZooKeeperNode).Crashed),
+		each.Try(l.Brokers, (*Broker).Crashed), each.Try(l.Nodes, (*Node).Crashed))
 	if err != nil {
 		return testenv.Permanent(err)
 	}

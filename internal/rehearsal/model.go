@@ -140,11 +140,8 @@ func (l *Lab) plantModel(ctx context.Context) error {
 		return nil
 	}
 	return withZooKeeper(ctx, l.Connect(), l.setUp.zooKeeperClient, func(conn *zkclient.Conn) error {
-		err := conn.CreateChroot(ctx)
-		if err == nil {
-			err = l.opts.Model.plant(ctx, conn, l.opts.Security != "")
-		}
-		return doing("write the dump's metadata to ZooKeeper", err)
+		plant := func(ctx context.Context) error { return l.opts.Model.plant(ctx, conn, l.opts.Security != "") }
+		return doing("write the dump's metadata to ZooKeeper", inOrder(ctx, conn.CreateChroot, plant))
 	})
 }
 

@@ -98,8 +98,5 @@ func (s *Seeds) makeUserInZooKeeper(ctx context.Context) error {
 
 func (s *Seeds) quotaIsInZooKeeper(ctx context.Context) error {
 	out, err := s.lab.configureUser(ctx, "--describe")
-	if err == nil && !strings.Contains(out, fmt.Sprintf("%s=%d", quotaKey, quotaRate)) {
-		return errNoQuota
-	}
-	return err
+	return cmp.Or(err, unless(strings.Contains(out, fmt.Sprintf("%s=%d", quotaKey, quotaRate)), "%w", errNoQuota))
 }

@@ -146,10 +146,10 @@ func (r *run) killLeader(ctx context.Context) error {
 // verify ends the rehearsal on a divergence, since the next transition would refuse.
 func (r *run) verify(phase string) action { return r.noDivergence("no divergence in "+phase, "") }
 
-func (r *run) noDivergence(name, when string) action {
+func (r *run) noDivergence(name, where string) action {
 	return func(ctx context.Context) error {
 		err := r.lab.Verify(ctx)
-		r.check(checkOf(name, "the bridge's verifier and migrator verify agree"+when, err))
+		r.check(checkOf(name, "the bridge's verifier and migrator verify agree"+where, err))
 		return err
 	}
 }

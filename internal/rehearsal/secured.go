@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -20,7 +19,6 @@ import (
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/each"
-	"kraftbridge/testenv/secure"
 	"kraftbridge/zktree"
 )
 
@@ -106,18 +104,4 @@ func (l *Lab) grantOperator(ctx context.Context) error {
 		return createACLs(ctx, admin, kadm.NewACLs().Allow("User:"+operatorUser).AllowHosts("*").
 			Operations(kadm.OpAlter, kadm.OpClusterAction).Clusters().ResourcePatternType(kadm.ACLPatternLiteral))
 	})
-}
-
-const (
-	keystoreLocationKey = "listener.name.tls.ssl.keystore.location"
-	keystorePasswordKey = "listener.name.tls.ssl.keystore.password"
-)
-
-// newKeystore has an issuer and a password of its own. All have the same names, as Kafka demands of a replacement.
-func newKeystore(dir string) (secure.Stores, error) {
-	authority, err := secure.NewAuthority(dir, "issuer")
-	if err := errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
-		return secure.Stores{}, err
-	}
-	return authority.Issue(secure.Request{Name: "broker"}, secure.PKCS12)
 }

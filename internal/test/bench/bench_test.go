@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -145,4 +147,24 @@ func TestAnotherFileIsNotTakenForResults(t *testing.T) {
 		_, err := LoadResults(path)
 		require.ErrorContains(t, err, "name another", content)
 	}
+}
+
+func TestNothingIsRecordedAfterTheFirstFailure(t *testing.T) {
+	r := &run{Options: Options{Progress: t.Output()}, measures: map[Measure]float64{}}
+	r.ctx, r.fail = context.WithCancelCause(t.Context())
+	r.record(planTime, 1)
+	require.False(t, r.require(false, "the first"))
+	require.False(t, r.ok(errors.New("what follows from it")))
+	require.False(t, r.await("anything", func() error { return nil }))
+	r.record(copyTime, 1)
+	require.Equal(t, map[Measure]float64{planTime: 1}, r.measures)
+	require.EqualError(t, r.failure(), "the first")
+}
+
+func TestThePageShowsTheKeptResults(t *testing.T) {
+	results, err := LoadResults("../../../docs/design/performance.json")
+	require.NoError(t, err)
+	page, err := os.ReadFile("../../../docs/design/performance.md")
+	require.NoError(t, err)
+	require.Contains(t, string(page), results.Figures())
 }
