@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"html/template"
 
-	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/ops/plan"
 )
 
@@ -20,13 +19,8 @@ var (
 	pageScript string
 )
 
-const pagePerCode = 100
-
-var page = template.Must(template.New("page").Funcs(template.FuncMap{
-	"number": text.Number, "counted": text.Counted, "visible": visible,
-	"headline": headline, "tally": tally, "source": source, "conversion": conversion, "restarts": restarts,
-	"counts": counts, "waivers": waivers, "racks": racks, "rows": rows,
-	"groups": func(p *plan.Plan) []group { return groups(p.Findings, pagePerCode) },
+var page = template.Must(template.New("page").Funcs(functions).Funcs(template.FuncMap{
+	"racks": racks, "rows": rows,
 	"style":  func() template.CSS { return template.CSS(pageStyle) },
 	"script": func() template.JS { return template.JS(pageScript) },
 	"policy": policy,

@@ -6,12 +6,22 @@ package report
 import (
 	"fmt"
 	"strings"
+	"text/template"
 	"unicode"
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/ops/plan"
+	"kraftbridge/verify"
 )
+
+// functions are those of every format's template.
+var functions = template.FuncMap{
+	"number": text.Number, "counted": text.Counted, "visible": visible, "literal": literal, "wrap": wrap,
+	"headline": headline, "tally": tally, "source": source, "conversion": conversion, "restarts": restarts,
+	"counts": counts, "holdings": holdings, "waivers": waivers, "groups": groups, "subject": subject,
+	"ordinal": func(i int) int { return i + 1 },
+}
 
 // group is the findings of one code, of which a format shows the first few.
 type group struct {
@@ -120,6 +130,8 @@ func conversion(p *plan.Plan) string {
 		text.Counted(p.Log.Records, "record"), text.Counted(p.Log.Bytes, "byte"), p.Log.MetadataVersion,
 		text.Counted(len(p.Differences), "difference"))
 }
+
+func subject(d verify.Difference) string { return strings.TrimSpace(d.Resource + " " + d.Field) }
 
 func restarts(r plan.Route) string {
 	if r.Name == plan.CutoverRoute {

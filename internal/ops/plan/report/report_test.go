@@ -76,12 +76,22 @@ func TestNamesStayText(t *testing.T) {
 	}
 }
 
+func TestTheChangeRecordEscapesEveryText(t *testing.T) {
+	const mark = "<\x1b"
+	p := synthetic(t, 1, mark)
+	p.From, p.To, p.Log.MetadataVersion, p.Findings[0].Code, p.Findings[0].Remedy, p.Waived[0].Code = mark, mark, mark, mark, mark, mark
+	p.Route.Steps = []plan.Step{{Title: mark, Action: mark, Check: mark, Rollback: mark, OneWay: true, EndsDowngrade: true}}
+	record := string(ChangeRecord(p))
+	require.Contains(t, record, `\<\\x1b`)
+	require.NotRegexp(t, `(^|[^\\])<|\x1b`, record)
+}
+
 func TestLongListsAreCutAndCounted(t *testing.T) {
 	plan := synthetic(t, 30, "c")
 	var text strings.Builder
 	Text(&text, plan)
 	require.Regexp(t, `^Blocked: 1 blocker, 31 warnings, \d notes, 1 waived, `, text.String())
-	require.Equal(t, textPerCode, strings.Count(text.String(), "short of in-sync replicas"))
+	require.Equal(t, 5, strings.Count(text.String(), "short of in-sync replicas"))
 	require.Contains(t, text.String(), "and 25 more")
 	require.Contains(t, string(ChangeRecord(plan)), "And 10 more.")
 	require.Equal(t, len(plan.Route.Steps), strings.Count(string(ChangeRecord(plan)), "- [ ] **Check:**"))

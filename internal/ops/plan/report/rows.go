@@ -30,7 +30,7 @@ func rows(p *plan.Plan) diffRows {
 	r := diffRows{Differences: [][4]string{}, Same: [][2]string{}}
 	differing := metadata.Keys{}
 	for _, d := range p.Differences {
-		r.Differences = append(r.Differences, [4]string{string(d.Kind), visible(strings.TrimSpace(d.Resource + " " + d.Field)), visible(d.Left), visible(d.Right)})
+		r.Differences = append(r.Differences, [4]string{string(d.Kind), visible(subject(d)), visible(d.Left), visible(d.Right)})
 		if d.Key != nil {
 			differing.Add(d.Key)
 		}
