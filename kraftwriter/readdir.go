@@ -42,7 +42,7 @@ func readLog(dir string) (*Log, error) {
 	}
 	image := metadata.Empty()
 	if snapshot.EndOffset > 0 {
-		if image, err = readSnapshotFile(filepath.Join(dir, snapshotName(snapshot))); err != nil {
+		if image, err = ReadSnapshotFile(filepath.Join(dir, snapshotName(snapshot))); err != nil {
 			return nil, err
 		}
 	}
@@ -80,7 +80,8 @@ func listLog(dir string) (newest SnapshotID, segments []int64, err error) {
 	return newest, segments, nil
 }
 
-func readSnapshotFile(path string) (*metadata.Image, error) {
+// ReadSnapshotFile is [ReadSnapshot] for a file, which its error names.
+func ReadSnapshotFile(path string) (*metadata.Image, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -124,11 +124,11 @@ func TestApacheDefectsInTheCopy(t *testing.T) {
 func TestNoCluster(t *testing.T) {
 	tree := zktree.NewMemory()
 	_, err := Read(t.Context(), tree, Options{})
-	require.ErrorIs(t, err, ErrNoCluster)
+	require.ErrorIs(t, err, znode.ErrNoCluster)
 
 	tree.Set("/kafka/cluster/id", []byte(`{"version":"1","id":"x"}`))
 	_, err = Read(t.Context(), tree, Options{})
-	require.ErrorIs(t, err, ErrNoCluster)
+	require.ErrorIs(t, err, znode.ErrNoCluster)
 	require.ErrorContains(t, err, "a cluster is under /kafka")
 }
 

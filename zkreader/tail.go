@@ -59,13 +59,8 @@ func Follow(ctx context.Context, session zktree.Session, options Options) (*Tail
 }
 
 func (t *Tail) poll(ctx context.Context) {
-	for ticks := time.Tick(pollInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-			t.mark(func() { t.all = true })
-		}
+	for wait.For(ctx, pollInterval) == nil {
+		t.mark(func() { t.all = true })
 	}
 }
 

@@ -169,7 +169,7 @@ func TestTailOutlivesAWipedTree(t *testing.T) {
 	tail, _ := follow(t, tree)
 	tree.Remove("/")
 	_, err := tail.Next(t.Context())
-	require.ErrorIs(t, err, ErrNoCluster)
+	require.ErrorIs(t, err, znode.ErrNoCluster)
 	tree.Set(znode.ClusterIDPath, []byte(`{"id":"another"}`))
 	_, err = tail.Next(t.Context())
 	require.ErrorContains(t, err, "has changed from")

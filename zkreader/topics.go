@@ -66,7 +66,7 @@ func (m *model) setTopic(t *topicRead, states []zktree.Node) (stayed bool) {
 	}
 	old := m.image().Topic(t.name)
 	if len(t.node.Partitions) == 0 {
-		m.removeTopic(old)
+		m.dropTopic(old, func(int32) bool { return false })
 		return false
 	}
 	if holder := m.image().TopicByID(t.node.ID); holder != nil && holder != old {
@@ -170,10 +170,6 @@ func (m *model) shrinks(old *metadata.Topic, node znode.Topic) bool {
 		}
 	}
 	return false
-}
-
-func (m *model) removeTopic(topic *metadata.Topic) {
-	m.dropTopic(topic, func(int32) bool { return false })
 }
 
 // dropTopic removes a topic, if there is one, and the findings of the partitions that will not return.

@@ -15,9 +15,6 @@ import (
 	"kraftbridge/zktree"
 )
 
-// ErrNoCluster is an empty ZooKeeper or a wrong chroot.
-var ErrNoCluster = znode.ErrNoCluster
-
 // Options holds what ZooKeeper does not.
 type Options struct {
 	// Secrets are the values of password.encoder.secret to try on encrypted configs.

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -128,12 +127,7 @@ func (r drainResult) writeProblems(w io.Writer) {
 		partitions[cause] = append(partitions[cause], text.Line(p.ID.String()))
 	}
 	for _, cause := range causes {
-		names := partitions[cause]
-		list := strings.Join(names[:min(len(names), shownDrainProblems)], ", ")
-		if len(names) > shownDrainProblems {
-			list += fmt.Sprintf(" and %d more", len(names)-shownDrainProblems)
-		}
-		fmt.Fprintf(w, "%s: %s\n", list, cause)
+		fmt.Fprintf(w, "%s: %s\n", text.Some(partitions[cause], shownDrainProblems), cause)
 	}
 }
 

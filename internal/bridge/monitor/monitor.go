@@ -8,6 +8,7 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -84,16 +85,11 @@ func (m *Monitor) Serve(ctx context.Context, socket net.Listener) error {
 		ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: requestTimeout,
 	}
 	defer server.Close()
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(netutil.LimitListener(socket, maxConnections)) }()
-	select {
-	case err := <-failed:
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(netutil.LimitListener(socket, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
 		return err
-	case <-ctx.Done():
-		server.Close()
-		<-failed //nolint:errcheck // it says that the server was closed
-		return nil
 	}
+	return nil
 }
 
 func (m *Monitor) routes(ctx context.Context) http.Handler {

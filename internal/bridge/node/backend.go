@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -108,10 +107,8 @@ func (n *node) addQuorum(status *api.Status) {
 		status.Waiting = []string{quorum.Waiting}
 	}
 	for _, id := range quorum.Stuck {
-		status.Alarm(problem.Problem{
-			Subject: fmt.Sprintf("node %d", id), Message: "its disk does not finish a write, so it counts for no majority",
-			Remedy: "check the device under its metadata log directory; the node carries on by itself once the write ends",
-		})
+		status.Alarm(problem.OfNode(id, "its disk does not finish a write, so it counts for no majority",
+			"check the device under its metadata log directory; the node carries on by itself once the write ends"))
 	}
 	for i, voter := range status.Voters {
 		status.Voters[i].Up = voter.Up || n.heard(voter.ID, voterSilence)

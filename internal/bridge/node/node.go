@@ -206,7 +206,7 @@ func (n *node) coreConfig(decisions controller.Config) core.Config {
 		cfg.Addresses = append(cfg.Addresses, voter.Address)
 	}
 	for _, strand := range n.cfg.Strands(os.Getenv) {
-		p := problem.Problem{Subject: fmt.Sprintf("node %d", n.cfg.NodeID), Message: strand.Key + ": " + strand.Message, Remedy: strand.Remedy}
+		p := problem.OfNode(n.cfg.NodeID, strand.Key+": "+strand.Message, strand.Remedy)
 		n.log.Warn().Str("remedy", p.Remedy).Msg("to be mended before the handover: " + p.Message)
 		cfg.Stranding = append(cfg.Stranding, p)
 	}

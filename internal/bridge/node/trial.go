@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -52,7 +51,7 @@ func (n *node) askToTry(ctx context.Context, voter config.Voter) []problem.Probl
 	if err == nil || errors.Is(context.Cause(ctx), errVoterDown) {
 		return response.Problems
 	}
-	return []problem.Problem{{Subject: fmt.Sprintf("node %d", voter.ID), Message: "did not report its trial: " + err.Error(), Remedy: "run the command again"}}
+	return []problem.Problem{problem.OfNode(voter.ID, "did not report its trial: "+err.Error(), "run the command again")}
 }
 
 func (n *node) heard(id int32, within time.Duration) bool {
@@ -81,10 +80,8 @@ func (n *node) try(ctx context.Context) []problem.Problem {
 		return nil
 	}
 	n.log.Warn().Err(err).Str("output", n.trial().Output()).Msg("the stock controller failed its trial")
-	return []problem.Problem{{
-		Subject: fmt.Sprintf("node %d", n.cfg.NodeID), Message: "its stock controller failed on a copy of the log: " + err.Error(),
-		Remedy: "see " + n.trial().Output() + " there; mend its Java, Kafka or settings, and restart the node if its command or file changes",
-	}}
+	return []problem.Problem{problem.OfNode(n.cfg.NodeID, "its stock controller failed on a copy of the log: "+err.Error(),
+		"see "+n.trial().Output()+" there; mend its Java, Kafka or settings, and restart the node if its command or file changes")}
 }
 
 // copyForTrial runs in turn with snapshots, so the one that it copies is still there.

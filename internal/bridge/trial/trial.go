@@ -3,7 +3,6 @@
 package trial
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -156,15 +155,9 @@ func (t Trial) loaded(epoch int32) (*metadata.Image, error) {
 	for _, entry := range entries {
 		name, isSnapshot := strings.CutSuffix(entry.Name(), ".checkpoint")
 		_, suffix, _ := strings.Cut(name, "-")
-		if written, _ := strconv.Atoi(suffix); !isSnapshot || written <= int(epoch) {
-			continue
+		if written, _ := strconv.Atoi(suffix); isSnapshot && written > int(epoch) {
+			return kraftwriter.ReadSnapshotFile(filepath.Join(dir, entry.Name()))
 		}
-		file, err := os.Open(filepath.Join(dir, entry.Name()))
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		return kraftwriter.ReadSnapshot(bufio.NewReader(file))
 	}
 	return nil, errNotLoaded
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/metadata"
 )
@@ -73,16 +74,10 @@ func TopicIDContent(id metadata.UUID) []byte {
 
 // readText returns a small file, or nothing if it does not exist.
 func readText(path string) (string, error) {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	data, err := statefile.Read(path, maxTextBytes)
+	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
-	case err != nil:
-		return "", err
-	case !info.Mode().IsRegular() || info.Size() > maxTextBytes:
-		return "", fmt.Errorf("%s is not a regular file of at most %d MiB", path, maxTextBytes>>20)
 	}
-	data, err := os.ReadFile(path)
 	return string(data), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"slices"
 	"strings"
 
 	"kraftbridge/internal/kafka/props"
@@ -123,13 +124,6 @@ func CheckTrust(p *props.Props, listener string) error {
 	return nil
 }
 
-func chainOf(identity tls.Certificate) (chain []*x509.Certificate, _ error) {
-	for _, der := range identity.Certificate {
-		certificate, err := x509.ParseCertificate(der)
-		if err != nil {
-			return nil, err
-		}
-		chain = append(chain, certificate)
-	}
-	return chain, nil
+func chainOf(identity tls.Certificate) ([]*x509.Certificate, error) {
+	return x509.ParseCertificates(slices.Concat(identity.Certificate...))
 }

@@ -92,12 +92,8 @@ func (z *ZooKeeper) loadLogin(p *props.Props) error {
 	return err
 }
 
-// Dial connects to one server. Pass its name as configured: TLS checks it.
-func (z *ZooKeeper) Dial(ctx context.Context, address string) (net.Conn, error) {
-	return z.DialAt(ctx, address, address)
-}
-
-// DialAt is Dial for peer, one of the name's addresses. Its certificate may hold either, as ZooKeeper's client allows.
+// DialAt connects to peer, one of the addresses of a server. Pass the server's name as configured: TLS checks that
+// its certificate holds either, as ZooKeeper's client does.
 func (z *ZooKeeper) DialAt(ctx context.Context, address, peer string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, z.timeout)
 	defer cancel()

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/semaphore"
 )
 
 // maxResponseBytes is the largest response that a Client reads.
@@ -24,7 +25,7 @@ type Client struct {
 	conn      net.Conn
 	formatter *kmsg.RequestFormatter
 
-	turn          chan struct{} // holds a token while a call runs; guards the fields below
+	turn          *semaphore.Weighted // held while a call runs; guards the fields below
 	correlationID int32
 	failed        error
 	versions      []kmsg.ApiVersionsResponseApiKey // nil until asked for
@@ -35,7 +36,7 @@ func NewClient(conn net.Conn, clientID string) *Client {
 	return &Client{
 		conn:      conn,
 		formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)),
-		turn:      make(chan struct{}, 1),
+		turn:      semaphore.NewWeighted(1),
 	}
 }
 
@@ -44,20 +45,20 @@ func (c *Client) Close() error { return c.conn.Close() }
 
 // Do sends request at its own version and returns the response.
 func (c *Client) Do(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
-	if err := c.takeTurn(ctx); err != nil {
+	if err := c.turn.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer func() { <-c.turn }()
+	defer c.turn.Release(1)
 	return c.do(ctx, request)
 }
 
 // Negotiate sets request to the highest version that both sides know, no higher
 // than its own if that is not 0, and sends it.
 func (c *Client) Negotiate(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
-	if err := c.takeTurn(ctx); err != nil {
+	if err := c.turn.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer func() { <-c.turn }()
+	defer c.turn.Release(1)
 	if err := c.learnVersions(ctx); err != nil {
 		return nil, err
 	}
@@ -72,18 +73,6 @@ func (c *Client) Negotiate(ctx context.Context, request kmsg.Request) (kmsg.Resp
 		}
 	}
 	return nil, fmt.Errorf("%w: %s does not serve %s at version %d or below", ErrUnsupported, c.conn.RemoteAddr(), KeyName(request.Key()), highest)
-}
-
-func (c *Client) takeTurn(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case c.turn <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // learnVersions asks at version 0, which every release answers.
@@ -111,10 +100,10 @@ func (bodiless) AppendTo(dst []byte) []byte { return dst }
 // DoEncoded is Do for a body that is already encoded, in parts; kind gives only
 // the key and version. The parts are not copied, so many clients can share a large one.
 func (c *Client) DoEncoded(ctx context.Context, kind kmsg.Request, body ...[]byte) (kmsg.Response, error) {
-	if err := c.takeTurn(ctx); err != nil {
+	if err := c.turn.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer func() { <-c.turn }()
+	defer c.turn.Release(1)
 	return c.do(ctx, bodiless{kind}, body...)
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"kraftbridge/internal/base/text"
 	"kraftbridge/kraftwriter"
@@ -86,25 +87,17 @@ func replay(replayer *kraftwriter.Replayer, data []byte) error {
 	return nil
 }
 
-// gaps says how each finding of the conversion shows in the diff.
-var gaps = map[string]struct {
-	kind  verify.Kind
-	kraft string
-}{
-	zkreader.CodeMalformed:        {verify.Missing, ""},
-	zkreader.CodeUnreadable:       {verify.Missing, ""},
-	zkreader.CodeUndecryptable:    {verify.Missing, ""},
-	zkreader.CodeTooLong:          {verify.Missing, ""},
-	zkreader.CodeMisnamed:         {verify.Missing, ""},
-	zkreader.CodeDuplicateTopicID: {verify.Missing, ""},
-	zkreader.CodeOrphanedConfig:   {verify.Missing, ""},
-	zkreader.CodePendingDeletion:  {verify.Missing, ""},
-	zkreader.CodePendingRequest:   {verify.Missing, ""},
-	zkreader.CodeUnknownKey:       {verify.Missing, ""},
-	zkreader.CodeUnknownZnode:     {verify.Missing, ""},
-	oldConsumer.Code:              {verify.Missing, ""},
-	zkreader.CodeMissingTopicID:   {verify.Different, "an id that is assigned on the way"},
-	zkreader.CodeMissingState:     {verify.Different, "no leader, and every replica in the ISR"},
+// leftOut holds the findings that show in the diff as missing.
+var leftOut = []string{
+	zkreader.CodeMalformed, zkreader.CodeUnreadable, zkreader.CodeUndecryptable, zkreader.CodeTooLong,
+	zkreader.CodeMisnamed, zkreader.CodeDuplicateTopicID, zkreader.CodeOrphanedConfig, zkreader.CodePendingDeletion,
+	zkreader.CodePendingRequest, zkreader.CodeUnknownKey, zkreader.CodeUnknownZnode, oldConsumer.Code,
+}
+
+// madeUp holds those that show as different, with what KRaft gets.
+var madeUp = map[string]string{
+	zkreader.CodeMissingTopicID: "an id that is assigned on the way",
+	zkreader.CodeMissingState:   "no leader, and every replica in the ISR",
 }
 
 // notCarried lists what ZooKeeper holds and the View does not, and the reverse.
@@ -112,8 +105,10 @@ var gaps = map[string]struct {
 func (a *assessment) notCarried() []verify.Difference {
 	differences := []verify.Difference{}
 	for _, finding := range a.findings {
-		if gap, ok := gaps[finding.Code]; ok {
-			differences = append(differences, verify.Difference{Kind: gap.kind, Resource: finding.Path, Left: finding.Message, Right: gap.kraft})
+		if kraft, ok := madeUp[finding.Code]; ok {
+			differences = append(differences, verify.Difference{Kind: verify.Different, Resource: finding.Path, Left: finding.Message, Right: kraft})
+		} else if slices.Contains(leftOut, finding.Code) {
+			differences = append(differences, verify.Difference{Kind: verify.Missing, Resource: finding.Path, Left: finding.Message})
 		}
 	}
 	return differences

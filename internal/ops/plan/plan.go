@@ -6,10 +6,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/kafka/release"
 )
 
@@ -102,14 +102,4 @@ func (a *assessment) toKafka4() bool { return a.To >= release.Kafka40 }
 // maxExamples bounds the items that one message names.
 const maxExamples = 5
 
-// some names the first few items and counts the rest.
-func some[T any](items []T) string {
-	var names []string
-	for _, item := range items[:min(len(items), maxExamples)] {
-		names = append(names, fmt.Sprint(item))
-	}
-	if rest := len(items) - len(names); rest > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), rest)
-	}
-	return strings.Join(names, ", ")
-}
+func some[T any](items []T) string { return text.Some(items, maxExamples) }

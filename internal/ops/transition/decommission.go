@@ -167,21 +167,16 @@ func (d Decommission) addClients(ctx context.Context, facts *phases.Facts) error
 	ignore := ", or " + d.Quorum.Terms.Or().IgnoreClients
 	var clients []problem.Problem
 	for _, host := range connected.Others() {
-		clients = append(clients, problem.Problem{
-			Subject: host.Address, Message: fmt.Sprintf("has %d open ZooKeeper sessions", host.Sessions),
-			Remedy: "stop the program if it reads Kafka's znodes" + ignore,
-		})
+		clients = append(clients, problem.Of(host.Address, fmt.Sprintf("has %d open ZooKeeper sessions", host.Sessions),
+			"stop the program if it reads Kafka's znodes"+ignore))
 	}
 	for _, group := range groups {
-		clients = append(clients, problem.Problem{
-			Subject: strings.TrimSuffix(census.ConsumersPath+"/"+group.Name, "/"), Message: "is a consumer group that lives in ZooKeeper",
-			Remedy: "move it to a current consumer" + ignore,
-		})
+		clients = append(clients, problem.Of(strings.TrimSuffix(census.ConsumersPath+"/"+group.Name, "/"), "is a consumer group that lives in ZooKeeper",
+			"move it to a current consumer"+ignore))
 	}
 	for _, why := range connected.Unchecked {
-		clients = append(clients, problem.Problem{
-			Subject: "ZooKeeper", Message: why, Remedy: "start that server, add cons to its 4lw.commands.whitelist to see who is connected" + ignore,
-		})
+		clients = append(clients, problem.Of("ZooKeeper", why,
+			"start that server, add cons to its 4lw.commands.whitelist to see who is connected"+ignore))
 	}
 	facts.Clients = clients
 	return nil

@@ -107,7 +107,7 @@ func (f *ForcedRollback) answeringVoters(ctx context.Context, marker *znode.Mark
 	}
 	for _, address := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Voters, marker.Controllers)))) {
 		if transport.Listens(ctx, address) == nil {
-			problems = append(problems, problem.Problem{Subject: address, Message: "accepts connections", Remedy: remedy})
+			problems = append(problems, problem.Of(address, "accepts connections", remedy))
 		}
 	}
 	return problems
@@ -116,7 +116,7 @@ func (f *ForcedRollback) answeringVoters(ctx context.Context, marker *znode.Mark
 func unreadablePartitions(view *zkreader.View) (problems []problem.Problem) {
 	for _, finding := range view.Findings {
 		if finding.Severity == problem.Blocker && strings.HasPrefix(finding.Path, znode.TopicsPath) {
-			problems = append(problems, problem.Problem{Subject: finding.Path, Message: finding.Message, Remedy: finding.Remedy})
+			problems = append(problems, problem.Of(finding.Path, finding.Message, finding.Remedy))
 		}
 	}
 	return problems
@@ -125,14 +125,12 @@ func unreadablePartitions(view *zkreader.View) (problems []problem.Problem) {
 // unheardBrokers does not take silence for death: a broker that cannot be reached from here may be leading.
 func (f *ForcedRollback) unheardBrokers(witnesses []salvage.Witness, unheard error) (problems []problem.Problem) {
 	if unheard != nil {
-		return []problem.Problem{{Subject: "brokers", Message: unheard.Error(), Remedy: "check --bootstrap-server and --command-config; stop a broker that hangs"}}
+		return []problem.Problem{problem.Of("brokers", unheard.Error(), "check --bootstrap-server and --command-config; stop a broker that hangs")}
 	}
 	for _, id := range f.found.view.Image.ReplicaHolders() {
 		if !slices.Contains(f.Stopped, id) && !slices.ContainsFunc(witnesses, func(w salvage.Witness) bool { return w.ID == id }) {
-			problems = append(problems, problem.Problem{
-				Subject: fmt.Sprintf("broker %d", id), Message: "holds replicas and was not heard",
-				Remedy: "run this where its advertised address can be reached; if it is down, or has restarted since the loss, name it in --stopped",
-			})
+			problems = append(problems, problem.OfBroker(id, "holds replicas and was not heard",
+				"run this where its advertised address can be reached; if it is down, or has restarted since the loss, name it in --stopped"))
 		}
 	}
 	return problems

@@ -8,8 +8,8 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 
+	"kraftbridge/internal/base/text"
 	"kraftbridge/zktree"
 )
 
@@ -68,10 +68,4 @@ func (d *Dump) find(path string) *entry {
 }
 
 // some names the first few paths.
-func some(paths []string) string {
-	const shown = 5
-	if len(paths) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(paths[:shown], ", "), len(paths)-shown)
-	}
-	return strings.Join(paths, ", ")
-}
+func some(paths []string) string { return text.Some(paths, 5) }

@@ -98,11 +98,11 @@ func (c *Conn) login(ctx context.Context, address, peer string, hello []byte) (o
 	if err != nil {
 		return opened{}, fmt.Errorf("no session (is this a ZooKeeper with a quorum, and is zookeeper.ssl.client.enable right?): %w", err)
 	}
-	d := decoder{rest: o.greeting[prefixBytes:]}
-	d.take(8) // protocol version, timeout
-	o.socket, o.expired = socket, d.long() == 0
-	if d.err != nil || o.expired {
-		return o, d.err
+	d := newDecoder(o.greeting[prefixBytes:])
+	d.Span(8) // protocol version, timeout
+	o.socket, o.expired = socket, d.Int64() == 0
+	if d.err() != nil || o.expired {
+		return o, d.err()
 	}
 	return o, c.dialer.Authenticate(ctx, address, peer, func(token []byte) ([]byte, error) {
 		r, err := exchange(socket, newRequest(opSASL).text(string(token)).frame())
@@ -112,8 +112,8 @@ func (c *Conn) login(ctx context.Context, address, peer string, hello []byte) (o
 		if err := r.err(); err != nil {
 			return nil, err
 		}
-		d := decoder{rest: r.body}
-		return d.buffer(), d.err
+		d := newDecoder(r.body)
+		return d.NullableBytes(), d.err()
 	})
 }
 

@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kbin"
+
 	"kraftbridge/zktree"
 )
 
@@ -94,59 +96,44 @@ func (e encoder) frame() []byte {
 	return e
 }
 
-// decoder reads a frame. Past its end it gives zeros and sets err.
-type decoder struct {
-	rest []byte
-	err  error
-}
+// decoder reads a frame, whose numbers and buffers are written as Kafka's are. Past its end it gives zeros.
+type decoder struct{ kbin.Reader }
 
-func (d *decoder) take(n int) []byte {
-	if n > len(d.rest) {
-		d.rest, d.err = nil, errMalformed
-		return make([]byte, 8)
-	}
-	taken := d.rest[:n]
-	d.rest = d.rest[n:]
-	return taken
-}
+func newDecoder(data []byte) *decoder { return &decoder{kbin.Reader{Src: data}} }
 
-func (d *decoder) int() int32  { return int32(binary.BigEndian.Uint32(d.take(4))) }
-func (d *decoder) long() int64 { return int64(binary.BigEndian.Uint64(d.take(8))) }
-
-// buffer aliases the frame, and is nil for null.
-func (d *decoder) buffer() []byte {
-	if n := d.int(); n >= 0 {
-		return d.take(int(n))
+func (d *decoder) err() error {
+	if !d.Ok() {
+		return errMalformed
 	}
 	return nil
 }
 
 // count reads the length of a list whose items take four bytes or more.
 func (d *decoder) count() int {
-	n := int(d.int())
-	if n > len(d.rest)/4 {
-		d.rest, d.err = nil, errMalformed
+	n := int(d.Int32())
+	if n > len(d.Src)/4 {
+		d.Span(4 * n) // fails
 		return 0
 	}
 	return max(n, 0)
 }
 
 func (d *decoder) node() zktree.Node {
-	node := zktree.Node{Data: bytes.Clone(d.buffer()), Czxid: d.long(), Mzxid: d.long()}
-	d.take(16) // ctime, mtime
-	node.Version = d.int()
-	d.take(8) // cversion, aversion
-	node.Ephemeral = d.long() != 0
-	d.take(4) // dataLength
-	node.Children = d.int()
-	d.take(8) // pzxid
+	node := zktree.Node{Data: bytes.Clone(d.NullableBytes()), Czxid: d.Int64(), Mzxid: d.Int64()}
+	d.Span(16) // ctime, mtime
+	node.Version = d.Int32()
+	d.Span(8) // cversion, aversion
+	node.Ephemeral = d.Int64() != 0
+	d.Span(4) // dataLength
+	node.Children = d.Int32()
+	d.Span(8) // pzxid
 	return node
 }
 
 func (d *decoder) names() []string {
 	var names []string
 	for range d.count() {
-		names = append(names, string(d.buffer()))
+		names = append(names, string(d.NullableBytes()))
 	}
 	slices.Sort(names)
 	return names
@@ -155,7 +142,7 @@ func (d *decoder) names() []string {
 func (d *decoder) acl() []zktree.ACL {
 	var acl []zktree.ACL
 	for range d.count() {
-		acl = append(acl, zktree.ACL{Perms: d.int(), Scheme: string(d.buffer()), ID: string(d.buffer())})
+		acl = append(acl, zktree.ACL{Perms: d.Int32(), Scheme: string(d.NullableBytes()), ID: string(d.NullableBytes())})
 	}
 	return acl
 }
@@ -167,9 +154,9 @@ type reply struct {
 }
 
 func parseReply(frame []byte) (reply, error) {
-	d := decoder{rest: frame[prefixBytes:]}
-	xid, _, code := d.int(), d.long(), d.int()
-	return reply{xid: xid, code: code, body: d.rest}, d.err
+	d := newDecoder(frame[prefixBytes:])
+	xid, _, code := d.Int32(), d.Int64(), d.Int32()
+	return reply{xid: xid, code: code, body: d.Src}, d.err()
 }
 
 // err is the reply's failure, if it is one.

@@ -72,8 +72,8 @@ func (l *link) readLibrary() error {
 		if err != nil {
 			return errSilent
 		}
-		d := decoder{rest: frame[prefixBytes:]}
-		xid, op := d.int(), d.int()
+		d := newDecoder(frame[prefixBytes:])
+		xid, op := d.Int32(), d.Int32()
 		if op == opMulti && !l.serving.Load() {
 			_, err = l.library.Write(make(encoder, prefixBytes).int(xid).int(0).int(0).int(codeConnectionLoss).frame())
 		} else {
@@ -130,12 +130,12 @@ func (l *link) route(frame []byte) error {
 		return err
 	}
 	if r.xid == xidEvent {
-		d := decoder{rest: r.body}
-		d.take(8) // type, state
-		if path := d.buffer(); d.err == nil && len(path) > 0 {
+		d := newDecoder(r.body)
+		d.Span(8) // type, state
+		if path := d.NullableBytes(); d.err() == nil && len(path) > 0 {
 			l.onEvent(l, string(path))
 		}
-		return d.err
+		return d.err()
 	}
 	if r.xid >= 0 {
 		oldest, ok := l.answered()

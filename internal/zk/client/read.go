@@ -129,7 +129,7 @@ func (b *bulkRead) next() []byte {
 
 // receive takes the reply to the oldest request.
 func (b *bulkRead) receive(r reply) error {
-	count, d := b.inFlight[0], &decoder{rest: r.body}
+	count, d := b.inFlight[0], newDecoder(r.body)
 	b.inFlight = b.inFlight[1:]
 	if !b.multi {
 		return b.result(d, r.code)
@@ -138,10 +138,10 @@ func (b *bulkRead) receive(r reply) error {
 		return err
 	}
 	for range count {
-		op, code := d.int(), int32(0)
-		d.take(5) // done, and the code that follows again
+		op, code := d.Int32(), int32(0)
+		d.Span(5) // done, and the code that follows again
 		if op == opError {
-			code = d.int()
+			code = d.Int32()
 		} else if op != b.op {
 			return errMalformed
 		}
@@ -160,5 +160,5 @@ func (b *bulkRead) result(d *decoder, code int32) error {
 	}
 	b.store(b.answered, d, err)
 	b.answered++
-	return d.err
+	return d.err()
 }

@@ -82,7 +82,7 @@ func (c *Conn) activate(ctx context.Context, l *link) error {
 		c.log.Info().Str("server", l.address).Msg("reconnected to ZooKeeper")
 	}
 	c.announce(zktree.Event{Kind: zktree.Reconnected})
-	c.settle()
+	wait.Wake(c.settled)
 	return nil
 }
 
@@ -107,14 +107,10 @@ func (c *Conn) failed(l *link, cause error) {
 	case before == nil:
 		c.log.Warn().Str("server", l.address).Err(cause).Msg("lost the connection to ZooKeeper; reconnecting")
 	case c.served == nil && errors.Is(cause, errRefused):
-		c.settle()
+		wait.Wake(c.settled)
 	default:
 		c.retries.Warn().Str("server", l.address).Err(cause).Msg("cannot reach ZooKeeper; still trying")
 	}
-}
-
-func (c *Conn) settle() {
-	wait.Wake(c.settled)
 }
 
 // sessionEvent ends the link that the library has given up, before it dials the next.

@@ -152,7 +152,7 @@ func (d *decoder) principal(what string, v value) string {
 func EncodeToken(t *metadata.DelegationTokenRecord, extra Extra) []byte {
 	renewers := make([]string, len(t.Renewers))
 	for i, renewer := range t.Renewers {
-		renewers[i] = Sanitize(renewer)
+		renewers[i] = sanitize(renewer)
 	}
 	out := marshal(struct {
 		Version   int      `json:"version"`
@@ -163,7 +163,7 @@ func EncodeToken(t *metadata.DelegationTokenRecord, extra Extra) []byte {
 		Issue     int64    `json:"issueTimestamp"`
 		Expiry    int64    `json:"expiryTimestamp"`
 		Max       int64    `json:"maxTimestamp"`
-	}{3, t.TokenID, Sanitize(t.Owner), Sanitize(t.Requester), renewers, t.IssueTimestamp, t.ExpirationTimestamp, t.MaxTimestamp})
+	}{3, t.TokenID, sanitize(t.Owner), sanitize(t.Requester), renewers, t.IssueTimestamp, t.ExpirationTimestamp, t.MaxTimestamp})
 	return extra.close(out[:len(out)-1])
 }
 

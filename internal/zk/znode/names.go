@@ -9,18 +9,11 @@ import (
 	"unicode/utf8"
 )
 
-// Sanitize escapes a user, client id or principal as Kafka does.
-func Sanitize(name string) string {
-	var escaped strings.Builder
-	for _, c := range []byte(name) {
-		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '.' || c == '-' || c == '_' {
-			escaped.WriteByte(c)
-		} else {
-			fmt.Fprintf(&escaped, "%%%02X", c)
-		}
-	}
-	return escaped.String()
-}
+// unlikeQueries is where Kafka's escaping differs from that of a URL's query.
+var unlikeQueries = strings.NewReplacer("+", "%20", "~", "%7E")
+
+// sanitize escapes a user, client id or principal as Kafka does.
+func sanitize(name string) string { return unlikeQueries.Replace(url.QueryEscape(name)) }
 
 func desanitize(escaped string) (name string, ok bool) {
 	name, err := url.QueryUnescape(escaped)

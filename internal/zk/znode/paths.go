@@ -117,7 +117,7 @@ func EntityPath(entity metadata.QuotaEntity) string {
 // EscapedIPPath is the second znode that some of Kafka's writers use for an
 // IPv6 address, and empty for every other entity.
 func EscapedIPPath(entity metadata.QuotaEntity) string {
-	if escaped := Sanitize(entity.IP.Name); escaped != entity.IP.Name {
+	if escaped := sanitize(entity.IP.Name); escaped != entity.IP.Name {
 		return ipsPath + "/" + escaped
 	}
 	return ""
@@ -127,7 +127,7 @@ func entityName(name metadata.EntityName) string {
 	if name.Default {
 		return defaultName
 	}
-	return Sanitize(name.Name)
+	return sanitize(name.Name)
 }
 
 // ACLPath is the ACLs of a resource pattern.

@@ -126,7 +126,7 @@ func classifyEntity(parent Place, path, name string) Place {
 		return Place{Kind: KindStray, Path: path}
 	}
 	plain, ok := desanitize(name)
-	canonical := ok && Sanitize(plain) == name
+	canonical := ok && sanitize(plain) == name
 	part := metadata.Named(plain)
 	if name == defaultName {
 		part, canonical = metadata.DefaultEntity, true

@@ -3,6 +3,7 @@ package znode
 import (
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -85,7 +86,7 @@ func TestEveryKeyHasItsOwnPlace(t *testing.T) {
 		require.Equal(t, key, place.Key)
 		require.Equal(t, PathOf(key), place.Path)
 	}
-	require.Equal(t, "CN%3Da%20b%2A%7E%2F%C3%A9", Sanitize(odd.Name))
+	require.Equal(t, "CN%3Da%20b%2A%7E%2F%C3%A9", sanitize(odd.Name))
 }
 
 func TestRedact(t *testing.T) {
@@ -199,5 +200,16 @@ func BenchmarkDecodeState(b *testing.B) {
 		if _, _, err := DecodeState(data); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestSanitizeKeepsOnlyWhatKafkaKeeps(t *testing.T) {
+	const kept = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
+	for c := range 256 {
+		name, want := string([]byte{byte(c)}), fmt.Sprintf("%%%02X", c)
+		if strings.Contains(kept, name) {
+			want = name
+		}
+		require.Equal(t, want, sanitize(name))
 	}
 }
