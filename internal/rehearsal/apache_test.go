@@ -70,6 +70,7 @@ func migrateWithApache(t *testing.T, from, to string, logDirs int) {
 		{"restart a broker", r.restartBroker},
 		{"guarantees", r.tryGuarantees},
 		{"add a broker", func(ctx context.Context) error {
+			lab.keystore = r.seeds.keystore // the seeding has removed the first one
 			b, err := lab.NewBroker()
 			require.NoError(t, err)
 			require.NoError(t, lab.Configure(ctx, b, StepMirror))
