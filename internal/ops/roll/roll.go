@@ -48,6 +48,9 @@ type Options struct {
 	Settle  time.Duration // how long all must stay well after a restart
 	Timeout time.Duration // of each wait, and of each run of the hook
 
+	// ByRack restarts a rack's brokers together, where every partition can spare them.
+	ByRack bool
+
 	Hook []string
 	// StateDir holds the locks, the hook's output and the broker in hand; [defaultStateDir] if empty.
 	StateDir string
