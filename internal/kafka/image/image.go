@@ -2,11 +2,9 @@
 package image
 
 import (
-	"errors"
 	"fmt"
+	"maps"
 	"strings"
-
-	"kraftbridge/internal/kafka/props"
 )
 
 // Convention is one family of images.
@@ -31,8 +29,31 @@ func Parse(name string) (Convention, error) {
 // Env is a container's environment.
 type Env map[string]string
 
+// Detect tells the convention from the variables' names. Apache's are Confluent's, and its own start script has no
+// ZooKeeper mode, so it is never the answer.
+func Detect(env Env) Convention {
+	for variable := range env {
+		if strings.HasPrefix(variable, Bitnami.prefix()) {
+			return Bitnami
+		}
+	}
+	return Confluent
+}
+
 // Edit is what happens to an environment, by variable. Nil removes the variable.
 type Edit map[string]*string
+
+// Apply returns a copy of env with the edit made.
+func (e Edit) Apply(env Env) Env {
+	after := Env{}
+	maps.Copy(after, env)
+	for variable, value := range e {
+		if delete(after, variable); value != nil {
+			after[variable] = *value
+		}
+	}
+	return after
+}
 
 // Layout is where an image keeps things.
 type Layout struct {
@@ -47,44 +68,4 @@ var Layouts = []Layout{
 	{Apache, "/etc/kafka/docker/run", "/opt/kafka/bin/kafka-server-start.sh", "/opt/kafka/config/server.properties"},
 	{Confluent, "/etc/confluent/docker/run", "/usr/bin/kafka-server-start", "/etc/kafka/kafka.properties"},
 	{Bitnami, "/opt/bitnami/scripts/libkafka.sh", "/opt/bitnami/kafka/bin/kafka-server-start.sh", "/opt/bitnami/kafka/config/server.properties"},
-}
-
-func (c Convention) prefix() string {
-	if c == Bitnami {
-		return "KAFKA_CFG_"
-	}
-	return "KAFKA_"
-}
-
-// Variable returns the variable that sets a key.
-func (c Convention) Variable(key string) (string, error) {
-	return c.prefix() + strings.ToUpper(strings.ReplaceAll(key, ".", "_")), nil
-}
-
-// Key returns the key that a variable sets.
-func (c Convention) Key(variable string) (key string, ok bool) {
-	rest, ok := strings.CutPrefix(variable, c.prefix())
-	return strings.ToLower(strings.ReplaceAll(rest, "_", ".")), ok
-}
-
-// Settings returns what the variables alone set.
-func (c Convention) Settings(env Env) map[string]string {
-	settings := map[string]string{}
-	for variable, value := range env {
-		if key, ok := c.Key(variable); ok {
-			settings[key] = value
-		}
-	}
-	return settings
-}
-
-// Edit turns a step's change into variables.
-func (c Convention) Edit(env Env, change props.Change, clusterID string) (Edit, error) {
-	edit := Edit{"CLUSTER_ID": &clusterID}
-	var errs []error
-	for _, e := range change {
-		variable, err := c.Variable(e.Key)
-		edit[variable], errs = e.Now, append(errs, err)
-	}
-	return edit, errors.Join(errs...)
 }
