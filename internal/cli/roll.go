@@ -87,15 +87,15 @@ func narrateRoll(w io.Writer) func(roll.Event) {
 
 func newRoll(e *env) *cobra.Command {
 	var (
-		f       rollFlags
-		canary  bool
-		until   string
-		stopped []string
+		f         rollFlags
+		canary    bool
+		until, by string
+		stopped   []string
 	)
 	command := &cobra.Command{
 		Use:   "roll STEP --bootstrap-server HOST:PORT[,...] -- HOOK [ARG...]",
-		Short: "Restart the brokers one at a time through your hook, gated on health",
-		Long: `Restart the brokers one at a time through your hook, gated on health.
+		Short: "Restart the brokers one by one, or by rack, through your hook, gated on health",
+		Long: `Restart the brokers one by one, or by rack, through your hook, gated on health.
 
 STEP is upgrade, mirror, kraft, rollback or zookeeper. For each broker that is
 not there yet, roll runs HOOK ARG... STEP BROKER_ID HOST. The hook stops the
@@ -111,6 +111,9 @@ Exits with 3 if it refused to begin, or halted.`,
 			if o.Hook = args[1:]; canary {
 				o.Limit = 1
 			}
+			if o.ByRack, err = parseBy(by); err != nil {
+				return err
+			}
 			if o.Until, err = parseUntil(until, time.Now()); err != nil {
 				return err
 			}
@@ -123,12 +126,13 @@ Exits with 3 if it refused to begin, or halted.`,
 	f.add(command)
 	f.addSettle(command)
 	flags := command.Flags()
+	flags.StringVar(&by, "by", "broker", "the `UNIT` of a restart: broker, or rack for as many of a rack's brokers as every partition can spare")
 	flags.BoolVar(&canary, "canary", false, "stop after one broker")
 	flags.StringVar(&until, "until", "", "begin no broker after this `TIME`: the next 05:30 here, or 2030-01-31T05:30:00Z")
-	flags.DurationVar(&f.options.Pause, "pause", 0, "wait this `DURATION` between brokers")
+	flags.DurationVar(&f.options.Pause, "pause", 0, "wait this `DURATION` between brokers, or racks")
 	flags.StringVar(&f.options.PauseFile, "pause-file", "", "begin no broker while this `FILE` exists")
 	flags.StringSliceVar(&stopped, "stopped", nil, "brokers that are down, for the hook to start: `ID=HOST[,...]`")
-	flags.StringVar(&f.options.StateDir, "state-dir", "", "`DIRECTORY` of the locks, the hook's output and the broker in hand (default ~/.local/state/kraftbridge)")
+	flags.StringVar(&f.options.StateDir, "state-dir", "", "`DIRECTORY` of the locks, the hook's output and the brokers in hand (default ~/.local/state/kraftbridge)")
 	return command
 }
 
@@ -150,6 +154,16 @@ func (e *env) roll(command *cobra.Command, f *rollFlags, step string) error {
 		return printErr
 	}
 	return err
+}
+
+func parseBy(unit string) (byRack bool, err error) {
+	switch strings.ToLower(strings.TrimSpace(unit)) {
+	case "broker":
+		return false, nil
+	case "rack":
+		return true, nil
+	}
+	return false, usagef("--by %.40q: want broker or rack", unit)
 }
 
 func parseUntil(text string, now time.Time) (time.Time, error) {

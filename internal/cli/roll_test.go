@@ -15,6 +15,7 @@ func TestRollAndGateUsage(t *testing.T) {
 		upgrade + "true":                    "the hook after --",
 		upgrade + "--":                      "the hook after --",
 		upgrade + "--until soon -- true":    "--until",
+		upgrade + "--by zone -- true":       "want broker or rack",
 		upgrade + "--stopped 2 -- true":     "ID=HOST",
 		upgrade + "--stopped 2=-oX -- true": "ID=HOST",
 		upgrade + "--settle -1s -- true":    "negative",

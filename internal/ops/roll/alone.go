@@ -33,7 +33,7 @@ func (r *roller) alone(ctx context.Context, work func(context.Context) error) er
 func (r *roller) afterHooks(ctx context.Context, work func(context.Context) error) error {
 	err := r.await(ctx, -1, "the hook of an earlier roll to end", r.options.Timeout, func() (_ []problem.Problem, err error) {
 		if r.hook.lock, err = statefile.Lock(r.state.hookLock()); errors.Is(err, statefile.ErrLocked) {
-			return heldLock(r.state.hookLock(), "see "+r.hook.log), nil
+			return heldLock(r.state.hookLock(), "see "+r.state.hookLogs()), nil
 		}
 		return nil, err
 	})
@@ -80,7 +80,7 @@ func (r *roller) takeLease(ctx context.Context) error {
 	if r.nodes == nil {
 		return nil
 	}
-	if _, _, err := r.survey(ctx, -1); err != nil { // a wrong step need not wait to be refused
+	if _, _, err := r.survey(ctx); err != nil { // a wrong step need not wait to be refused
 		return err
 	}
 	holder, who := rand.Text(), fmt.Sprintf("roll %s by %s", r.step, lease.WhoAmI())

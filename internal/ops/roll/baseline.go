@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"kraftbridge/internal/base/problem"
@@ -40,6 +41,36 @@ func (b *Baseline) SettingCount() int {
 	}
 	return len(b.Settings.Broker) + len(b.Settings.Topics)
 }
+
+// baselines has at most one for each broker.
+type baselines []*Baseline
+
+func (bs baselines) ids() (brokers []int32) {
+	for _, b := range bs {
+		brokers = append(brokers, b.Broker)
+	}
+	return brokers
+}
+
+func (bs baselines) where(holds func(*Baseline) bool) baselines {
+	return slices.DeleteFunc(slices.Clone(bs), func(b *Baseline) bool { return !holds(b) })
+}
+
+func (bs baselines) except(brokers ...int32) baselines {
+	return bs.where(func(b *Baseline) bool { return !slices.Contains(brokers, b.Broker) })
+}
+
+// with adds b, which keeps what an earlier baseline of its broker knows.
+func (bs baselines) with(b *Baseline) baselines {
+	if i := slices.Index(bs.ids(), b.Broker); i >= 0 {
+		b.keep(bs[i])
+		b.Host = cmp.Or(bs[i].Host, b.Host)
+	}
+	return append(bs.except(b.Broker), b)
+}
+
+func (b *Baseline) hasLost() bool    { return len(b.Lost) > 0 }
+func (b *Baseline) hasChanged() bool { return len(b.Changed) > 0 }
 
 // End is a partition's high watermark.
 type End struct {

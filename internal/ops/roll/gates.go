@@ -42,6 +42,8 @@ type gates struct {
 	clusterID string
 	turn      int
 	early     []int32 // the brokers that have rejoined while stopped ones were still down
+	// inHand is what a roll's journal holds. The gates of some of these excuse the others, whose own are yet to come.
+	inHand baselines
 	// tiered holds the topics' settings that bear on tiering, as of the last gate before a restart. It may be nil.
 	tiered *metadata.Image
 }
@@ -111,7 +113,7 @@ func (g *gates) await(ctx context.Context, broker int32, what string, limit time
 
 // reach fails at once if nothing answers: before any restart, that is a wrong address and not a passing state.
 func (g *gates) reach(ctx context.Context) (*sight, error) {
-	s, err := g.look(ctx, -1)
+	s, err := g.look(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -133,9 +135,9 @@ func (g *gates) fit(s *sight) ([]problem.Problem, error) {
 }
 
 // survey returns the brokers that are not at the step, in the order in which to take them.
-func (g *gates) survey(ctx context.Context, inHand int32) (s *sight, pending []Broker, err error) {
+func (g *gates) survey(ctx context.Context, inHand ...int32) (s *sight, pending []Broker, err error) {
 	err = g.await(ctx, -1, "the phase", g.options.Timeout, func() (_ []problem.Problem, err error) {
-		if s, err = g.look(ctx, inHand); err != nil {
+		if s, err = g.look(ctx, inHand...); err != nil {
 			return nil, err
 		}
 		return g.fit(s)
@@ -158,53 +160,86 @@ func (g *gates) spareable(ctx context.Context, s *sight, brokers []int32) (minIS
 	return least, nil
 }
 
-// mayStop is one try at the gate before a restart. It fills in the baseline once the gate is open. A broker that the
+// opening is an open gate before a restart.
+type opening struct {
+	group
+	sight     *sight
+	baselines baselines // of the group's brokers, without its controller
+}
+
+// mayStop is one try at the gate before a restart, for as many of the candidates as can go together. A broker that the
 // cluster has already lost may always be restarted.
-func (g *gates) mayStop(ctx context.Context, s *sight, id int32) (*Baseline, []problem.Problem, error) {
-	if problems, err := g.fit(s); problems != nil || err != nil {
+func (g *gates) mayStop(ctx context.Context, s *sight, candidates []int32, most int) (*opening, []problem.Problem, error) {
+	problems, err := g.fit(s)
+	if problems == nil && err == nil {
+		problems = g.diverged(s)
+	}
+	if problems != nil || err != nil {
 		return nil, problems, err
 	}
-	b := s.broker(id)
-	baseline := &Baseline{Version: statefile.Version, ClusterID: s.ClusterID, Broker: id, Host: b.Host, Step: g.step}
-	if problems := g.diverged(s); problems != nil || !b.listed {
-		return baseline, problems, nil
+	var least minISRs
+	listed := s.broker(candidates[0]).listed
+	if listed {
+		if least, err = g.spareable(ctx, s, candidates); err != nil {
+			return nil, nil, err
+		}
+	} else { // any other that has gone down since it was picked is not this roll's to start
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(id int32) bool { return id != candidates[0] && !slices.Contains(g.inHand.ids(), id) })
 	}
-	least, err := g.spareable(ctx, s, []int32{id})
-	if err != nil {
-		return nil, nil, err
+	open := &opening{group: g.choose(s, least, candidates, most), sight: s}
+	for _, id := range open.brokers {
+		open.baselines = append(open.baselines, &Baseline{Version: statefile.Version, ClusterID: s.ClusterID, Broker: id, Host: s.broker(id).Host, Step: g.step})
 	}
-	problems := slices.Concat(absentees(s, id), least.exposed(s, id))
-	if len(problems) == 0 {
-		problems = short(s, id)
+	if !listed {
+		return open, nil, nil
+	}
+	aside := without(g.inHand.ids(), open.brokers)
+	gone := slices.DeleteFunc(slices.Clone(aside), func(id int32) bool { return s.broker(id).listed && s.broker(id).answers() })
+	excused := slices.Concat(open.brokers, aside)
+	if problems = slices.Concat(absentees(s, excused...), least.exposed(s, open.brokers, gone)); len(problems) == 0 {
+		problems = short(s, excused, gone...)
 	}
 	if len(problems) > 0 {
 		return nil, problems, nil
 	}
-	if err := g.checkMoved(ctx, s, id); err != nil {
+	if err := g.checkMoved(ctx, s, excused); err != nil {
 		return nil, nil, err
 	}
-	if b.answers() {
-		if baseline.Settings, err = g.settings(ctx, s, b); err != nil {
-			return nil, nil, err
-		}
-	}
-	held := slices.DeleteFunc(s.held(id), func(p admin.Partition) bool { return p.Leader == id && !b.answers() })
-	offsets, err := g.endOffsets(ctx, &s.view, held)
-	baseline.record(held, offsets)
-	return baseline, nil, err
+	return open, nil, g.fill(ctx, s, open.baselines)
 }
 
-// before waits until a broker may be stopped.
-func (g *gates) before(ctx context.Context, id int32) (s *sight, baseline *Baseline, err error) {
+// fill reads the settings, and then the offsets, which age faster.
+func (g *gates) fill(ctx context.Context, s *sight, group baselines) (err error) {
+	for _, baseline := range group {
+		if b := s.broker(baseline.Broker); b.answers() {
+			if baseline.Settings, err = g.settings(ctx, s, b); err != nil {
+				return err
+			}
+		}
+	}
+	brokers := group.ids()
+	held := slices.DeleteFunc(s.held(brokers...), func(p admin.Partition) bool {
+		return slices.Contains(brokers, p.Leader) && !s.broker(p.Leader).answers()
+	})
+	offsets, err := g.endOffsets(ctx, &s.view, held)
+	for _, baseline := range group {
+		baseline.record(s.held(baseline.Broker), offsets)
+	}
+	return err
+}
+
+// before waits until the first candidate may be stopped, with those others that can go along, up to most in all.
+func (g *gates) before(ctx context.Context, candidates []int32, most int, limit time.Duration) (open *opening, err error) {
 	g.tiered = nil
-	err = g.await(ctx, id, fmt.Sprintf("the cluster to be able to spare broker %d", id), g.options.Timeout, func() (problems []problem.Problem, err error) {
-		if s, err = g.look(ctx, id); err != nil {
+	err = g.await(ctx, sole(candidates), "the cluster to be able to spare "+named(candidates), limit, func() (problems []problem.Problem, _ error) {
+		s, err := g.look(ctx, candidates...)
+		if err != nil {
 			return nil, err
 		}
-		baseline, problems, err = g.mayStop(ctx, s, id)
+		open, problems, err = g.mayStop(ctx, s, candidates, most)
 		return problems, err
 	})
-	return s, baseline, err
+	return open, err
 }
 
 // warnOfUnseen only warns, since a topic that is being deleted looks the same.
@@ -239,7 +274,7 @@ func Next(ctx context.Context, c Cluster, o Options, progress func(Event)) ([]Br
 	if _, err := g.reach(ctx); err != nil {
 		return nil, err
 	}
-	s, pending, err := g.survey(ctx, -1)
+	s, pending, err := g.survey(ctx)
 	if err == nil {
 		_, err = g.spareable(ctx, s, ids(pending))
 	}
@@ -260,12 +295,12 @@ func Before(ctx context.Context, c Cluster, o Options, broker int32, progress fu
 	if !slices.Contains(ids(s.brokers), broker) {
 		return nil, fmt.Errorf("broker %d is not running and holds no replica: the cluster's brokers are %v", broker, ids(s.brokers))
 	}
-	s, baseline, err := g.before(ctx, broker)
+	open, err := g.before(ctx, []int32{broker}, 1, g.options.Timeout)
 	if err != nil {
 		return nil, err
 	}
-	g.warnOfUnseen(ctx, s, s.broker(broker))
-	return baseline, nil
+	g.warnOfUnseen(ctx, open.sight, open.sight.broker(broker))
+	return open.baselines[0], nil
 }
 
 // After waits until a restarted broker is at the step and all has stayed well, restores its leaders, and compares
@@ -281,11 +316,11 @@ func After(ctx context.Context, c Cluster, o Options, broker int32, baseline *Ba
 	} else if g.clusterID = baseline.ClusterID; baseline.Broker != broker {
 		return 0, fmt.Errorf("the offsets were taken for broker %d, not %d", baseline.Broker, broker)
 	}
-	passed, err := g.after(ctx, baseline)
+	passed, err := g.after(ctx, baselines{baseline})
 	if err == nil { // last, since the broker's own trouble is the more urgent
 		err = g.defects(passed.last)
 	}
-	return passed.compared, err
+	return passed.compared[broker], err
 }
 
 // Health looks once, and names the brokers that are down and the partitions that lack a leader or a full ISR.
@@ -296,9 +331,9 @@ func Health(ctx context.Context, c Cluster, clusterID string) ([]problem.Problem
 	}
 	defer disconnect()
 	g.clusterID, g.tiered = clusterID, metadata.Empty() // and it judges no release
-	s, err := g.look(ctx, -1)
+	s, err := g.look(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return slices.Concat(absentees(s), short(s, -1)), nil
+	return slices.Concat(absentees(s), short(s, nil)), nil
 }

@@ -37,24 +37,25 @@ func (f *findings) list() []problem.Problem {
 
 // absentees names the brokers that are down or silent, but for the excused.
 func absentees(s *sight, excused ...int32) (problems []problem.Problem) {
+	own := s.views()[1:]
 	for _, b := range s.brokers {
-		switch {
+		switch unaware := slices.IndexFunc(own, func(v *view) bool { return v.Addresses[b.ID] == "" }); {
 		case slices.Contains(excused, b.ID):
 		case !b.listed:
 			problems = append(problems, problem.OfBroker(b.ID, "is not running, or is fenced", fmt.Sprintf(
 				"see its log; `roll --stopped %d=HOST` has the hook start it, and `migrator drain %[1]d` moves its replicas if it is gone for good", b.ID)))
 		case !b.answers():
 			problems = append(problems, problem.OfBroker(b.ID, fmt.Sprintf("does not answer: %v", b.silence), ""))
-		case s.own != nil && s.own.Addresses[b.ID] == "":
-			problems = append(problems, problem.OfBroker(b.ID, "is not yet known to "+s.own.source, ""))
+		case unaware >= 0:
+			problems = append(problems, problem.OfBroker(b.ID, "is not yet known to "+own[unaware].source, ""))
 		}
 	}
 	return problems
 }
 
-// short names the partitions that have no leader, or whose ISR lacks a replica other than except. It excuses what
+// short names the partitions that have no leader, or whose ISR lacks a replica other than those in except. It excuses what
 // follows from the absence of the brokers in down.
-func short(s *sight, except int32, down ...int32) []problem.Problem {
+func short(s *sight, except []int32, down ...int32) []problem.Problem {
 	var f findings
 	for _, v := range s.views() {
 		for _, p := range v.Partitions {
@@ -63,7 +64,7 @@ func short(s *sight, except int32, down ...int32) []problem.Problem {
 			case p.Leader < 0:
 				f.addf(p, "has no leader")
 			case slices.ContainsFunc(p.Replicas, func(id int32) bool {
-				return id != except && !slices.Contains(p.ISR, id) && !slices.Contains(down, id)
+				return !slices.Contains(except, id) && !slices.Contains(p.ISR, id) && !slices.Contains(down, id)
 			}):
 				f.addf(p, "has ISR %v of replicas %v", p.ISR, p.Replicas)
 			}
@@ -78,12 +79,20 @@ func short(s *sight, except int32, down ...int32) []problem.Problem {
 // minISRs maps a topic to its min.insync.replicas. It lacks a topic that has just been deleted.
 type minISRs map[string]int
 
-// exposed names the partitions that would take no acks=all writes without the subject, although they could.
-func (m minISRs) exposed(s *sight, subject int32) []problem.Problem {
+// spares reports whether a partition keeps min.insync.replicas without the brokers. One that has too few replicas
+// for that, and so must be exempt, may lack one replica and no more.
+func (m minISRs) spares(p admin.Partition, brokers []int32) bool {
+	return len(without(p.ISR, brokers)) >= min(max(m[p.Topic], 1), len(p.Replicas)-1)
+}
+
+// exposed names the partitions that would take no acks=all writes without the subjects, although they could. The
+// brokers in gone do not count, even if an ISR still has them.
+func (m minISRs) exposed(s *sight, subjects, gone []int32) []problem.Problem {
 	var f findings
-	for _, p := range s.Partitions {
-		if least := m[p.Topic]; slices.Contains(p.ISR, subject) && len(p.ISR) <= least && len(p.Replicas) > least {
-			f.addf(p, "without broker %d its ISR %v would be below min.insync.replicas=%d", subject, p.ISR, least)
+	away := slices.Concat(subjects, gone)
+	for _, p := range s.held(subjects...) {
+		if len(without(p.ISR, subjects)) < len(p.ISR) && !m.spares(p, away) {
+			f.addf(p, "without %s its ISR %v would be below min.insync.replicas=%d", named(away), p.ISR, m[p.Topic])
 		}
 	}
 	return f.list()

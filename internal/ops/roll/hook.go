@@ -21,6 +21,7 @@ import (
 const (
 	// keeper is the hook's parent, and holds the lock on descriptor 3 for exactly as long as the hook runs: also when
 	// the roll is killed, and not for as long as a broker that the hook leaves behind. No value is part of this text.
+	// The keepers of a group share the lock, which lasts until the last has ended.
 	keeper = `trap : HUP INT TERM; "$@" 3>&-; exit $?`
 	// quotedBytes is how much of a failed hook's output is quoted.
 	quotedBytes = 4096
@@ -32,7 +33,6 @@ type hook struct {
 	controllers []string
 	waivers     []plan.Waiver
 	lock        *os.File
-	log         string
 }
 
 // findHook makes the program's path absolute, so that it names a file and never a builtin.
@@ -52,11 +52,11 @@ func findHook(argv []string) ([]string, error) {
 
 // run runs the hook in a session of its own, with its output in a file, so that the end of the roll does not cut it
 // short with the broker stopped. Only the timeout does.
-func (h hook) run(ctx context.Context, g goal, b *Baseline, timeout time.Duration) error {
+func (h hook) run(ctx context.Context, g goal, b *Baseline, logPath string, timeout time.Duration) error {
 	if b.Host == "" || strings.HasPrefix(b.Host, "-") {
 		return fmt.Errorf("broker %d: %.80q is not a host name", b.Broker, b.Host)
 	}
-	log, err := os.OpenFile(h.log, os.O_CREATE|os.O_APPEND|os.O_RDWR, 0o600)
+	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_APPEND|os.O_RDWR, 0o600)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (h hook) run(ctx context.Context, g goal, b *Baseline, timeout time.Duratio
 		return nil
 	}
 	return &Trouble{fmt.Sprintf("the hook failed on broker %d (%v)", b.Broker, err), append(lastLines(log, start),
-		problem.OfBroker(b.Broker, "may be stopped", "mend the cause and roll again, to this step or back; all the hook's output is in "+h.log))}
+		problem.OfBroker(b.Broker, "may be stopped", "mend the cause and roll again, to this step or back; all the hook's output is in "+logPath))}
 }
 
 func (h hook) command(g goal, b *Baseline) *exec.Cmd {

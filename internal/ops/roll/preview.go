@@ -23,7 +23,7 @@ func Preview(ctx context.Context, c Cluster, o Options, due bool) ([]problem.Pro
 	problems := absentees(s)
 	if due && problems == nil {
 		if problems, err = g.fit(s); problems == nil && err == nil {
-			problems = slices.Concat(g.diverged(s), short(s, -1))
+			problems = slices.Concat(g.diverged(s), short(s, nil))
 		}
 	}
 	if len(problems) == 0 && err == nil {

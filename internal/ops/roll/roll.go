@@ -1,7 +1,7 @@
-// Package roll restarts a cluster's brokers one at a time through the operator's hook, with a gate before and after
-// each. [Run] is the whole loop; [Next], [Before] and [After] are its parts, for a program that owns the loop.
+// Package roll restarts a cluster's brokers through the operator's hook, by broker or by rack, with a gate before and
+// after each. [Run] is the whole loop; [Next], [Before] and [After] are its parts, for a program that owns the loop.
 //
-// Which brokers are done is read from the brokers themselves. The only thing stored is the broker in hand, since a
+// Which brokers are done is read from the brokers themselves. The only thing stored is the brokers in hand, since a
 // stopped broker can tell neither its host nor its offsets.
 package roll
 
@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,13 +53,13 @@ type Options struct {
 	ByRack bool
 
 	Hook []string
-	// StateDir holds the locks, the hook's output and the broker in hand; [defaultStateDir] if empty.
+	// StateDir holds the locks, the hook's output and the brokers in hand; [defaultStateDir] if empty.
 	StateDir string
 	// Stopped gives the hosts of brokers that are down, and that the hook is to start at the step.
 	Stopped   map[int32]string
-	Limit     int           // restart at most this many brokers; 0 is all
+	Limit     int           // stop no running broker beyond this many restarts; 0 is all
 	Until     time.Time     // begin no broker after this; zero is never
-	Pause     time.Duration // between brokers
+	Pause     time.Duration // between brokers, or groups of them
 	PauseFile string        // begin no broker while it exists
 }
 
@@ -121,9 +122,10 @@ type Kind string
 const (
 	Waiting    Kind = "waiting"
 	Warning    Kind = "warning"
+	Grouped    Kind = "grouped" // which brokers go next in a roll by rack, and why no more
 	Restarting Kind = "restarting"
 	Rejoined   Kind = "rejoined"
-	Passed     Kind = "passed"
+	Passed     Kind = "passed" // the last of a group also says how far the roll is
 )
 
 // Event is a line of progress.
@@ -148,6 +150,24 @@ type Trouble struct {
 
 func (t *Trouble) Error() string {
 	return strings.Join(append([]string{t.Reason}, problem.Sentences(t.Problems)...), "\n  ")
+}
+
+// joined is the errors as one [*Trouble] if any is one, so that none hides another. Otherwise it is the first.
+func joined(errs ...error) error {
+	errs = slices.DeleteFunc(slices.Clone(errs), func(err error) bool { return err == nil })
+	if len(errs) < 2 || !errors.As(errors.Join(errs...), new(*Trouble)) {
+		return cmp.Or(errs...)
+	}
+	var reasons []string
+	var problems []problem.Problem
+	for _, err := range errs {
+		if trouble, ok := errors.AsType[*Trouble](err); ok {
+			reasons, problems = append(reasons, trouble.Reason), append(problems, trouble.Problems...)
+		} else {
+			reasons = append(reasons, err.Error())
+		}
+	}
+	return &Trouble{strings.Join(reasons, "; "), problems}
 }
 
 func clusterProblem(message, remedy string) []problem.Problem {

@@ -1,12 +1,10 @@
 package roll
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"slices"
 	"time"
@@ -38,7 +36,7 @@ type roller struct {
 	hook   hook
 	lease  *lease.Lease // nil if this roll takes none
 	result *Result
-	inHand *Baseline // what the journal holds
+	pace   pace
 	acted  bool
 	// resumeAt is the end of the pause after the last broker.
 	resumeAt time.Time
@@ -59,7 +57,7 @@ func (g *gates) roll(ctx context.Context, controllers []string) (*Result, error)
 	if r.state, err = openState(g.options.StateDir, s.ClusterID); err != nil {
 		return nil, err
 	}
-	r.hook = hook{argv: argv, controllers: controllers, waivers: g.options.Waivers, log: r.state.hookLog()}
+	r.hook = hook{argv: argv, controllers: controllers, waivers: g.options.Waivers}
 	if err = r.alone(ctx, r.loop); err != nil {
 		r.result.Outcome, r.result.Reason = Refused, err.Error()
 		if r.acted {
@@ -76,11 +74,11 @@ func (r *roller) loop(ctx context.Context) (err error) {
 	if r.inHand, err = r.state.inHand(); err != nil {
 		return fmt.Errorf("%w; see that every broker runs, and delete the file", err)
 	}
-	if r.inHand != nil {
-		r.sayf(Warning, r.inHand.Broker, "an earlier roll did not finish with it, as %s records", r.state.journal())
+	for _, id := range r.inHand.ids() {
+		r.sayf(Warning, id, "an earlier roll did not finish with it, as %s records", r.state.journal())
 	}
 	for r.result.Outcome == "" && err == nil {
-		if r.inHand != nil {
+		if len(r.inHand) > 0 {
 			err = r.resume(ctx)
 		} else {
 			err = r.advance(ctx)
@@ -89,83 +87,96 @@ func (r *roller) loop(ctx context.Context) (err error) {
 	return err
 }
 
-// resume sees through the broker that an earlier roll left in hand, whatever that roll's step was. One that still
-// answers in its old mode stays in hand, since it may be on its way down.
+// resume takes the next step with the brokers that an earlier roll left in hand, whatever that roll's step was, and
+// whether or not it went by rack. One that still answers in its old mode stays in hand, since it may be on its way down.
 func (r *roller) resume(ctx context.Context) error {
-	id := r.inHand.Broker
-	s, _, err := r.survey(ctx, id)
+	s, _, err := r.survey(ctx, r.inHand.ids()...)
 	if err != nil {
 		return err
 	}
-	if r.reached(s.broker(id)) || len(r.inHand.Lost) > 0 {
-		if mend, err := r.stillChanged(ctx, s); err != nil {
-			return err
-		} else if !mend {
-			return r.finish(ctx, time.Now())
+	if lost := r.inHand.where((*Baseline).hasLost); len(lost) > 0 {
+		return r.finish(ctx, lost, time.Now(), time.Time{})
+	}
+	back := r.inHand.where(func(b *Baseline) bool { return r.reached(s.broker(b.Broker)) })
+	mend, err := r.stillChanged(ctx, s, back)
+	if err != nil {
+		return err
+	}
+	back = back.except(mend...)
+	var down, silent, running []int32
+	for _, id := range slices.Concat(mend, ids(r.pending(s))) {
+		switch b := s.broker(id); {
+		case !slices.Contains(r.inHand.ids(), id):
+		case !b.listed:
+			down = append(down, id)
+		case !b.answers():
+			silent = append(silent, id)
+		default:
+			running = append(running, id)
 		}
 	}
-	if down := r.unstarted(s); len(down) > 0 && s.broker(id).listed {
-		return r.startAside(ctx, down[0])
+	switch stopped := r.unstarted(s); {
+	case len(down) > 0:
+		return r.restart(ctx, r.atOnce(down), back)
+	case len(back) > 0:
+		return r.finish(ctx, back, time.Now(), time.Time{})
+	case len(stopped) > 0: // a running broker cannot be spared without them
+		return r.restart(ctx, stopped[:1], nil)
+	case len(silent) > 0:
+		return r.restart(ctx, silent[:1], nil)
+	case len(mend) > 0: // no other is to move until these are right
+		return r.restart(ctx, r.atOnce(mend), nil)
 	}
-	return r.restart(ctx, id, cmp.Or(r.options.Stopped[id], r.inHand.Host))
+	return r.restart(ctx, r.atOnce(running), nil)
 }
 
-// stillChanged reports whether the broker in hand still runs on settings that halted the last roll. Only another
-// restart mends those.
-func (r *roller) stillChanged(ctx context.Context, s *sight) (bool, error) {
-	if len(r.inHand.Changed) == 0 || len(r.inHand.Lost) > 0 {
-		return false, nil
+// atOnce is those of the brokers whose hooks the operator lets run at the same time.
+func (r *roller) atOnce(brokers []int32) []int32 {
+	if r.options.ByRack {
+		return brokers
 	}
-	differences, err := r.lasting(ctx, s, s.broker(r.inHand.Broker), r.inHand.Settings)
-	for _, d := range differences {
-		r.sayf(Warning, r.inHand.Broker, "%s", d)
-	}
-	return len(differences) > 0, err
+	return brokers[:1]
 }
 
-// startAside starts a stopped broker while the one in hand runs, and cannot be spared without it. The journal stays
-// with the one in hand: a broker that is down has no offsets to keep.
-func (r *roller) startAside(ctx context.Context, id int32) error {
-	s, baseline, err := r.before(ctx, id)
-	if err != nil || s.broker(id).listed {
-		return err
+// stillChanged lists those of the brokers that still run on settings that halted the last roll. Only another restart
+// mends those. That roll may have halted before it had seen all of its group.
+func (r *roller) stillChanged(ctx context.Context, s *sight, back baselines) (mend []int32, err error) {
+	if !slices.ContainsFunc(r.inHand, (*Baseline).hasChanged) {
+		return nil, nil
 	}
-	r.warnOfProtocol(s, id)
-	if err := r.mayAct(ctx); err != nil {
-		return err
+	for _, b := range back {
+		differences, err := r.lasting(ctx, s, s.broker(b.Broker), b.Settings)
+		if err != nil {
+			return nil, err
+		}
+		b.Changed = nil
+		for _, d := range differences {
+			b.Changed = append(b.Changed, d.Key)
+			r.sayf(Warning, b.Broker, "%s", d)
+		}
 	}
-	baseline.Host = r.options.Stopped[id]
-	begun := time.Now()
-	if err := r.runHook(ctx, baseline); err != nil {
-		return err
-	}
-	if _, err := r.after(ctx, baseline); err != nil {
-		return err
-	}
-	r.passed(baseline, begun, 0)
-	return nil
+	return back.where((*Baseline).hasChanged).ids(), nil
 }
 
 func (r *roller) advance(ctx context.Context) error {
-	next, err := r.next(ctx)
+	s, candidates, err := r.next(ctx)
 	switch {
 	case err != nil:
 		return err
-	case next == nil:
+	case len(candidates) == 0:
 		r.result.Outcome = Done
 		return nil
-	case next.answers() && r.due():
+	case s.broker(candidates[0]).answers() && r.due():
 		return nil
 	}
-	return r.restart(ctx, next.ID, cmp.Or(r.options.Stopped[next.ID], next.Host))
+	return r.restart(ctx, candidates, nil)
 }
 
-// next returns the broker whose turn it is, or nil if none is left. It waits for any broker that is down and is not
+// next returns the brokers whose turn it is, or none if none is left. It waits for any broker that is down and is not
 // this roll's to start.
-func (r *roller) next(ctx context.Context) (first *Broker, err error) {
-	err = r.await(ctx, -1, "every broker to run", r.options.Timeout, func() ([]problem.Problem, error) {
-		s, err := r.look(ctx, -1)
-		if err != nil {
+func (r *roller) next(ctx context.Context) (s *sight, candidates []int32, err error) {
+	err = r.await(ctx, -1, "every broker to run", r.options.Timeout, func() (_ []problem.Problem, err error) {
+		if s, err = r.look(ctx); err != nil {
 			return nil, err
 		}
 		if problems, err := r.fit(s); problems != nil || err != nil {
@@ -173,18 +184,18 @@ func (r *roller) next(ctx context.Context) (first *Broker, err error) {
 		}
 		pending := r.pending(s)
 		if r.result.Remaining = ids(pending); len(pending) == 0 {
-			first = nil
 			return nil, nil
 		}
 		if _, err := r.spareable(ctx, s, r.result.Remaining); err != nil {
 			return nil, err
 		}
-		if first = &pending[0]; !first.answers() && r.options.Stopped[first.ID] == "" {
+		if first := pending[0]; !first.answers() && r.options.Stopped[first.ID] == "" {
 			return absentees(s), nil
 		}
+		candidates = r.candidates(s, pending, r.options.ByRack)
 		return nil, nil
 	})
-	return first, err
+	return s, candidates, err
 }
 
 // due reports whether the roll is to stop before another broker, and if so ends it.
@@ -192,7 +203,7 @@ func (r *roller) due() bool {
 	switch o := r.options; {
 	case o.Limit > 0 && len(r.result.Restarts) >= o.Limit:
 		r.result.Reason = "the limit of brokers is reached"
-	case !o.Until.IsZero() && !time.Now().Before(o.Until):
+	case r.late():
 		r.result.Reason = "it is past " + o.Until.Format(time.RFC3339)
 	default:
 		return false
@@ -205,10 +216,10 @@ func (r *roller) due() bool {
 func (r *roller) hold(ctx context.Context) (held bool, err error) {
 	say := func(why string) { r.sayf(Waiting, -1, "paused %s", why) }
 	err = wait.Until(ctx, wait.Options{Patience: wait.Forever, Every: pollInterval, Progress: say}, func() (why string, _ error) {
-		switch _, err := os.Lstat(r.options.PauseFile); {
+		switch {
 		case r.due():
 			held = true
-		case r.options.PauseFile != "" && !errors.Is(err, fs.ErrNotExist):
+		case r.paused():
 			held, why = true, "while "+r.options.PauseFile+" exists"
 		case time.Now().Before(r.resumeAt):
 			held, why = true, "until "+r.resumeAt.Format(time.TimeOnly)
@@ -218,88 +229,9 @@ func (r *roller) hold(ctx context.Context) (held bool, err error) {
 	return held, err
 }
 
-// restart takes one broker through both gates. The journal is written before the hook starts.
-func (r *roller) restart(ctx context.Context, id int32, host string) error {
-	s, baseline, err := r.before(ctx, id)
-	if err != nil {
-		return err
-	}
-	r.warnOfProtocol(s, id)
-	// Nothing holds back the start of a broker that is down. After a pause, what the gate saw is old.
-	if s.broker(id).answers() {
-		if held, err := r.hold(ctx); held {
-			return err
-		}
-	}
-	if r.inHand != nil {
-		baseline.keep(r.inHand)
-	}
-	r.warnOfUnseen(ctx, s, s.broker(id))
-	if err := r.mayAct(ctx); err != nil {
-		return err
-	}
-	baseline.Host = host
-	if err := baseline.Write(r.state.journal()); err != nil {
-		return err
-	}
-	begun := time.Now()
-	r.inHand = baseline
-	if err := r.runHook(ctx, baseline); err != nil {
-		return err
-	}
-	return r.finish(ctx, begun)
-}
+func (r *roller) late() bool { return !r.options.Until.IsZero() && !time.Now().Before(r.options.Until) }
 
-func (r *roller) warnOfProtocol(s *sight, id int32) {
-	if r.endsDowngrade(s) {
-		r.sayf(Warning, id, "this restart raises the protocol version; after it there is no way back to older binaries")
-	}
-}
-
-func (r *roller) runHook(ctx context.Context, b *Baseline) error {
-	r.acted = true
-	r.sayf(Restarting, b.Broker, "running the hook for step %s on %s", r.step, b.Host)
-	return r.hook.run(ctx, r.goal, b, r.options.Timeout)
-}
-
-func (r *roller) finish(ctx context.Context, begun time.Time) error {
-	baseline := r.inHand
-	r.acted = true
-	c, err := r.after(ctx, r.inHand)
-	if err := r.release(err, c.rest); err != nil {
-		return err
-	}
-	r.passed(baseline, begun, c.compared)
-	return nil
-}
-
-func (r *roller) passed(baseline *Baseline, begun time.Time, compared int) {
-	id, settings := baseline.Broker, "settings were not compared"
-	if baseline.Settings != nil {
-		settings = "no setting changed unplanned"
-	}
-	delete(r.options.Stopped, id) // if it goes down again, that is trouble
-	r.resumeAt = time.Now().Add(r.options.Pause)
-	seconds := math.Round(time.Since(begun).Seconds()*10) / 10
-	r.result.Restarts = append(r.result.Restarts, Restart{id, seconds, compared, baseline.SettingCount()})
-	r.result.Remaining = slices.DeleteFunc(r.result.Remaining, func(other int32) bool { return other == id })
-	r.sayf(Passed, id, "is at step %s after %.1f s; no offset fell in %d partitions, and %s", r.step, seconds, compared, settings)
-}
-
-// release empties the journal if the broker in hand has passed, and keeps a loss or changed settings in it. With
-// offsets that are yet to be compared, the broker that they wait for is in hand next.
-func (r *roller) release(verdict error, rest *Baseline) error {
-	if trouble, ok := errors.AsType[*Trouble](verdict); ok && len(r.inHand.Lost) > 0 {
-		return errors.Join(trouble.kept(r.state.journal()), r.inHand.Write(r.state.journal()))
-	}
-	if len(r.inHand.Changed) > 0 {
-		return errors.Join(verdict, r.inHand.Write(r.state.journal()))
-	}
-	if verdict != nil {
-		return verdict
-	}
-	if r.inHand = rest; rest != nil {
-		return rest.Write(r.state.journal())
-	}
-	return os.Remove(r.state.journal())
+func (r *roller) paused() bool {
+	_, err := os.Lstat(r.options.PauseFile)
+	return r.options.PauseFile != "" && !errors.Is(err, fs.ErrNotExist)
 }

@@ -2,8 +2,10 @@ package roll
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/wait"
@@ -61,11 +63,37 @@ func (g *gates) checkSettings(ctx context.Context, s *sight, baseline *Baseline)
 	return settingsChanged(baseline.Broker, differences)
 }
 
+// checkAllSettings is checkSettings for each broker, at the same time, since a difference takes a while to confirm.
+func (g *gates) checkAllSettings(ctx context.Context, s *sight, group baselines) error {
+	errs := make([]error, len(group))
+	var checks sync.WaitGroup
+	for i, baseline := range group {
+		checks.Go(func() { errs[i] = g.checkSettings(ctx, s, baseline) })
+	}
+	checks.Wait()
+	return joined(errs...)
+}
+
+// checkStarted compares the settings of those brokers that have started, and returns the ones that are still to compare.
+func (g *gates) checkStarted(ctx context.Context, s *sight, group baselines) (unchecked baselines, err error) {
+	started := group.where(func(b *Baseline) bool { return s.own[b.Broker] != nil && len(s.own[b.Broker].Addresses) > 0 })
+	err = g.checkAllSettings(ctx, s, started)
+	if trouble, ok := errors.AsType[*Trouble](err); ok {
+		for _, id := range without(group.ids(), started.ids()) {
+			trouble.Problems = append(trouble.Problems, problem.OfBroker(id, "has yet to answer, and may start on the same settings", "treat it likewise"))
+		}
+	}
+	if err != nil {
+		return group, err
+	}
+	return group.except(started.where(func(b *Baseline) bool { return g.reached(s.broker(b.Broker)) }).ids()...), nil
+}
+
 // checkMoved holds back the next move to KRaft while a broker that has made it ignores the dynamic settings.
 // It needs no baseline, so it also stops a roll that is begun elsewhere.
-func (g *gates) checkMoved(ctx context.Context, s *sight, next int32) error {
+func (g *gates) checkMoved(ctx context.Context, s *sight, next []int32) error {
 	for _, b := range s.brokers {
-		if g.step != KRaft || b.ID == next || b.Mode != phases.KRaft {
+		if g.step != KRaft || slices.Contains(next, b.ID) || b.Mode != phases.KRaft {
 			continue
 		}
 		differences, err := g.lasting(ctx, s, b, nil)

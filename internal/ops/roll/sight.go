@@ -55,9 +55,9 @@ type view struct {
 
 // sight is the cluster at one moment.
 type sight struct {
-	view               // of a broker other than the subject, where there is one
-	own       *view    // the subject's, if it answers
-	brokers   []Broker // by id: the live ones, those with replicas, and the subject
+	view                      // of a broker other than the subjects, where there is one
+	own       map[int32]*view // of each subject that answers
+	brokers   []Broker        // by id: the live ones, those with replicas, and the subjects
 	status    *api.Status
 	statusErr error
 }
@@ -69,24 +69,25 @@ func (s *sight) broker(id int32) Broker {
 	return Broker{ID: id, Mode: phases.Absent}
 }
 
-// views holds two, since a broker that has missed an update shows ISRs that are no longer true.
+// views holds the subjects' too, since a broker that has missed an update shows ISRs that are no longer true.
 func (s *sight) views() []*view {
-	if s.own == nil {
-		return []*view{&s.view}
+	views := []*view{&s.view}
+	for _, id := range slices.Sorted(maps.Keys(s.own)) {
+		views = append(views, s.own[id])
 	}
-	return []*view{&s.view, s.own}
+	return views
 }
 
-// look reads the cluster with an eye on one broker, or on none if subject is negative. Every broker is asked for its
-// mode each time, because a frozen one stays in its ISRs until its session ends.
-func (g *gates) look(ctx context.Context, subject int32) (*sight, error) {
-	v, err := g.peerView(ctx, subject)
+// look reads the cluster with an eye on some brokers, its subjects. Every broker is asked for its mode each time,
+// because a frozen one stays in its ISRs until its session ends.
+func (g *gates) look(ctx context.Context, subjects ...int32) (*sight, error) {
+	v, err := g.peerView(ctx, slices.Concat(subjects, g.inHand.ids()))
 	if err != nil {
 		return nil, err
 	}
 	maps.Copy(g.known, v.Addresses)
-	s := &sight{view: *v}
-	for _, id := range v.members(subject) {
+	s := &sight{view: *v, own: map[int32]*view{}}
+	for _, id := range v.members(slices.Concat(subjects, g.inHand.ids())) {
 		_, listed := v.Addresses[id]
 		host, _, _ := net.SplitHostPort(g.known[id])
 		s.brokers = append(s.brokers, Broker{ID: id, Host: host, Mode: phases.Absent, address: g.known[id], listed: listed})
@@ -113,14 +114,21 @@ func (g *gates) look(ctx context.Context, subject int32) (*sight, error) {
 	if err := g.readTiered(ctx, s); err != nil {
 		return nil, err
 	}
-	if b := s.broker(subject); b.answers() {
-		s.own, err = g.view(ctx, b.address)
+	for _, id := range subjects {
+		if b := s.broker(id); b.answers() {
+			if s.own[id], err = g.view(ctx, b.address); err != nil {
+				return nil, err
+			}
+		}
 	}
-	return s, err
+	return s, nil
 }
 
-func (v *view) members(subject int32) []int32 {
-	members := map[int32]bool{subject: true}
+func (v *view) members(subjects []int32) []int32 {
+	members := map[int32]bool{}
+	for _, id := range subjects {
+		members[id] = true
+	}
 	for id := range v.Addresses {
 		members[id] = true
 	}
@@ -132,21 +140,23 @@ func (v *view) members(subject int32) []int32 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(members)), func(id int32) bool { return id < 0 })
 }
 
-// peerView asks the brokers in turn from one call to the next, and the subject only if no other answers.
-func (g *gates) peerView(ctx context.Context, subject int32) (*view, error) {
-	own := g.known[subject]
+// peerView asks the brokers in turn from one call to the next, and the subjects only if no other answers.
+func (g *gates) peerView(ctx context.Context, subjects []int32) (*view, error) {
+	var own []string
+	for _, id := range subjects {
+		if address := g.known[id]; address != "" && !slices.Contains(own, address) {
+			own = append(own, address)
+		}
+	}
 	addresses := slices.Concat(g.servers, slices.Collect(maps.Values(g.known)))
 	slices.Sort(addresses)
-	addresses = slices.DeleteFunc(slices.Compact(addresses), func(a string) bool { return a == own })
+	addresses = slices.DeleteFunc(slices.Compact(addresses), func(a string) bool { return slices.Contains(own, a) })
 	if g.turn++; len(addresses) > 0 {
 		first := g.turn % len(addresses)
 		addresses = slices.Concat(addresses[first:], addresses[:first])
 	}
-	if own != "" {
-		addresses = append(addresses, own)
-	}
 	var errs []error
-	for _, address := range addresses {
+	for _, address := range append(addresses, own...) {
 		v, err := g.view(ctx, address)
 		switch {
 		case err != nil:

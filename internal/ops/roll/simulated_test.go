@@ -45,6 +45,7 @@ type simulated struct {
 type simulatedBroker struct {
 	mode                          phases.Mode
 	release, protocol             string
+	rack                          string
 	kraft                         string // its release in KRaft mode
 	retention                     string // the log.retention.ms that it applies
 	down, frozen, fenced, lagging bool
@@ -213,7 +214,7 @@ func (c *simulated) metadata() *kmsg.MetadataResponse {
 	response := &kmsg.MetadataResponse{ClusterID: new("cluster"), ControllerID: c.controller}
 	for id, b := range c.brokers {
 		if !b.down {
-			response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: id, Host: fmt.Sprint("host", id), Port: id})
+			response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: id, Host: fmt.Sprint("host", id), Port: id, Rack: &b.rack})
 		}
 	}
 	for name, t := range c.topics {

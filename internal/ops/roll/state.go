@@ -7,6 +7,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"kraftbridge/internal/base/statefile"
 )
 
 // defaultStateDir is kraftbridge under XDG_STATE_HOME, or under ~/.local/state.
@@ -42,13 +45,50 @@ func (s state) rollLock() string { return s.prefix + ".lock" }
 func (s state) hookLock() string { return s.prefix + ".hook.lock" }
 func (s state) hookLog() string  { return s.prefix + ".hook.log" }
 
-// inHand returns the broker that an earlier roll did not see through, or nil.
-func (s state) inHand() (*Baseline, error) {
-	baseline, err := ReadBaseline(s.journal())
+// hookLogOf is for a hook that runs beside others.
+func (s state) hookLogOf(id int32) string { return fmt.Sprintf("%s.hook.%d.log", s.prefix, id) }
+func (s state) hookLogs() string          { return s.prefix + ".hook*.log" }
+
+// maxJournalSize is room for the baselines of a rack.
+const maxJournalSize = 8 * maxBaselineSize
+
+// journal is one broker's baseline, or a group's under broker -1. A migrator that knows no groups refuses that,
+// where it would have seen one broker through and forgotten the others.
+type journal struct {
+	Baseline
+	Group baselines `json:"group,omitempty"`
+}
+
+// inHand returns the brokers that an earlier roll did not see through.
+func (s state) inHand() (baselines, error) {
+	data, err := statefile.Read(s.journal(), maxJournalSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return baseline, err
+	j, err := statefile.Decode[journal](data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a roll's file of offsets: %w", s.journal(), err)
+	}
+	if len(j.Group) == 0 {
+		j.Group = baselines{&j.Baseline}
+	}
+	if slices.ContainsFunc(j.Group, func(b *Baseline) bool { return b == nil || b.Broker < 0 }) {
+		return nil, fmt.Errorf("%s is not a roll's file of offsets: an entry names no broker", s.journal())
+	}
+	return j.Group, nil
+}
+
+// save replaces the journal, whole or not at all.
+func (s state) save(inHand baselines) error {
+	switch len(inHand) {
+	case 0:
+		return os.Remove(s.journal())
+	case 1:
+		return inHand[0].Write(s.journal())
+	}
+	return statefile.Save(s.journal(), journal{Baseline{Version: statefile.Version, ClusterID: inHand[0].ClusterID, Broker: -1}, inHand})
 }
 
 // InHand reports whether a roll with this state directory has left a broker that it did not see through.

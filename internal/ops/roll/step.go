@@ -75,13 +75,13 @@ func (g goal) offTarget(b Broker) bool {
 }
 
 // pending lists the brokers that are not at the step: those that are down, then by id, then ZooKeeper's controller,
-// so that it moves only once. Under a KRaft controller, brokers name one of themselves at random.
+// so that it moves only once.
 func (g goal) pending(s *sight) []Broker {
 	rank := func(b Broker) int {
 		switch {
 		case !b.answers():
 			return 0
-		case b.ID == s.Controller && g.step != KRaft && g.step != Rollback:
+		case g.controls(s, b.ID):
 			return 2
 		}
 		return 1
@@ -89,6 +89,12 @@ func (g goal) pending(s *sight) []Broker {
 	pending := slices.DeleteFunc(slices.Clone(s.brokers), g.reached)
 	slices.SortStableFunc(pending, func(a, b Broker) int { return cmp.Compare(rank(a), rank(b)) })
 	return pending
+}
+
+// controls reports whether a broker is ZooKeeper's controller. Under a KRaft controller, brokers name one of themselves
+// at random.
+func (g goal) controls(s *sight, id int32) bool {
+	return id == s.Controller && g.step != KRaft && g.step != Rollback
 }
 
 // undecided is why the phase cannot be told just now.
