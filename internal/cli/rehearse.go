@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/rehearsal"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/secure"
@@ -30,6 +31,12 @@ func (c *kafkaChoice) addFlags(command *cobra.Command, flag, version, meaning st
 func (c *kafkaChoice) identify() (*testenv.Release, error) {
 	if c.dist != "" {
 		return testenv.Distribution(c.dist)
+	}
+	// Confluent Platform's number stands for Apache's build of the same release.
+	if r, err := release.ParseName(c.version); err == nil && !strings.HasPrefix(c.version, r.String()) {
+		if i := slices.IndexFunc(testenv.Versions(), func(v string) bool { return strings.HasPrefix(v, r.String()+".") }); i >= 0 {
+			c.version = testenv.Versions()[i]
+		}
 	}
 	if !slices.Contains(testenv.Versions(), c.version) {
 		return nil, usagef("--%s %q: the known releases are %s; for another, unpack it and use --%[1]s-dist",

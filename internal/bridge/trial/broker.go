@@ -66,8 +66,8 @@ func (b Broker) Check(ctx context.Context) (verdict Verdict, err error) {
 	return verdict, err
 }
 
-// Kafka 3 may add its commit. Confluent's builds count four majors ahead.
-var versionLine = regexp.MustCompile(`(?m)^(\d+\.\d+)\.\d+(\S*)(?: \(Commit.*)?$`)
+// Kafka 3 may add its commit. Confluent's builds have its own numbers.
+var versionLine = regexp.MustCompile(`(?m)^(\d+\.\d+)\.\d+\S*(?: \(Commit.*)?$`)
 
 func (b Broker) try(ctx context.Context, s *scratch, p *props.Props, verdict *Verdict) error {
 	printed, err := s.run(ctx, 0, "--version", versionLine)
@@ -76,10 +76,7 @@ func (b Broker) try(ctx context.Context, s *scratch, p *props.Props, verdict *Ve
 	}
 	version := versionLine.FindStringSubmatch(printed)
 	verdict.Version, _, _ = strings.Cut(version[0], " ")
-	binaries, err := release.Parse(version[1])
-	if version[2] == "-ccs" || version[2] == "-ce" {
-		binaries -= 400
-	}
+	binaries, err := release.ParseName(version[1])
 	switch {
 	case err != nil:
 		return err

@@ -63,18 +63,18 @@ func Parse(text string) (Release, error) {
 // ParseTarget reads the release that a migration is to end on. None before 3.9 will do: KRaft brokers of 3.6, 3.7.0,
 // 3.7.1 and 3.8.0 forget log.retention.hours (KAFKA-17584).
 func ParseTarget(text string) (Release, error) {
-	r, err := Parse(text)
+	r, err := ParseName(text)
 	if err != nil || r < Kafka39 || !slices.ContainsFunc(table, func(row row) bool { return row.release == r }) {
-		return 0, fmt.Errorf("%.40q is not a release that a migration can end on: want %s", text, Targets)
+		return 0, fmt.Errorf("%.40q is not a release that a migration can end on: want %s (Confluent Platform 7.9 or later)", text, Targets)
 	}
 	return r, nil
 }
 
 // ParseOrigin reads the release that ZooKeeper-mode brokers run.
 func ParseOrigin(text string) (Release, error) {
-	r, err := Parse(text)
+	r, err := ParseName(text)
 	if err != nil || r < Kafka20 || r > Kafka28 && r < Kafka30 || r > Kafka39 {
-		return 0, fmt.Errorf("%.40q is not a release that a migration can start from: want 2.0 to 2.8, or 3.0 to 3.9", text)
+		return 0, fmt.Errorf("%.40q is not a release that a migration can start from: want 2.0 to 2.8, or 3.0 to 3.9 (Confluent Platform 5.0 to 7.9)", text)
 	}
 	return r, nil
 }

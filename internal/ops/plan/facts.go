@@ -66,6 +66,8 @@ type BrokerSettings struct {
 	// A running broker does not tell secrets, or keys that Kafka does not define.
 	Release release.Release
 	Running bool
+	// ConfluentKey is a setting that the running broker defines, and that only Confluent's commercial one does.
+	ConfluentKey string
 	// File is what the steps are tried on. A running broker's has [props.Masked] for each value that it does not tell.
 	File *props.Document
 }

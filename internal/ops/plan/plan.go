@@ -61,7 +61,7 @@ type assessment struct {
 func Assess(facts *Facts, waivers []Waiver) *Plan {
 	a := &assessment{Facts: facts, waivers: waivers, versions: readVersions(facts), findings: []problem.Problem{}, unchecked: []string{}}
 	for _, check := range []func(){
-		a.checkConversionFindings, a.checkOwnership, a.checkZnodes, a.checkZooKeeperUsers,
+		a.checkConversionFindings, a.checkOwnership, a.checkEdition, a.checkZnodes, a.checkZooKeeperUsers,
 		a.checkBrokers, a.checkPartitions, a.checkTopicSettings, a.checkDynamicSettings, a.checkQuotas,
 		a.checkBrokerSettings, a.checkPlugins, a.checkVersions, a.checkController, a.checkKafka4, a.checkDefects, a.checkSteps, a.checkCutover,
 	} {

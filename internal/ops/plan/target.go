@@ -38,6 +38,7 @@ func Refusals(to release.Release, cutover bool, image *metadata.Image, file *pro
 	a.checkTopicSettings()
 	a.checkDynamicSettings()
 	a.checkTarget()
+	a.checkEdition()
 	return append(a.findings, Defects(to, image, a.Brokers...)...)
 }
 

@@ -68,6 +68,7 @@ func describe(ctx context.Context, client admin.Client, id int32) (plan.BrokerSe
 		return broker, err
 	}
 	broker.Release, _ = self.Binaries()
+	broker.ConfluentKey = self.ConfluentKey()
 	for _, setting := range self.Configs {
 		switch static, inFile := setting.In(kmsg.ConfigSourceStaticBrokerConfig); {
 		case setting.Name == config.ProtocolVersion:
