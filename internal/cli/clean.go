@@ -32,6 +32,7 @@ func newClean(e *env) *cobra.Command {
 
 Each PATH is one of:
   a broker's file       loses its #kraftbridge comments and password.encoder.*
+  a broker's env file   loses KRAFTBRIDGE_UNDO and ZooKeeper's passwords
   a node's file         loses ZooKeeper's secrets, and its directory is cleaned
   a copy of that file   loses every secret, if named with a broker's file
   a node's directory    loses the bridge's database, snapshots and dumps

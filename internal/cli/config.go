@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/ops/plan"
@@ -21,7 +23,8 @@ func newConfig(e *env) *cobra.Command {
 		Short: "Make a broker's or controller's properties file for a step, from your own",
 		Long: "Make a broker's or controller's properties file for a step, from your own.\n\n" +
 			"The new file goes to stdout and holds the same secrets as the old. Comments, order and\n" +
-			"line endings are kept. Repeating a step changes nothing.\n\n" +
+			"line endings are kept. Repeating a step changes nothing. With --env-file, a broker's step\n" +
+			"edits a container's variables instead.\n\n" +
 			"The steps kraft and cutover read the cluster's dynamic settings and put their values in the file.",
 		Args: cobra.ArbitraryArgs,
 		RunE: func(_ *cobra.Command, _ []string) error {
@@ -34,8 +37,8 @@ func newConfig(e *env) *cobra.Command {
 		command.AddCommand(newBrokerStep(e, step))
 	}
 	command.AddCommand(newConfigStep(e, "stock", "A stock controller's file, from a bridge node's", "the bridge node's",
-		func(_ *cobra.Command, file *props.Document) (*stepconfig.Result, error) {
-			return stepconfig.Stock(file)
+		func(_ *cobra.Command, in stepInput) (*stepOutput, error) {
+			return outputOf(stepconfig.Stock(in.file))
 		}))
 	return command
 }
@@ -48,7 +51,7 @@ func newControllerStep(e *env) *cobra.Command {
 		waivers waiverFlags
 	)
 	command := newConfigStep(e, "controller", "A bridge node's file, or with --route cutover a stock controller's, from a broker's", "a ZooKeeper-mode broker's",
-		func(_ *cobra.Command, file *props.Document) (_ *stepconfig.Result, err error) {
+		func(_ *cobra.Command, in stepInput) (_ *stepOutput, err error) {
 			if node.Voters, err = config.ParseVoters(voters); err != nil {
 				return nil, usagef("--voters: %w", err)
 			}
@@ -60,10 +63,13 @@ func newControllerStep(e *env) *cobra.Command {
 			if err == nil {
 				err = plan.Enforce(plan.Defects(node.To, nil), waived)
 			}
+			if err == nil && in.env != nil {
+				in.file, err = in.env.ForController()
+			}
 			if err != nil {
 				return nil, err
 			}
-			return plan.MakeController(file, node, waived)
+			return outputOf(plan.MakeController(in.file, node, waived))
 		})
 	waivers.add(command)
 	to.add(command)
@@ -82,7 +88,7 @@ func newControllerStep(e *env) *cobra.Command {
 var configInputs = []string{"controller-config", "dump", "command-config", "waivers"}
 
 // newConfigStep adds what all steps share: the file to read, and what to do with the new one.
-func newConfigStep(e *env, name, short, whose string, step func(*cobra.Command, *props.Document) (*stepconfig.Result, error)) *cobra.Command {
+func newConfigStep(e *env, name, short, whose string, step func(*cobra.Command, stepInput) (*stepOutput, error)) *cobra.Command {
 	var f configFlags
 	command := &cobra.Command{
 		Use:   name + " --file FILE",
@@ -94,7 +100,10 @@ func newConfigStep(e *env, name, short, whose string, step func(*cobra.Command, 
 					return usagef("--write would overwrite %s, which is the --%s: choose another name", f.write, input)
 				}
 			}
-			before, err := props.Read(f.file)
+			if name == "controller" && f.write != "" && f.env.path != "" && sameFile(f.write, f.env.path) {
+				return usagef("--write would replace the env file %s with a properties file: choose another name", f.write)
+			}
+			before, err := f.read()
 			if err != nil {
 				return err
 			}
@@ -102,20 +111,69 @@ func newConfigStep(e *env, name, short, whose string, step func(*cobra.Command, 
 			if err != nil {
 				return err
 			}
-			return f.deliver(e, made.File, configResult{Step: name, Diff: made.Diff(), Notes: append([]string{}, made.Notes...)})
+			return f.deliver(e, made, configResult{Step: name, Diff: made.diff, Notes: append([]string{}, made.notes...)})
 		},
 	}
 	command.Flags().StringVar(&f.file, "file", "", whose+" properties `FILE`")
 	command.Flags().BoolVar(&f.diff, "diff", false, "print only the keys to set and remove, with secrets masked")
 	command.Flags().StringVar(&f.write, "write", "", "write the new file to `FILE`, which keeps its owner, group and mode, and print the diff; it may be the --file")
 	command.Flags().BoolVar(&f.dryRun, "dry-run", false, "make every check of --write, and print the diff, but write nothing")
-	_ = command.MarkFlagRequired("file")
+	if name == "stock" { // a node has no env file
+		_ = command.MarkFlagRequired("file")
+	} else {
+		f.env.add(command)
+	}
 	return command
 }
 
 type configFlags struct {
 	file, write  string
 	diff, dryRun bool
+	env          envFlags
+}
+
+// stepInput is a properties file, or an env file and the settings that it gives.
+type stepInput struct {
+	file *props.Document
+	env  *stepconfig.EnvFile
+}
+
+// stepOutput has either file or env.
+type stepOutput struct {
+	file  *props.Document
+	env   *stepconfig.EnvFile
+	diff  stepconfig.Diff
+	notes []string
+}
+
+func outputOf(r *stepconfig.Result, err error) (*stepOutput, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &stepOutput{file: r.File, diff: r.Diff(), notes: r.Notes}, nil
+}
+
+func (o *stepOutput) bytes() []byte {
+	if o.env != nil {
+		return o.env.File.Bytes()
+	}
+	return o.file.Bytes()
+}
+
+func (f configFlags) read() (in stepInput, err error) {
+	switch {
+	case (f.file == "") == (f.env.path == ""):
+		return in, usagef("either --file or --env-file is required")
+	case f.file != "" && f.env != envFlags{}:
+		return in, usagef("--image and --env-syntax describe an --env-file: leave them out with --file")
+	case f.file != "":
+		in.file, err = props.Read(f.file)
+	default:
+		if in.env, err = f.env.read(); err == nil {
+			in.file = in.env.Document
+		}
+	}
+	return in, err
 }
 
 type configResult struct {
@@ -124,11 +182,12 @@ type configResult struct {
 	Notes      []string `json:"notes"`
 	Written    string   `json:"written,omitempty"`
 	Properties string   `json:"properties,omitempty"`
+	Env        string   `json:"env,omitempty"`
 }
 
-func (f configFlags) deliver(e *env, file *props.Document, r configResult) error {
+func (f configFlags) deliver(e *env, made *stepOutput, r configResult) error {
 	if f.write != "" {
-		if err := f.save(file, &r); err != nil {
+		if err := f.save(made, &r); err != nil {
 			return err
 		}
 	}
@@ -139,24 +198,34 @@ func (f configFlags) deliver(e *env, file *props.Document, r configResult) error
 	}
 	switch {
 	case f.write != "" || f.diff || f.dryRun:
+	case e.json && made.env != nil:
+		r.Env = string(made.bytes())
 	case e.json:
-		r.Properties = file.ASCII()
+		r.Properties = made.file.ASCII()
 	default:
-		_, err := e.stdout.Write(file.Bytes()) // a file cut short must not pass for a whole one
+		_, err := e.stdout.Write(made.bytes()) // a file cut short must not pass for a whole one
 		return err
 	}
 	return e.print(r)
 }
 
-func (f configFlags) save(file *props.Document, r *configResult) error {
-	access, note, err := stepconfig.AccessFor(f.write, f.file, file)
+func (f configFlags) save(made *stepOutput, r *configResult) (err error) {
+	var (
+		access statefile.Access
+		note   string
+	)
+	if made.env != nil {
+		access, err = made.env.AccessFor(f.write)
+	} else {
+		access, note, err = stepconfig.AccessFor(f.write, cmp.Or(f.file, f.env.path), made.file)
+	}
 	if err != nil || f.dryRun {
 		return err
 	}
 	if r.Written = f.write; note != "" {
 		r.Notes = append(r.Notes, note)
 	}
-	return access.Write(f.write, file.Bytes())
+	return access.Write(f.write, made.bytes())
 }
 
 func (r configResult) WriteText(w io.Writer) {

@@ -25,17 +25,20 @@ type brokerStep struct {
 
 func newBrokerStep(e *env, step stepconfig.Step) *cobra.Command {
 	s := &brokerStep{step: step}
-	command := newConfigStep(e, step.Name, step.Summary, "the broker's", func(command *cobra.Command, file *props.Document) (*stepconfig.Result, error) {
-		s.broker.File, s.broker.To = file, s.to.release
+	command := newConfigStep(e, step.Name, step.Summary, "the broker's", func(command *cobra.Command, in stepInput) (*stepOutput, error) {
+		s.broker.File, s.broker.To = in.file, s.to.release
 		if err := s.readController(command.Flags().Changed("to")); err != nil {
 			return nil, err
 		}
+		if in.env != nil {
+			return s.onEnvFile(command.Context(), e, in.env)
+		}
 		made, err := s.run(command.Context(), e)
 		if err != nil || !step.Back {
-			return made, err
+			return outputOf(made, err)
 		}
 		dryRun, _ := command.Flags().GetBool("dry-run")
-		return made, made.Unformat(command.Flags().Changed("write") && !dryRun)
+		return outputOf(made, made.Unformat(command.Flags().Changed("write") && !dryRun))
 	})
 	s.to.add(command)
 	s.waivers.add(command)

@@ -18,14 +18,14 @@ import (
 // Item is what is left at one path.
 type Item struct {
 	Path string `json:"path"`
-	// Files are deleted. Keys, and Marks lines of comment, are taken out of the properties file at Path.
+	// Files are deleted. Keys, and Marks lines of comment, are taken out of the properties or env file at Path.
 	Files []string `json:"files,omitempty"`
 	Keys  []string `json:"keys,omitempty"`
 	Marks int      `json:"marks,omitempty"`
 	// Refused says why it is still needed.
 	Refused string `json:"refused,omitempty"`
 
-	edited *props.Document
+	edited []byte
 	// ofBroker marks a broker's file. unseenDir is the directory that a node's file names, if it is not here.
 	ofBroker  bool
 	unseenDir string
@@ -51,7 +51,7 @@ func (i *Item) Remove() error {
 	if err != nil {
 		return err
 	}
-	return access.Write(i.Path, i.edited.Bytes())
+	return access.Write(i.Path, i.edited)
 }
 
 // Finished says why there may still be a way back for the server whose settings are p, or gives nil.

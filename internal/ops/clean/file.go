@@ -20,8 +20,12 @@ func inFile(ctx context.Context, path string, finished Finished) ([]*Item, error
 	if err != nil {
 		return nil, err
 	}
+	if isEnvFile(document) {
+		item, err := inEnvFile(ctx, path, finished)
+		return []*Item{item}, err
+	}
 	p := document.Settings()
-	item, roles := &Item{Path: path, edited: document.Clone()}, p.List("process.roles")
+	item, roles := &Item{Path: path}, p.List("process.roles")
 	items, broker, clusterID := []*Item{item}, int64(-1), ""
 	spent := func(key, _ string) bool { return strings.HasPrefix(key, "password.encoder.") }
 	switch {
@@ -58,14 +62,14 @@ func inFile(ctx context.Context, path string, finished Finished) ([]*Item, error
 		}
 		items = append(items, node)
 	}
-	item.Marks = item.edited.Unmark()
+	item.Marks = document.Unmark()
 	for _, key := range document.Keys() {
 		if spent(key, p.String(key, "")) {
-			item.edited.Remove(key)
+			document.Remove(key)
 			item.Keys = append(item.Keys, key)
 		}
 	}
-	if !item.Empty() && item.Refused == "" {
+	if item.edited = document.Bytes(); !item.Empty() && item.Refused == "" {
 		item.refuse(finished(ctx, p, clusterID, int32(broker)))
 	}
 	return items, nil
