@@ -7,14 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
-	"kraftbridge/internal/kafka/config"
-	"kraftbridge/internal/kafka/logclient"
-	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/driver/agent"
 	"kraftbridge/internal/ops/roll"
-	"kraftbridge/internal/ops/stepconfig"
 )
 
 func init() { commands = append(commands, newCheckDirs) }
@@ -63,34 +59,11 @@ func checkDirs(ctx context.Context, c *connection, file string) (report roll.Dir
 	if err != nil {
 		return report, err
 	}
-	p := document.Settings() // a secret that is out of reach here does not matter
-	inventory, err := logdirs.Inspect(config.LogDirs(p))
-	if err != nil {
-		return report, err
-	}
-	broker, clusterID, err := inventory.Owner(p)
-	if err != nil {
-		return report, err
-	}
 	dialer, err := c.dialer()
-	if err != nil {
-		return report, err
+	if err == nil {
+		report, _, err = agent.CheckDirs(ctx, document, dialer, c.controllers)
 	}
-	follower := logclient.Follow(dialer, c.controllers)
-	defer follower.Close()
-	follower.Expect(clusterID)
-	log, _, err := follower.CatchUp(ctx)
-	if err != nil {
-		return report, fmt.Errorf("read the metadata of cluster %s: %w", text.Line(clusterID), err)
-	}
-	report = roll.CheckDirs(inventory, broker, log.Image)
-	for _, key := range stepconfig.Stale(document, broker, log.Image) {
-		report.Problems = append(report.Problems, problem.Problem{
-			Subject: p.Where(key), Message: key + " is not as the cluster's dynamic settings now have it, and the broker could drop all of those",
-			Remedy: "run `migrator config kraft` on the file again",
-		})
-	}
-	return report, nil
+	return report, err
 }
 
 type dirsResult struct{ roll.DirsReport }

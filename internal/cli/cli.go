@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/plan"
 )
 
@@ -40,6 +41,9 @@ type env struct {
 	stdout, stderr io.Writer
 	log            zerolog.Logger
 	json           bool
+	// clusters has the paths of --cluster, and cluster the file if there is exactly one.
+	clusters []string
+	cluster  *clusterfile.File
 }
 
 // commands holds each command's constructor; a command's file adds its own.
@@ -78,8 +82,15 @@ func newRoot(e *env) (*cobra.Command, *bool) {
 			"Exit codes: 0 fine, 1 failed, 2 wrong usage, 3 differences or blockers found.",
 		SilenceUsage:  true,
 		SilenceErrors: true,
-		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
-			err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups(), e.configure(output, level))
+		PersistentPreRunE: func(command *cobra.Command, args []string) error {
+			if err := e.configure(output, level); err != nil {
+				return err
+			}
+			if err := e.readCluster(command, args); err != nil {
+				*started = true // the file is wrong, and not the command line
+				return err
+			}
+			err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
 			*started = err == nil
 			return err
 		},
@@ -89,6 +100,7 @@ func newRoot(e *env) (*cobra.Command, *bool) {
 	root.SetErr(e.stderr)
 	root.PersistentFlags().StringVarP(&output, "output", "o", "text", "`format` of the result: text or json")
 	root.PersistentFlags().StringVar(&level, "log-level", "info", "lowest `level` logged to stderr: debug, info, warn or error")
+	root.PersistentFlags().StringArrayVar(&e.clusters, "cluster", nil, "the cluster `FILE` from migrator init, for what no flag says (default $"+clusterfile.Variable+")")
 	addVersionFlag(root)
 	for _, command := range commands {
 		root.AddCommand(command(e))

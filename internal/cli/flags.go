@@ -50,7 +50,7 @@ func (c *connection) added(command *cobra.Command, flag string, required bool) {
 
 func (c *connection) addCommandConfig(command *cobra.Command) {
 	if command.Flags().Lookup("command-config") == nil {
-		command.Flags().StringVar(&c.commandConfig, "command-config", "", "properties `FILE` with Kafka's security keys")
+		command.Flags().Var(keysFlag{c}, "command-config", "properties `FILE` with Kafka's security keys")
 	}
 }
 

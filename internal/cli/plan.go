@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,6 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/base/statefile"
+	"kraftbridge/internal/ops/clusterfile"
+	"kraftbridge/internal/ops/driver"
+	"kraftbridge/internal/ops/driver/shell"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/report"
 	"kraftbridge/internal/ops/plan/survey"
@@ -29,7 +33,7 @@ type planFlags struct {
 func newPlan(e *env) *cobra.Command {
 	var f planFlags
 	command := &cobra.Command{
-		Use:   "plan (--zookeeper HOST:PORT[/CHROOT] | --dump FILE)",
+		Use:   "plan (--cluster FILE | --zookeeper HOST:PORT[/CHROOT] | --dump FILE)",
 		Short: "Show what a migration would do, and what stands in its way; changes nothing",
 		Long: "Read the cluster's metadata, write it as a KRaft log in memory, read that back, and report the\n" +
 			"inventory, the findings, the differences and the route. Nothing in the cluster changes.\n\n" +
@@ -66,6 +70,16 @@ func (f *planFlags) run(ctx context.Context, e *env) error {
 	if sources.Security, err = f.props(); err != nil {
 		return err
 	}
+	driven := e.cluster != nil && e.cluster.Driven() && sources.Dump == "" && !sources.Cutover
+	if driven {
+		file := *e.cluster
+		file.To, sources.Terms = f.to.release, clusterfile.Terms
+		d := driver.Open(&file, shell.Shell{DryRun: true, Say: func(string) {}}, waivers)
+		sources.Site, err = d.Survey(ctx, sources)
+		if d.Close(ctx); err != nil {
+			return err
+		}
+	}
 	facts, err := survey.Gather(ctx, sources, f.to.release)
 	if err != nil {
 		return err
@@ -79,12 +93,15 @@ func (f *planFlags) run(ctx context.Context, e *env) error {
 	if assessed.Verdict == plan.Blocked {
 		return errFound
 	}
+	if driven {
+		fmt.Fprintf(e.narration(), "This takes all those steps, and --dry-run shows its edits: migrator run --cluster %s\n", plan.Quote(e.clusterPaths()[0]))
+	}
 	return nil
 }
 
 func (f *planFlags) check() error {
 	if f.zookeeper == "" && f.sources.Dump == "" {
-		return usagef("give --zookeeper HOST:PORT[/CHROOT] or --dump FILE")
+		return usagef("give --cluster FILE, --zookeeper HOST:PORT[/CHROOT] or --dump FILE")
 	}
 	taken := append([]string{f.sources.Dump, f.sources.ControllerFile, f.waivers.file, f.commandConfig}, f.sources.BrokerFiles...)
 	for _, output := range []string{f.page, f.changeRecord} {

@@ -24,6 +24,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/core"
 	"kraftbridge/internal/bridge/monitor"
+	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/compare"
 	"kraftbridge/internal/ops/cutover"
 	"kraftbridge/internal/ops/run"
@@ -55,7 +56,7 @@ func TestPromisesAreKept(t *testing.T) {
 	for _, key := range nodeconfig.BridgeKeys {
 		offered = append(offered, "key serve "+key)
 	}
-	for _, key := range run.FileKeys {
+	for _, key := range fileKeys() {
 		offered = append(offered, "key run "+key)
 	}
 	for _, metric := range monitor.Metrics {
@@ -169,4 +170,11 @@ func TestJSONFieldsAreSnakeCase(t *testing.T) {
 			assert.Regexp(t, `^json \S+ [a-z0-9_.*\[\]]+ \w+$`, line)
 		}
 	}
+}
+
+func fileKeys() (names []string) {
+	for _, key := range clusterfile.Keys {
+		names = append(names, key.Name)
+	}
+	return names
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	nodeconfig "kraftbridge/internal/bridge/config"
-	"kraftbridge/internal/ops/run"
 )
 
 const (
@@ -118,7 +117,7 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 }
 
 func TestEveryKeyIsInTheManual(t *testing.T) {
-	for page, keys := range map[string][]string{"reference/configuration.md": nodeconfig.BridgeKeys, "how-to/run.md": run.FileKeys} {
+	for page, keys := range map[string][]string{"reference/configuration.md": nodeconfig.BridgeKeys, "how-to/run.md": fileKeys()} {
 		text := readDoc(t, docs+page)
 		for _, key := range keys {
 			assert.True(t, strings.Contains(text, "`"+key+"`"), "%s lacks %s", page, key)

@@ -13,6 +13,7 @@ import (
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/ops/cluster"
+	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/roll"
 )
 
@@ -32,7 +33,7 @@ func (f *rollFlags) add(command *cobra.Command) {
 	f.to.addOptional(command, "the quorum's target")
 	f.waivers.add(command)
 	flags := command.Flags()
-	flags.StringVar(&f.quorum.commandConfig, "controller-command-config", "", "properties `FILE` for the controllers, if --command-config does not fit them")
+	flags.Var(keysFlag{&f.quorum}, "controller-command-config", "properties `FILE` for the controllers, if --command-config does not fit them")
 	flags.StringSliceVar(&f.options.Exempt, "exempt", nil, "topics that may fall below min.insync.replicas: `NAME[,...]`, with * for any text")
 	flags.DurationVar(&f.options.Timeout, "timeout", roll.DefaultTimeout, "give up on a wait, or on the hook, after this `DURATION`")
 }
@@ -73,7 +74,7 @@ func (f *rollFlags) cluster(step string) (c roll.Cluster, err error) {
 		return c, err
 	}
 	c.Quorum = &cluster.Quorum{Dialer: c.Dialer, Addresses: f.quorum.controllers}
-	if f.quorum.commandConfig != "" {
+	if f.quorum.commandConfig != "" || f.quorum.loaded != nil {
 		c.Quorum.Dialer, err = f.quorum.dialer()
 	}
 	return c, err
@@ -100,11 +101,17 @@ func newRoll(e *env) *cobra.Command {
 STEP is upgrade, mirror, kraft, rollback or zookeeper. For each broker that is
 not there yet, roll runs HOOK ARG... STEP BROKER_ID HOST. The hook stops the
 broker, rewrites its file with "migrator config STEP", starts it, and exits 0.
+With --cluster, the file's hook or driver does that.
 After any end, run roll again: it resumes.
 
 Exits with 3 if it refused to begin, or halted.`,
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			if command.ArgsLenAtDash() != 1 || len(args) < 2 {
+			if len(args) == 1 && e.cluster != nil {
+				hook, err := driver.Hook(e.cluster)
+				if args = append(args, hook...); err != nil {
+					return err
+				}
+			} else if command.ArgsLenAtDash() != 1 || len(args) < 2 {
 				return usagef("want one STEP, and the hook after --")
 			}
 			o := &f.options
@@ -114,10 +121,10 @@ Exits with 3 if it refused to begin, or halted.`,
 			if o.ByRack, err = parseBy(by); err != nil {
 				return err
 			}
-			if o.Until, err = parseUntil(until, time.Now()); err != nil {
+			if o.Until, err = parseUntil("--until", until, time.Now()); err != nil {
 				return err
 			}
-			if o.Stopped, err = parseStopped(stopped); err != nil {
+			if o.Stopped, err = e.parseStopped(stopped); err != nil {
 				return err
 			}
 			return e.roll(command, &f, args[0])
@@ -166,7 +173,7 @@ func parseBy(unit string) (byRack bool, err error) {
 	return false, usagef("--by %.40q: want broker or rack", unit)
 }
 
-func parseUntil(text string, now time.Time) (time.Time, error) {
+func parseUntil(flag, text string, now time.Time) (time.Time, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return time.Time{}, nil
 	}
@@ -175,7 +182,7 @@ func parseUntil(text string, now time.Time) (time.Time, error) {
 	}
 	clock, err := time.Parse("15:04", text)
 	if err != nil {
-		return time.Time{}, usagef("--until %.40q: want a time such as 05:30 or 2030-01-31T05:30:00Z", text)
+		return time.Time{}, usagef("%s %.40q: want a time such as 05:30 or 2030-01-31T05:30:00Z", flag, text)
 	}
 	at := time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), 0, 0, now.Location())
 	if at.Before(now) {
@@ -184,10 +191,14 @@ func parseUntil(text string, now time.Time) (time.Time, error) {
 	return at, nil
 }
 
-func parseStopped(entries []string) (map[int32]string, error) {
+// parseStopped needs no host where a driver knows it.
+func (e *env) parseStopped(entries []string) (map[int32]string, error) {
 	hosts := map[int32]string{}
 	for _, entry := range entries {
-		number, host, _ := strings.Cut(entry, "=")
+		number, host, given := strings.Cut(entry, "=")
+		if !given && e.cluster != nil && e.cluster.Driven() {
+			host = e.cluster.Driver
+		}
 		id, err := strconv.ParseUint(strings.TrimSpace(number), 10, 31)
 		if host = strings.TrimSpace(host); err != nil || host == "" || host[0] == '-' {
 			return nil, usagef("--stopped %.80q: want ID=HOST, such as 2=kafka2.example.com", entry)

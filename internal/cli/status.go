@@ -27,7 +27,7 @@ func newStatus(e *env) *cobra.Command {
 	var watch bool
 	var interval time.Duration
 	command := &cobra.Command{
-		Use:   "status --bootstrap-controller HOST:PORT[,...]",
+		Use:   "status (--bootstrap-controller HOST:PORT[,...] | CLUSTER_FILE...)",
 		Short: "Show the phase, what is awaited, and the next command",
 		Long: `Show the phase, what is awaited, and the next command.
 
@@ -39,9 +39,19 @@ to tell handed-over from decommissioned, or to get the phase while no controller
 is running.
 
 --watch redraws a terminal, and elsewhere prints each change; with --output json,
-one object to a line. It carries on while no controller answers.`,
-		Args: cobra.NoArgs,
+one object to a line. It carries on while no controller answers.
+
+Given several cluster files, it prints a line for each, and also exits 3 if one
+cannot be asked.`,
 		RunE: func(command *cobra.Command, _ []string) error {
+			switch several := len(e.clusters) > 1; {
+			case several && (watch || len(c.controllers) > 0 || c.zookeeper != "" || c.commandConfig != ""):
+				return usagef("with several cluster files, give neither --watch nor any cluster's addresses")
+			case several:
+				return statusOfSeveral(command.Context(), e)
+			case len(c.controllers) == 0:
+				return usagef("give --bootstrap-controller HOST:PORT[,...], or a cluster file")
+			}
 			if command.Flags().Changed("interval") && (!watch || interval < leastWatchInterval) {
 				return usagef("--interval %s: want --watch, and a duration of %s or more", interval, leastWatchInterval)
 			}
@@ -63,7 +73,7 @@ one object to a line. It carries on while no controller answers.`,
 			return errFound
 		},
 	}
-	c.addBootstrapController(command, true)
+	c.addBootstrapController(command, false)
 	c.addZooKeeper(command, false)
 	command.Flags().BoolVar(&watch, "watch", false, "keep showing the status until interrupted")
 	command.Flags().DurationVar(&interval, "interval", defaultWatchInterval, "how long --watch waits between two looks")

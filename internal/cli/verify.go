@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,6 +28,7 @@ func newVerify(e *env) *cobra.Command {
 		Short: "Compare two views of a cluster's metadata",
 		Long: `Compare two views of a cluster's metadata, by resource and field. It only reads.
 
+With --cluster and no views, it compares ZooKeeper and the controllers.
 A view is one of:
   zk://HOST:PORT[,...][/CHROOT]  ZooKeeper
   dump:FILE                      a file from 'migrator dump'
@@ -42,7 +44,7 @@ converted. --watch runs until interrupted, and exits 3 if it ever found any.`,
 		Example: `  migrator verify zk://zk1:2181/kafka controller://c1:9093,c2:9093,c3:9093 --watch
   migrator verify dump:before.dump dir:/var/lib/kafka/metadata`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 2 {
+			if len(args) != 2 && (len(args) > 0 || len(e.clusterPaths()) == 0) {
 				return usagef("want two views, such as zk://zk1:2181/kafka controller://controller1:9093, and got %d", len(args))
 			}
 			return nil
@@ -57,6 +59,9 @@ converted. --watch runs until interrupted, and exits 3 if it ever found any.`,
 }
 
 func (f *verifyFlags) run(ctx context.Context, e *env, args []string) error {
+	if len(args) == 0 {
+		args = []string{"zk://" + e.cluster.ZooKeeper, "controller://" + strings.Join(e.cluster.Controllers, ",")}
+	}
 	left, leftErr := compare.Parse(args[0])
 	right, rightErr := compare.Parse(args[1])
 	if err := errors.Join(leftErr, rightErr); err != nil {

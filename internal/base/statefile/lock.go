@@ -1,10 +1,14 @@
 package statefile
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"syscall"
+	"time"
+
+	"kraftbridge/internal/base/wait"
 )
 
 // ErrLocked means that another process holds the lock.
@@ -28,4 +32,13 @@ func Lock(path string) (*os.File, error) {
 // Unlock ends a lock at once. Closing alone would not while a fork shares the file.
 func Unlock(file *os.File) error {
 	return errors.Join(syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close())
+}
+
+// Await is [Lock], and waits for another process that holds it.
+func Await(ctx context.Context, path string) (file *os.File, err error) {
+	err = wait.Retry(ctx, wait.Options{Patience: wait.Forever, Every: 100 * time.Millisecond}, func() (again bool, err error) {
+		file, err = Lock(path)
+		return errors.Is(err, ErrLocked), err
+	})
+	return file, err
 }

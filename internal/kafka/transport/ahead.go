@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport/jaas"
 	"kraftbridge/internal/kafka/transport/names"
@@ -126,4 +127,18 @@ func CheckTrust(p *props.Props, listener string) error {
 
 func chainOf(identity tls.Certificate) ([]*x509.Certificate, error) {
 	return x509.ParseCertificates(slices.Concat(identity.Certificate...))
+}
+
+// CheckName reports a listener's certificate that peers with the same settings would refuse for a host.
+func CheckName(p *props.Props, listener, host string) error {
+	protocol, _ := config.Protocol(p, listener)
+	t, err := loadTLS(listenerScope(p, listener))
+	if err != nil || !strings.HasSuffix(protocol, "SSL") || !t.checkHost || len(t.keys.get()) != 1 {
+		return nil //nolint:nilerr // as for CheckTrust
+	}
+	chain, err := chainOf(t.keys.get()[0])
+	if err != nil {
+		return err
+	}
+	return t.verifyHost(chain[0], host)
 }

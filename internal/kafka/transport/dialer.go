@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"kraftbridge/internal/base/hosts"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/wire"
 )
@@ -121,7 +122,7 @@ func (d *Dialer) connect(ctx context.Context, address string) (net.Conn, error) 
 
 // dial connects, with TLS unless settings is nil. onKey is the key that switches TLS on.
 func dial(ctx context.Context, address string, settings *tlsSettings, onKey string) (net.Conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	socket, err := hosts.Dial(ctx, address)
 	if err != nil || settings == nil {
 		return socket, err
 	}

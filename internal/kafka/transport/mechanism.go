@@ -6,6 +6,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/transport/jaas"
 )
 
 // SASL mechanisms.
@@ -38,6 +39,12 @@ func clientMechanism(p *props.Props) (mechanism, error) {
 	from := in("sasl.mechanism")
 	m := mechanism{name: strings.ToUpper(from.or(gssapi)), from: from, own: in, in: in}
 	return m, m.load("KafkaClient")
+}
+
+// CommandLogin returns the login of a client's keys.
+func CommandLogin(p *props.Props) (jaas.Module, error) {
+	m, err := clientMechanism(p)
+	return m.login.Module, err
 }
 
 // listenerMechanism serves both directions: a node logs in with the settings of the listener that it dials.

@@ -5,12 +5,15 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+
+	"kraftbridge/internal/base/hosts"
 )
 
 // Peers lists the servers that address stands for, each for DialAt. A name that does not stand for several is given
 // back as it is, also if it does not resolve: dialling then says why.
 func Peers(ctx context.Context, address string) []string {
 	host, port, _ := net.SplitHostPort(address)
+	host, _ = hosts.Host(ctx, host)
 	ips, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	if peers := distinct(ips, port); len(peers) > 1 {
 		return peers

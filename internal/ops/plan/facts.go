@@ -33,6 +33,8 @@ type Facts struct {
 	Controller         *nodeconfig.Config // nil if no file was given; partial if it has problems
 	ControllerProblems []error
 
+	Sited *Sited // nil without a driver
+
 	Terms cluster.Terms
 	// For the commands of the route; each may be empty.
 	ZooKeeper, CommandConfig string

@@ -157,7 +157,7 @@ func (a *assessment) checkSteps() {
 	a.reportRefusals(w.refused)
 	var said []string
 	for _, r := range w.unseen {
-		if key, _ := keyOf(r.err); !slices.Contains(said, key) {
+		if key, _ := keyOf(r.err); a.Sited == nil && !slices.Contains(said, key) { // a driver tries them there
 			said = append(said, key)
 			a.skip("Whether %s accepts what only its own host has: %v.", r.command, r.err)
 		}

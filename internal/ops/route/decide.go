@@ -27,6 +27,12 @@ type Facts struct {
 	Versions []Version
 	// InHand means that a roll has begun to restart a broker, and has not seen it through its gate.
 	InHand bool
+	// Driven means that a driver runs the nodes, and Whole that all of them are up.
+	Driven, Whole bool
+	// Untouched means that every broker of the driver's runs without the migration flag, so that none needs a node.
+	Untouched bool
+	// Stays means that time is to pass in dual-write.
+	Stays bool
 	// Done lists the steps that this process has finished. After an interrupt it is empty, and the checks run again.
 	Done []Step
 }
@@ -39,6 +45,8 @@ type Goal struct {
 	Until Stage
 	// Confirmed means that the cluster id was given.
 	Confirmed bool
+	// Back is the way to ZooKeeper alone. It has no stages.
+	Back bool
 }
 
 // Verdict is the kind of a Decision.
@@ -62,7 +70,12 @@ type Decision struct {
 
 // Decide picks what comes next.
 func Decide(f Facts, goal Goal) Decision {
+	left := goal.Left(f)
 	switch {
+	case goal.Back:
+		return f.goBack(left)
+	case !f.Led && f.Untouched && (left[0] == Plan || left[0] == StartNodes):
+		return Decision{Verdict: Do, Step: left[0]}
 	case !f.Led:
 		return Decision{Verdict: Wait}
 	case f.Underway == phases.Rollback:
@@ -73,9 +86,8 @@ func Decide(f Facts, goal Goal) Decision {
 	case f.Trouble != "":
 		return Decision{Verdict: Halt, Reason: f.Trouble}
 	case f.Target != 0 && f.Target != f.To:
-		return Decision{Verdict: Halt, Reason: fmt.Sprintf("the run file has to=%s, and the nodes end on Kafka %s; correct it, or bridge.target.release on every node", f.To, f.Target)}
+		return Decision{Verdict: Halt, Reason: fmt.Sprintf("the cluster file has to=%s, and the nodes end on Kafka %s; correct it, or bridge.target.release on every node", f.To, f.Target)}
 	}
-	left := Left(f)
 	if len(left) == 0 || !goal.Includes(left[0]) {
 		return Decision{Verdict: Arrived}
 	}
@@ -89,9 +101,24 @@ func Decide(f Facts, goal Goal) Decision {
 	}
 }
 
+// goBack halts for no trouble: a lost claim or a divergence is a reason to go back, and each step has its own checks.
+func (f Facts) goBack(left []Step) Decision {
+	switch {
+	case f.Phase == phases.HandedOver || f.Phase == phases.Decommissioned:
+		return Decision{Verdict: Halt, Reason: "the cluster has been handed over, and there is no way back"}
+	case !f.Led && !f.Untouched, f.Underway != phases.None:
+		return Decision{Verdict: Wait}
+	case len(left) == 0:
+		return Decision{Verdict: Arrived}
+	case left[0] == RemoveNodes && !f.Untouched, left[0] == RollZooKeeper && f.Phase == phases.Starting:
+		return Decision{Verdict: Wait}
+	}
+	return Decision{Verdict: Do, Step: left[0]}
+}
+
 // Includes reports whether a step comes before the goal's end.
 func (g Goal) Includes(step Step) bool {
-	return slices.Index(stages(), string(step.Entry().Stage)) <= slices.Index(stages(), string(g.Until))
+	return g.Back || slices.Index(stages(), string(step.Entry().Stage)) <= slices.Index(stages(), string(g.Until))
 }
 
 func (f Facts) early() bool     { return f.Phase == phases.Starting || f.Phase == phases.Mirror }
@@ -106,7 +133,7 @@ func (f Facts) all(mode phases.Mode) bool {
 
 // startsLog reports whether a step comes before the nodes can start their log, which takes an agreed protocol version.
 func (f Facts) startsLog(step Step) bool {
-	return step == Plan || step == RollUpgrade || step == RollMirror && (f.oldProtocol() || f.InHand)
+	return step == Plan || step == StartNodes || step == RollUpgrade || step == RollMirror && (f.oldProtocol() || f.InHand)
 }
 
 func (v Version) old() bool { return v.Protocol < release.Kafka36 }
@@ -128,6 +155,7 @@ func (f *Facts) Note(s *api.Status) {
 	f.Target, _ = release.Parse(s.Target)
 	stock := s.NodeID < 0
 	f.Led = s.Led()
+	f.Whole = f.Led && !slices.ContainsFunc(s.Voters, func(v api.Voter) bool { return !v.Up })
 	for _, broker := range s.Brokers {
 		if broker.Fenced {
 			broker.Mode = phases.Absent

@@ -15,6 +15,7 @@ type Step string
 // The steps.
 const (
 	Plan            Step = "plan"
+	StartNodes      Step = "start-nodes"
 	RollUpgrade     Step = "roll-upgrade"
 	RollMirror      Step = "roll-mirror"
 	TopicIDs        Step = "topic-ids"
@@ -22,8 +23,15 @@ const (
 	Takeover        Step = "takeover"
 	RollKRaft       Step = "roll-kraft"
 	VerifyDualWrite Step = "verify-dual-write"
+	Stay            Step = "stay"
 	Handover        Step = "handover"
 	Decommission    Step = "decommission"
+	Finish          Step = "finish"
+
+	RollRollback  Step = "roll-rollback"
+	Rollback      Step = "rollback"
+	RollZooKeeper Step = "roll-zookeeper"
+	RemoveNodes   Step = "remove-nodes"
 )
 
 // Stage is a point at which a run can be told to stop. One that is named after a phase is the end of that phase's work.
@@ -47,6 +55,8 @@ const (
 	Check      Kind = iota + 1 // nothing
 	Roll                       // restarts each broker
 	Transition                 // changes the phase
+	Deploy                     // starts, changes or removes the nodes, through a driver
+	Hold                       // lets time pass
 )
 
 // Entry is a step's row.
@@ -67,6 +77,9 @@ type Entry struct {
 // entries is the live route, in order.
 var entries = []Entry{{
 	Step: Plan, Stage: Upgraded, Kind: Check, Summary: "look for blockers", needed: Facts.preparing,
+}, {
+	Step: StartNodes, Stage: Upgraded, Kind: Deploy, Summary: "install the nodes and start them",
+	needed: func(f Facts) bool { return f.Driven && f.preparing() && !f.Whole },
 }, {
 	Step: RollUpgrade, Stage: Upgraded, Kind: Roll, Summary: "restart each broker on Kafka 3 binaries that can migrate, at its old protocol version",
 	needed: func(f Facts) bool { return f.preparing() && f.oldBinaries() },
@@ -96,6 +109,9 @@ var entries = []Entry{{
 }, {
 	Step: VerifyDualWrite, Stage: DualWrite, Kind: Check, Summary: "compare ZooKeeper and the log", needed: Facts.bridged,
 }, {
+	Step: Stay, Stage: HandedOver, Kind: Hold, Summary: "stay in dual-write for dual.write.ms",
+	needed: func(f Facts) bool { return f.Stays && f.bridged() },
+}, {
 	Step: Handover, Stage: HandedOver, Kind: Transition, Summary: "hand over to stock controllers", OneWay: true,
 	Then:    "Start the stock controllers now, unless `serve` was given their command. Then run `migrator decommission`.",
 	needed:  func(f Facts) bool { return f.early() || f.Phase == phases.DualWrite },
@@ -104,20 +120,31 @@ var entries = []Entry{{
 	Step: Decommission, Stage: Decommissioned, Kind: Transition, Summary: "archive Kafka's znodes and remove them", OneWay: true,
 	Then:   "Kafka no longer needs this ZooKeeper. Keep the archive safe: it holds secrets.",
 	needed: func(f Facts) bool { return f.Phase != phases.Decommissioned },
+}, {
+	Step: Finish, Stage: Decommissioned, Kind: Deploy, Summary: "leave the stock controllers as ordinary services, and remove what was the migration's",
+	needed: func(f Facts) bool { return f.Driven },
 }}
 
-// Rollback leads off the route, so no run takes it.
-const Rollback Step = "rollback"
-
-var rollback = Entry{
-	Step: Rollback, Kind: Transition,
+// wayBack is from any point before the handover, in order.
+var wayBack = []Entry{{
+	Step: RollRollback, Kind: Roll, Summary: "restart each KRaft broker in ZooKeeper mode, with the migration flag",
+	needed: func(f Facts) bool { return f.Phase == phases.DualWrite && (f.InHand || !f.all(phases.ZooKeeper)) },
+}, {
+	Step: Rollback, Kind: Transition, Summary: "give the cluster back to ZooKeeper's controller",
 	Then: "To leave altogether: restart each broker with the properties from `migrator config zookeeper`, stop the nodes,\n" +
 		"then delete their directories and each broker's __cluster_metadata-0, which hold secrets.",
-}
+	needed: func(f Facts) bool { return f.Phase == phases.DualWrite },
+}, {
+	Step: RollZooKeeper, Kind: Roll, Summary: "restart each broker without the migration flag",
+	needed: func(f Facts) bool { return f.InHand && f.Led || !f.Untouched },
+}, {
+	Step: RemoveNodes, Kind: Deploy, Summary: "remove the nodes, and the brokers' copies of their log",
+	needed: func(f Facts) bool { return f.Driven },
+}}
 
 // Entry returns the step's row, which is empty for a step that has none.
 func (s Step) Entry() Entry {
-	for _, e := range append(slices.Clip(entries), rollback) {
+	for _, e := range slices.Concat(entries, wayBack) {
 		if e.Step == s {
 			return e
 		}
@@ -136,9 +163,13 @@ func (s Step) Warning(f Facts) string {
 	return ""
 }
 
-// Left lists every step that is still to do, to the very end.
-func Left(f Facts) (left []Step) {
-	for _, e := range entries {
+// Left lists every step that is still to do, to the very end of the goal's way.
+func (g Goal) Left(f Facts) (left []Step) {
+	way := entries
+	if g.Back {
+		way = wayBack
+	}
+	for _, e := range way {
 		if e.needed(f) && !slices.Contains(f.Done, e.Step) {
 			left = append(left, e.Step)
 		}

@@ -12,7 +12,9 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/release"
+	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/compare"
+	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/survey"
 	"kraftbridge/internal/ops/route"
@@ -27,8 +29,17 @@ const absentBroker = "absent-broker"
 func (r *run) plan(ctx context.Context) error {
 	var facts *plan.Facts
 	sources := survey.Sources{
-		ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, ControllerFile: r.file.ControllerConfig, Security: r.keys, Terms: fileTerms, Log: r.log,
+		ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, ControllerFile: r.file.ControllerConfig, Security: r.keys, Terms: clusterfile.Terms, Log: r.log,
 		BrokerFiles: r.file.BrokerConfigs,
+	}
+	// Once the nodes run, an earlier run has passed this.
+	if r.facts.Driven && !r.facts.Led {
+		if err := r.withDriver(ctx, route.Plan, func(d *driver.Driver) (err error) {
+			sources.Site, err = d.Survey(ctx, sources)
+			return err
+		}); err != nil {
+			return err
+		}
 	}
 	// A broker that an interrupted roll has just restarted is registered before it answers.
 	err := r.await(ctx, func() (_ string, err error) {
@@ -56,18 +67,18 @@ func (r *run) plan(ctx context.Context) error {
 	}
 	summary := fmt.Sprintf("no blocker in %s; %s, which `migrator plan` shows, and %d waived",
 		plan.From, text.Counted(plan.Count(problem.Warning), "warning"), len(plan.Waived))
-	return r.judge(Entry{Step: route.Plan, Levels: protocolLevels(r.facts.Versions)}, "blockers", summary, blockersOf(plan.Findings, r.facts.InHand))
+	return r.judge(Entry{Step: route.Plan, Levels: protocolLevels(r.facts.Versions)}, "blockers", summary, blockersOf(plan.Findings, r.facts.InHand || len(r.options.Stopped) > 0))
 }
 
 // admit refuses a target that can lose records, in a run that will restart a broker and has no plan to say so.
 func (r *run) admit(ctx context.Context) error {
-	left := route.Left(r.facts)
+	left := r.goal.Left(r.facts)
 	rolls := slices.ContainsFunc(left, func(step route.Step) bool { return step.Entry().Kind == route.Roll && r.goal.Includes(step) })
-	if r.admitted = r.admitted || slices.Contains(left, route.Plan); r.admitted || !rolls {
+	if r.admitted = r.admitted || slices.Contains(left, route.Plan); r.admitted || !rolls || r.goal.Back {
 		return nil
 	}
 	r.admitted = true
-	facts, err := survey.Gather(ctx, survey.Sources{ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, Security: r.keys, Terms: fileTerms, Log: r.log}, r.file.To)
+	facts, err := survey.Gather(ctx, survey.Sources{ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, Security: r.keys, Terms: clusterfile.Terms, Log: r.log}, r.file.To)
 	if err != nil {
 		return err
 	}

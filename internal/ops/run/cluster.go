@@ -5,31 +5,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/cluster"
+	"kraftbridge/internal/ops/clusterfile"
+	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/plan"
+	"kraftbridge/internal/ops/plan/survey"
 	"kraftbridge/internal/ops/roll"
 	"kraftbridge/internal/ops/route"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/phases"
 )
 
-var fileTerms = cluster.Terms{
-	Servers: "bootstrap.servers", Controllers: "bootstrap.controllers", Keys: "command.config", ControllerFile: "plan.controller.config",
-	BrokerFiles: "plan.broker.configs", Exempt: "roll.exempt.topics", IgnoreClients: "set decommission.ignore.clients=true",
-}
-
 // reached is how to reach a cluster, and what was last seen of it.
 type reached struct {
-	file *File
+	file *clusterfile.File
 	log  zerolog.Logger
 	// keys reach the brokers and ZooKeeper; quorumKeys the controllers and ZooKeeper.
 	keys, quorumKeys *props.Props
@@ -37,52 +38,78 @@ type reached struct {
 	quorum           *cluster.Quorum
 	zooKeeper        cluster.ZooKeeper
 	waivers          []plan.Waiver
+	hook             []string
+	// back means that the brokers are asked even while the nodes answer.
+	back bool
 
 	clusterID    string
 	facts        route.Facts
 	rolledBackAt time.Time
 }
 
-// reach reads every file that the run file names, so that a mistake in one shows before anything is done.
-func reach(file *File, log zerolog.Logger) (_ *reached, err error) {
-	c := &reached{file: file, log: log, quorum: &cluster.Quorum{Addresses: file.Controllers, Terms: fileTerms}, facts: route.Facts{To: file.To}}
-	if c.keys, err = loadKeys("command.config", file.CommandConfig); err != nil {
-		return nil, err
-	}
-	own, err := loadKeys("controller.command.config", file.ControllerCommandConfig)
+// reach reads every file that the cluster file names, so that a mistake in one shows before anything is done.
+func reach(file *clusterfile.File, log zerolog.Logger) (*reached, error) {
+	logins, err := file.Logins()
 	if err != nil {
 		return nil, err
 	}
-	c.zooKeeper = cluster.ZooKeeper{Connect: file.ZooKeeper, Keys: c.keys, Log: log}
-	c.quorumKeys = own.With(c.keys, "zookeeper.", "bridge.", "password.encoder.")
-	if c.brokers, err = transport.CommandDialer(c.keys); err != nil {
-		return nil, err
+	c := &reached{
+		file: file, log: log, keys: logins.Brokers, quorumKeys: logins.Controllers, clusterID: file.ClusterID,
+		quorum:    &cluster.Quorum{Addresses: slices.Clone(file.Controllers), ClusterID: file.ClusterID, Terms: clusterfile.Terms},
+		zooKeeper: cluster.ZooKeeper{Connect: file.ZooKeeper, Keys: logins.Brokers, Log: log},
+		facts:     route.Facts{To: file.To, Driven: file.Driven(), Stays: file.DualWrite > 0},
 	}
-	if c.quorum.Dialer, err = transport.CommandDialer(own); err != nil || file.Waivers == "" {
-		return c, err
+	if file.ClusterID != "" {
+		c.quorum.Of = "cluster.id"
 	}
-	data, err := props.ReadBounded(file.Waivers)
-	if err != nil {
-		return nil, fmt.Errorf("plan.waivers: %w", err)
-	}
-	c.waivers, err = plan.ParseWaivers(file.Waivers, string(data))
-	return c, err
-}
-
-func loadKeys(key, path string) (*props.Props, error) {
-	if path == "" {
-		return props.FromMap(key, nil), nil
-	}
-	p, err := props.Load(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", key, err)
-	}
-	return p, nil
+	var errs [4]error
+	c.hook, errs[0] = driver.Hook(file)
+	c.brokers, errs[1] = transport.CommandDialer(c.keys)
+	c.quorum.Dialer, errs[2] = transport.CommandDialer(c.quorumKeys)
+	c.waivers, errs[3] = file.ReadWaivers()
+	return c, cmp.Or(errs[:]...)
 }
 
 // observe renews the facts, and returns what the controllers are waiting for, which is never empty.
 func (c *reached) observe(ctx context.Context) (awaited string, err error) {
-	c.facts.Led = false
+	c.facts.Untouched = false
+	if awaited, err = c.askControllers(ctx); err != nil || !c.facts.Driven || c.facts.Led && !c.back {
+		return awaited, err
+	}
+	touched, err := c.touched(ctx)
+	switch c.facts.Untouched = touched == "" && err == nil; {
+	case c.facts.Untouched && !c.facts.Led:
+		c.facts.Phase, c.facts.Underway, c.facts.Modes = phases.Starting, phases.None, nil
+	case c.facts.Led && c.facts.Underway == phases.None && !c.facts.Untouched:
+		return touched, err
+	case c.facts.Phase == "":
+		return awaited + "; and " + touched, err
+	}
+	return awaited, err
+}
+
+// touched says why some broker may need the nodes. It is empty if none does.
+func (c *reached) touched(ctx context.Context) (why string, _ error) {
+	asked, err := survey.Sources{Servers: c.file.Servers, Security: c.keys, Terms: clusterfile.Terms}.Ask(ctx)
+	if err != nil {
+		return text.Line(err.Error()), nil //nolint:nilerr // brokers that are away are waited for
+	}
+	if len(asked.Brokers) > 0 && asked.ClusterID != c.clusterID {
+		return "", fmt.Errorf("bootstrap.servers leads to cluster %.40q, and cluster.id is %s: correct one of them", asked.ClusterID, c.clusterID)
+	}
+	for _, id := range slices.Concat(c.file.Brokers(), slices.Collect(maps.Keys(asked.Addresses))) {
+		switch i := slices.IndexFunc(asked.Brokers, func(b plan.BrokerSettings) bool { return b.ID == id }); {
+		case i < 0:
+			return fmt.Sprintf("broker %d does not answer", id), nil
+		case asked.Brokers[i].String("process.roles", "") != "" || strings.EqualFold(asked.Brokers[i].String(config.MigrationFlag, ""), "true"):
+			return fmt.Sprintf("broker %d has joined the migration", id), nil
+		}
+	}
+	return "", nil
+}
+
+func (c *reached) askControllers(ctx context.Context) (awaited string, err error) {
+	c.facts.Led, c.facts.Whole = false, false
 	status, err := c.quorum.Status(ctx, nil)
 	if errors.As(err, new(cluster.OtherCluster)) {
 		return "", err
@@ -114,7 +141,7 @@ func (c *reached) observe(ctx context.Context) (awaited string, err error) {
 
 func (c *reached) sameCluster(id string) error {
 	if id != c.clusterID {
-		return errors.New("zookeeper.connect leads to cluster " + text.Line(id) + " and bootstrap.controllers to " + c.clusterID + ": give both for the same cluster")
+		return errors.New("zookeeper.connect leads to cluster " + text.Line(id) + " and the rest of the file to " + c.clusterID + ": give both for the same cluster")
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/logclient"
 	"kraftbridge/internal/kafka/release"
+	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/route"
 	"kraftbridge/metadata"
@@ -52,7 +53,7 @@ func (r *run) recordLevels(ctx context.Context) error {
 }
 
 // featureUpgrade is the command that raises the features to the target release, or nothing if they are there.
-func featureUpgrade(levels Levels, file *File) string {
+func featureUpgrade(levels Levels, file *clusterfile.File) string {
 	if at, err := release.Parse(levels[metadata.FeatureMetadataVersion]); err == nil && at >= file.To {
 		return ""
 	}

@@ -29,7 +29,7 @@ func (r *run) preview(ctx context.Context) (*Report, error) {
 	if err = errors.Join(err, r.checkIdentity()); err != nil {
 		return nil, err
 	}
-	if !r.facts.Led {
+	if !r.facts.Led && !r.facts.Untouched {
 		return nil, errors.New(obstacle)
 	}
 	if err := r.probeLease(ctx, holder); err != nil {
@@ -38,7 +38,10 @@ func (r *run) preview(ctx context.Context) (*Report, error) {
 	file := *r.file
 	file.Wait = min(file.Wait, previewWait)
 	r.file, r.journal = &file, &journal{} // the report is of this dry run alone
-	switch err := r.lookAhead(ctx); {
+	if err = r.lookAhead(ctx); err == nil && r.facts.Driven {
+		err = r.showChanges(ctx)
+	}
+	switch {
 	case errors.As(err, new(refusal)):
 		return r.report(Refused, err.Error()), nil
 	case err != nil:
@@ -98,7 +101,10 @@ func (r *run) tryRolls(ctx context.Context, next route.Step) error {
 	if r.facts.InHand {
 		return nil // the run starts that broker before it judges anything
 	}
-	for _, step := range route.Left(r.facts) {
+	if !r.facts.Led {
+		return r.record(Entry{Text: "not checked: the rolls' gates, which need the nodes"})
+	}
+	for _, step := range r.goal.Left(r.facts) {
 		if step.Entry().Kind != route.Roll || !r.goal.Includes(step) {
 			continue
 		}

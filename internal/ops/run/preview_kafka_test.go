@@ -19,6 +19,7 @@ import (
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/transport"
+	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/roll/lease"
 	"kraftbridge/internal/ops/route"
 	"kraftbridge/internal/test/realtest"
@@ -59,23 +60,23 @@ func TestDryRunRefusesWhatARunWould(t *testing.T) {
 		ZooKeeper: zk.Connect(), Servers: []string{broker.Addr}, Controllers: []string{bridge.Addr}, To: release.DefaultTarget,
 		Hook: []string{"false"}, StateDir: filepath.Join(env.Dir, "state"), Exempt: []string{"*"}, Wait: time.Minute,
 	}
-	run := func(o Options, change func(*File)) (*Report, error) {
+	run := func(o Options, change func(*clusterfile.File)) (*Report, error) {
 		file := good
 		change(&file)
 		o.Progress = t.Output()
 		return Run(t.Context(), &file, o)
 	}
 	dry := Options{DryRun: true, Until: route.Decommissioned}
-	refuses := func(o Options, want string, change func(*File)) {
+	refuses := func(o Options, want string, change func(*clusterfile.File)) {
 		t.Helper()
-		report, err := run(o, func(f *File) { f.Wait = 0; change(f) })
+		report, err := run(o, func(f *clusterfile.File) { f.Wait = 0; change(f) })
 		require.NoError(t, err)
 		require.Equal(t, Refused, report.Outcome)
 		require.Contains(t, report.Message, want)
 	}
-	same := func(*File) {}
+	same := func(*clusterfile.File) {}
 
-	report, err := run(Options{Until: route.Mirror}, func(f *File) { f.StateDir += "-first" })
+	report, err := run(Options{Until: route.Mirror}, func(f *clusterfile.File) { f.StateDir += "-first" })
 	require.NoError(t, err)
 	require.Equal(t, Stopped, report.Outcome, report.Message)
 	report, err = run(dry, same)
@@ -84,14 +85,14 @@ func TestDryRunRefusesWhatARunWould(t *testing.T) {
 	require.Equal(t, phases.Mirror, report.Phase)
 	require.NoDirExists(t, good.StateDir)
 
-	refuses(dry, "cannot spare a broker", func(f *File) { f.Exempt = nil })
-	refuses(dry, "controller-session-shorter", func(f *File) {
+	refuses(dry, "cannot spare a broker", func(f *clusterfile.File) { f.Exempt = nil })
+	refuses(dry, "controller-session-shorter", func(f *clusterfile.File) {
 		f.ControllerConfig = filepath.Join(env.Dir, "short.properties")
 		require.NoError(t, bridge.Properties.With(testenv.Properties{config.SessionKey: "9000"}).Write(f.ControllerConfig))
 	})
 	_, err = run(Options{DryRun: true, Until: route.Decommissioned, Confirm: "other"}, same)
 	require.ErrorContains(t, err, "--confirm")
-	_, err = run(dry, func(f *File) { f.StateDir = filepath.Join(nodeFile, "state") })
+	_, err = run(dry, func(f *clusterfile.File) { f.StateDir = filepath.Join(nodeFile, "state") })
 	require.ErrorContains(t, err, "state.dir")
 
 	held, err := takeLock(good.StateDir, "someone")
@@ -110,10 +111,10 @@ func TestDryRunRefusesWhatARunWould(t *testing.T) {
 	report, err = run(Options{Until: route.TakenOver}, same)
 	require.NoError(t, err)
 	require.Equal(t, phases.DualWrite, report.Phase, report.Message)
-	defective := func(f *File) { f.To = release.Kafka43 }
+	defective := func(f *clusterfile.File) { f.To = release.Kafka43 }
 	refuses(dry, "transaction-defect", defective)
 	refuses(Options{Until: route.DualWrite}, "transaction-defect", defective)
-	report, err = run(dry, func(f *File) {
+	report, err = run(dry, func(f *clusterfile.File) {
 		defective(f)
 		f.Waivers, f.Wait = filepath.Join(env.Dir, "waivers"), time.Minute
 		require.NoError(t, os.WriteFile(f.Waivers, []byte("transaction-defect"), 0o600))

@@ -10,13 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/route"
 	"kraftbridge/phases"
 )
 
 func bare(wait time.Duration) (*run, *strings.Builder) {
 	shown := &strings.Builder{}
-	return &run{reached: &reached{file: &File{Wait: wait}}, options: Options{Progress: shown}, journal: &journal{}}, shown
+	return &run{reached: &reached{file: &clusterfile.File{Wait: wait}}, options: Options{Progress: shown}, journal: &journal{}}, shown
 }
 
 func TestAWaitWhoseDetailsChangeIsShownOnce(t *testing.T) {

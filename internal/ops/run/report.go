@@ -30,6 +30,7 @@ type Outcome string
 const (
 	Finished Outcome = "finished" // the cluster is decommissioned
 	Stopped  Outcome = "stopped"  // at --until, or before the one-way step
+	Undone   Outcome = "undone"   // by --back
 	Refused  Outcome = "refused"  // a check failed
 	Failed   Outcome = "failed"
 	DryRun   Outcome = "dry-run"
@@ -55,6 +56,8 @@ type Report struct {
 	// FeatureUpgrade is the command that is left to the operator, once the cluster is handed over.
 	FeatureUpgrade string   `json:"feature_upgrade,omitempty"`
 	Notes          []string `json:"notes"`
+
+	driven bool
 }
 
 // Remaining is a step that is still to do.
@@ -164,11 +167,15 @@ func (r *Report) writeEnding(w io.Writer) {
 	for _, note := range r.Notes {
 		fmt.Fprintln(w, text.Line(note))
 	}
-	if r.Outcome == Finished {
+	if r.Outcome == Finished && !r.driven {
 		fmt.Fprintln(w, transition.CleanAdvice)
 	}
 	if r.FeatureUpgrade != "" {
 		fmt.Fprintf(w, "Left to you, once you no longer want to downgrade the binaries:\n  %s\n", r.FeatureUpgrade)
+	}
+	if r.Outcome == Undone {
+		fmt.Fprintf(w, "Undone: %s\n", r.Message)
+		return
 	}
 	fmt.Fprintf(w, "%s, in phase %s: %s\n", outcomeLabels[r.Outcome], r.Phase, text.Line(r.Message))
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/roll"
 	"kraftbridge/internal/ops/route"
 )
@@ -15,18 +16,24 @@ func (c *reached) forRoll() roll.Cluster {
 	return roll.Cluster{Dialer: c.brokers, Servers: c.file.Servers, Quorum: c.quorum, Leased: true}
 }
 
-func (c *reached) rollOptions(step route.Step) roll.Options {
-	f := c.file
-	return roll.Options{
-		Step: roll.Step(step.Config()), To: f.To.String(), Exempt: f.Exempt, Settle: f.Settle, Timeout: f.Timeout, Hook: f.Hook, StateDir: f.StateDir, Waivers: c.waivers, Terms: fileTerms,
+func (r *run) rollOptions(step route.Step) roll.Options {
+	f, o := r.file, r.options
+	options := roll.Options{
+		Step: roll.Step(step.Config()), To: f.To.String(), Exempt: f.Exempt, Settle: f.Settle, Timeout: f.Timeout, ByRack: f.ByRack,
+		Hook: r.hook, StateDir: f.StateDir, Waivers: r.waivers, Terms: clusterfile.Terms,
+		Until: o.RollUntil, Pause: o.Pause, PauseFile: o.PauseFile, Stopped: o.Stopped,
 	}
+	if o.Canary {
+		options.Limit = 1
+	}
+	return options
 }
 
 // roll is "migrator roll". It ends if the journal cannot be written, so that no restart goes unrecorded.
 func (r *run) roll(ctx context.Context, step route.Step) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	_, err := roll.Run(ctx, r.forRoll(), r.rollOptions(step), func(e roll.Event) {
+	result, err := roll.Run(ctx, r.forRoll(), r.rollOptions(step), func(e roll.Event) {
 		if e.Kind == roll.Waiting || e.Kind == roll.Rejoined {
 			r.say(step, e.String())
 		} else if err := r.record(Entry{Step: step, Text: e.String()}); err != nil {
@@ -38,6 +45,17 @@ func (r *run) roll(ctx context.Context, step route.Step) error {
 	if !halted {
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
+		}
+		if len(result.Restarts) > 0 {
+			if err := r.restartStay(); err != nil {
+				return err
+			}
+		}
+		switch {
+		case result.Outcome == roll.Stopped:
+			return stopped(fmt.Sprintf("%s, with all well and brokers %v left", result.Reason, result.Remaining))
+		case r.options.Canary && len(result.Restarts) > 0:
+			return stopped("the canary was the last broker of this roll, and all is well")
 		}
 		return r.judge(Entry{Step: step}, name, summary, nil)
 	}

@@ -14,11 +14,13 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/base/statefile"
+	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/roll"
 	"kraftbridge/internal/ops/roll/lease"
 	"kraftbridge/internal/ops/route"
@@ -35,9 +37,19 @@ const (
 
 // Options is the command line of one run.
 type Options struct {
-	Confirm string // the cluster id, or empty
-	Until   route.Stage
-	DryRun  bool
+	Confirm      string // the cluster id, or empty
+	Until        route.Stage
+	Back, DryRun bool
+	// Ask is given the cluster id before the one-way step, and returns what the operator types. It may be nil.
+	Ask func(clusterID string) string
+
+	// These shape each roll, as in [roll.Options].
+	Canary    bool
+	RollUntil time.Time
+	Pause     time.Duration
+	PauseFile string
+	Stopped   map[int32]string
+
 	// Progress gets a line for each thing done or awaited.
 	Progress io.Writer
 	Log      zerolog.Logger
@@ -45,6 +57,14 @@ type Options struct {
 
 // refusal is a failed check, as opposed to a failure to find out or to act.
 type refusal struct{ error }
+
+// stopped is an end that the operator has asked for.
+type stopped string
+
+func (s stopped) Error() string { return string(s) }
+
+// ArchivePath is where the decommission saves the znodes.
+func ArchivePath(file *clusterfile.File) string { return filepath.Join(file.StateDir, archiveName) }
 
 // run is one process's part of a migration.
 type run struct {
@@ -64,13 +84,13 @@ type run struct {
 
 // Run takes the cluster as far as the options allow. The report is nil if it could not begin. A failed check is no
 // error: the report's outcome is Refused.
-func Run(ctx context.Context, file *File, o Options) (*Report, error) {
+func Run(ctx context.Context, file *clusterfile.File, o Options) (*Report, error) {
 	c, err := reach(file, o.Log)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{reached: c, options: o, goal: route.Goal{Until: o.Until, Confirmed: o.Confirm != ""}, who: lease.WhoAmI(), journal: &journal{}}
-	if o.DryRun {
+	r := &run{reached: c, options: o, goal: route.Goal{Until: o.Until, Confirmed: o.Confirm != "", Back: o.Back}, who: lease.WhoAmI(), journal: &journal{}}
+	if c.back = o.Back; o.DryRun {
 		return r.preview(ctx)
 	}
 	if r.lock, err = takeLock(file.StateDir, r.who); err != nil {
@@ -105,15 +125,26 @@ func (r *run) drive(ctx context.Context) (route.Decision, error) {
 			return decision, err
 		}
 		if entry, missing := r.journal.rollback(r.facts.Phase, r.rolledBackAt); missing {
+			if slices.Contains(r.facts.Done, route.Rollback) {
+				entry.Who = r.who
+			}
 			if err := r.record(entry); err != nil {
 				return decision, err
 			}
 		}
 		if !r.started {
 			r.started = true
-			if err := r.record(Entry{Text: fmt.Sprintf("started on cluster %s in phase %s, to end on Kafka %s", r.clusterID, r.facts.Phase, r.file.To)}); err != nil {
+			end := "to end on Kafka " + r.file.To.String()
+			if r.goal.Back {
+				end = "to go back to ZooKeeper"
+			}
+			if err := r.record(Entry{Text: fmt.Sprintf("started on cluster %s in phase %s, %s", r.clusterID, r.facts.Phase, end)}); err != nil {
 				return decision, err
 			}
+		}
+		if decision.Verdict == route.Unconfirmed && r.options.Ask != nil && r.options.Ask(r.clusterID) == r.clusterID {
+			r.options.Confirm, r.goal.Confirmed = r.clusterID, true
+			continue
 		}
 		switch decision.Verdict {
 		case route.Halt:
@@ -161,9 +192,9 @@ func (r *run) decide(ctx context.Context) (decision route.Decision, err error) {
 	return decision, err
 }
 
-// needsLease is false once the nodes have left. What is left then is safe to do twice at once.
+// needsLease is false before the nodes are there, and once they have left. What is done then is safe to do twice at once.
 func (r *run) needsLease() bool {
-	return r.facts.Phase != phases.HandedOver && r.facts.Phase != phases.Decommissioned
+	return r.facts.Led && r.facts.Phase != phases.HandedOver && r.facts.Phase != phases.Decommissioned
 }
 
 func (r *run) takeLease(ctx context.Context) error {
@@ -194,7 +225,7 @@ func (r *run) perform(ctx context.Context, step route.Step) error {
 		if needed {
 			lose(r.lease.Keep(leased, lease.Renewal))
 		}
-	}(r.needsLease())
+	}(r.needsLease() && step != route.Stay && step != route.RemoveNodes)
 	defer func() { lose(nil); <-kept }()
 
 	r.say(step, step.Entry().Summary)
@@ -215,8 +246,14 @@ func (r *run) finish(last route.Decision, failure error) (*Report, error) {
 	switch {
 	case errors.As(failure, new(refusal)):
 		outcome, message, failure = Refused, failure.Error(), nil
+	case errors.As(failure, new(stopped)):
+		message, failure = failure.Error()+"; the same command carries on", nil
 	case failure != nil:
 		outcome, message = Failed, failure.Error()
+	case r.goal.Back && r.facts.Driven:
+		outcome, message = Undone, "the cluster runs on ZooKeeper alone, and nothing of the migration is left"
+	case r.goal.Back:
+		outcome, message = Undone, "the cluster runs on ZooKeeper alone; stop the nodes, and delete their directories and each broker's __cluster_metadata-0, which hold secrets"
 	case r.facts.Phase == phases.Decommissioned:
 		outcome, message = Finished, "Kafka no longer needs this ZooKeeper"
 	case last.Verdict == route.Unconfirmed:
@@ -231,7 +268,8 @@ func (r *run) finish(last route.Decision, failure error) (*Report, error) {
 func (r *run) report(outcome Outcome, message string) *Report {
 	report := newReport(r.journal)
 	report.ClusterID, report.Phase, report.To, report.Outcome, report.Message = r.clusterID, r.facts.Phase, r.file.To.String(), outcome, message
-	for _, step := range route.Left(r.facts) {
+	report.driven = r.facts.Driven
+	for _, step := range r.goal.Left(r.facts) {
 		report.Remaining = append(report.Remaining, Remaining{step, step.Entry().Summary, step.Warning(r.facts)})
 	}
 	if r.facts.Phase == phases.HandedOver || r.facts.Phase == phases.Decommissioned {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/compare"
 	"kraftbridge/internal/ops/route"
 	"kraftbridge/phases"
@@ -64,7 +65,7 @@ func TestTheReportSpansRuns(t *testing.T) {
 }
 
 func TestTheFeatureUpgradeIsLeftOnlyIfDue(t *testing.T) {
-	file := &File{To: 402, Servers: []string{"b:1"}, CommandConfig: "/my dir/a"}
+	file := &clusterfile.File{To: 402, Servers: []string{"b:1"}, CommandConfig: "/my dir/a"}
 	at := func(level string) string { return featureUpgrade(Levels{"metadata.version": level}, file) }
 	require.Equal(t, "kafka-features.sh --bootstrap-server b:1 --command-config '/my dir/a' upgrade --release-version 4.2", at("3.9-IV0"))
 	file.To = 309

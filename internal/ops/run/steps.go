@@ -1,12 +1,14 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/route"
 	"kraftbridge/internal/ops/transition"
 	zkclient "kraftbridge/internal/zk/client"
@@ -25,6 +27,10 @@ func (r *run) do(ctx, leased context.Context, step route.Step) error {
 		return r.topicIDs(leased)
 	case step == route.Decommission:
 		return r.decommission(ctx)
+	case kind == route.Hold:
+		return r.stay(ctx)
+	case kind == route.Deploy:
+		return cmp.Or(r.withDriver(ctx, step, func(d *driver.Driver) error { return r.deploy(ctx, step, d) }), ctx.Err())
 	case kind == route.Roll:
 		return r.roll(leased, step)
 	case kind == route.Transition:
@@ -35,8 +41,10 @@ func (r *run) do(ctx, leased context.Context, step route.Step) error {
 
 // transition needs the lease only to begin: the handover ends the nodes that grant it.
 func (r *run) transition(ctx, leased context.Context, step route.Step) error {
-	if err := r.awaitHealth(leased, step); err != nil {
-		return err
+	if step != route.Rollback { // ill health may be the very reason for it
+		if err := r.awaitHealth(leased, step); err != nil {
+			return err
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.file.Wait+transitionTimeout)
 	defer cancel()
@@ -59,7 +67,7 @@ func (r *run) transition(ctx, leased context.Context, step route.Step) error {
 func (r *run) decommission(ctx context.Context) error {
 	var outcome *transition.Outcome
 	err := r.await(ctx, func() (obstacle string, err error) {
-		d := transition.Decommission{Quorum: r.quorum, Archive: r.path(archiveName), IgnoreClients: r.file.IgnoreClients}
+		d := transition.Decommission{Quorum: r.quorum, Archive: ArchivePath(r.file), IgnoreClients: r.file.IgnoreClients}
 		err = r.zooKeeper.With(ctx, func(conn *zkclient.Conn) (err error) {
 			d.Tree, d.Census = conn, r.zooKeeper.Others(conn)
 			outcome, err = d.Run(ctx, transition.Options{

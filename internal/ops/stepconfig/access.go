@@ -84,7 +84,7 @@ func secrets(file *props.Document) map[string]string {
 	found := map[string]string{}
 	for _, p := range []*props.Props{undone(file, markDynamic, markKRaft, markCutover).Unresolved(), file.Unresolved()} {
 		for _, key := range p.Keys() {
-			if value := p.String(key, ""); value != "" && maybeSecret(key, value) && !props.HasReference(value) {
+			if value := p.String(key, ""); value != "" && MaybeSecret(key, value) && !props.HasReference(value) {
 				found[value] = key
 			}
 		}

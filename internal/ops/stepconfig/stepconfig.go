@@ -47,13 +47,27 @@ type Diff struct {
 }
 
 // Diff returns the step's change, with secrets masked.
-func (r *Result) Diff() Diff {
+func (r *Result) Diff() Diff { return DiffOf(r.Change()) }
+
+// Lines gives a line for each key.
+func (d Diff) Lines() (lines []string) {
+	for _, setting := range d.Set {
+		lines = append(lines, "set     "+props.Format(setting.Key, setting.Value))
+	}
+	for _, key := range d.Remove {
+		lines = append(lines, "remove  "+strings.TrimSuffix(props.Format(key, ""), "="))
+	}
+	return lines
+}
+
+// DiffOf masks a change's secrets.
+func DiffOf(change props.Change) Diff {
 	diff := Diff{Set: []Setting{}, Remove: []string{}}
-	for _, edit := range r.Change() {
+	for _, edit := range change {
 		switch {
 		case edit.Now == nil:
 			diff.Remove = append(diff.Remove, edit.Key)
-		case maybeSecret(edit.Key, *edit.Now):
+		case MaybeSecret(edit.Key, *edit.Now):
 			diff.Set = append(diff.Set, Setting{edit.Key, props.Masked})
 		default:
 			diff.Set = append(diff.Set, Setting{edit.Key, *edit.Now})
@@ -62,8 +76,8 @@ func (r *Result) Diff() Diff {
 	return diff
 }
 
-// maybeSecret is true unless a value is known to be harmless, as are those of the bridge and the providers that a step adds.
-func maybeSecret(key, value string) bool {
+// MaybeSecret is true unless a value is known to be harmless, as are those of the bridge and the providers that a step adds.
+func MaybeSecret(key, value string) bool {
 	provider := key == "config.providers" || strings.HasPrefix(key, "config.providers.") && strings.HasSuffix(key, ".class")
 	return props.IsSecret(key) || !config.Public(key, value) && !provider && !strings.HasPrefix(key, "bridge.")
 }

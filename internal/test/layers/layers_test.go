@@ -85,7 +85,7 @@ func TestImportsPointUp(t *testing.T) {
 					assert.NotContains(t, []string{"os", "net", "crypto/rand", "math/rand"}, imported, dir)
 				}
 				switch other, ours := strings.CutPrefix(imported, module); {
-				case !ours:
+				case !ours, other == "deploy": // that one has only files
 				case group == "testenv":
 					assert.Equal(t, "testenv", groupOf(other), "testenv judges the product, so it may share no code with it")
 				case groupOf(other) == "testenv":

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"kraftbridge/internal/base/hosts"
 )
 
 // absolute puts p under the chroot.
@@ -69,6 +71,9 @@ func (h *hostList) Connected() {
 // failed reports that no address would do the last time.
 func (h *hostList) resolve(ctx context.Context, server string) (peers []string, failed bool, err error) {
 	host, port, _ := net.SplitHostPort(server)
+	if host, err = hosts.Host(ctx, host); err != nil {
+		return nil, false, err
+	}
 	ips, err := net.DefaultResolver.LookupHost(ctx, host)
 	for _, ip := range ips {
 		peers = append(peers, net.JoinHostPort(ip, port))

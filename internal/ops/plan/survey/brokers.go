@@ -22,12 +22,32 @@ import (
 // askTimeout bounds the asking of one broker.
 const askTimeout = 10 * time.Second
 
-// askBrokers adds each running broker's static settings. One that does not
-// answer is noted, and does not end the survey.
+// askBrokers adds each running broker's static settings.
 func (s Sources) askBrokers(ctx context.Context, facts *plan.Facts) error {
-	dialer, err := transport.CommandDialer(s.Security)
+	asked, err := s.Ask(ctx)
 	if err != nil {
 		return err
+	}
+	if asked.ClusterID != facts.View.ClusterID {
+		return fmt.Errorf("these brokers belong to cluster %.40q, and %s to %.40q: give both for the same cluster", asked.ClusterID, facts.Source, facts.View.ClusterID)
+	}
+	facts.Brokers, facts.Silent = append(facts.Brokers, asked.Brokers...), asked.Silent
+	return nil
+}
+
+// Asked is what the running brokers say of themselves. Its metadata has no topics.
+type Asked struct {
+	*admin.Metadata
+	Brokers []plan.BrokerSettings
+	// Silent says why others did not answer.
+	Silent []string
+}
+
+// Ask needs only Servers, Security and Terms.
+func (s Sources) Ask(ctx context.Context) (*Asked, error) {
+	dialer, err := transport.CommandDialer(s.Security)
+	if err != nil {
+		return nil, err
 	}
 	network, hangUp := admin.Pool(dialer)
 	defer hangUp()
@@ -38,11 +58,9 @@ func (s Sources) askBrokers(ctx context.Context, facts *plan.Facts) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("no answer from %s: %w; check the address, and the security keys in %s", strings.Join(s.Servers, ","), err, s.Terms.Or().Keys)
+		return nil, fmt.Errorf("no answer from %s: %w; check the address, and the security keys in %s", strings.Join(s.Servers, ","), err, s.Terms.Or().Keys)
 	}
-	if cluster.ClusterID != facts.View.ClusterID {
-		return fmt.Errorf("these brokers belong to cluster %.40q, and %s to %.40q: give both for the same cluster", cluster.ClusterID, facts.Source, facts.View.ClusterID)
-	}
+	asked := &Asked{Metadata: cluster}
 	ids := slices.Sorted(maps.Keys(cluster.Addresses))
 	settings, failures := make([]plan.BrokerSettings, len(ids)), make([]error, len(ids))
 	var group sync.WaitGroup
@@ -52,12 +70,12 @@ func (s Sources) askBrokers(ctx context.Context, facts *plan.Facts) error {
 	group.Wait()
 	for i, id := range ids {
 		if failures[i] != nil {
-			facts.Silent = append(facts.Silent, fmt.Sprintf("broker %d: %s", id, strings.TrimSuffix(failures[i].Error(), ".")))
+			asked.Silent = append(asked.Silent, fmt.Sprintf("broker %d: %s", id, strings.TrimSuffix(failures[i].Error(), ".")))
 		} else {
-			facts.Brokers = append(facts.Brokers, settings[i])
+			asked.Brokers = append(asked.Brokers, settings[i])
 		}
 	}
-	return ctx.Err()
+	return asked, ctx.Err()
 }
 
 func describe(ctx context.Context, client admin.Client, id int32) (plan.BrokerSettings, error) {

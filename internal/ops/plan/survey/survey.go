@@ -29,7 +29,16 @@ type Sources struct {
 	Cutover         bool         // the route has no bridge, so ControllerFile is a stock controller's
 	Security        *props.Props // Kafka's and ZooKeeper's client keys; may be nil
 	Terms           cluster.Terms
-	Log             zerolog.Logger
+	// Site is what a driver has read. It takes the place of BrokerFiles and ControllerFile, and may be nil.
+	Site *Site
+	Log  zerolog.Logger
+}
+
+// Site is a cluster as it is where its servers run.
+type Site struct {
+	plan.Sited
+	Brokers    []*props.Document
+	Controller *props.Document // nil if it could not be made
 }
 
 // Gather reads every source. The files come first, so that a mistake in one
@@ -54,12 +63,14 @@ func Gather(ctx context.Context, s Sources, to release.Release) (*plan.Facts, er
 	return facts, nil
 }
 
-func (s Sources) readFiles(facts *plan.Facts) error {
-	for _, path := range s.BrokerFiles {
-		document, err := props.Read(path)
-		if err != nil {
-			return err
-		}
+func (s Sources) readFiles(facts *plan.Facts) (err error) {
+	site := s.Site
+	if site != nil {
+		facts.Sited = &site.Sited
+	} else if site, err = s.namedFiles(); err != nil {
+		return err
+	}
+	for _, document := range site.Brokers {
 		p := document.Settings() // its secrets may be on the broker's host only
 		if !p.Has("zookeeper.connect") {
 			return p.Errorf("zookeeper.connect", "not set: %s wants the whole file of a ZooKeeper-mode broker", s.Terms.Or().BrokerFiles)
@@ -67,19 +78,29 @@ func (s Sources) readFiles(facts *plan.Facts) error {
 		id, _ := p.Int("broker.id", -1, 0, math.MaxInt32)
 		facts.Brokers = append(facts.Brokers, plan.BrokerSettings{Props: p, ID: int32(id), File: document})
 	}
-	if s.ControllerFile == "" {
-		return nil
-	}
-	document, err := props.Read(s.ControllerFile)
-	if err != nil {
-		return err
-	}
 	inspect := nodeconfig.Inspect
 	if s.Cutover {
 		inspect = nodeconfig.InspectQuorum
 	}
-	facts.Controller, facts.ControllerProblems = inspect(document)
+	if site.Controller != nil {
+		facts.Controller, facts.ControllerProblems = inspect(site.Controller)
+	}
 	return nil
+}
+
+func (s Sources) namedFiles() (site *Site, err error) {
+	site = &Site{}
+	for _, path := range s.BrokerFiles {
+		document, err := props.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		site.Brokers = append(site.Brokers, document)
+	}
+	if s.ControllerFile != "" {
+		site.Controller, err = props.Read(s.ControllerFile)
+	}
+	return site, err
 }
 
 // secrets returns the encoder secrets to try, and whether a password that they

@@ -1,0 +1,227 @@
+package systemd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"kraftbridge/internal/base/statefile"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/logdirs"
+	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
+	"kraftbridge/internal/ops/driver/agent"
+	"kraftbridge/internal/ops/driver/shell"
+)
+
+// Dir holds migrator on each host while the migration lasts.
+const Dir = "/opt/kraftbridge"
+
+// Op is what a [Request] asks.
+type Op string
+
+// The ops. The first five change nothing.
+const (
+	Find        Op = "find"         // the brokers, the releases and the free ports
+	Listen      Op = "listen"       // at Node.Address, until stdin ends
+	Beside      Op = "beside"       // do Agent beside the broker of Unit, on its file
+	BesideNode  Op = "beside-node"  // do Agent as the node would run
+	ReadNode    Op = "read-node"    // its file, if it is installed
+	Restart     Op = "restart"      // take the broker through Agent.Step
+	CleanBroker Op = "clean-broker" // after the decommission
+	ForgetNodes Op = "forget-nodes" // after the way back
+	InstallNode Op = "install-node"
+	SettleNode  Op = "settle-node" // make it an ordinary stock controller
+	RemoveNode  Op = "remove-node"
+)
+
+// Request is one op on one host.
+type Request struct {
+	Op     Op
+	DryRun bool
+	Unit   string // a broker's
+	Agent  agent.Request
+	Node   Node
+	// Home holds the release that is to be started, and Java its JVM. Each may be empty.
+	Home, Java string
+}
+
+// Answer has what the op found.
+type Answer struct {
+	agent.Answer
+	// Given is the broker's file as it was read, at Path. Release is that of the unit's start script, if it tells.
+	Given   []byte
+	Path    string
+	Release release.Release
+	// Changes has a line for each, made or not.
+	Changes []string
+
+	Brokers   []Broker
+	Releases  map[string]release.Release // by home
+	FreePorts []int
+}
+
+// Broker is one that runs here.
+type Broker struct {
+	ID                    int32
+	ClusterID, Unit, User string
+	Home                  string
+}
+
+// Serve answers one request.
+func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
+	return agent.Serve(ctx, in, out, func(ctx context.Context, r Request) (a Answer, err error) {
+		h := &host{Request: r, answer: &a}
+		h.Shell = shell.Shell{DryRun: r.DryRun, Say: func(line string) { a.Changes = append(a.Changes, line) }}
+		if r.Op == Listen {
+			return a, listen(r.Node.Address, in)
+		}
+		err = h.do(ctx)
+		return a, err
+	})
+}
+
+// host is one request's work.
+type host struct {
+	Request
+	Shell  shell.Shell
+	answer *Answer
+}
+
+func (h *host) do(ctx context.Context) error {
+	reads := map[Op]func(context.Context) error{Find: h.find, Beside: h.beside, BesideNode: h.besideNode, ReadNode: h.readNode}
+	changes := map[Op]func(context.Context) error{
+		Restart: h.restart, CleanBroker: h.cleanBroker, ForgetNodes: h.forgetNodes,
+		InstallNode: h.installNode, SettleNode: h.settleNode, RemoveNode: h.removeNode,
+	}
+	if read := reads[h.Op]; read != nil {
+		return read(ctx)
+	}
+	// A change whose connection was cut goes on, and the next one waits for it.
+	lock, err := statefile.Await(ctx, filepath.Join(Dir, "lock"))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return changes[h.Op](ctx)
+}
+
+func listen(address string, until io.Reader) error {
+	socket, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("a node cannot listen there: %w", err)
+	}
+	defer socket.Close()
+	_, err = io.Copy(io.Discard, until)
+	return err
+}
+
+// FirstPort is the first that is proposed for the controller listener.
+const FirstPort = 9093
+
+func (h *host) find(ctx context.Context) error {
+	homes := []string{"/opt/*", "/opt/*/*", "/usr/local/*", "/srv/*"}
+	for _, s := range servers() {
+		b := Broker{Unit: s.unit}
+		if b.ID, b.ClusterID = identify(s); b.ClusterID == "" {
+			continue
+		}
+		if found, err := loadBroker(ctx, s.unit); err == nil {
+			b.User, b.Home = found.shown["User"], found.home()
+			homes = append(homes, filepath.Join(filepath.Dir(b.Home), "*"))
+		}
+		h.answer.Brokers = append(h.answer.Brokers, b)
+	}
+	h.answer.Releases = map[string]release.Release{}
+	for _, pattern := range homes {
+		matches, _ := filepath.Glob(pattern) // one that is no pattern matches nothing
+		for _, home := range matches {
+			// A link may be moved.
+			if info, err := os.Lstat(home); err == nil && info.IsDir() && releaseIn(home) != 0 {
+				h.answer.Releases[home] = releaseIn(home)
+			}
+		}
+	}
+	for port := FirstPort; port < FirstPort+20; port++ {
+		if socket, err := net.Listen("tcp", ":"+strconv.Itoa(port)); err == nil {
+			h.answer.FreePorts = append(h.answer.FreePorts, port)
+			socket.Close()
+		}
+	}
+	return nil
+}
+
+// identify goes by the directories, since an id may be generated.
+func identify(s server) (id int32, clusterID string) {
+	file, err := props.Read(s.file)
+	if err != nil {
+		return 0, ""
+	}
+	for name, value := range s.Env { // for its config providers
+		defer os.Setenv(name, os.Getenv(name))
+		os.Setenv(name, value)
+	}
+	for _, dir := range config.LogDirs(file.Settings()) {
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(s.dir, dir)
+		}
+		if meta, _ := logdirs.ReadMeta(dir); meta != nil {
+			return meta.Broker, meta.ClusterID
+		}
+	}
+	return 0, ""
+}
+
+// startIn is the start script of Apache's tarball, or of Confluent's.
+func startIn(home string) (string, error) {
+	for _, name := range []string{"kafka-server-start.sh", "kafka-server-start"} {
+		if path := filepath.Join(home, "bin", name); exists(path) {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s has no bin/kafka-server-start.sh: unpack the release there, or correct its home in the cluster file", home)
+}
+
+// releaseIn is zero for a home without Kafka.
+func releaseIn(home string) release.Release {
+	apache, _ := filepath.Glob(home + "/libs/kafka_*.jar")
+	confluent, _ := filepath.Glob(home + "/share/java/kafka/kafka_*.jar")
+	for _, jar := range slices.Concat(apache, confluent) {
+		if r, _, ok := release.OfJar(filepath.Base(jar)); ok {
+			return r
+		}
+	}
+	return 0
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func (h *host) write(path string, access statefile.Access, content []byte) error {
+	return h.Shell.Change("write "+path, func() error {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		return access.Write(path, content)
+	})
+}
+
+func (h *host) remove(paths ...string) error {
+	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return !exists(path) }) {
+		if err := h.Shell.Change("remove "+path, func() error { return os.RemoveAll(path) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *host) systemctl(ctx context.Context, args ...string) error {
+	return h.Shell.Do(ctx, nil, append([]string{"systemctl"}, args...)...)
+}
