@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [kafka, long, browser, promtool, compose]
+  build-tags: [kafka, long, browser, promtool, compose, drivers]
   timeout: 15m
 linters:
   default: standard

@@ -3,7 +3,7 @@
 
 GO ?= go
 GOLANGCI_LINT = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-ALL_TAGS = kafka,long,browser,promtool,compose
+ALL_TAGS = kafka,long,browser,promtool,compose,drivers
 
 # The tests that run in parallel start no server, and mostly wait for a hook or a poll.
 PARALLEL = -parallel 8
@@ -72,6 +72,22 @@ compose-cache:
 
 compose-test:
 	$(call real,compose,1h,-v ./deploy/compose)
+
+# Each takes its hosts, its engine or its cluster from the environment; see docs/design/development.md. RUN picks subtests.
+.PHONY: driver-setup test-ssh test-containers test-kubernetes
+drivers = $(call real,drivers,1h,-v ./internal/test/drivers -run '$(1)/$(RUN)')
+
+driver-setup: build
+	GO="$(GO)" internal/test/drivers/setup
+
+test-ssh: driver-setup
+	$(call drivers,TestSSH) -hosts '$(HOSTS)'
+
+test-containers: driver-setup
+	$(call drivers,TestCompose)
+
+test-kubernetes: driver-setup
+	$(call drivers,TestKubernetes)
 
 clean:
 	rm -rf bin dist

@@ -36,7 +36,7 @@ func TestRollAndGateUsage(t *testing.T) {
 func TestUntilIsTheNextSuchTime(t *testing.T) {
 	now := time.Date(2030, 1, 31, 22, 0, 0, 0, time.UTC)
 	for text, want := range map[string]time.Duration{"23:30": 90 * time.Minute, " 5:00": 7 * time.Hour, "2030-01-31T22:00:00+01:00": -time.Hour} {
-		at, err := parseUntil(text, now)
+		at, err := parseUntil("--until", text, now)
 		require.NoError(t, err)
 		require.Equal(t, want, at.Sub(now), text)
 	}

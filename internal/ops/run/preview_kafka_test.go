@@ -56,8 +56,8 @@ func TestDryRunRefusesWhatARunWould(t *testing.T) {
 		return err == nil
 	}, time.Minute, 200*time.Millisecond)
 
-	good := File{
-		ZooKeeper: zk.Connect(), Servers: []string{broker.Addr}, Controllers: []string{bridge.Addr}, To: release.DefaultTarget,
+	good := clusterfile.File{
+		Driver: clusterfile.Hook, ZooKeeper: zk.Connect(), Servers: []string{broker.Addr}, Controllers: []string{bridge.Addr}, To: release.DefaultTarget,
 		Hook: []string{"false"}, StateDir: filepath.Join(env.Dir, "state"), Exempt: []string{"*"}, Wait: time.Minute,
 	}
 	run := func(o Options, change func(*clusterfile.File)) (*Report, error) {
