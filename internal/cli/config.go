@@ -229,11 +229,8 @@ func (f configFlags) save(made *stepOutput, r *configResult) (err error) {
 }
 
 func (r configResult) WriteText(w io.Writer) {
-	for _, setting := range r.Set {
-		fmt.Fprintf(w, "set     %s\n", props.Format(setting.Key, setting.Value))
-	}
-	for _, key := range r.Remove {
-		fmt.Fprintf(w, "remove  %s\n", strings.TrimSuffix(props.Format(key, ""), "="))
+	for _, line := range r.Lines() {
+		fmt.Fprintln(w, line)
 	}
 	if len(r.Set)+len(r.Remove) == 0 {
 		fmt.Fprintln(w, "no setting changes")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -71,36 +70,16 @@ func (s *brokerStep) readController(targetGiven bool) error {
 	return s.step.Join(&s.broker, document, targetGiven)
 }
 
-// run edits the file once without the cluster, so that a mistake in it shows before anything is asked.
-func (s *brokerStep) run(ctx context.Context, e *env) (*stepconfig.Result, error) {
-	if s.step.Back {
-		return s.step.Make(s.broker)
+func (s *brokerStep) run(ctx context.Context, e *env) (_ *stepconfig.Result, err error) {
+	source := survey.Dynamic{Dump: s.dump, Log: e.log}
+	var waivers []plan.Waiver
+	if !s.step.Back {
+		if waivers, err = s.waivers.read(); err != nil {
+			return nil, err
+		}
+		if source.Security, err = s.props(); err != nil {
+			return nil, err
+		}
 	}
-	waivers, err := s.waivers.read()
-	if err != nil {
-		return nil, err
-	}
-	draft, err := plan.MakeBroker(s.step, s.broker, waivers)
-	if err != nil || !s.step.NeedsCluster(s.broker) {
-		return draft, err
-	}
-	source := survey.Dynamic{Controller: s.broker.Controller, Dump: s.dump, Cutover: s.step.Cutover, Log: e.log}
-	source.Before = stepconfig.BeforeKRaft(s.broker.File)
-	source.After = draft.File.Settings() // a secret that is out of reach shows when it is needed
-	if source.Broker, err = s.broker.Identify(); err != nil {
-		return nil, err
-	}
-	if source.Security, err = s.props(); err != nil {
-		return nil, err
-	}
-	if s.broker.Cluster, err = source.Read(ctx); err == nil {
-		return plan.MakeBroker(s.step, s.broker, waivers)
-	}
-	if s.step.EntersKRaft || s.dump != "" {
-		return nil, fmt.Errorf("%w\nWithout them a start in KRaft mode can lose data. Run this on the broker's host with its KAFKA_OPTS, "+
-			"or give --command-config, or a fresh `migrator dump` as --dump", err)
-	}
-	// In ZooKeeper mode nothing is at stake but the registration, for which the gate after the restart waits.
-	draft.Notes = append(draft.Notes, fmt.Sprintf("If this broker's key store or login is a dynamic setting, give --dump: %v.", err))
-	return draft, nil
+	return source.MakeBroker(ctx, s.step, &s.broker, waivers)
 }

@@ -117,11 +117,13 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 }
 
 func TestEveryKeyIsInTheManual(t *testing.T) {
-	for page, keys := range map[string][]string{"reference/configuration.md": nodeconfig.BridgeKeys, "how-to/run.md": fileKeys()} {
-		text := readDoc(t, docs+page)
-		for _, key := range keys {
-			assert.True(t, strings.Contains(text, "`"+key+"`"), "%s lacks %s", page, key)
-		}
+	text := readDoc(t, docs+"reference/configuration.md")
+	for _, key := range nodeconfig.BridgeKeys {
+		assert.Contains(t, text, "`"+key+"`")
+	}
+	text = readDoc(t, docs+"reference/commands.md")
+	for _, key := range fileKeys() {
+		assert.Contains(t, text, "\n  "+key+" ")
 	}
 }
 

@@ -66,7 +66,7 @@ func (r *reader) driverKeys(f *File) {
 	}
 	switch f.Driver {
 	case Hook:
-		if f.Hook = append([]string{r.required("hook")}, r.arguments("hook.arg.")...); strings.Contains(f.Hook[0], "/") {
+		if f.Hook = append([]string{r.String("hook", "")}, r.arguments("hook.arg.")...); strings.Contains(f.Hook[0], "/") {
 			f.Hook[0] = r.path("hook")
 		}
 	case SSH:

@@ -102,6 +102,9 @@ func Load(path string) (*File, error) {
 
 // FindHook fails unless the hook can be run. Only a command that restarts brokers needs that.
 func (f *File) FindHook() error {
+	if f.Hook[0] == "" {
+		return f.keys.Errorf("hook", "not set: want the executable that restarts one broker, or another driver")
+	}
 	if _, err := exec.LookPath(f.Hook[0]); err != nil {
 		return f.keys.Errorf("hook", "%v; want one executable, with its arguments in hook.arg.1, hook.arg.2 and so on", err)
 	}

@@ -90,7 +90,7 @@ func FuzzFile(f *testing.F) {
 			return
 		}
 		if file, err := Parse(document.Unresolved(), "/etc/cluster.properties"); err == nil {
-			require.True(t, filepath.IsAbs(file.StateDir) && (file.Driven() || file.Hook[0] != "") && len(file.Servers) > 0 && file.To != 0)
+			require.True(t, filepath.IsAbs(file.StateDir) && (file.Driven() || len(file.Hook) > 0) && len(file.Servers) > 0 && file.To != 0)
 		}
 	})
 }

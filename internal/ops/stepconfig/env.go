@@ -167,7 +167,7 @@ func (f *EnvFile) Diff(before *EnvFile) Diff {
 
 func (f *EnvFile) secret(variable, value string) bool {
 	if key, ok := f.Image.Key(variable); ok {
-		return maybeSecret(key, value)
+		return MaybeSecret(key, value)
 	}
 	return !strings.HasSuffix(variable, "CLUSTER_ID") && !strings.HasSuffix(variable, "_ID_COMMAND")
 }
