@@ -38,12 +38,13 @@ func TestSSH(t *testing.T) {
 		h.midRoll = h.cutConnection
 		h.migrate(true)
 	})
-	t.Run("from 2.8", func(t *testing.T) {
+	t.Run("from 2.8, with Ansible", func(t *testing.T) {
 		h := newHosted(t, "2.8.2", oldRelease)
 		for _, host := range h.hosts {
 			h.put(host, "/etc/kafka/secrets/more.properties", "listener.security.protocol.map=INTERNAL:PLAINTEXT\n")
 		}
 		h.init = append(h.init, "--controllers", strings.Join(h.hosts, ","), "--to", "8.2")
+		h.planned = h.rollWithAnsible
 		h.start()
 		h.migrate(false)
 	})
@@ -170,4 +171,17 @@ func (h *hosted) restartControllers() string {
 	files := h.files()
 	require.NotContains(h, files, "encoder-secret")
 	return files
+}
+
+// rollWithAnsible takes the step mirror through the role. A second play restarts nothing.
+func (h *hosted) rollWithAnsible() {
+	h.run("--until", "upgraded")
+	h.write("inventory", fmt.Sprintf("%s broker_id=1 unit=kafka file=/opt/kafka/config/server.properties\n"+
+		"%s broker_id=2 unit=confluent-kafka file=/etc/kafka/server.properties\n%s broker_id=3 unit=kafka file=/etc/kafka/broker.properties\n", h.hosts[0], h.hosts[1], h.hosts[2]))
+	for _, changed := range []string{"changed=2", "changed=0"} {
+		out := h.must("env", "LC_ALL=C.UTF-8", "ANSIBLE_ROLES_PATH="+absolute(h.T, "../../../deploy/ansible/roles"), "ansible-playbook", "--inventory=inventory", absolute(h.T, "testdata/hosts/play.yml"),
+			"--extra-vars=kraftbridge_migrator="+absolute(h.T, *migrator), "--extra-vars=kraftbridge_cluster="+filepath.Join(h.dir, "prod.properties"))
+		require.Equal(h, 3, strings.Count(out, changed), out)
+	}
+	require.Empty(h, h.migrator("gate", "next", "mirror", "--cluster", "prod.properties"))
 }

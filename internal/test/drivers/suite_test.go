@@ -51,13 +51,25 @@ type suite struct {
 
 	// state describes all that a migration may change, but for Kafka's data.
 	state func() string
-	// midRoll happens while one broker of three is in KRaft mode. It may be nil.
-	midRoll func()
+	// planned happens after the plan, and midRoll while one broker of three is in KRaft mode. Each may be nil.
+	planned, midRoll func()
 	// settled checks that the controllers are ordinary services, restarts them, and returns all that the servers' places hold.
 	settled func() string
 }
 
-func newSuite(t *testing.T) *suite { return &suite{T: t, dir: t.TempDir()} }
+// newSuite's directory has a plain name, as an operator's would.
+func newSuite(t *testing.T) *suite {
+	dir, err := os.MkdirTemp("", "kraftbridge-drivers-")
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("the operator's files are kept in", dir)
+		} else {
+			require.NoError(t, os.RemoveAll(dir))
+		}
+	})
+	return &suite{T: t, dir: dir}
+}
 
 // try runs a program in the operator's directory.
 func (s *suite) try(stdin io.Reader, argv ...string) (string, error) {
@@ -143,6 +155,9 @@ func (s *suite) migrate(back bool) {
 	require.NotContains(s, string(file.Bytes()), password)
 	s.migrator("plan", "--cluster", "prod.properties")
 	confirm := "--confirm=" + file.Unresolved().String("cluster.id", "")
+	if s.planned != nil {
+		s.planned()
+	}
 	if back {
 		shown := s.run("--dry-run")
 		require.Regexp(s, `(?i)roll-kraft: .*set +\S*process.roles=broker`, shown)
