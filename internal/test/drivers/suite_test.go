@@ -148,7 +148,7 @@ func (s *suite) killRun(at string, args ...string) {
 func (s *suite) migrate(back bool) {
 	load := s.startTraffic()
 	before := s.state()
-	s.migrator(append([]string{"init", "--bootstrap-server", s.servers[0], "--write", "prod.properties", "--set", "roll.settle.ms=1000", "--set", "controller.heap=256M"}, s.init...)...)
+	s.migrator(append([]string{"init", "--bootstrap-server", s.servers[0], "--write", "prod.properties", "--set", "roll.settle.ms=1000", "--set", "controller.heap=256M", "--set", "dual.write.ms=2000"}, s.init...)...)
 	file, err := props.Read(filepath.Join(s.dir, "prod.properties"))
 	require.NoError(s, err)
 	s.Log(string(file.Bytes()))
@@ -165,7 +165,7 @@ func (s *suite) migrate(back bool) {
 		s.goBack(before)
 		s.killRun("roll-kraft: broker 2: ", confirm)
 	}
-	require.Contains(s, s.run(confirm), "Finished, in phase decommissioned")
+	require.Regexp(s, `(?s)stay: until .*handover: done.*Finished, in phase decommissioned`, s.run(confirm))
 	require.NotRegexp(s, `(?i)kraftbridge|migrator`, s.settled())
 	s.await("the controllers", func() error {
 		_, err := s.try(nil, absolute(s.T, *migrator), "status", "--cluster", "prod.properties")
