@@ -67,6 +67,7 @@ var kraftStep = agent.Step{Names: []string{"kraft"}}
 
 func TestAWrappersIDStaysAndTheLogsAreNamed(t *testing.T) {
 	o := wrapped(t)
+	o.Layout.Convention = image.Apache // which has no default for them
 	edit, err := o.edit(o.Env, kraftStep, toKRaft[:4], false)
 	require.NoError(t, err)
 	require.Equal(t, []string{
