@@ -94,7 +94,7 @@ func (f *planFlags) run(ctx context.Context, e *env) error {
 		return errFound
 	}
 	if driven {
-		fmt.Fprintf(e.narration(), "This takes all those steps, and --dry-run shows its edits: migrator run --cluster %s\n", plan.Quote(e.clusterPaths()[0]))
+		fmt.Fprintf(e.narration(), "Next, take all those steps; --dry-run first shows each edit: migrator run --cluster %s\n", plan.Quote(e.clusterPaths()[0]))
 	}
 	return nil
 }

@@ -217,7 +217,7 @@ func (c *compose) place(ctx context.Context, service string) (agent.Place, error
 			}
 		}
 	}
-	argv := []string{"docker", "run", "--rm", "--interactive", "--network=container:" + network.ID, "--volumes-from=" + own.ID + ":ro", "--entrypoint=migrator"}
+	argv := []string{"docker", "run", "--rm", "--interactive", "--network=container:" + network.ID, "--volumes-from=" + own.ID + ":ro", "--entrypoint=" + migrator}
 	if user := c.project.Services[service].User; user != "" {
 		argv = append(argv, "--user="+user)
 	}

@@ -122,7 +122,7 @@ func (c *compose) nodeService(n node, name, tag string) *overrideService {
 		env[variable] = &value
 	}
 	s := &overrideService{
-		Image: tag, Entrypoint: []string{"migrator", "serve", "--config", bridgeFile, "--", o.Layout.Start}, User: o.User,
+		Image: tag, Entrypoint: []string{migrator, "serve", "--config", bridgeFile, "--", o.Layout.Start}, User: o.User,
 		Restart: "unless-stopped", StopGrace: "2m", Environment: escaped(env), Networks: slices.Sorted(maps.Keys(model.Networks)),
 		Volumes: []composeMount{{Type: "volume", Source: name, Target: nodeVolume}},
 	}

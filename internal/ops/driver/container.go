@@ -24,6 +24,9 @@ import (
 	"kraftbridge/internal/ops/stepconfig"
 )
 
+// migrator is where deploy/image/Dockerfile puts it. An image's PATH may lack that.
+const migrator = "/usr/local/bin/migrator"
+
 // A node's volume, in a container.
 const (
 	nodeVolume  = "/var/lib/kraft"

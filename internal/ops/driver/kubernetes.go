@@ -235,7 +235,7 @@ func (k *kubernetes) place(ctx context.Context, id int32) (agent.Place, error) {
 		}
 	}
 	return func(ctx context.Context, stdin io.Reader) ([]byte, error) {
-		return shell.Read(ctx, stdin, k.kubectl("exec", "--stdin", name, "--container=agent", "--", "migrator", "agent")...)
+		return shell.Read(ctx, stdin, k.kubectl("exec", "--stdin", name, "--container=agent", "--", migrator, "agent")...)
 	}, nil
 }
 

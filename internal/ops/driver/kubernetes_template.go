@@ -190,7 +190,7 @@ func (k *kubernetes) patch(ctx context.Context, set *statefulSet, own int, c pod
 	what := "the image and the variables"
 	if gated {
 		gate := c
-		gate.Name, gate.Image, gate.Command = gateName, k.NodeImage, []string{"migrator", "agent", "gate", gateDir + "/" + gateKey, passedDir + "/passed"}
+		gate.Name, gate.Image, gate.Command = gateName, k.NodeImage, []string{migrator, "agent", "gate", gateDir + "/" + gateKey, passedDir + "/passed"}
 		gate.VolumeMounts = append(slices.Clip(c.VolumeMounts), volumeMount{Name: gateName, MountPath: gateDir, ReadOnly: true}, volumeMount{Name: gateName + "-passed", MountPath: passedDir})
 		inits, what = append(inits, asNamed(gate)), what+", and the init container "+gateName
 		volumes = append(volumes,

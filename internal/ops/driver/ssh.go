@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"kraftbridge/internal/base/problem"
@@ -270,8 +271,8 @@ func (s *ssh) discover(ctx context.Context, p *proposal) error {
 		switch i := slices.IndexFunc(here, func(b systemd.Broker) bool { return b.ID == id && b.ClusterID == s.file.ClusterID }); {
 		case errs[at] != nil:
 			p.lacks(key, errs[at].Error())
-		case i < 0 || here[i].Unit == "":
-			p.lacks(key, fmt.Sprintf("no systemd unit on %s runs broker %d", hosts[at], id))
+		case i < 0:
+			p.lacks(key, strings.Join(append([]string{fmt.Sprintf("no systemd unit on %s was found to run broker %d", hosts[at], id)}, answers[at].Unknown...), "; "))
 		default:
 			p.set(key, hosts[at]+" "+here[i].Unit)
 			if user := cmp.Or(here[i].User, "root"); user != "kafka" {

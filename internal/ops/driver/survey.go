@@ -59,7 +59,7 @@ func (d *Driver) Survey(ctx context.Context, sources survey.Sources) (*survey.Si
 	if len(found.list) == 0 {
 		site.Controller = d.tryAll(ctx, site.Brokers, &found)
 	}
-	site.Findings = found.list
+	site.Sited = plan.Sited{File: d.file.Path, Findings: found.list}
 	return site, ctx.Err()
 }
 

@@ -1,6 +1,11 @@
 package plan
 
-import "kraftbridge/internal/base/problem"
+import (
+	"strings"
+
+	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/ops/route"
+)
 
 // The findings of a driver, which looks where the servers run.
 var (
@@ -25,10 +30,24 @@ var (
 )
 
 // Sited is what a driver has found where the servers run.
-type Sited struct{ Findings []problem.Problem }
+type Sited struct {
+	File     string // the cluster file
+	Findings []problem.Problem
+}
 
 func (a *assessment) checkSite() {
 	if a.Sited != nil {
 		a.findings = append(a.findings, a.Sited.Findings...)
+	}
+}
+
+// drive puts "migrator run" in place of a step's commands.
+func (s *Sited) drive(step *Step, clusterID string) {
+	run := "migrator run --cluster " + Quote(s.File)
+	step.Action, step.Commands = step.by.Entry().Summary+".", []string{run + " --until " + string(step.by.Entry().Stage)}
+	if step.Action = strings.ToUpper(step.Action[:1]) + step.Action[1:]; step.by.Entry().OneWay {
+		step.Commands[0] += " --confirm=" + Quote(clusterID)
+	} else if step.by != route.RollUpgrade && !step.EndsDowngrade {
+		step.Rollback = run + " --back"
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/release"
+	"kraftbridge/internal/ops/route"
 )
 
 // Route is the way from here to the target release.
@@ -38,6 +39,8 @@ type Step struct {
 	OneWay   bool     `json:"one_way"` // rollback ends here
 	// EndsDowngrade marks the step after whose start no broker can run its present binaries or protocol version.
 	EndsDowngrade bool `json:"ends_downgrade"`
+
+	by route.Step // the one that "migrator run" takes for it
 }
 
 func oneAtATime(step string) string {
@@ -53,7 +56,10 @@ func (a *assessment) route() Route {
 		route.Steps = append(route.Steps, a.binariesStep())
 	}
 	route.Steps = append(route.Steps, a.words().steps(a.versions.low())...)
-	for _, step := range route.Steps {
+	for i, step := range route.Steps {
+		if a.Sited != nil {
+			a.Sited.drive(&route.Steps[i], a.View.ClusterID)
+		}
 		if step.Roll {
 			route.Rolls++
 		}
@@ -65,6 +71,7 @@ func (a *assessment) route() Route {
 func (a *assessment) binariesStep() Step {
 	via := min(a.To, release.Kafka39)
 	return Step{
+		by:    route.RollUpgrade,
 		Title: fmt.Sprintf("Roll the brokers onto Kafka %s", via), Roll: true,
 		Action: fmt.Sprintf("On each broker, install Kafka %s. Its new file keeps the protocol version and the message format as they are. "+
 			"%s Skip this roll if all brokers run %s already.", via, oneAtATime("upgrade"), via),
@@ -150,36 +157,42 @@ func (w words) steps(raisesProtocol bool) []Step {
 		flagOff += " The protocol version stays raised, so the old binaries are no longer an option."
 	}
 	return []Step{{
+		by:       route.StartNodes,
 		Title:    "Start the bridge",
 		Action:   fmt.Sprintf("On each controller host, with its own node id. KAFKA_HOME holds Kafka %s, which takes the node's place at the handover.", w.to),
 		Commands: append(start, status),
 		Check:    "status shows a leader. " + started,
 		Rollback: "Stop the nodes. Nothing has been written to ZooKeeper.",
 	}, {
+		by:    route.RollMirror,
 		Title: "Roll the brokers with the migration flag", Roll: true, EndsDowngrade: raisesProtocol,
 		Action:   flagOn + oneAtATime("mirror"),
 		Commands: []string{w.config("mirror"), status},
 		Check:    mirrored,
 		Rollback: flagOff,
 	}, {
+		by:       route.Takeover,
 		Title:    "Take over",
 		Action:   "The bridge becomes the controller, and writes every change to ZooKeeper too.",
 		Commands: []string{"migrator takeover " + w.controllers + " --dry-run", "migrator takeover " + w.controllers},
 		Check:    "status shows phase dual-write, and no difference.",
 		Rollback: "migrator rollback makes a broker the controller again.",
 	}, {
+		by:    route.RollKRaft,
 		Title: "Roll the brokers into KRaft mode, on Kafka " + w.to, Roll: true,
 		Action:   fmt.Sprintf("On each broker, install Kafka %s and keep its Kafka 3 release at hand. %s", w.to, oneAtATime("kraft")),
 		Commands: []string{"migrator check-dirs --file server.properties " + w.controllers, w.config("kraft"), status},
 		Check:    "status shows every broker in mode kraft, and no difference. Stay here as long as you like.",
 		Rollback: "Roll the brokers back onto their Kafka 3 release with the file from migrator config rollback, then run migrator rollback.",
 	}, {
+		by:    route.Handover,
 		Title: "Hand over to stock controllers", OneWay: true,
 		Action:   "The bridge seals its log, and each node becomes a stock controller. No broker restarts.",
 		Commands: []string{"migrator handover " + w.controllers + " --dry-run", "migrator handover " + w.controllers + " --confirm " + w.cluster},
 		Check:    "status --zookeeper " + w.zookeeper + " shows phase handed-over, and the stock controllers have a leader.",
 		Rollback: "None. Rollback ends with this step.",
 	}, {
+		by:       route.Decommission,
 		Title:    "Decommission ZooKeeper",
 		Action:   "Archive Kafka's znodes and remove them. Then ZooKeeper can be stopped.",
 		Commands: []string{fmt.Sprintf("migrator decommission --zookeeper %s %s --archive znodes.dump --confirm %s", w.zookeeper, w.controllers, w.cluster)},

@@ -58,7 +58,7 @@ func newHosted(t *testing.T, releases ...string) *hosted {
 	for _, host := range h.hosts {
 		t.Cleanup(func() {
 			if t.Failed() {
-				t.Log(h.on(host, nil, "journalctl --no-pager --output=cat --lines=60 --unit=kafka-controller; journalctl --no-pager --output=cat --lines=40 --unit='*kafka'"))
+				t.Log(h.on(host, nil, "journalctl --no-pager --output=cat --lines=30 --unit=kafka-controller; journalctl --no-pager --output=cat --lines=20 --unit='*kafka'; true"))
 			}
 			h.script(host, "uninstall")
 		})

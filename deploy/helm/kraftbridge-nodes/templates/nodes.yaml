@@ -58,7 +58,7 @@ spec:
           {{- if .Values.stock }}
           command: [{{ toJson .Values.start }}, /etc/kafka-controller/$(POD_NAME).properties]
           {{- else }}
-          command: [migrator, serve, --config, /etc/kafka-controller/$(POD_NAME).properties, --, {{ toJson .Values.start }}]
+          command: [/usr/local/bin/migrator, serve, --config, /etc/kafka-controller/$(POD_NAME).properties, --, {{ toJson .Values.start }}]
           {{- end }}
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}

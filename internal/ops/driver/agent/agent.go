@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,6 +31,8 @@ type Request struct {
 	Probe *Probe
 	// Forget removes the metadata log of a broker that is back under ZooKeeper. It holds secrets, and a later quorum would refuse it.
 	Forget bool
+	// Process is the id of one whose environment is wanted. Only its own user can be sure to read that.
+	Process string
 }
 
 // Answer has what the request made.
@@ -41,9 +45,13 @@ type Answer struct {
 	// Own has the keys of Change that follow from this one broker's dynamic settings.
 	Own   []string
 	Notes []string
-	// Env is what a node needs of the broker's environment. For an empty request it is all of that.
+	// Env is what a node needs of the broker's environment.
 	Env      map[string]string
 	Problems []problem.Problem
+
+	// A request that asks nothing gets the whole of Env, that of its Process, and the broker's meta.properties, if any.
+	Running map[string]string
+	Meta    *logdirs.Meta
 }
 
 // Ask is [Call] for a [Request].
@@ -74,7 +82,18 @@ func Handle(ctx context.Context, r Request) (Answer, error) {
 	case r.Forget:
 		return Answer{}, forget(file.Settings())
 	}
-	return Answer{Env: ParseEnv(os.Environ())}, nil
+	a := Answer{Env: ParseEnv(os.Environ())}
+	for _, dir := range config.LogDirs(file.Settings()) {
+		meta, _ := logdirs.ReadMeta(dir) // another directory may tell
+		a.Meta = cmp.Or(a.Meta, meta)
+	}
+	if r.Process != "" {
+		environ, err := os.ReadFile("/proc/" + r.Process + "/environ")
+		if a.Running = ParseProcess("", string(environ)).Env; !errors.Is(err, fs.ErrNotExist) { // it may just have ended
+			return a, err
+		}
+	}
+	return a, nil
 }
 
 func checkCluster(p *props.Props, want string) error {

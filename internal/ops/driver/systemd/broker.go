@@ -33,6 +33,9 @@ type broker struct {
 	launch
 	env  map[string]string
 	path string
+	// running is zero while the broker is down, and runningEnv is its process's.
+	running    server
+	runningEnv map[string]string
 }
 
 func loadBroker(ctx context.Context, name string) (*broker, error) {
@@ -44,11 +47,16 @@ func loadBroker(ctx context.Context, name string) (*broker, error) {
 	if b.launch, err = parseLaunch(u.start); err != nil {
 		return nil, fmt.Errorf("%s: %w", u.name, err)
 	}
-	seen, err := u.place(nil).Ask(ctx, agent.Request{})
+	for _, s := range servers() {
+		if s.unit == u.name {
+			b.running = s
+		}
+	}
+	seen, err := u.place(nil).Ask(ctx, agent.Request{Process: b.running.pid})
 	if err != nil {
 		return nil, err
 	}
-	b.env = seen.Env
+	b.env, b.runningEnv = seen.Env, seen.Running
 	if b.path, err = filepath.EvalSymlinks(b.expand(b.file)); err != nil {
 		return nil, fmt.Errorf("the file that %s names: %w", u.name, err)
 	}
@@ -69,18 +77,13 @@ func (b *broker) home() string { return filepath.Dir(filepath.Dir(b.expand(b.scr
 var carried = []string{"KAFKA_OPTS", "KAFKA_HEAP_OPTS", "KAFKA_JVM_PERFORMANCE_OPTS", "JMX_PORT", "JAVA_HOME"}
 
 // checkRunning holds the unit against what it has started.
-func (b *broker) checkRunning(running []server) error {
-	for _, s := range running {
-		if s.unit != b.name {
-			continue
-		}
-		if file, _ := filepath.EvalSymlinks(s.file); file != b.path {
-			return fmt.Errorf("%s names %s, but its broker runs on %s: restart it first, or use a hook", b.name, b.path, s.file)
-		}
-		for _, name := range carried {
-			if value := s.Env[name]; value != "" && b.env[name] == "" && value != "-Xmx1G -Xms1G" {
-				return fmt.Errorf("the broker gets %s from a script and not from %s, so another release would lose it: set it in the unit too, which needs no restart", name, b.name)
-			}
+func (b *broker) checkRunning() error {
+	if file, _ := filepath.EvalSymlinks(b.expand(b.running.file)); b.running.file != "" && file != b.path {
+		return fmt.Errorf("%s names %s, but its broker runs on %s: restart it first, or use a hook", b.name, b.path, b.running.file)
+	}
+	for _, name := range carried {
+		if value := b.runningEnv[name]; value != "" && b.env[name] == "" && value != "-Xmx1G -Xms1G" {
+			return fmt.Errorf("the broker gets %s from a script and not from %s, so another release would lose it: set it in the unit too, which needs no restart", name, b.name)
 		}
 	}
 	return nil
@@ -102,7 +105,7 @@ func (h *host) open(ctx context.Context) (*broker, error) {
 		}
 	}
 	if err == nil && (h.Op == Beside || step != nil && !step.Last().Back) {
-		err = b.checkRunning(servers())
+		err = b.checkRunning()
 	}
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package systemd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -11,8 +12,6 @@ import (
 	"strconv"
 
 	"kraftbridge/internal/base/statefile"
-	"kraftbridge/internal/kafka/config"
-	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/driver/agent"
@@ -62,6 +61,7 @@ type Answer struct {
 	Changes []string
 
 	Brokers   []Broker
+	Unknown   []string                   // why other units that run Kafka are not among them
 	Releases  map[string]release.Release // by home
 	FreePorts []int
 }
@@ -127,15 +127,12 @@ const FirstPort = 9093
 func (h *host) find(ctx context.Context) error {
 	homes := []string{"/opt/*", "/opt/*/*", "/usr/local/*", "/srv/*"}
 	for _, s := range servers() {
-		b := Broker{Unit: s.unit}
-		if b.ID, b.ClusterID = identify(s); b.ClusterID == "" {
+		b, err := identify(ctx, s.unit)
+		if err != nil {
+			h.answer.Unknown = append(h.answer.Unknown, err.Error())
 			continue
 		}
-		if found, err := loadBroker(ctx, s.unit); err == nil {
-			b.User, b.Home = found.shown["User"], found.home()
-			homes = append(homes, filepath.Join(filepath.Dir(b.Home), "*"))
-		}
-		h.answer.Brokers = append(h.answer.Brokers, b)
+		h.answer.Brokers, homes = append(h.answer.Brokers, b), append(homes, filepath.Join(filepath.Dir(b.Home), "*"))
 	}
 	h.answer.Releases = map[string]release.Release{}
 	for _, pattern := range homes {
@@ -157,24 +154,20 @@ func (h *host) find(ctx context.Context) error {
 }
 
 // identify goes by the directories, since an id may be generated.
-func identify(s server) (id int32, clusterID string) {
-	file, err := props.Read(s.file)
+func identify(ctx context.Context, name string) (Broker, error) {
+	b, err := loadBroker(ctx, name)
 	if err != nil {
-		return 0, ""
+		return Broker{}, err
 	}
-	for name, value := range s.Env { // for its config providers
-		defer os.Setenv(name, os.Getenv(name))
-		os.Setenv(name, value)
+	file, err := props.ReadBounded(b.path)
+	if err != nil {
+		return Broker{}, err
 	}
-	for _, dir := range config.LogDirs(file.Settings()) {
-		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(s.dir, dir)
-		}
-		if meta, _ := logdirs.ReadMeta(dir); meta != nil {
-			return meta.Broker, meta.ClusterID
-		}
+	seen, err := b.place(nil).Ask(ctx, agent.Request{File: file, Source: b.path})
+	if seen.Meta == nil {
+		return Broker{}, cmp.Or(err, fmt.Errorf("%s: no log directory of %s has a meta.properties", name, b.path))
 	}
-	return 0, ""
+	return Broker{seen.Meta.Broker, seen.Meta.ClusterID, b.name, b.shown["User"], b.home()}, nil
 }
 
 // startIn is the start script of Apache's tarball, or of Confluent's.

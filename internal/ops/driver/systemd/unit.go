@@ -128,34 +128,18 @@ func parseLaunch(start []string) (launch, error) {
 	return launch{matches[0][1], matches[0][2]}, nil
 }
 
-// server is a Kafka process on this host.
-type server struct {
-	agent.Process
-	unit, dir, file string
-}
+// server is a Kafka process that a unit of this host runs.
+type server struct{ pid, unit, file string }
 
-// servers leaves out those in containers, whose files are not the ones that their paths name here.
 func servers() (found []server) {
 	processes, _ := filepath.Glob("/proc/[0-9]*") // the pattern is valid
-	root, _ := os.Stat("/")
 	for _, proc := range processes {
-		read := func(name string) string {
-			data, _ := os.ReadFile(filepath.Join(proc, name)) // it may just have ended
-			return string(data)
+		cmdline, _ := os.ReadFile(proc + "/cmdline") // it may just have ended
+		cgroup, _ := os.ReadFile(proc + "/cgroup")
+		file, _ := agent.ParseProcess(string(cmdline), "").File()
+		if unit := serviceName.FindSubmatch(cgroup); file != "" && unit != nil {
+			found = append(found, server{filepath.Base(proc), string(unit[1]), file})
 		}
-		s := server{Process: agent.ParseProcess(read("cmdline"), read("environ"))}
-		s.file, _ = s.File()
-		if own, err := os.Stat(proc + "/root"); s.file == "" || err != nil || !os.SameFile(root, own) {
-			continue
-		}
-		s.dir, _ = os.Readlink(proc + "/cwd")
-		if units := serviceName.FindAllStringSubmatch(read("cgroup"), -1); units != nil {
-			s.unit = units[len(units)-1][1]
-		}
-		if !filepath.IsAbs(s.file) {
-			s.file = filepath.Join(s.dir, s.file)
-		}
-		found = append(found, s)
 	}
 	return found
 }

@@ -4,8 +4,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"kraftbridge/internal/ops/driver/agent"
 )
 
 func TestHowUnitsStartKafka(t *testing.T) {
@@ -48,13 +46,13 @@ Environment="LOG_DIR=/opt/kafka/logs"
 
 func TestWhatAnotherReleaseWouldLoseIsRefused(t *testing.T) {
 	file := t.TempDir()
-	b := &broker{unit: &unit{name: "kafka.service"}, path: file, env: map[string]string{"KAFKA_OPTS": "-Dx"}}
-	running := func(env map[string]string) []server {
-		return []server{{unit: "other.service", file: "/"}, {unit: b.name, file: file, Process: agent.Process{Env: env}}}
-	}
-	require.NoError(t, b.checkRunning(running(map[string]string{"KAFKA_OPTS": "-Dx", "KAFKA_HEAP_OPTS": "-Xmx1G -Xms1G"})))
-	require.ErrorContains(t, b.checkRunning(running(map[string]string{"KAFKA_HEAP_OPTS": "-Xmx8G"})), "gets KAFKA_HEAP_OPTS from a script")
-	require.ErrorContains(t, b.checkRunning([]server{{unit: b.name, file: "/"}}), "its broker runs on /")
+	b := &broker{unit: &unit{name: "kafka.service"}, path: file, env: map[string]string{"KAFKA_OPTS": "-Dx"}, running: server{file: file}}
+	b.runningEnv = map[string]string{"KAFKA_OPTS": "-Dx", "KAFKA_HEAP_OPTS": "-Xmx1G -Xms1G"}
+	require.NoError(t, b.checkRunning())
+	b.runningEnv["KAFKA_HEAP_OPTS"] = "-Xmx8G"
+	require.ErrorContains(t, b.checkRunning(), "gets KAFKA_HEAP_OPTS from a script")
+	b.running.file = "/"
+	require.ErrorContains(t, b.checkRunning(), "its broker runs on /")
 }
 
 func TestAStockControllersUnitHasNothingOfOurs(t *testing.T) {
