@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -34,8 +35,9 @@ type compose struct {
 	project *composeProject
 	state   *composeState
 	// image is the nodes', once it is known to exist. built means that it was made only for looking.
-	image string
-	built bool
+	image     string
+	built     bool
+	introduce sync.Once
 }
 
 // composeState outlives a process from the start of the nodes on. It holds secrets.
@@ -61,8 +63,13 @@ func (c *compose) command(more []string, args ...string) []string {
 	return append(argv, args...)
 }
 
+// do shows the project's files only once, since they are the same for every command.
 func (c *compose) do(ctx context.Context, stdin []byte, args ...string) error {
-	return c.shell.Do(ctx, stdin, c.command([]string{c.Override}, args...)...)
+	c.introduce.Do(func() { c.shell.Say("COMPOSE is " + shell.Line(c.command([]string{c.Override})...)) })
+	return c.shell.Change("COMPOSE "+shell.Line(args...), func() error {
+		_, err := shell.Read(ctx, bytes.NewReader(stdin), c.command([]string{c.Override}, args...)...)
+		return err
+	})
 }
 
 // open reads the project and the state, once.

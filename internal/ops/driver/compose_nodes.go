@@ -194,8 +194,9 @@ func (c *compose) withdraw(ctx context.Context) error {
 	}
 	for _, id := range c.file.Brokers() {
 		o, _, err := c.broker(ctx, id)
-		if err == nil {
-			err = c.shell.Do(ctx, nil, c.command(nil, append([]string{"exec", "--no-TTY", c.Brokers[id]}, o.forget()...)...)...)
+		own, ownErr := c.containerOf(ctx, c.Brokers[id])
+		if err = cmp.Or(err, ownErr); err == nil {
+			err = c.shell.Do(ctx, nil, append([]string{"docker", "exec", own.names()[0]}, o.forget()...)...)
 		}
 		if err != nil {
 			return err

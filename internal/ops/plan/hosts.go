@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"strings"
-
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/ops/route"
 )
@@ -44,8 +42,8 @@ func (a *assessment) checkSite() {
 // drive puts "migrator run" in place of a step's commands.
 func (s *Sited) drive(step *Step, clusterID string) {
 	run := "migrator run --cluster " + Quote(s.File)
-	step.Action, step.Commands = step.by.Entry().Summary+".", []string{run + " --until " + string(step.by.Entry().Stage)}
-	if step.Action = strings.ToUpper(step.Action[:1]) + step.Action[1:]; step.by.Entry().OneWay {
+	step.Action, step.Commands = "", []string{run + " --until " + string(step.by.Entry().Stage)}
+	if step.by.Entry().OneWay {
 		step.Commands[0] += " --confirm=" + Quote(clusterID)
 	} else if step.by != route.RollUpgrade && !step.EndsDowngrade {
 		step.Rollback = run + " --back"

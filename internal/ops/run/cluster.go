@@ -80,6 +80,7 @@ func (c *reached) observe(ctx context.Context) (awaited string, err error) {
 	switch c.facts.Untouched = touched == "" && err == nil; {
 	case c.facts.Untouched && !c.facts.Led:
 		c.facts.Phase, c.facts.Underway, c.facts.Modes = phases.Starting, phases.None, nil
+		return "the nodes are starting: " + awaited, nil
 	case c.facts.Led && c.facts.Underway == phases.None && !c.facts.Untouched:
 		return touched, err
 	case c.facts.Phase == "":
@@ -114,7 +115,9 @@ func (c *reached) askControllers(ctx context.Context) (awaited string, err error
 	if errors.As(err, new(cluster.OtherCluster)) {
 		return "", err
 	}
-	if err != nil && c.facts.Phase == phases.HandedOver {
+	if err != nil && c.facts.Phase == phases.HandedOver && c.facts.Driven {
+		return "the stock controllers are starting", nil
+	} else if err != nil && c.facts.Phase == phases.HandedOver {
 		return "no stock controller answers yet; start them, unless `serve` was given their command", nil
 	}
 	if err != nil {

@@ -34,6 +34,9 @@ func (r *run) roll(ctx context.Context, step route.Step) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	result, err := roll.Run(ctx, r.forRoll(), r.rollOptions(step), func(e roll.Event) {
+		if e.Kind == roll.Restarting && r.facts.Driven {
+			e.Message = "restarting it through the " + r.file.Driver + " driver"
+		}
 		if e.Kind == roll.Waiting || e.Kind == roll.Rejoined {
 			r.say(step, e.String())
 		} else if err := r.record(Entry{Step: step, Text: e.String()}); err != nil {

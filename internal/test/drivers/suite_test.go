@@ -59,7 +59,7 @@ type suite struct {
 
 // newSuite's directory has a plain name, as an operator's would.
 func newSuite(t *testing.T) *suite {
-	dir, err := os.MkdirTemp("", "kraftbridge-drivers-")
+	dir, err := os.MkdirTemp("", "operator-")
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
