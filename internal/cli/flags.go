@@ -24,6 +24,8 @@ type connection struct {
 	commandConfig string
 
 	loaded *props.Props
+	// clusterID is that of the cluster file, if it has one.
+	clusterID string
 }
 
 func (c *connection) addZooKeeper(command *cobra.Command, required bool) {
@@ -78,7 +80,15 @@ func (c *connection) dialer() (*transport.Dialer, error) {
 
 func (c *connection) quorum() (*cluster.Quorum, error) {
 	dialer, err := c.dialer()
-	return &cluster.Quorum{Dialer: dialer, Addresses: c.controllers}, err
+	return c.quorumOver(dialer), err
+}
+
+func (c *connection) quorumOver(dialer *transport.Dialer) *cluster.Quorum {
+	q := &cluster.Quorum{Dialer: dialer, Addresses: c.controllers, ClusterID: c.clusterID}
+	if c.clusterID != "" {
+		q.Of = "cluster.id"
+	}
+	return q
 }
 
 // connectZooKeeper opens a session with --zookeeper, which the caller closes.

@@ -92,14 +92,18 @@ func (e *env) readLogins(command *cobra.Command, name string, args []string) err
 	if err != nil {
 		return err
 	}
-	if own := flags.Lookup("command-config").Value.(keysFlag); !flags.Changed("command-config") {
+	own := flags.Lookup("command-config").Value.(keysFlag)
+	if own.clusterID = e.cluster.ClusterID; !flags.Changed("command-config") {
 		own.commandConfig, own.loaded = e.cluster.CommandConfig, logins.Controllers
 		if flags.Changed("bootstrap-server") || slices.ContainsFunc(args, func(view string) bool { return strings.HasPrefix(view, "broker://") }) {
 			own.loaded = logins.Brokers
 		}
 	}
-	if flag := flags.Lookup("controller-command-config"); flag != nil && !flag.Changed {
-		flag.Value.(keysFlag).loaded = logins.Controllers
+	if flag := flags.Lookup("controller-command-config"); flag != nil {
+		quorum := flag.Value.(keysFlag)
+		if quorum.clusterID = e.cluster.ClusterID; !flag.Changed {
+			quorum.loaded = logins.Controllers
+		}
 	}
 	return nil
 }

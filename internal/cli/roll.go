@@ -12,7 +12,6 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
-	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/roll"
 )
@@ -73,7 +72,7 @@ func (f *rollFlags) cluster(step string) (c roll.Cluster, err error) {
 	if c.Dialer, err = f.brokers.dialer(); err != nil || len(f.quorum.controllers) == 0 {
 		return c, err
 	}
-	c.Quorum = &cluster.Quorum{Dialer: c.Dialer, Addresses: f.quorum.controllers}
+	c.Quorum = f.quorum.quorumOver(c.Dialer)
 	if f.quorum.commandConfig != "" || f.quorum.loaded != nil {
 		c.Quorum.Dialer, err = f.quorum.dialer()
 	}

@@ -12,7 +12,6 @@ import (
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/bridge/api"
-	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/driver"
 	"kraftbridge/phases"
@@ -45,12 +44,12 @@ func statusOfFile(ctx context.Context, e *env, path string) (*api.Status, error)
 	if err != nil {
 		return nil, err
 	}
-	c := connection{zookeeper: file.ZooKeeper, controllers: file.Controllers, loaded: logins.Controllers}
-	dialer, err := c.dialer()
-	if err != nil {
+	c := connection{zookeeper: file.ZooKeeper, controllers: file.Controllers, loaded: logins.Controllers, clusterID: file.ClusterID}
+	quorum, err := c.quorum()
+	if quorum.Terms = clusterfile.Terms; err != nil {
 		return nil, err
 	}
-	return c.status(ctx, e, &cluster.Quorum{Dialer: dialer, Addresses: c.controllers, ClusterID: file.ClusterID, Of: "cluster.id", Terms: clusterfile.Terms})
+	return c.status(ctx, e, quorum)
 }
 
 type statusList struct {

@@ -24,3 +24,4 @@ securityContext: {}
 imagePullSecrets: []
 nodeSelector: {}
 tolerations: []
+hostAliases: []

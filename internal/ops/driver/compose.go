@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -128,21 +127,28 @@ func (c *compose) capture(ctx context.Context, id int32, service composeService)
 		return nil, errors.New("it has a network_mode, so nodes cannot join its networks: use a hook")
 	case service.Build != nil:
 		return nil, errors.New("it has a build, which would replace the target's image: build that under a name, and give the service only that image")
-	case own.Config.Image != service.Image:
-		return nil, fmt.Errorf("it runs %s, and the files now give %s: bring it up on them first", own.Config.Image, service.Image)
-	}
-	for _, name := range slices.Sorted(maps.Keys(service.env())) {
-		if o.Env[name] != service.env()[name] {
-			return nil, fmt.Errorf("it runs with another %s than the files now give: bring it up on them first, or export what it was started with", name)
-		}
 	}
 	// A variable of the image's own is not the operator's, so its absence from the files is no change.
 	o.Env = service.env()
+	return o, c.checkContainer(ctx, c.Brokers[id], o)
+}
+
+// checkContainer comes before every stop.
+func (c *compose) checkContainer(ctx context.Context, name string, o *original) error {
+	own, err := c.containerOf(ctx, name)
+	if err != nil {
+		return err
+	}
+	over, err := c.readOverride()
+	if err != nil {
+		return err
+	}
+	service := c.project.Services[name]
 	lasting, err := c.lasting(ctx, own, service)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return o, o.checkMounts(lasting)
+	return cmp.Or(c.project.checkCurrent(own, service, cmp.Or(over.Services[name], &overrideService{})), o.checkMounts(lasting))
 }
 
 // lasting tells of each mount whether the next container gets it too. An anonymous volume is passed on only where the
@@ -247,9 +253,7 @@ func (c *compose) nodeFile(ctx context.Context) ([]byte, error) {
 func (c *compose) check(ctx context.Context, nodes []node, reach []string) []problem.Problem {
 	var found findings
 	found.add(c.Override, plan.LayoutUnknown, nil, c.vacant(ctx))
-	if c.Override != defaultOverride(c.Directory, c.Files) {
-		found.add(c.Override, plan.RedeployUndoes, nil, errors.New("docker compose reads this file only if it is named with --file or in COMPOSE_FILE"))
-	}
+	found.add(c.Override, plan.RedeployUndoes, nil, errors.New(c.overrideAdvice()))
 	each(nodes, func(_ int, n node) {
 		a, err := c.ask(ctx, n.model, c.state.Brokers[n.model].probe(n, c.file.To, reach))
 		found.add(nodeName(n.ID), plan.HostUnfit, a.Problems, err)
@@ -257,11 +261,21 @@ func (c *compose) check(ctx context.Context, nodes []node, reach []string) []pro
 	return found.list
 }
 
+func (c *compose) overrideAdvice() string {
+	if c.Override == defaultOverride(c.Directory, c.Files) {
+		return "Compose reads this file by itself, unless a command, a unit or COMPOSE_FILE names the files: add it there"
+	}
+	return "Compose reads this file only if it is named: add it to every --file list, or to COMPOSE_FILE"
+}
+
 func (c *compose) restart(ctx context.Context, step agent.Step) error {
 	name := c.Brokers[step.Broker]
 	a, service, err := c.propose(ctx, step.Broker, agent.Request{Step: &step})
 	if err != nil {
 		return err
+	}
+	if err := c.checkContainer(ctx, name, c.state.Brokers[step.Broker]); err != nil {
+		return fmt.Errorf("service %s: %w", name, err)
 	}
 	// Compose's own ten seconds are too few for a controlled shutdown.
 	if err := c.do(ctx, nil, "stop", "--timeout=300", name); err != nil {

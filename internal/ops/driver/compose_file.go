@@ -2,6 +2,7 @@ package driver
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,13 +19,14 @@ import (
 
 	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/kafka/image"
+	"kraftbridge/internal/ops/driver/agent"
 	"kraftbridge/internal/ops/driver/shell"
 )
 
 // composeProject is what "docker compose config" prints. Each $ in it is doubled, as in a file.
 type composeProject struct {
 	Services map[string]composeService
-	Volumes  map[string]json.RawMessage
+	Volumes  map[string]struct{ Name string }
 }
 
 type composeService struct {
@@ -35,6 +37,9 @@ type composeService struct {
 	Networks         map[string]json.RawMessage
 	Volumes          []composeMount
 	Secrets, Configs []composeFile
+	ExtraHosts       json.RawMessage `json:"extra_hosts"`
+	DNS              json.RawMessage
+	DNSSearch        json.RawMessage `json:"dns_search"`
 }
 
 type composeMount struct {
@@ -101,6 +106,9 @@ type overrideService struct {
 	Volumes     []composeMount     `yaml:"volumes,omitempty"`
 	Secrets     []composeFile      `yaml:"secrets,omitempty"`
 	Configs     []composeFile      `yaml:"configs,omitempty"`
+	ExtraHosts  yaml.Node          `yaml:"extra_hosts,omitempty"`
+	DNS         yaml.Node          `yaml:"dns,omitempty"`
+	DNSSearch   yaml.Node          `yaml:"dns_search,omitempty"`
 }
 
 const overrideHeader = "# Kafka in KRaft mode, written by migrator. Do not edit it or start the project without it until the migration is over.\n"
@@ -180,4 +188,43 @@ func toYAML[T any](value T) []byte {
 	encoder.SetIndent(2)
 	_ = encoder.Encode(value) // only strings, lists and maps are given
 	return out.Bytes()
+}
+
+// asYAML is zero for no value.
+func asYAML(value json.RawMessage) yaml.Node {
+	var document yaml.Node
+	if yaml.Unmarshal(value, &document) != nil || len(document.Content) == 0 {
+		return yaml.Node{}
+	}
+	return *document.Content[0]
+}
+
+// checkCurrent refuses a container that Compose would replace with more changed than the override says. The files may
+// have been edited, or this shell may lack a variable that they use: the broker could then start on an empty directory.
+func (p *composeProject) checkCurrent(own *container, service composeService, over *overrideService) error {
+	const remedy = "bring it up on them first, or export what it was started with"
+	for _, m := range own.Mounts {
+		for _, v := range service.Volumes {
+			want, have := filepath.Clean(strings.ReplaceAll(v.Source, "$$", "$")), filepath.Clean(m.Source)
+			if v.Type == "volume" {
+				want, have = p.Volumes[v.Source].Name, m.Name
+			}
+			if filepath.Clean(v.Target) == m.Destination && v.Source != "" && want != have {
+				return fmt.Errorf("it has %s at %s, and the files now give %s: %s", have, m.Destination, want, remedy)
+			}
+		}
+	}
+	if !own.State.Running { // a step may have been cut short after it had written the override
+		return nil
+	}
+	if image := cmp.Or(over.Image, service.Image); own.Config.Image != image {
+		return fmt.Errorf("it runs %s, and the files now give %s: %s", own.Config.Image, image, remedy)
+	}
+	env := agent.ParseEnv(own.Config.Env)
+	for _, name := range slices.Sorted(maps.Keys(service.env())) {
+		if _, changed := over.Environment[name]; !changed && env[name] != service.env()[name] {
+			return fmt.Errorf("it runs with another %s than the files now give: %s", name, remedy)
+		}
+	}
+	return nil
 }

@@ -124,7 +124,8 @@ func (c *compose) nodeService(n node, name, tag string) *overrideService {
 	s := &overrideService{
 		Image: tag, Entrypoint: []string{migrator, "serve", "--config", bridgeFile, "--", o.Layout.Start}, User: o.User,
 		Restart: "unless-stopped", StopGrace: "2m", Environment: escaped(env), Networks: slices.Sorted(maps.Keys(model.Networks)),
-		Volumes: []composeMount{{Type: "volume", Source: name, Target: nodeVolume}},
+		Volumes:    []composeMount{{Type: "volume", Source: name, Target: nodeVolume}},
+		ExtraHosts: asYAML(model.ExtraHosts), DNS: asYAML(model.DNS), DNSSearch: asYAML(model.DNSSearch),
 	}
 	var mounts []composeMount
 	targets := []string{"/run/secrets"}
@@ -172,6 +173,7 @@ func (c *compose) finish(ctx context.Context, whole func(context.Context) error)
 		return err
 	}
 	c.shell.Say("The brokers and the controllers are now defined with " + c.Override + ": keep it, or merge it into your own file, and take ZooKeeper's service out.")
+	c.shell.Say(c.overrideAdvice() + ".")
 	return c.leave(ctx)
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -106,9 +107,15 @@ func capture(ctx context.Context, in inside) (*original, error) {
 }
 
 func (o *original) identify(ctx context.Context, in inside) error {
-	if _, err := props.Parse("the broker's file", o.File); err != nil {
+	file, err := props.Parse("the broker's file", o.File)
+	if err != nil {
 		return err
 	}
+	bare := props.New("") // an image's comments would fill a Secret
+	for _, key := range file.Keys() {
+		bare.Set(key, file.Unresolved().String(key, ""))
+	}
+	o.File = bare.Bytes()
 	out, err := in(ctx, "cat", path.Join(o.logDirs()[0], logdirs.MetaFile))
 	if err != nil {
 		return err
@@ -236,8 +243,14 @@ func (o *original) forget() []string {
 
 // probe checks the target's image, and from its network what a node must reach.
 func (o *original) probe(n node, to release.Release, reach []string) agent.Request {
-	return agent.Request{Env: n.env, Probe: &agent.Probe{Start: o.Layout.Start, To: to, Files: []string{o.Layout.Marker}, Dial: reach, Node: n.file}}
+	files := []string{o.Layout.Marker}
+	for _, match := range javaAgent.FindAllStringSubmatch(o.Options, -1) { // the trial leaves these out
+		files = append(files, match[1])
+	}
+	return agent.Request{Env: n.env, Probe: &agent.Probe{Start: o.Layout.Start, To: to, Files: files, Dial: reach, Node: n.file}}
 }
+
+var javaAgent = regexp.MustCompile(`-javaagent:([^=\s]+)`)
 
 // uses reports whether a node reads any file under the mounts. One file may name another, so it then gets them all.
 func (n node) uses(targets []string) bool {

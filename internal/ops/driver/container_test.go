@@ -147,3 +147,30 @@ func TestUsersTextStaysTextInTheChart(t *testing.T) {
 	c := set.Spec.Template.Spec.Containers[0]
 	require.Equal(t, []string{odd, odd}, []string{c.Image, c.Env[2].Value})
 }
+
+func TestAContainerThatTheFilesNoLongerGiveIsNotReplaced(t *testing.T) {
+	var own container
+	require.NoError(t, json.Unmarshal([]byte(`{"State": {"Running": true}, "Config": {"Image": "new", "Env": ["A=secret", "B=ours"]},
+		"Mounts": [{"Source": "/srv/b1", "Destination": "/data"}, {"Name": "shop_more", "Source": "/var/lib/docker/x", "Destination": "/more"}]}`), &own))
+	check := func(dir, volume, a string) error {
+		project := composeProject{Volumes: map[string]struct{ Name string }{"more": {volume}}}
+		return project.checkCurrent(&own, composeService{
+			Image: "old", Environment: map[string]*string{"A": &a, "B": new("theirs")},
+			Volumes: []composeMount{{Type: "bind", Source: dir, Target: "/data/"}, {Type: "volume", Source: "more", Target: "/more"}},
+		}, &overrideService{Image: "new", Environment: map[string]*string{"B": new("ours")}})
+	}
+	require.NoError(t, check("/srv/b1/", "shop_more", "secret"))
+	require.ErrorContains(t, check("/b1", "shop_more", "secret"), "it has /srv/b1 at /data, and the files now give /b1")
+	require.ErrorContains(t, check("/srv/b1", "other_more", "secret"), "other_more")
+	require.ErrorContains(t, check("/srv/b1", "shop_more", ""), "another A")
+}
+
+func TestAHelperTakesNothingFromItsBroker(t *testing.T) {
+	k := &kubernetes{}
+	k.Container = "kafka"
+	own := &pod{Metadata: objectMeta{Labels: map[string]string{"app": "kafka"}}, Spec: podSpec{Containers: []podContainer{{Name: "kafka", VolumeMounts: []volumeMount{{Name: "data"}}}}}}
+	helper := k.helper(own, "system_u:system_r:container_t:s0:c12,c345\x00")
+	require.JSONEq(t, `{"seLinuxOptions": {"level": "s0:c12,c345"}}`, string(raw(helper.Spec.SecurityContext)))
+	require.True(t, helper.Spec.Containers[0].VolumeMounts[0].ReadOnly)
+	require.NotContains(t, helper.Metadata.Labels, "app")
+}

@@ -26,9 +26,10 @@ type container struct {
 	Config struct {
 		Image, Hostname string
 		Labels          map[string]string
+		Env             []string
 		Volumes         map[string]struct{}
 	}
-	Mounts          []struct{ Type, Destination string }
+	Mounts          []struct{ Type, Name, Source, Destination string }
 	NetworkSettings struct {
 		Networks map[string]struct {
 			IPAddress string

@@ -89,7 +89,7 @@ func Open(file *clusterfile.File, sh shell.Shell, waivers []plan.Waiver) *Driver
 	return d
 }
 
-// RestartCommand is the hidden command that a roll runs as its hook.
+// RestartCommand is the command that a roll runs as its hook.
 const RestartCommand = "restart-broker"
 
 // Hook returns what restarts one broker of the cluster: the operator's program, or this one.
@@ -120,20 +120,42 @@ func (d *Driver) Restart(ctx context.Context, name string, broker int32) error {
 	if !slices.Contains(d.file.Brokers(), broker) {
 		return d.unlisted(broker)
 	}
+	step, err := d.stepOnNodes(ctx, name, broker)
+	if err != nil {
+		return err
+	}
+	if d.shell.DryRun && name == "zookeeper" { // the roll before it has not been made
+		step.Names = []string{"rollback", name}
+	}
+	return d.platform.restart(ctx, step)
+}
+
+// stepOnNodes makes the nodes' file anew for a dry run, and for the way back from nodes that are lost.
+func (d *Driver) stepOnNodes(ctx context.Context, name string, broker int32) (agent.Step, error) {
 	file, err := d.platform.nodeFile(ctx)
-	if file == nil && err == nil && d.shell.DryRun {
+	if file == nil && (d.shell.DryRun || stepconfig.Named(name).Back) {
 		var nodes []node
 		if nodes, _, err = d.makeNodes(ctx); err == nil {
 			file = nodes[0].file
 		}
 	}
+	if file == nil && err == nil && stepconfig.Named(name).Quorum != nil {
+		err = errors.New("no node is installed: `migrator run` starts them")
+	}
+	return d.step(name, broker, file), err
+}
+
+// Align comes before a transition, when every broker runs at a step. It sees that each would also start there again.
+func (d *Driver) Align(ctx context.Context, name string) error {
+	k, shared := d.platform.(*kubernetes)
+	if !shared { // elsewhere a server's definition changes only while it is stopped
+		return nil
+	}
+	step, err := d.stepOnNodes(ctx, name, d.file.Brokers()[0])
 	if err != nil {
 		return err
 	}
-	if file == nil && stepconfig.Named(name).Quorum != nil {
-		return errors.New("no node is installed: `migrator run` starts them")
-	}
-	return d.platform.restart(ctx, d.step(name, broker, file))
+	return k.align(ctx, step)
 }
 
 // Finish leaves the stock controllers as ordinary services, and takes away all that was the migration's. It is for after

@@ -13,14 +13,15 @@ import (
 // Of Kubernetes' objects these have the fields that are read. What is only passed on stays raw.
 type (
 	objectMeta struct {
-		Name              string            `json:"name,omitempty"`
-		GenerateName      string            `json:"generateName,omitempty"`
-		Namespace         string            `json:"namespace,omitempty"`
-		Generation        int64             `json:"generation,omitempty"`
-		Labels            map[string]string `json:"labels,omitempty"`
-		Annotations       map[string]string `json:"annotations,omitempty"`
-		DeletionTimestamp string            `json:"deletionTimestamp,omitempty"`
-		OwnerReferences   []owner           `json:"ownerReferences,omitempty"`
+		Name              string                     `json:"name,omitempty"`
+		GenerateName      string                     `json:"generateName,omitempty"`
+		Namespace         string                     `json:"namespace,omitempty"`
+		Generation        int64                      `json:"generation,omitempty"`
+		Labels            map[string]string          `json:"labels,omitempty"`
+		Annotations       map[string]string          `json:"annotations,omitempty"`
+		DeletionTimestamp string                     `json:"deletionTimestamp,omitempty"`
+		OwnerReferences   []owner                    `json:"ownerReferences,omitempty"`
+		ManagedFields     []struct{ Manager string } `json:"managedFields,omitempty"`
 	}
 	owner struct{ APIVersion, Kind, Name string }
 
@@ -154,7 +155,7 @@ func (k *kubernetes) kubectl(args ...string) []string {
 
 // get returns nil if there is no such object.
 func get[T any](ctx context.Context, k *kubernetes, what ...string) (object *T, _ error) {
-	out, err := shell.Read(ctx, nil, k.kubectl(append([]string{"get", "--ignore-not-found", "--output=json"}, what...)...)...)
+	out, err := shell.Read(ctx, nil, k.kubectl(append([]string{"get", "--ignore-not-found", "--show-managed-fields", "--output=json"}, what...)...)...)
 	if err != nil || len(bytes.TrimSpace(out)) == 0 {
 		return nil, err
 	}

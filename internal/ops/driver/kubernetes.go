@@ -93,15 +93,15 @@ func (k *kubernetes) brokerSet(ctx context.Context) (*statefulSet, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	own := k.own(set.Spec.Template.Spec.Containers)
+	own := indexOf(set.Spec.Template.Spec.Containers, k.Container)
 	if own < 0 {
 		return nil, 0, fmt.Errorf("StatefulSet %s has no container %s: correct kubernetes.container", k.StatefulSet, k.Container)
 	}
 	return set, own, checkOwner(set.Metadata, "StatefulSet", "")
 }
 
-func (k *kubernetes) own(containers []podContainer) int {
-	return slices.IndexFunc(containers, func(c podContainer) bool { return c.Name == k.Container })
+func indexOf(containers []podContainer, name string) int {
+	return slices.IndexFunc(containers, func(c podContainer) bool { return c.Name == name })
 }
 
 // checkOwner refuses an object that is kept in shape by anything but the one kind of owner that is expected.
@@ -165,8 +165,8 @@ func (k *kubernetes) capture(ctx context.Context, id int32) (*original, error) {
 		return nil, errors.New("its id is generated, which KRaft mode cannot do, and one template serves every pod: derive the id from the pod's name first")
 	}
 	lasting := map[string]bool{}
-	for _, m := range p.Spec.Containers[k.own(p.Spec.Containers)].VolumeMounts {
-		lasting[path.Clean(m.MountPath)] = slices.ContainsFunc(p.Spec.Volumes, func(v named) bool { return v.name() == m.Name && v.has("persistentVolumeClaim", "hostPath") })
+	for _, m := range p.Spec.Containers[indexOf(p.Spec.Containers, k.Container)].VolumeMounts {
+		lasting[path.Clean(m.MountPath)] = slices.ContainsFunc(p.Spec.Volumes, func(v named) bool { return v.name() == m.Name && v.has("persistentVolumeClaim") }) // the next pod may be on another node
 	}
 	// The rest is of no use to a step, and a Secret is small.
 	maps.DeleteFunc(o.Env, func(name, _ string) bool { return !strings.Contains(name, "KAFKA") && !strings.Contains(name, "_ID") })
@@ -222,7 +222,9 @@ func (k *kubernetes) place(ctx context.Context, id int32) (agent.Place, error) {
 		}); err != nil {
 			return nil, err
 		}
-		out, err := shell.Read(ctx, bytes.NewReader(raw(k.helper(own))), k.kubectl("create", "--output=jsonpath={.metadata.name}", "--filename=-")...)
+		// It fails without SELinux, and for a broker that is down.
+		label, _ := k.inside(own.Metadata.Name, k.Container)(ctx, "cat", "/proc/self/attr/current")
+		out, err := shell.Read(ctx, bytes.NewReader(raw(k.helper(own, string(label)))), k.kubectl("create", "--output=jsonpath={.metadata.name}", "--filename=-")...)
 		if err != nil {
 			return nil, err
 		}
@@ -242,8 +244,10 @@ func (k *kubernetes) place(ctx context.Context, id int32) (agent.Place, error) {
 // helperResources has room for the trial's JVM.
 var helperResources = json.RawMessage(`{"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "2", "memory": "1Gi"}}`)
 
-func (k *kubernetes) helper(own *pod) pod {
-	spec, c := own.Spec, own.Spec.Containers[k.own(own.Spec.Containers)]
+var securityLevel = regexp.MustCompile(`:(s\d+:c[c\d,.]+)`)
+
+func (k *kubernetes) helper(own *pod, label string) pod {
+	spec, c := own.Spec, own.Spec.Containers[indexOf(own.Spec.Containers, k.Container)]
 	c.Name, c.Image, c.Command, c.Resources = "agent", k.NodeImage, []string{"sleep", fmt.Sprint(helperLife)}, helperResources
 	c.VolumeMounts = slices.Clone(c.VolumeMounts)
 	for i, m := range c.VolumeMounts {
@@ -258,8 +262,17 @@ func (k *kubernetes) helper(own *pod) pod {
 	// The first container shows that the target's own image can be had. The broker has already given its volumes their group.
 	target := podContainer{Name: "target", Image: k.Image, Command: []string{"true"}, Resources: c.Resources, SecurityContext: c.SecurityContext}
 	spec.Containers, spec.InitContainers, spec.RestartPolicy, spec.ActiveDeadlineSeconds = []podContainer{c}, []podContainer{target}, "Never", helperLife
-	if spec.SecurityContext = maps.Clone(spec.SecurityContext); spec.SecurityContext.has("fsGroup") {
+	spec.SecurityContext = named{}
+	maps.Copy(spec.SecurityContext, own.Spec.SecurityContext)
+	if spec.SecurityContext.has("fsGroup") {
 		spec.SecurityContext["fsGroupChangePolicy"] = raw("OnRootMismatch")
+	}
+	// Under another level, SELinux would label the volume anew, and take it from the running broker.
+	if level := securityLevel.FindStringSubmatch(label); level != nil {
+		options := map[string]string{}
+		_ = json.Unmarshal(spec.SecurityContext["seLinuxOptions"], &options) // there may be none
+		options["level"] = level[1]
+		spec.SecurityContext["seLinuxOptions"] = raw(options)
 	}
 	return pod{APIVersion: "v1", Kind: "Pod", Metadata: objectMeta{GenerateName: k.stateName() + "-", Labels: map[string]string{helperLabel: k.StatefulSet}}, Spec: spec}
 }
@@ -278,7 +291,10 @@ func (k *kubernetes) site(config.Voter) (dir string, model int32) {
 }
 
 // reconcilers mark what Argo CD and Flux manage.
-var reconcilers = []string{"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"}
+var reconcilers = []string{
+	"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "argocd-controller", "argocd-application-controller",
+	"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name",
+}
 
 var rights = []string{
 	"patch statefulsets", "create statefulsets", "delete statefulsets", "delete pods", "patch pods", "create secrets", "patch secrets", "delete secrets",
@@ -293,6 +309,9 @@ func (k *kubernetes) check(ctx context.Context, nodes []node, reach []string) []
 		return found.list
 	}
 	marks := merged(set.Metadata.Labels, set.Metadata.Annotations)
+	for _, fields := range set.Metadata.ManagedFields {
+		marks[fields.Manager] = "manager"
+	}
 	if i := slices.IndexFunc(reconcilers, func(mark string) bool { return marks[mark] != "" }); i >= 0 {
 		found.add(place, plan.Reconciled, nil, fmt.Errorf("It is marked %s", reconcilers[i])) //nolint:staticcheck // a finding is a sentence
 	}

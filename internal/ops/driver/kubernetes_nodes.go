@@ -38,6 +38,7 @@ type chartValues struct {
 	ImagePullSecrets   json.RawMessage `json:"imagePullSecrets,omitempty"`
 	NodeSelector       json.RawMessage `json:"nodeSelector,omitempty"`
 	Tolerations        json.RawMessage `json:"tolerations,omitempty"`
+	HostAliases        json.RawMessage `json:"hostAliases,omitempty"`
 }
 
 var chart = gotemplate.Must(gotemplate.New("nodes").Funcs(gotemplate.FuncMap{"toJson": func(value any) string { return string(raw(value)) }}).Parse(deploy.NodeChart))
@@ -150,7 +151,7 @@ func (k *kubernetes) nodeValues(ctx context.Context, n node) (v chartValues, sec
 		Replicas: len(k.file.Nodes.Voters), Image: k.NodeImage, Start: k.state.Brokers[n.model].Layout.Start, Storage: k.Storage, UpdateStrategy: "OnDelete",
 		Resources:          named{"requests": raw(map[string]string{"cpu": "100m", "memory": strings.ToUpper(k.file.Nodes.Heap) + "i"})},
 		PodSecurityContext: named{"fsGroup": raw(1000)}, SecurityContext: own.SecurityContext,
-		ImagePullSecrets: spec.ImagePullSecrets, NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations,
+		ImagePullSecrets: spec.ImagePullSecrets, NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations, HostAliases: spec.HostAliases,
 	}
 	v.Name, v.Port, _, _ = k.nodeSet()
 	maps.Copy(v.PodSecurityContext, spec.SecurityContext)
@@ -208,7 +209,7 @@ func (k *kubernetes) finish(ctx context.Context, whole func(context.Context) err
 		switch p, err := get[pod](ctx, k, "pod", name); {
 		case err != nil:
 			return err
-		case p != nil && p.Spec.Containers[0].Image == k.Image:
+		case p != nil && !slices.Contains(p.Spec.Containers[indexOf(p.Spec.Containers, nodeContainer)].Command, migrator):
 		case k.shell.DryRun:
 			left = append(left, name)
 		default:

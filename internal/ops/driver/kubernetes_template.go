@@ -127,15 +127,36 @@ func (k *kubernetes) spellOut(ctx context.Context, t *template, edit image.Edit)
 // restart changes the template for every pod, since an evicted one can only come back on that. Each step allows it: the
 // flag can go on or off in any order, and the gate stands before a start in KRaft mode.
 func (k *kubernetes) restart(ctx context.Context, step agent.Step) error {
+	if err := k.prepare(ctx, step); err != nil {
+		return err
+	}
+	return k.replace(ctx, k.StatefulSet, k.Brokers[step.Broker], k.Container)
+}
+
+func (k *kubernetes) prepare(ctx context.Context, step agent.Step) error {
 	a, err := k.ask(ctx, step.Broker, agent.Request{Step: &step})
 	if k.close(ctx); err != nil { // its helper must not keep the volume on that node
 		return err
 	}
-	if err := k.alone(ctx, func() error { return k.retemplate(ctx, step, a) }); err != nil {
+	defer k.show(a.Notes)
+	return k.alone(ctx, func() error { return k.retemplate(ctx, step, a) })
+}
+
+// align brings the template to the step at which every broker runs. A restart that ended before its pod was deleted
+// leaves it at another, which no roll would notice.
+func (k *kubernetes) align(ctx context.Context, step agent.Step) error {
+	set, own, err := k.brokerSet(ctx)
+	if err != nil {
 		return err
 	}
-	k.show(a.Notes)
-	return k.replace(ctx, k.StatefulSet, k.Brokers[step.Broker], k.Container)
+	env := set.Spec.Template.Spec.Containers[own].Env
+	has := func(key string) bool {
+		return slices.ContainsFunc(env, func(e envVar) bool { return strings.HasSuffix(e.Name, key) })
+	}
+	if kraft := step.Last().EntersKRaft; has("PROCESS_ROLES") == kraft && (kraft || has("MIGRATION_ENABLE")) {
+		return nil
+	}
+	return k.prepare(ctx, step)
 }
 
 func (k *kubernetes) retemplate(ctx context.Context, step agent.Step, a agent.Answer) error {
@@ -190,7 +211,8 @@ func (k *kubernetes) patch(ctx context.Context, set *statefulSet, own int, c pod
 	what := "the image and the variables"
 	if gated {
 		gate := c
-		gate.Name, gate.Image, gate.Command = gateName, k.NodeImage, []string{migrator, "agent", "gate", gateDir + "/" + gateKey, passedDir + "/passed"}
+		gate.Name, gate.Image, gate.Command = gateName, k.NodeImage, []string{migrator, "agent", "gate", gateDir + "/" + gateKey, "$(KRAFTBRIDGE_POD)", passedDir + "/passed"}
+		gate.Env = append(slices.Clip(c.Env), envVar{Name: "KRAFTBRIDGE_POD", ValueFrom: json.RawMessage(`{"fieldRef": {"fieldPath": "metadata.name"}}`)})
 		gate.VolumeMounts = append(slices.Clip(c.VolumeMounts), volumeMount{Name: gateName, MountPath: gateDir, ReadOnly: true}, volumeMount{Name: gateName + "-passed", MountPath: passedDir})
 		inits, what = append(inits, asNamed(gate)), what+", and the init container "+gateName
 		volumes = append(volumes,

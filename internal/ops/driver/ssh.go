@@ -62,7 +62,7 @@ func (s *ssh) prepare(ctx context.Context, name string) (*sshHost, error) {
 		if p, h.err = s.program(); h.err != nil {
 			return
 		}
-		h.path = systemd.Dir + "/migrator-" + p.sum
+		h.path = systemd.Dir + "/.migrator-" + p.sum
 		if out, h.err = s.remote(ctx, name, nil, "sh -c 'test -e "+h.path+" && echo present; true'"); h.err != nil || bytes.HasSuffix(out, []byte("present\n")) {
 			return
 		}
@@ -80,16 +80,16 @@ func (s *ssh) prepare(ctx context.Context, name string) (*sshHost, error) {
 func (s *ssh) call(ctx context.Context, host string, r systemd.Request, hold io.Reader) (a systemd.Answer, err error) {
 	h, err := s.prepare(ctx, host)
 	if err == nil {
-		r.DryRun, r.Agent.ClusterID = s.shell.DryRun, s.file.ClusterID
+		// The work goes on there whatever becomes of this process, and needs its program.
+		if r.DryRun, r.Agent.ClusterID = s.shell.DryRun, s.file.ClusterID; r.Op.Changes() && !r.DryRun {
+			h.lent = false
+		}
 		a, err = agent.Call[systemd.Answer](ctx, func(ctx context.Context, stdin io.Reader) ([]byte, error) {
 			return s.remote(ctx, host, stdin, "systemd-run --quiet --scope "+h.path+" agent systemd")
 		}, r, hold)
 	}
 	for _, line := range a.Changes {
 		s.shell.Say(host + ": " + line)
-	}
-	if len(a.Changes) > 0 && !r.DryRun {
-		h.lent = false
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w", host, err)
@@ -236,9 +236,9 @@ func (s *ssh) leave(ctx context.Context, op systemd.Op) error {
 		}
 	}
 	for _, host := range slices.Sorted(maps.Keys(s.hosts)) {
-		if err := s.shell.Change(host+": remove "+systemd.Dir, func() error {
+		if err := s.shell.Change(host+": remove migrator from "+systemd.Dir, func() error {
 			delete(s.hosts, host)
-			_, err := s.remote(ctx, host, nil, "rm -rf "+systemd.Dir)
+			_, err := s.remote(ctx, host, nil, "sh -c 'cd "+systemd.Dir+" && rm -f .migrator* .lock && { rmdir $PWD || true; }'")
 			return err
 		}); err != nil {
 			return err
@@ -250,7 +250,7 @@ func (s *ssh) leave(ctx context.Context, op systemd.Op) error {
 func (s *ssh) close(ctx context.Context) {
 	each(slices.Collect(maps.Keys(s.hosts)), func(_ int, name string) {
 		if h := s.hosts[name]; h.lent && h.err == nil { // what stays, the end of the migration removes
-			_, _ = s.remote(ctx, name, nil, fmt.Sprintf("sh -c 'rm -f %s %s/lock; rmdir %[2]s'", h.path, systemd.Dir))
+			_, _ = s.remote(ctx, name, nil, fmt.Sprintf("sh -c 'rm -f %s; rmdir %s'", h.path, systemd.Dir))
 		}
 	})
 }

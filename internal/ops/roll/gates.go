@@ -69,6 +69,9 @@ func (c Cluster) connect(o Options, progress func(Event)) (g *gates, disconnect 
 	if g.step.NeedsQuorum() && c.Quorum == nil {
 		return nil, nil, fmt.Errorf("step %s depends on the phase: give the controllers' addresses", g.step)
 	}
+	if c.Quorum != nil {
+		g.clusterID = c.Quorum.ClusterID
+	}
 	g.kafka, disconnect = admin.Pool(c.Dialer)
 	g.status = func(ctx context.Context) (*api.Status, error) {
 		c.Quorum.ClusterID, c.Quorum.Of = g.clusterID, "each broker"

@@ -84,7 +84,7 @@ func TestSixtyBrokersInThreeRacksTakeThreeWaits(t *testing.T) {
 		require.Equal(t, topic.replicas[0], topic.leader, name)
 	}
 	require.Regexp(t, `20 of 60 brokers done, about \w+ left.*40 of 60 brokers done, about.*60 of 60 brokers done]`, c.said())
-	require.False(t, InHand(c.dir, "cluster"))
+	require.Zero(t, InHand(c.dir, "cluster"))
 }
 
 func TestARackGoesTogetherOnlyWhereEveryPartitionCanSpareIt(t *testing.T) {

@@ -91,9 +91,13 @@ func (s state) save(inHand baselines) error {
 	return statefile.Save(s.journal(), journal{Baseline{Version: statefile.Version, ClusterID: inHand[0].ClusterID, Broker: -1}, inHand})
 }
 
-// InHand reports whether a roll with this state directory has left a broker that it did not see through.
-func InHand(stateDir, clusterID string) bool {
-	return stateIn(stateDir, clusterID).hasJournal()
+// InHand counts the brokers that a roll with this state directory has not seen through. A damaged record counts as one.
+func InHand(stateDir, clusterID string) int {
+	group, err := stateIn(stateDir, clusterID).inHand()
+	if err != nil {
+		return 1
+	}
+	return len(group)
 }
 
 func (s state) hasJournal() bool {

@@ -29,7 +29,7 @@ type Facts struct {
 	InHand bool
 	// Driven means that a driver runs the nodes, and Whole that all of them are up.
 	Driven, Whole bool
-	// Untouched means that every broker of the driver's runs without the migration flag, so that none needs a node.
+	// Untouched means that every broker runs without the migration flag, so that none needs a node.
 	Untouched bool
 	// Stays means that time is to pass in dual-write.
 	Stays bool
@@ -110,6 +110,8 @@ func (f Facts) goBack(left []Step) Decision {
 		return Decision{Verdict: Wait}
 	case len(left) == 0:
 		return Decision{Verdict: Arrived}
+	case f.Led && f.Phase == phases.Starting && f.InHand:
+		return Decision{Verdict: Halt, Reason: "a restart was cut short before the nodes could begin; see it through with `migrator run --canary`, and then go back"}
 	case left[0] == RemoveNodes && !f.Untouched, left[0] == RollZooKeeper && f.Phase == phases.Starting:
 		return Decision{Verdict: Wait}
 	}

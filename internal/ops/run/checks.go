@@ -17,6 +17,7 @@ import (
 	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/survey"
+	"kraftbridge/internal/ops/roll"
 	"kraftbridge/internal/ops/route"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/zkreader"
@@ -67,7 +68,7 @@ func (r *run) plan(ctx context.Context) error {
 	}
 	summary := fmt.Sprintf("no blocker in %s; %s, which `migrator plan` shows, and %d waived",
 		plan.From, text.Counted(plan.Count(problem.Warning), "warning"), len(plan.Waived))
-	return r.judge(Entry{Step: route.Plan, Levels: protocolLevels(r.facts.Versions)}, "blockers", summary, blockersOf(plan.Findings, r.facts.InHand || len(r.options.Stopped) > 0))
+	return r.judge(Entry{Step: route.Plan, Levels: protocolLevels(r.facts.Versions)}, "blockers", summary, blockersOf(plan.Findings, roll.InHand(r.file.StateDir, r.clusterID)+len(r.options.Stopped)))
 }
 
 // admit refuses a target that can lose records, in a run that will restart a broker and has no plan to say so.
@@ -84,13 +85,13 @@ func (r *run) admit(ctx context.Context) error {
 	}
 	blockers, _ := errors.AsType[plan.Blockers](plan.Enforce(plan.Defects(r.file.To, facts.View.Image, facts.Brokers...), r.waivers))
 	summary := fmt.Sprintf("Kafka %s has no known fault that can lose this cluster's records, or it is waived", r.file.To)
-	return r.judge(Entry{Step: route.Plan}, "target", summary, blockersOf(blockers, false))
+	return r.judge(Entry{Step: route.Plan}, "target", summary, blockersOf(blockers, 0))
 }
 
-// blockersOf lets one stopped broker pass if a roll has one in hand, since the roll starts that first.
-func blockersOf(findings []problem.Problem, inHand bool) (blockers []problem.Problem) {
+// blockersOf lets as many stopped brokers pass as a roll has in hand, since the roll starts those first.
+func blockersOf(findings []problem.Problem, inHand int) (blockers []problem.Problem) {
 	others := slices.DeleteFunc(slices.Clone(findings), func(f problem.Problem) bool { return f.Code == absentBroker })
-	if inHand && len(others) == len(findings)-1 {
+	if len(findings)-len(others) <= inHand {
 		findings = others
 	}
 	for _, f := range findings {

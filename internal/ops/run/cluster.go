@@ -73,7 +73,7 @@ func reach(file *clusterfile.File, log zerolog.Logger) (*reached, error) {
 // observe renews the facts, and returns what the controllers are waiting for, which is never empty.
 func (c *reached) observe(ctx context.Context) (awaited string, err error) {
 	c.facts.Untouched = false
-	if awaited, err = c.askControllers(ctx); err != nil || !c.facts.Driven || c.facts.Led && !c.back {
+	if awaited, err = c.askControllers(ctx); err != nil || !c.asksBrokers() {
 		return awaited, err
 	}
 	touched, err := c.touched(ctx)
@@ -87,6 +87,14 @@ func (c *reached) observe(ctx context.Context) (awaited string, err error) {
 		return awaited + "; and " + touched, err
 	}
 	return awaited, err
+}
+
+// asksBrokers reports whether the nodes alone cannot tell what comes next.
+func (c *reached) asksBrokers() bool {
+	if c.facts.Led {
+		return c.back
+	}
+	return c.facts.Driven
 }
 
 // touched says why some broker may need the nodes. It is empty if none does.
@@ -138,7 +146,7 @@ func (c *reached) askControllers(ctx context.Context) (awaited string, err error
 	}
 	c.clusterID, c.rolledBackAt = cmp.Or(status.ClusterID, c.clusterID), status.RolledBackAt
 	c.facts.Note(status)
-	c.facts.InHand = roll.InHand(c.file.StateDir, c.clusterID)
+	c.facts.InHand = roll.InHand(c.file.StateDir, c.clusterID) > 0
 	return cmp.Or(strings.Join(status.Waiting, "; "), "the controllers have no leader"), nil
 }
 

@@ -103,7 +103,7 @@ func Run(ctx context.Context, file *clusterfile.File, o Options) (*Report, error
 	defer r.journal.file.Close()
 	defer func() {
 		// A hook may still be at work, and a run from elsewhere could not know.
-		if r.lease != nil && !roll.InHand(file.StateDir, r.clusterID) {
+		if r.lease != nil && roll.InHand(file.StateDir, r.clusterID) == 0 {
 			r.lease.Release(ctx)
 		}
 	}()
@@ -251,7 +251,7 @@ func (r *run) finish(last route.Decision, failure error) (*Report, error) {
 	case failure != nil:
 		outcome, message = Failed, failure.Error()
 	case r.goal.Back && r.facts.Driven:
-		outcome, message = Undone, "the cluster runs on ZooKeeper alone, and nothing of the migration is left"
+		outcome, message = Undone, "the cluster runs on ZooKeeper alone, and the nodes are gone"
 	case r.goal.Back:
 		outcome, message = Undone, "the cluster runs on ZooKeeper alone; stop the nodes, and delete their directories and each broker's __cluster_metadata-0, which hold secrets"
 	case r.facts.Phase == phases.Decommissioned:

@@ -39,10 +39,18 @@ func (r *run) do(ctx, leased context.Context, step route.Step) error {
 	return r.verify(leased, step)
 }
 
+// brokersAt has the step at which each transition needs the brokers.
+var brokersAt = map[route.Step]string{route.Takeover: "mirror", route.Rollback: "rollback", route.Handover: "kraft"}
+
 // transition needs the lease only to begin: the handover ends the nodes that grant it.
 func (r *run) transition(ctx, leased context.Context, step route.Step) error {
 	if step != route.Rollback { // ill health may be the very reason for it
 		if err := r.awaitHealth(leased, step); err != nil {
+			return err
+		}
+	}
+	if r.facts.Driven {
+		if err := r.withDriver(leased, step, func(d *driver.Driver) error { return d.Align(leased, brokersAt[step]) }); err != nil {
 			return err
 		}
 	}

@@ -135,8 +135,11 @@ func Stale(file *props.Document, id int32, cluster *metadata.Image) (keys []stri
 }
 
 // BeforeKRaft returns a broker's settings less the edits that put it in KRaft mode, as far as its marks tell.
-func BeforeKRaft(file *props.Document) *props.Props {
-	return undone(file, markDynamic, markKRaft, markCutover).Settings()
+func BeforeKRaft(file *props.Document) *props.Props { return FileBeforeKRaft(file).Settings() }
+
+// FileBeforeKRaft is [BeforeKRaft] as a file.
+func FileBeforeKRaft(file *props.Document) *props.Document {
+	return undone(file, markDynamic, markKRaft, markCutover)
 }
 
 // undone returns a copy of a file less the edits of some steps. Marks that are damaged stay as they are.

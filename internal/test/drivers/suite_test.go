@@ -189,6 +189,7 @@ func (s *suite) goBack(before string) {
 	if s.midRoll != nil {
 		s.midRoll()
 	}
+	require.Regexp(s, `(?i)roll-rollback: .*remove-nodes: `, strings.ReplaceAll(s.run("--back", "--dry-run"), "\n", " "))
 	s.killRun("roll-zookeeper: broker", "--back")
 	require.Contains(s, s.run("--back"), "Undone")
 	require.Equal(s, before, s.state(), "the way back leaves nothing")

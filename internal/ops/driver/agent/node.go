@@ -31,7 +31,7 @@ func (n *Node) make(broker *props.Document) (a Answer, err error) {
 	if err != nil {
 		return a, err
 	}
-	r, err := plan.MakeController(broker, n.Node, waivers)
+	r, err := plan.MakeController(stepconfig.FileBeforeKRaft(broker), n.Node, waivers)
 	if r == nil {
 		return a, err
 	}

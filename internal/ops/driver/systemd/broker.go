@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,8 @@ type broker struct {
 	// running is zero while the broker is down, and runningEnv is its process's.
 	running    server
 	runningEnv map[string]string
+	// neighbour is another unit that runs Kafka here.
+	neighbour string
 }
 
 func loadBroker(ctx context.Context, name string) (*broker, error) {
@@ -50,6 +53,8 @@ func loadBroker(ctx context.Context, name string) (*broker, error) {
 	for _, s := range servers() {
 		if s.unit == u.name {
 			b.running = s
+		} else {
+			b.neighbour = s.unit
 		}
 	}
 	seen, err := u.place(nil).Ask(ctx, agent.Request{Process: b.running.pid})
@@ -73,20 +78,65 @@ func (b *broker) expand(path string) string {
 // home is where the unit's start script belongs, through any link.
 func (b *broker) home() string { return filepath.Dir(filepath.Dir(b.expand(b.script))) }
 
-// carried are the variables that an edited start script or a shell may give the broker, and another release would lose.
-var carried = []string{"KAFKA_OPTS", "KAFKA_HEAP_OPTS", "KAFKA_JVM_PERFORMANCE_OPTS", "JMX_PORT", "JAVA_HOME"}
+// An edited start script or a shell may give the broker these, and another release would lose them. Kafka's own scripts
+// add to the second kind.
+var (
+	passedOn = []string{"KAFKA_OPTS", "KAFKA_HEAP_OPTS", "KAFKA_JVM_PERFORMANCE_OPTS", "JMX_PORT"}
+	addedTo  = []string{"JAVA_HOME", "KAFKA_JMX_OPTS", "CLASSPATH", "EXTRA_ARGS"}
+)
+
+const defaultHeap = "-Xmx1G -Xms1G"
 
 // checkRunning holds the unit against what it has started.
 func (b *broker) checkRunning() error {
 	if file, _ := filepath.EvalSymlinks(b.expand(b.running.file)); b.running.file != "" && file != b.path {
 		return fmt.Errorf("%s names %s, but its broker runs on %s: restart it first, or use a hook", b.name, b.path, b.running.file)
 	}
-	for _, name := range carried {
-		if value := b.runningEnv[name]; value != "" && b.env[name] == "" && value != "-Xmx1G -Xms1G" {
-			return fmt.Errorf("the broker gets %s from a script and not from %s, so another release would lose it: set it in the unit too, which needs no restart", name, b.name)
+	for _, name := range slices.Concat(passedOn, addedTo) {
+		value, own := b.runningEnv[name], b.env[name]
+		if value != "" && value != cmp.Or(own, defaultHeap) && (own == "" || slices.Contains(passedOn, name)) {
+			return fmt.Errorf("the broker gets %s from a script and not from %s, so another release would lose it: give it the same value in the unit, which needs no restart", name, b.name)
 		}
 	}
 	return nil
+}
+
+// checkUnit refuses what would stop a broker unasked, or keep the target from starting.
+func (b *broker) checkUnit() error {
+	for _, kind := range []string{"Requires", "Requisite", "BindsTo", "PartOf"} {
+		for _, other := range strings.Fields(b.shown[kind]) {
+			if strings.HasSuffix(other, ".service") && zooKeeperUnit.MatchString(other) {
+				return fmt.Errorf("%s has %s=%s, so ZooKeeper's end would stop the broker: change that to Wants= and run systemctl daemon-reload", b.name, kind, other)
+			}
+		}
+	}
+	if b.stopsAll() && b.neighbour != "" {
+		return fmt.Errorf("the ExecStop of %s would stop %s too: take it out and run systemctl daemon-reload; systemd sends the same signal", b.name, b.neighbour)
+	}
+	for _, path := range strings.Fields(b.shown["DropInPaths"]) {
+		name := filepath.Base(path)
+		if text, _ := os.ReadFile(path); name > dropIns["upgrade"] && name != dropIns["kraft"] && setsStart.Match(text) {
+			return fmt.Errorf("%s sets ExecStart, and would win over the drop-in that starts another release: rename it to override.conf", path)
+		}
+	}
+	return nil
+}
+
+var (
+	zooKeeperUnit = regexp.MustCompile(`(?i)zookeeper|\bzk\b`)
+	setsStart     = regexp.MustCompile(`(?m)^\s*ExecStart\s*=`)
+)
+
+// stopsAll reports whether the unit stops with the script that signals every Kafka on the host, a controller too.
+func (b *broker) stopsAll() bool { return strings.Contains(b.shown["ExecStop"], "kafka-server-stop") }
+
+// logDir is where the broker writes its own logs, and so where it may. The JVM does not start without.
+func (b *broker) logDir() string {
+	own := filepath.Join(b.home(), "logs")
+	if b.home() == "/usr" { // Confluent's packages
+		own = "/var/log/kafka"
+	}
+	return filepath.Clean(cmp.Or(b.env["LOG_DIR"], b.running.logs, own))
 }
 
 // open reads the broker's file into the agent's request.
@@ -105,7 +155,7 @@ func (h *host) open(ctx context.Context) (*broker, error) {
 		}
 	}
 	if err == nil && (h.Op == Beside || step != nil && !step.Last().Back) {
-		err = b.checkRunning()
+		err = cmp.Or(b.checkUnit(), b.checkRunning())
 	}
 	if err != nil {
 		return nil, err
@@ -158,7 +208,8 @@ func (h *host) restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := h.systemctl(ctx, "stop", b.name); err != nil {
+	// Units that require the broker's are not ours to stop.
+	if err := h.systemctl(ctx, "stop", "--job-mode=ignore-requirements", b.name); err != nil {
 		return err
 	}
 	if err := h.startAtStep(ctx, b, access); err != nil {
@@ -210,14 +261,7 @@ func (h *host) switchRelease(ctx context.Context, b *broker, step stepconfig.Ste
 	for line := range strings.Lines(text) {
 		h.Shell.Say("  " + strings.TrimSpace(line))
 	}
-	if err := h.systemctl(ctx, "daemon-reload"); err != nil || h.DryRun {
-		return err
-	}
-	now, err := loadBroker(ctx, b.name)
-	if err == nil && (now.script != script || h.Java != "" && now.env["JAVA_HOME"] != h.Java) {
-		return fmt.Errorf("%s does not take effect: a later drop-in sets ExecStart, or an environment file sets JAVA_HOME", path)
-	}
-	return err
+	return h.systemctl(ctx, "daemon-reload")
 }
 
 // dropIn changes only the script. The file and the logs stay where they are.
@@ -227,11 +271,10 @@ func (b *broker) dropIn(script, java string) string {
 		words = append(words, quote(strings.Replace(word, b.script, script, 1)))
 	}
 	lines := []string{"[Service]", "ExecStart=", "ExecStart=" + strings.Join(words, " ")}
-	// That script stops every Kafka on the host, a controller too. Without it systemd sends the same signal.
-	if strings.Contains(b.shown["ExecStop"], "kafka-server-stop") {
+	if b.stopsAll() { // without it systemd sends the same signal
 		lines = append(lines, "ExecStop=")
 	}
-	env := map[string]string{"LOG_DIR": cmp.Or(b.env["LOG_DIR"], filepath.Join(b.home(), "logs")), "JAVA_HOME": java}
+	env := map[string]string{"LOG_DIR": b.logDir(), "JAVA_HOME": java}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if env[name] != "" {
 			lines = append(lines, "Environment="+quote(name+"="+env[name]))

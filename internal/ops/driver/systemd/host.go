@@ -18,13 +18,13 @@ import (
 	"kraftbridge/internal/ops/driver/shell"
 )
 
-// Dir holds migrator on each host while the migration lasts.
+// Dir holds migrator on each host while the migration lasts. Its files are hidden ones, so that no operator's has their name.
 const Dir = "/opt/kraftbridge"
 
 // Op is what a [Request] asks.
 type Op string
 
-// The ops. The first five change nothing.
+// The ops.
 const (
 	Find        Op = "find"         // the brokers, the releases and the free ports
 	Listen      Op = "listen"       // at Node.Address, until stdin ends
@@ -38,6 +38,11 @@ const (
 	SettleNode  Op = "settle-node" // make it an ordinary stock controller
 	RemoveNode  Op = "remove-node"
 )
+
+// Changes reports whether the op changes the host.
+func (o Op) Changes() bool {
+	return !slices.Contains([]Op{Find, Listen, Beside, BesideNode, ReadNode}, o)
+}
 
 // Request is one op on one host.
 type Request struct {
@@ -94,21 +99,20 @@ type host struct {
 }
 
 func (h *host) do(ctx context.Context) error {
-	reads := map[Op]func(context.Context) error{Find: h.find, Beside: h.beside, BesideNode: h.besideNode, ReadNode: h.readNode}
-	changes := map[Op]func(context.Context) error{
-		Restart: h.restart, CleanBroker: h.cleanBroker, ForgetNodes: h.forgetNodes,
-		InstallNode: h.installNode, SettleNode: h.settleNode, RemoveNode: h.removeNode,
-	}
-	if read := reads[h.Op]; read != nil {
-		return read(ctx)
+	do := map[Op]func(context.Context) error{
+		Find: h.find, Beside: h.beside, BesideNode: h.besideNode, ReadNode: h.readNode, Restart: h.restart, CleanBroker: h.cleanBroker,
+		ForgetNodes: h.forgetNodes, InstallNode: h.installNode, SettleNode: h.settleNode, RemoveNode: h.removeNode,
+	}[h.Op]
+	if !h.Op.Changes() || h.DryRun {
+		return do(ctx)
 	}
 	// A change whose connection was cut goes on, and the next one waits for it.
-	lock, err := statefile.Await(ctx, filepath.Join(Dir, "lock"))
+	lock, err := statefile.Await(ctx, filepath.Join(Dir, ".lock"))
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	return changes[h.Op](ctx)
+	return do(ctx)
 }
 
 func listen(address string, until io.Reader) error {

@@ -1,15 +1,14 @@
 package systemd
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -25,11 +24,12 @@ const (
 	nodeUnit  = "kafka-controller.service"
 	unitFile  = unitDir + "/" + nodeUnit
 	envFile   = "/etc/default/kafka-controller"
+	logDir    = "/var/log/kafka-controller"
 	configDir = "/etc/kafka-controller"
 	// nodeFile is written first and removed last, so it says whose the rest is.
 	nodeFile  = configDir + "/bridge.properties"
 	stockFile = configDir + "/controller.properties"
-	program   = Dir + "/migrator"
+	program   = Dir + "/.migrator"
 )
 
 // Node is the one on this host.
@@ -40,6 +40,13 @@ type Node struct {
 	Env                map[string]string
 }
 
+// heading begins a node's file, and so the stock controller's.
+func (h *host) heading() []byte {
+	file := props.New("")
+	file.Comment("A controller of cluster " + h.Agent.ClusterID)
+	return file.Bytes()
+}
+
 // installed returns the node's file, or nil. Anything else in its way is an error.
 func (h *host) installed() ([]byte, error) {
 	for _, path := range []string{nodeFile, stockFile} {
@@ -48,6 +55,9 @@ func (h *host) installed() ([]byte, error) {
 			continue
 		} else if err != nil {
 			return nil, err
+		}
+		if !bytes.HasPrefix(file.Bytes(), h.heading()) {
+			return nil, fmt.Errorf("%s is not of cluster %s: correct the cluster file, or choose another host", path, h.Agent.ClusterID)
 		}
 		if p := file.Unresolved(); p.String(config.QuorumVoters, "") != h.Node.Voters || config.MetadataDir(p) != h.Node.Dir {
 			return nil, fmt.Errorf("%s is of a node with other voters or another directory: correct the cluster file, or choose another host", path)
@@ -68,8 +78,8 @@ func (h *host) vacant(ctx context.Context) error {
 		return fmt.Errorf("%s is not empty, and a node starts on an empty directory: name another in ssh.controller.dir", h.Node.Dir)
 	}
 	out, err := shell.Read(ctx, nil, "systemctl", "show", "--property=LoadState", nodeUnit)
-	if err == nil && (!strings.Contains(string(out), "not-found") || exists(envFile)) {
-		return fmt.Errorf("%s or %s exists, and is not this migration's: remove it, or choose another host", nodeUnit, envFile)
+	if err == nil && (!strings.Contains(string(out), "not-found") || exists(envFile) || exists(logDir)) {
+		return fmt.Errorf("%s, %s or %s exists, and is not this migration's: remove it, or choose another host", nodeUnit, envFile, logDir)
 	}
 	return err
 }
@@ -115,7 +125,7 @@ func (h *host) installNode(ctx context.Context) error {
 		return fmt.Errorf("%s is a stock controller's: this host has been through a migration", stockFile)
 	}
 	if file == nil {
-		if err := h.write(nodeFile, owner, h.Node.File); err != nil {
+		if err := h.write(nodeFile, owner, append(h.heading(), h.Node.File...)); err != nil {
 			return err
 		}
 	}
@@ -135,13 +145,9 @@ func (h *host) writeNode(ctx context.Context, start string) error {
 	if h.Java != "" {
 		h.Node.Env["JAVA_HOME"] = h.Java
 	}
-	var env strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(h.Node.Env)) {
-		fmt.Fprintf(&env, "%s=\"%s\"\n", name, strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`").Replace(h.Node.Env[name]))
-	}
 	if err := errors.Join(
 		h.Shell.Do(ctx, nil, "install", "-d", "-m", "700", "-o", h.Node.User, h.Node.Dir), h.Shell.Do(ctx, nil, "ln", "-f", self, program),
-		h.write(envFile, statefile.Private(), []byte(env.String())),
+		h.write(envFile, statefile.Private(), environmentFile(h.Node.Env)),
 	); err != nil {
 		return err
 	}
@@ -210,7 +216,7 @@ func (h *host) removeNode(ctx context.Context) error {
 		}
 	}
 	contents, _ := filepath.Glob(h.Node.Dir + "/*")
-	if err := h.remove(append(contents, unitFile, envFile, "/var/log/kafka-controller")...); err != nil {
+	if err := h.remove(append(contents, unitFile, envFile, logDir)...); err != nil {
 		return err
 	}
 	if err := errors.Join(h.systemctl(ctx, "daemon-reload"), h.remove(nodeFile)); err != nil || h.DryRun {

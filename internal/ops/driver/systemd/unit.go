@@ -3,6 +3,7 @@ package systemd
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -30,7 +31,8 @@ type unit struct {
 
 func loadUnit(ctx context.Context, name string) (*unit, error) {
 	out, err := shell.Read(ctx, nil, "systemctl", "show",
-		"--property=Id,LoadState,User,Group,SupplementaryGroups,WorkingDirectory,RootDirectory,RootImage,DynamicUser,ExecStop,EnvironmentFiles", "--", name)
+		"--property=Id,LoadState,User,Group,SupplementaryGroups,WorkingDirectory,RootDirectory,RootImage,DynamicUser,ExecStop,EnvironmentFiles",
+		"--property=Requires,Requisite,BindsTo,PartOf,DropInPaths", "--", name)
 	if err != nil {
 		return nil, err
 	}
@@ -81,33 +83,40 @@ func quote(word string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "%", "%%").Replace(word) + `"`
 }
 
-// place has systemd build the unit's user and environment, as it does for the server. over is laid over the latter.
-func (u *unit) place(over map[string]string) agent.Place {
-	argv := []string{"systemd-run", "--quiet", "--wait", "--pipe", "--collect"}
-	for _, name := range []string{"User", "Group", "SupplementaryGroups"} {
-		if value := u.shown[name]; value != "" {
-			argv = append(argv, "--property="+name+"="+value)
-		}
+func environmentFile(env map[string]string) (text []byte) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		text = fmt.Appendf(text, "%s=\"%s\"\n", name, strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`").Replace(env[name]))
 	}
-	if dir := strings.TrimLeft(u.shown["WorkingDirectory"], "!-"); dir != "" {
-		argv = append(argv, "--property=WorkingDirectory=-"+dir)
-	}
-	for _, variable := range u.environment {
-		argv = append(argv, "--setenv="+variable)
-	}
-	for _, file := range u.files {
-		argv = append(argv, "--property=EnvironmentFile=-"+file)
-	}
+	return text
+}
+
+// place has systemd build the unit's user and environment, as it does for the server. more counts as a drop-in's
+// variables would. They all go through a file, since anyone can read a command line.
+func (u *unit) place(more map[string]string) agent.Place {
 	return func(ctx context.Context, stdin io.Reader) ([]byte, error) {
 		self, err := os.Executable()
 		if err != nil {
 			return nil, err
 		}
-		command := []string{"--", "env"}
-		for _, name := range slices.Sorted(maps.Keys(over)) {
-			command = append(command, name+"="+over[name])
+		env, own := agent.ParseEnv(u.environment), "/run/kraftbridge-"+rand.Text()
+		maps.Copy(env, more)
+		if err := os.WriteFile(own, environmentFile(env), 0o600); err != nil {
+			return nil, err
 		}
-		return shell.Read(ctx, stdin, slices.Concat(argv, command, []string{self, "agent"})...)
+		defer os.Remove(own)
+		argv := []string{"systemd-run", "--quiet", "--wait", "--pipe", "--collect"}
+		for _, name := range []string{"User", "Group", "SupplementaryGroups"} {
+			if value := u.shown[name]; value != "" {
+				argv = append(argv, "--property="+name+"="+value)
+			}
+		}
+		if dir := strings.TrimLeft(u.shown["WorkingDirectory"], "!-"); dir != "" {
+			argv = append(argv, "--property=WorkingDirectory=-"+dir)
+		}
+		for _, file := range append([]string{own}, u.files...) {
+			argv = append(argv, "--property=EnvironmentFile=-"+file)
+		}
+		return shell.Read(ctx, stdin, append(argv, "--", self, "agent")...)
 	}
 }
 
@@ -129,7 +138,9 @@ func parseLaunch(start []string) (launch, error) {
 }
 
 // server is a Kafka process that a unit of this host runs.
-type server struct{ pid, unit, file string }
+type server struct{ pid, unit, file, logs string }
+
+var logsOption = regexp.MustCompile("\x00-Dkafka\\.logs\\.dir=(/[^\x00]*)")
 
 func servers() (found []server) {
 	processes, _ := filepath.Glob("/proc/[0-9]*") // the pattern is valid
@@ -138,7 +149,11 @@ func servers() (found []server) {
 		cgroup, _ := os.ReadFile(proc + "/cgroup")
 		file, _ := agent.ParseProcess(string(cmdline), "").File()
 		if unit := serviceName.FindSubmatch(cgroup); file != "" && unit != nil {
-			found = append(found, server{filepath.Base(proc), string(unit[1]), file})
+			s := server{pid: filepath.Base(proc), unit: string(unit[1]), file: file}
+			if logs := logsOption.FindSubmatch(cmdline); logs != nil {
+				s.logs = string(logs[1])
+			}
+			found = append(found, s)
 		}
 	}
 	return found

@@ -1,6 +1,8 @@
 package systemd
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -51,6 +53,8 @@ func TestWhatAnotherReleaseWouldLoseIsRefused(t *testing.T) {
 	require.NoError(t, b.checkRunning())
 	b.runningEnv["KAFKA_HEAP_OPTS"] = "-Xmx8G"
 	require.ErrorContains(t, b.checkRunning(), "gets KAFKA_HEAP_OPTS from a script")
+	b.runningEnv["KAFKA_OPTS"] = "-Dx -javaagent:a.jar"
+	require.ErrorContains(t, b.checkRunning(), "gets KAFKA_OPTS from a script")
 	b.running.file = "/"
 	require.ErrorContains(t, b.checkRunning(), "its broker runs on /")
 }
@@ -60,4 +64,23 @@ func TestAStockControllersUnitHasNothingOfOurs(t *testing.T) {
 	require.NotRegexp(t, `kraftbridge|migrator|StateDirectory`, text)
 	require.Contains(t, text, "\nUser=cp-kafka\nExecStart=/opt/new/bin/kafka-server-start.sh /etc/kafka-controller/controller.properties\nReadWritePaths=/data/kraft\n")
 	require.Contains(t, text, "WantedBy=multi-user.target")
+}
+
+func TestAUnitThatWouldStopABrokerUnaskedIsRefused(t *testing.T) {
+	later := filepath.Join(t.TempDir(), "zz.conf")
+	require.NoError(t, os.WriteFile(later, []byte("[Service]\nExecStart=\n"), 0o600))
+	check := func(property, value string) error {
+		return (&broker{unit: &unit{shown: map[string]string{property: value}}, neighbour: "kafka-2.service"}).checkUnit()
+	}
+	require.NoError(t, check("Requires", "system.slice var-lib-zookeeper.mount"))
+	require.ErrorContains(t, check("Requires", "system.slice confluent-zookeeper.service"), "Wants=")
+	require.ErrorContains(t, check("ExecStop", "{ path=/usr/bin/kafka-server-stop }"), "would stop kafka-2.service too")
+	require.ErrorContains(t, check("DropInPaths", later), "would win")
+}
+
+func TestTheLogsStayWhereTheBrokerMayWrite(t *testing.T) {
+	b := &broker{launch: launch{script: "/usr/bin/kafka-server-start"}}
+	require.Equal(t, "/var/log/kafka", b.logDir())
+	b.running.logs = string(logsOption.FindSubmatch([]byte("java\x00-Dkafka.logs.dir=/opt/kafka/bin/../logs\x00kafka.Kafka"))[1])
+	require.Equal(t, "/opt/kafka/logs", b.logDir())
 }
