@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -34,6 +35,10 @@ type namespace struct {
 }
 
 func TestKubernetes(t *testing.T) {
+	// A bridge that was given no address takes its lowest port's, so a new pod can cut all others off from this host.
+	if bridge, err := net.InterfaceByName("cni0"); err == nil {
+		newSuite(t).must("ip", "link", "set", bridge.Name, "address", bridge.HardwareAddr.String())
+	}
 	t.Run("confluent from a chart, secured, there and back", func(t *testing.T) {
 		n := &namespace{newSuite(t), "chart"}
 		secrets := n.plainLogin()
