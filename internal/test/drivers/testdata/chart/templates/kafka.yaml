@@ -47,6 +47,8 @@ spec:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: {{ .Values.prefix }}LISTENERS, value: "INTERNAL://:9092"}
             - {name: {{ .Values.prefix }}ADVERTISED_LISTENERS, value: "INTERNAL://$(POD_NAME).brokers.{{ .Release.Namespace }}.svc.cluster.local:9092"}
+            # A new pod has a new address, which Java would learn only after half a minute.
+            - {name: KAFKA_OPTS, value: -Dsun.net.inetaddr.ttl=1 -Dsun.net.inetaddr.negative.ttl=1}
             {{- range $name, $_ := .Values.secrets }}
             - {name: {{ $name }}, valueFrom: {secretKeyRef: {name: logins, key: {{ $name }}}}}
             {{- end }}
