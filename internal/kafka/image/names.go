@@ -49,7 +49,7 @@ var (
 	mangle   = strings.NewReplacer(".", "_", "_", "__", "-", "___")
 	unmangle = strings.NewReplacer("___", "-", "__", "_", "_", ".")
 	protocol = strings.NewReplacer("sasl.ssl", "sasl_ssl", "sasl.plaintext", "sasl_plaintext")
-	unsed    = strings.NewReplacer(`\\`, `\`, `\&`, "&")
+	afterSed = strings.NewReplacer(`\\`, `\`, `\&`, "&")
 )
 
 func (c Convention) prefix() string {
@@ -140,7 +140,7 @@ func (c Convention) Settings(env Env) map[string]string {
 // decode reads a value as Kafka will: the images paste it into a properties file as it is.
 func (c Convention) decode(value string) string {
 	if c == Bitnami {
-		value = unsed.Replace(value)
+		value = afterSed.Replace(value)
 	}
 	file, err := props.Parse("", []byte("k="+value))
 	if err != nil {

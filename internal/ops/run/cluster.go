@@ -101,7 +101,7 @@ func (c *reached) asksBrokers() bool {
 func (c *reached) touched(ctx context.Context) (why string, _ error) {
 	asked, err := survey.Sources{Servers: c.file.Servers, Security: c.keys, Terms: clusterfile.Terms}.Ask(ctx)
 	if err != nil {
-		return text.Line(err.Error()), nil //nolint:nilerr // brokers that are away are waited for
+		return text.Line(err.Error()), nil // brokers that are away are waited for
 	}
 	if len(asked.Brokers) > 0 && asked.ClusterID != c.clusterID {
 		return "", fmt.Errorf("bootstrap.servers leads to cluster %.40q, and cluster.id is %s: correct one of them", asked.ClusterID, c.clusterID)
