@@ -31,8 +31,9 @@ func TestCompose(t *testing.T) {
 		s.migrate(false)
 		audit()
 	})
-	t.Run("apache", func(t *testing.T) {
+	t.Run("apache, with every default", func(t *testing.T) {
 		s := newSuite(t)
+		s.quick = nil
 		// Apache's own script has no ZooKeeper mode, so whoever runs that has one of their own.
 		s.compose("apache", "KAFKA_", "/var/lib/kafka/data", map[string]string{"KAFKA_LOG_DIRS": "/var/lib/kafka/data"}, []string{"/etc/kafka/docker/run-either-mode"})
 		s.migrate(false)

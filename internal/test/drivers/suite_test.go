@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/driver/shell"
 	"kraftbridge/internal/test/realtest"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/traffic"
@@ -45,7 +47,9 @@ type suite struct {
 	*testing.T
 	dir string
 	// init has the arguments of "migrator init" that are the platform's.
-	init    []string
+	init []string
+	// quick has those that only shorten the test.
+	quick   []string
 	servers []string
 	client  []kgo.Opt
 
@@ -68,7 +72,7 @@ func newSuite(t *testing.T) *suite {
 			require.NoError(t, os.RemoveAll(dir))
 		}
 	})
-	return &suite{T: t, dir: dir}
+	return &suite{T: t, dir: dir, quick: []string{"--set", "roll.settle.ms=1000"}}
 }
 
 // try runs a program in the operator's directory.
@@ -148,13 +152,16 @@ func (s *suite) killRun(at string, args ...string) {
 func (s *suite) migrate(back bool) {
 	load := s.startTraffic()
 	before := s.state()
-	s.migrator(append([]string{"init", "--bootstrap-server", s.servers[0], "--write", "prod.properties", "--set", "roll.settle.ms=1000", "--set", "controller.heap=256M", "--set", "dual.write.ms=2000"}, s.init...)...)
+	if back {
+		s.init = append(s.init, "--set", "dual.write.ms=2000")
+	}
+	s.migrator(slices.Concat([]string{"init", "--bootstrap-server", s.servers[0], "--write", "prod.properties"}, s.init, s.quick)...)
 	file, err := props.Read(filepath.Join(s.dir, "prod.properties"))
 	require.NoError(s, err)
 	s.Log(string(file.Bytes()))
 	require.NotContains(s, string(file.Bytes()), password)
 	s.migrator("plan", "--cluster", "prod.properties")
-	confirm := "--confirm=" + file.Unresolved().String("cluster.id", "")
+	id := file.Unresolved().String("cluster.id", "")
 	if s.planned != nil {
 		s.planned()
 	}
@@ -163,9 +170,15 @@ func (s *suite) migrate(back bool) {
 		require.Regexp(s, `(?i)roll-kraft: .*set +\S*process.roles=broker`, shown)
 		require.Equal(s, before, s.state(), "init, plan and a dry run change nothing")
 		s.goBack(before)
-		s.killRun("roll-kraft: broker 2: ", confirm)
+		s.killRun("roll-kraft: broker 2: ", "--confirm="+id)
+		require.Regexp(s, `(?s)stay: until .*handover: done.*Finished, in phase decommissioned`, s.run("--confirm="+id))
+	} else {
+		// On a terminal, the README's third command asks for the id.
+		out, err := s.try(strings.NewReader(id+"\n"), "script", "--quiet", "--return", "--command", shell.Line(absolute(s.T, *migrator), "run", "--cluster", "prod.properties"), os.DevNull)
+		s.Log(out)
+		require.NoError(s, err)
+		require.Regexp(s, `(?s)type the cluster id.*Finished, in phase decommissioned`, out)
 	}
-	require.Regexp(s, `(?s)stay: until .*handover: done.*Finished, in phase decommissioned`, s.run(confirm))
 	require.NotRegexp(s, `(?i)kraftbridge|migrator`, s.settled())
 	s.await("the controllers", func() error {
 		_, err := s.try(nil, absolute(s.T, *migrator), "status", "--cluster", "prod.properties")
