@@ -104,7 +104,7 @@ func Decide(f Facts, goal Goal) Decision {
 // goBack halts for no trouble: a lost claim or a divergence is a reason to go back, and each step has its own checks.
 func (f Facts) goBack(left []Step) Decision {
 	switch {
-	case f.Phase == phases.HandedOver || f.Phase == phases.Decommissioned:
+	case f.handedOver():
 		return Decision{Verdict: Halt, Reason: "the cluster has been handed over, and there is no way back"}
 	case !f.Led && !f.Untouched, f.Underway != phases.None:
 		return Decision{Verdict: Wait}
@@ -121,6 +121,10 @@ func (f Facts) goBack(left []Step) Decision {
 // Includes reports whether a step comes before the goal's end.
 func (g Goal) Includes(step Step) bool {
 	return g.Back || slices.Index(stages(), string(step.Entry().Stage)) <= slices.Index(stages(), string(g.Until))
+}
+
+func (f Facts) handedOver() bool {
+	return f.Phase == phases.HandedOver || f.Phase == phases.Decommissioned
 }
 
 func (f Facts) early() bool     { return f.Phase == phases.Starting || f.Phase == phases.Mirror }

@@ -166,7 +166,9 @@ func (s Step) Warning(f Facts) string {
 // Left lists every step that is still to do, to the very end of the goal's way.
 func (g Goal) Left(f Facts) (left []Step) {
 	way := entries
-	if g.Back {
+	if g.Back && f.handedOver() {
+		return nil
+	} else if g.Back {
 		way = wayBack
 	}
 	for _, e := range way {

@@ -259,6 +259,9 @@ func (r *run) finish(last route.Decision, failure error) (*Report, error) {
 	case last.Verdict == route.Unconfirmed:
 		message = fmt.Sprintf("the %s cannot be undone; to go ahead, run this again with --confirm=%s", last.Step, r.clusterID)
 	}
+	if r.goal.Back && r.facts.Phase == phases.Decommissioned { // the finished migration's report stays
+		return r.report(outcome, message), failure
+	}
 	err := r.journal.add(r.stamp(Entry{Text: fmt.Sprintf("%s: %s", outcome, message)}))
 	report := r.report(outcome, message)
 	report.Notes = append(report.Notes, "The report is in "+r.path(reportName+".txt")+".")
