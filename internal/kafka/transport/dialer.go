@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -37,24 +38,29 @@ func CommandDialer(p *props.Props) (*Dialer, error) {
 	return newDialer(protocol, clientScope(p), func() (mechanism, error) { return clientMechanism(p) })
 }
 
-// PeerDialer dials the controller listener of other quorum nodes.
+// PeerDialer dials the controller listener of other quorum nodes. A command may also give it the file of a broker or a
+// stock controller, to log in as that server does.
 func PeerDialer(p *props.Props, listener string) (*Dialer, error) {
-	return listenerDialer(p, listener, "sasl.mechanism.controller.protocol")
+	supported := commandMechanisms
+	if slices.Contains(p.List("process.roles"), "controller") && p.Has("zookeeper.connect") { // a bridge node's file
+		supported = nodeMechanisms
+	}
+	return listenerDialer(p, listener, "sasl.mechanism.controller.protocol", supported)
 }
 
 // BrokerDialer dials the given listener of brokers.
 func BrokerDialer(p *props.Props, listener string) (*Dialer, error) {
-	return listenerDialer(p, listener, "sasl.mechanism.inter.broker.protocol")
+	return listenerDialer(p, listener, "sasl.mechanism.inter.broker.protocol", nodeMechanisms)
 }
 
-func listenerDialer(p *props.Props, listener, mechanismKey string) (*Dialer, error) {
+func listenerDialer(p *props.Props, listener, mechanismKey string, supported []string) (*Dialer, error) {
 	protocol, err := listenerProtocol(p, listener)
 	if err != nil {
 		return nil, err
 	}
 	from := setting{p, mechanismKey}
 	d, err := newDialer(protocol, listenerScope(p, listener), func() (mechanism, error) {
-		return listenerMechanism(p, listener, from, from.or(gssapi))
+		return listenerMechanism(p, listener, from, from.or(gssapi), supported)
 	})
 	if node := p.String("node.id", ""); err == nil && node != "" {
 		d.clientID += "-" + node // as Kafka's own nodes do, so that a request log names the sender

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"kraftbridge/internal/kafka/config"
@@ -15,6 +16,13 @@ const (
 	scramSHA256 = "SCRAM-SHA-256"
 	scramSHA512 = "SCRAM-SHA-512"
 	gssapi      = "GSSAPI"
+	oauthBearer = "OAUTHBEARER"
+)
+
+// A node cannot check tokens, so only commands use OAUTHBEARER.
+var (
+	nodeMechanisms    = []string{plain, scramSHA256, scramSHA512, gssapi}
+	commandMechanisms = []string{plain, scramSHA256, scramSHA512, gssapi, oauthBearer}
 )
 
 // mechanismModules gives the login modules that can configure each mechanism, the usual one first.
@@ -23,6 +31,7 @@ var mechanismModules = map[string][]string{
 	scramSHA256: {scramModule, plainModule},
 	scramSHA512: {scramModule, plainModule},
 	gssapi:      {kerberosModule},
+	oauthBearer: {oauthModule},
 }
 
 // mechanism is one SASL mechanism as a listener or a client configures it.
@@ -38,7 +47,7 @@ func clientMechanism(p *props.Props) (mechanism, error) {
 	in := clientScope(p)
 	from := in("sasl.mechanism")
 	m := mechanism{name: strings.ToUpper(from.or(gssapi)), from: from, own: in, in: in}
-	return m, m.load("KafkaClient")
+	return m, m.load(commandMechanisms, "KafkaClient")
 }
 
 // CommandLogin returns the login of a client's keys.
@@ -48,10 +57,10 @@ func CommandLogin(p *props.Props) (jaas.Module, error) {
 }
 
 // listenerMechanism serves both directions: a node logs in with the settings of the listener that it dials.
-func listenerMechanism(p *props.Props, listener string, from setting, name string) (mechanism, error) {
+func listenerMechanism(p *props.Props, listener string, from setting, name string, supported []string) (mechanism, error) {
 	m := mechanism{name: strings.ToUpper(name), from: from, in: listenerScope(p, listener)}
 	m.own = mechanismScope(p, listener, name)
-	return m, m.load(serverSections(listener)...)
+	return m, m.load(supported, serverSections(listener)...)
 }
 
 func mechanismScope(p *props.Props, listener, mechanism string) scope {
@@ -64,12 +73,14 @@ func serverSections(listener string) []string {
 	return []string{strings.ToLower(listener) + ".KafkaServer", "KafkaServer"}
 }
 
-func (m *mechanism) load(sections ...string) (err error) {
-	classes, ok := mechanismModules[m.name]
-	if !ok {
-		return m.from.errorf("SASL mechanism %.40q is not supported: use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or GSSAPI", m.name)
+func (m *mechanism) load(supported []string, sections ...string) (err error) {
+	if last := len(supported) - 1; !slices.Contains(supported, m.name) {
+		return m.from.errorf("SASL mechanism %.40q is not supported: use %s or %s", m.name, strings.Join(supported[:last], ", "), supported[last])
 	}
-	m.login, err = findLogin(m.own("sasl.jaas.config"), sections, classes...)
+	m.login, err = findLogin(m.own("sasl.jaas.config"), sections, mechanismModules[m.name]...)
+	if m.name == oauthBearer { // newOAuthLogin checks the handler
+		return errors.Join(err, refuseCustom(m.own("sasl.login.class"), oauthPackage+"internals.OAuthBearerRefreshingLogin"))
+	}
 	const security = "org.apache.kafka.common.security."
 	return errors.Join(err,
 		refuseCustom(m.own("sasl.login.class"), security+"authenticator.DefaultLogin", security+"kerberos.KerberosLogin"),

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	saslplain "github.com/twmb/franz-go/pkg/sasl/plain"
 	saslscram "github.com/twmb/franz-go/pkg/sasl/scram"
 
@@ -28,12 +29,19 @@ const renewAtPercent = 85
 type saslClient struct {
 	mechanism
 	sasl   sasl.Mechanism
-	remedy string // for a refused login
+	remedy string      // for a refused login
+	oauth  *oauthLogin // nil for other mechanisms
 }
 
 func newSASLClient(m mechanism) (*saslClient, error) {
 	c := &saslClient{mechanism: m}
-	if err := refuseCustom(m.in("sasl.client.callback.handler.class")); err != nil {
+	handler := m.in("sasl.client.callback.handler.class")
+	if m.name == oauthBearer {
+		login, err := newOAuthLogin(m)
+		c.oauth, c.sasl = login, oauth.Oauth(login.auth)
+		return c, errors.Join(err, refuseCustom(handler, oauthPackage+"internals.OAuthBearerSaslClientCallbackHandler"))
+	}
+	if err := refuseCustom(handler); err != nil {
 		return nil, err
 	}
 	if m.name == gssapi {
@@ -106,7 +114,9 @@ func (c *saslClient) logIn(ctx context.Context, client *wire.Client, address str
 	default:
 		return due, fmt.Errorf("the peer's listener does not use SASL: change %s", protocol.key)
 	}
-	if due, err = c.exchange(ctx, client, address); err != nil {
+	if due, err = c.exchange(ctx, client, address); err != nil && c.oauth != nil {
+		err = c.oauth.explain(err)
+	} else if err != nil {
 		err = fmt.Errorf("%w: %s", err, c.remedy)
 	}
 	return due, err

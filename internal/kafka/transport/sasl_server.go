@@ -49,7 +49,7 @@ func newSASLServer(p *props.Props, listener string, credentials func() *metadata
 		enabled = []string{gssapi}
 	}
 	for _, name := range enabled {
-		m, err := listenerMechanism(p, listener, s.enabled, name)
+		m, err := listenerMechanism(p, listener, s.enabled, name, nodeMechanisms)
 		if err == nil {
 			s.names = append(s.names, m.name)
 			s.offers[m.name], err = newOffer(m, credentials)

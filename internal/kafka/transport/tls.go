@@ -164,6 +164,10 @@ func (t *tlsSettings) verifyHost(leaf *x509.Certificate, host string) error {
 	for _, ip := range leaf.IPAddresses {
 		names = append(names, ip.String())
 	}
-	return certificateError{fmt.Errorf("its certificate %q is for %q, not for host %s: connect by one of those names, "+
-		"reissue the certificate, or leave %s empty", leaf.Subject, names, host, t.in("ssl.endpoint.identification.algorithm").key)}
+	remedy := "or reissue the certificate"
+	if key := t.in("ssl.endpoint.identification.algorithm").key; key != "" {
+		remedy = "reissue the certificate, or leave " + key + " empty"
+	}
+	return certificateError{fmt.Errorf("its certificate %q is for %q, not for host %s: connect by one of those names, %s",
+		leaf.Subject, names, host, remedy)}
 }
