@@ -75,7 +75,7 @@ compose-test:
 
 # Each takes its hosts, its engine or its cluster from the environment; see docs/design/development.md. RUN picks subtests.
 .PHONY: driver-setup test-ssh test-containers test-kubernetes
-drivers = $(call real,drivers,1h,-v ./internal/test/drivers -run '$(1)/$(RUN)')
+drivers = $(call real,drivers,2h,-v ./internal/test/drivers -run '$(1)/$(RUN)')
 
 driver-setup: build
 	GO="$(GO)" internal/test/drivers/setup

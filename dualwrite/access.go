@@ -3,6 +3,7 @@ package dualwrite
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"kraftbridge/internal/zk/znode"
@@ -18,6 +19,30 @@ const (
 
 // access is the entries that may change a created znode. With none, anyone may.
 type access []zktree.ACL
+
+var errOpen = errors.New("zookeeper.set.acl is true, but Kafka's znodes do not name the brokers' identity; " +
+	"give it the value that the brokers have, or run zookeeper-security-migration first")
+
+// Secured stands in for zookeeper.set.acl where no server's file is at hand.
+func Secured(ctx context.Context, tree zktree.Reader) (bool, error) {
+	_, err := readAccess(ctx, tree)
+	if errors.Is(err, errOpen) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Create makes a znode of the migration's own without a claim, under the ACL that Kafka's have.
+func Create(ctx context.Context, session zktree.Session, path string, data []byte) error {
+	owners, err := readAccess(ctx, session)
+	if err == nil || errors.Is(err, errOpen) {
+		err = session.Multi(ctx, owners.apply([]zktree.Op{create(path, data)})...)
+	}
+	if err != nil {
+		return fmt.Errorf("create %s: %w", path, err)
+	}
+	return nil
+}
 
 // readAccess finds the brokers' identity on znodes that they made, since ours may be another.
 // The marker remembers it for the time when no broker is registered.
@@ -44,8 +69,7 @@ func accessFrom(ofFence, entries []zktree.ACL) (owners access, err error) {
 		}
 	}
 	if len(owners) == 0 {
-		return nil, errors.New("zookeeper.set.acl is true, but Kafka's znodes do not name the brokers' identity; " +
-			"give it the value that the brokers have, or run zookeeper-security-migration first")
+		return nil, errOpen
 	}
 	// Whoever can claim through a secured fence is among its owners. An open one proves nothing, so name ourselves.
 	if slices.ContainsFunc(ofFence, func(e zktree.ACL) bool { return e.Scheme == "world" && e.Perms&permWrite != 0 }) {

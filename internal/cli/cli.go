@@ -44,6 +44,8 @@ type env struct {
 	// clusters has the paths of --cluster, and cluster the file if there is exactly one.
 	clusters []string
 	cluster  *clusterfile.File
+	// atEnd closes what the command has left open.
+	atEnd []func()
 }
 
 // commands holds each command's constructor; a command's file adds its own.
@@ -55,6 +57,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root, started := newRoot(e)
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
+	for _, end := range e.atEnd {
+		end()
+	}
 	switch {
 	case err == nil:
 		return exitOK

@@ -36,7 +36,7 @@ func newConfig(e *env) *cobra.Command {
 	for _, step := range stepconfig.Steps {
 		command.AddCommand(newBrokerStep(e, step))
 	}
-	command.AddCommand(newConfigStep(e, "stock", "A stock controller's file, from a bridge node's", "the bridge node's",
+	command.AddCommand(newConfigStep(e, "stock", "A stock controller's file, from a bridge node's or a migration controller's", "that",
 		func(_ *cobra.Command, in stepInput) (*stepOutput, error) {
 			return outputOf(stepconfig.Stock(in.file))
 		}))
@@ -50,7 +50,7 @@ func newControllerStep(e *env) *cobra.Command {
 		node    stepconfig.Node
 		waivers waiverFlags
 	)
-	command := newConfigStep(e, "controller", "A bridge node's file, or with --route cutover a stock controller's, from a broker's", "a ZooKeeper-mode broker's",
+	command := newConfigStep(e, "controller", "The file of a bridge node, of Apache's migration controller or of a cutover's controller, from a broker's", "a ZooKeeper-mode broker's",
 		func(_ *cobra.Command, in stepInput) (_ *stepOutput, err error) {
 			if node.Voters, err = config.ParseVoters(voters); err != nil {
 				return nil, usagef("--voters: %w", err)
@@ -74,6 +74,8 @@ func newControllerStep(e *env) *cobra.Command {
 	waivers.add(command)
 	to.add(command)
 	(*cutoverFlag)(&node.Cutover).add(command)
+	(*apacheFlag)(&node.Apache).add(command)
+	levelFlag{&node.Level}.add(command, "for Apache's controller: the brokers' protocol `VERSION`, if their file does not name it")
 	command.Flags().Int32Var(&node.ID, "node-id", 0, "this node's `ID`, which no broker may have")
 	command.Flags().StringSliceVar(&voters, "voters", nil, "all 1, 3 or 5 nodes: `ID@HOST:PORT[,...]`")
 	command.Flags().StringVar(&node.Dir, "dir", "", "this node's metadata `DIRECTORY`")

@@ -2,13 +2,16 @@ package cli
 
 import (
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
+	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/survey"
 	"kraftbridge/internal/ops/stepconfig"
+	"kraftbridge/metadata"
 )
 
 // brokerStep is a step of "config" that edits a broker's file.
@@ -33,16 +36,27 @@ func newBrokerStep(e *env, step stepconfig.Step) *cobra.Command {
 			return s.onEnvFile(command.Context(), e, in.env)
 		}
 		made, err := s.run(command.Context(), e)
-		if err != nil || !step.Back {
-			return outputOf(made, err)
-		}
 		dryRun, _ := command.Flags().GetBool("dry-run")
-		return outputOf(made, made.Unformat(command.Flags().Changed("write") && !dryRun))
+		write := command.Flags().Changed("write") && !dryRun
+		if err == nil && step.Back {
+			err = made.Unformat(write)
+		}
+		if err == nil && write && (bool(s.apache) || s.broker.Controller != nil && s.broker.Controller.Apache) {
+			err = made.ForgetQuorum()
+		}
+		return outputOf(made, err)
 	})
 	s.to.add(command)
 	s.waivers.add(command)
 	s.addCommandConfig(command)
 	flags := command.Flags()
+	if !step.Cutover && !step.UsesFrom {
+		s.apache.add(command)
+	}
+	if step.Back && step.Quorum != nil {
+		s.broker.Level, _ = metadata.ParseLevel(os.Getenv(stepconfig.LevelVariable)) // only a roll tells it
+		levelFlag{&s.broker.Level}.add(command, "the cluster's metadata `VERSION`, for a file that was put in KRaft mode by hand (default $"+stepconfig.LevelVariable+")")
+	}
 	if step.UsesFrom {
 		flags.Var(originFlag{&s.broker.From}, "from", "Kafka `RELEASE` that the broker runs now, such as 2.8")
 	}
@@ -66,6 +80,9 @@ func (s *brokerStep) readController(targetGiven bool) error {
 	document, err := props.Read(s.controllerFile)
 	if err != nil {
 		return err
+	}
+	if s.apache {
+		nodeconfig.ForApache(document)
 	}
 	return s.step.Join(&s.broker, document, targetGiven)
 }

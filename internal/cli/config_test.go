@@ -82,7 +82,7 @@ func TestConfigMistakesChangeNothing(t *testing.T) {
 		kraft + " --to 3.8":                                                  {code: exitUsage, stderr: "want 3.9, or 4.0 to 4.4"},
 		kraft + " --to 4.0":                                                  {code: exitFailed, stderr: "bridge.target.release: is 4.2, but --to says 4.0"},
 		kraft + " --waive nonsense":                                          {code: exitUsage, stderr: "not a finding's code"},
-		"config stock --file server":                                         {code: exitFailed, stderr: "give a bridge node's file"},
+		"config stock --file server":                                         {code: exitFailed, stderr: "give the file of a bridge node"},
 	} {
 		got := invoke(t, line)
 		require.Equal(t, want.code, got.code, line)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/ops/transition"
 )
@@ -40,12 +41,14 @@ An interrupted run is finished by running it again with the same archive.`,
 			if err := f.run(ctx, e, d.Run); err != nil || f.dryRun {
 				return err
 			}
-			fmt.Fprintln(e.narration(), transition.CleanAdvice)
+			if fmt.Fprintln(e.narration(), transition.CleanAdvice); e.cluster != nil {
+				return apache.RemoveDumps(e.cluster.StateDir)
+			}
 			return nil
 		},
 	}
 	f.add(command, true)
-	f.addZooKeeper(command, true)
+	_ = command.MarkFlagRequired("zookeeper") // the flag exists
 	command.Flags().StringVar(&d.Archive, "archive", "", "the `FILE` to save the znodes to")
 	command.Flags().BoolVar(&d.IgnoreClients, "ignore-clients", false, "go ahead although other programs use this ZooKeeper")
 	_ = command.MarkFlagRequired("archive") // the flag exists

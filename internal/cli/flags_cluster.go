@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/run"
@@ -48,9 +49,15 @@ func (e *env) readCluster(command *cobra.Command, args []string) (err error) {
 	if e.cluster, err = clusterfile.Load(paths[0]); err != nil {
 		return err
 	}
+	if flag := command.Flags().Lookup("controller"); flag != nil && flag.Changed && e.cluster.Driven() && e.cluster.Apache != (flag.Value.String() == api.Apache) {
+		return usagef("--controller %s: a driver installs what %s says, so set controller=%[1]s there, or run init again", flag.Value, paths[0])
+	} else if flag != nil && flag.Changed {
+		e.cluster.Apache = flag.Value.String() == api.Apache
+	}
 	driver.Resolve(e.cluster)
 	for flag, values := range flagValues(e.cluster, name, command.Flags().Changed) {
-		if command.Flags().Lookup(flag) == nil || command.Flags().Changed(flag) {
+		route := command.Flags().Lookup("route")
+		if command.Flags().Lookup(flag) == nil || command.Flags().Changed(flag) || flag == "controller" && route != nil && route.Value.String() == "cutover" {
 			continue
 		}
 		for _, value := range slices.DeleteFunc(values, func(value string) bool { return value == "" }) {
@@ -63,7 +70,16 @@ func (e *env) readCluster(command *cobra.Command, args []string) (err error) {
 // flagValues has what the file says for each flag of a command. given tells of a flag whether the command line has it.
 func flagValues(f *clusterfile.File, command string, given func(flag string) bool) map[string][]string {
 	values := map[string][]string{"to": {f.To.String()}, "waivers": {f.Waivers}, "bootstrap-controller": f.Controllers}
-	if command == "plan" && given("dump") || command == "rollback" && !given("force") {
+	if f.Apache {
+		values["controller"] = []string{api.Apache}
+	}
+	if command == "plan" && given("dump") {
+		return values
+	}
+	if command == "rollback" && !given("force") {
+		if f.Apache {
+			values["zookeeper"] = []string{f.ZooKeeper}
+		}
 		return values
 	}
 	values["zookeeper"], values["bootstrap-server"] = []string{f.ZooKeeper}, f.Servers

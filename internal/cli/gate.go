@@ -76,7 +76,7 @@ func newGateNext(e *env) *cobra.Command {
 		Short: "List the id and host of each broker that is not at the step, in the order to take them",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			cluster, err := f.cluster(args[0])
+			cluster, err := f.cluster(e, args[0])
 			if err != nil {
 				return err
 			}
@@ -99,7 +99,7 @@ func newBrokerGate(e *env, f *rollFlags, name, short string, pass func(context.C
 			if err != nil {
 				return err
 			}
-			cluster, err := f.cluster(args[0])
+			cluster, err := f.cluster(e, args[0])
 			if err != nil {
 				return err
 			}

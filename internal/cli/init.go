@@ -52,6 +52,9 @@ overrides it. Its paths are relative to its own directory. Its keys:
 ` + strings.TrimSuffix(keys.String(), "\n"),
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if command.Flags().Changed("controller") {
+				f.settings = append(f.settings, "controller="+f.apache.String())
+			}
 			given, err := f.given()
 			if err != nil {
 				return err
@@ -72,6 +75,7 @@ overrides it. Its paths are relative to its own directory. Its keys:
 	}
 	f.addBootstrapServer(command, true)
 	f.to.add(command)
+	f.apache.add(command)
 	flags := command.Flags()
 	flags.StringVar(&f.driver, "driver", clusterfile.Hook, "the `DRIVER` that restarts servers: "+strings.Join(clusterfile.Drivers, ", "))
 	flags.StringVar(&f.write, "write", "", "the cluster `FILE`, which must be new")

@@ -46,6 +46,7 @@ func newPlan(e *env) *cobra.Command {
 	f.addBootstrapServer(command, false)
 	f.to.add(command)
 	(*cutoverFlag)(&f.sources.Cutover).add(command)
+	(*apacheFlag)(&f.sources.Apache).add(command)
 	flags := command.Flags()
 	flags.StringVar(&f.sources.Dump, "dump", "", "read the znodes from this `FILE`, made by migrator dump")
 	flags.StringArrayVar(&f.sources.BrokerFiles, "broker-config", nil, "a broker's properties `FILE`; repeat it for each broker")
@@ -102,6 +103,9 @@ func (f *planFlags) run(ctx context.Context, e *env) error {
 func (f *planFlags) check() error {
 	if f.zookeeper == "" && f.sources.Dump == "" {
 		return usagef("give --cluster FILE, --zookeeper HOST:PORT[/CHROOT] or --dump FILE")
+	}
+	if f.sources.Cutover && f.sources.Apache {
+		return usagef("a cutover has no migration controller: leave out --controller")
 	}
 	taken := append([]string{f.sources.Dump, f.sources.ControllerFile, f.waivers.file, f.commandConfig}, f.sources.BrokerFiles...)
 	for _, output := range []string{f.page, f.changeRecord} {

@@ -59,7 +59,7 @@ func TestPlanMistakes(t *testing.T) {
 	putFile(t, "other", `{"path":"/hbase","data":null,"version":0}`+"\n")
 	putFile(t, "text", "hello\n")
 	for flags, want := range map[string]outcome{
-		"": {code: exitUsage, stderr: "give --zookeeper"},
+		"": {code: exitUsage, stderr: "give --cluster FILE, --zookeeper"},
 		"--dump dump --zookeeper " + untouched(t): {code: exitUsage, stderr: "dump"},
 		"--dump dump --to 5.0":                    {code: exitUsage, stderr: "4.0 to 4.4"},
 		"--dump dump --html ./dump":               {code: exitUsage, stderr: "would overwrite it"},

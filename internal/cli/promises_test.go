@@ -45,7 +45,7 @@ var printed = map[string][]result{
 	"drain": {drainResult{}}, "dump": {dumpResult{}}, "gate": {gateResult{}}, "handover": {transitionResult{}}, "plan": {planResult{}},
 	"rehearse": {&rehearsal.Result{}, &rehearsal.Series{}}, "repair": {transitionResult{}}, "restore": {restoreResult{}},
 	"roll": {rollResult{}}, "rollback": {transitionResult{}}, "run": {&run.Report{}}, "serve": {handedOver{}},
-	"init": {initResult{}}, "restart-broker": nil, "status": {statusResult{}, statusList{}}, "takeover": {transitionResult{}}, "verify": {&compare.Report{}}, "version": {versionResult{}},
+	"init": {initResult{}}, "restart-broker": nil, "monitor": nil, "status": {statusResult{}, statusList{}}, "takeover": {transitionResult{}}, "verify": {&compare.Report{}}, "version": {versionResult{}},
 }
 
 // The file lists what the manual shows to users and their programs. A line of it is changed or removed only together

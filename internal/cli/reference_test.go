@@ -168,7 +168,7 @@ func TestTheManualsCommandsParseAndItsLinksLead(t *testing.T) {
 				if err == nil {
 					err = command.ParseFlags(rest)
 				}
-				if err == nil && !slices.Contains(command.Flags().Args(), "host:1") { // a variable on its own holds flags
+				if err == nil && !slices.Contains(command.Flags().Args(), "host:1") && !command.Flags().Changed("cluster") { // those hold flags
 					err = command.ValidateRequiredFlags()
 				}
 				assert.NoError(t, err, "%s: %s", page, line[0])

@@ -79,10 +79,11 @@ func newRehearse(e *env) *cobra.Command {
 		},
 	}
 	f.from.addFlags(command, "from", "3.9.2", "start from")
-	f.via.addFlags(command, "via", rehearsal.LastZooKeeperRelease, "roll old brokers onto first")
+	f.via.addFlags(command, "via", rehearsal.LastZooKeeperRelease, "roll old brokers onto first, or run Apache's controller on")
 	f.to.addFlags(command, "to", "4.2.2", "end on")
 	command.Flags().StringVar(&plan.Protocol, "protocol", "", "start with inter.broker.protocol.version pinned to this `version`, such as 2.8")
 	(*cutoverFlag)(&plan.Cutover).add(command)
+	(*apacheFlag)(&plan.Apache).add(command)
 	command.Flags().StringVar(&plan.Parent, "dir", "", "`directory` in which to make the cluster's own (default: the temporary directory)")
 	command.Flags().StringVar((*string)(&plan.Security), "security", "", "secure the cluster and ZooKeeper with this `set-up`: mtls, scram or kerberos")
 	command.Flags().IntVar(&plan.Partitions, "partitions", 0, "add this `number` of partitions, with three replicas and a record each")
@@ -104,8 +105,8 @@ func (f *rehearseFlags) check() error {
 		return err
 	}
 	switch errRoute := rehearsal.CheckRoute(plan.From, plan.To, plan.Cutover); {
-	case plan.Cutover && (plan.Rollback || plan.Protocol != "" || f.dump != "" || plan.Partitions > 0):
-		return usagef("--route cutover takes none of --rollback, --protocol, --dump and --partitions")
+	case plan.Cutover && (plan.Apache || plan.Rollback || plan.Protocol != "" || f.dump != "" || plan.Partitions > 0):
+		return usagef("--route cutover takes none of --controller, --rollback, --protocol, --dump and --partitions")
 	case errRoute != nil:
 		return usageError{errRoute}
 	case f.chaos.on && !plan.From.AtLeast(3, 6):
@@ -134,7 +135,7 @@ func (f *rehearseFlags) resolve(ctx context.Context, e *env) (plan rehearsal.Pla
 	if err == nil {
 		plan.From, err = f.from.resolve(ctx, e)
 	}
-	if err == nil && plan.NeedsUpgrade() && !plan.Cutover {
+	if err == nil && (plan.NeedsUpgrade() && !plan.Cutover || plan.Apache && !plan.From.AtLeast(3, 9)) {
 		plan.Via, err = f.via.resolve(ctx, e)
 	}
 	if err == nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,8 +13,10 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/roll"
+	"kraftbridge/internal/ops/run"
 )
 
 func init() { commands = append(commands, newRoll) }
@@ -29,6 +32,7 @@ type rollFlags struct {
 func (f *rollFlags) add(command *cobra.Command) {
 	f.brokers.addBootstrapServer(command, true)
 	f.quorum.addBootstrapController(command, false)
+	f.quorum.addController(command)
 	f.to.addOptional(command, "the quorum's target")
 	f.waivers.add(command)
 	flags := command.Flags()
@@ -49,8 +53,8 @@ func (f *rollFlags) addSettle(command *cobra.Command) {
 	command.Flags().DurationVar(&f.options.Settle, "settle", roll.DefaultSettle, "how long all must stay well after a restart (a `DURATION`)")
 }
 
-// cluster completes the options with the step, and checks them.
-func (f *rollFlags) cluster(step string) (c roll.Cluster, err error) {
+// cluster completes the options with the step, and checks them. Its sessions end with the command.
+func (f *rollFlags) cluster(e *env, step string) (c roll.Cluster, err error) {
 	if f.options.Step, err = roll.ParseStep(step); err != nil {
 		return c, usageError{err}
 	}
@@ -74,9 +78,20 @@ func (f *rollFlags) cluster(step string) (c roll.Cluster, err error) {
 	}
 	c.Quorum = f.quorum.quorumOver(c.Dialer)
 	if f.quorum.commandConfig != "" || f.quorum.loaded != nil {
-		c.Quorum.Dialer, err = f.quorum.dialer()
+		if c.Quorum.Dialer, err = f.quorum.dialer(); err != nil {
+			return c, err
+		}
+	} else {
+		f.quorum.loaded, _ = f.brokers.props() // its dialer has read them
 	}
-	return c, err
+	if c.Controller, err = f.quorum.controller(e, c.Quorum); err != nil {
+		return c, err
+	}
+	if own, is := c.Controller.(*apache.Controller); is {
+		own.To, own.ZooKeeper.Keys = cmp.Or(f.to.release, own.To), own.ZooKeeper.Keys.With(f.brokers.loaded, "zookeeper.", "bridge.", "password.encoder.")
+	}
+	e.atEnd = append(e.atEnd, c.Controller.Close)
+	return c, nil
 }
 
 func narrateRoll(w io.Writer) func(roll.Event) {
@@ -143,13 +158,18 @@ Exits with 3 if it refused to begin, or halted.`,
 }
 
 func (e *env) roll(command *cobra.Command, f *rollFlags, step string) error {
-	cluster, err := f.cluster(step)
+	cluster, err := f.cluster(e, step)
 	if err != nil {
 		return err
 	}
 	result, err := roll.Run(command.Context(), cluster, f.options, narrateRoll(e.narration()))
 	if result == nil {
 		return err
+	}
+	if f.options.Step == roll.Mirror && e.cluster != nil {
+		if restErr := run.Rest(command.Context(), e.cluster, cluster.Controller, func(line string) { fmt.Fprintln(e.narration(), line) }); restErr != nil {
+			return errors.Join(err, restErr)
+		}
 	}
 	if _, troubled := errors.AsType[*roll.Trouble](err); troubled {
 		err = errFound
@@ -210,6 +230,10 @@ func (e *env) parseStopped(entries []string) (map[int32]string, error) {
 type rollResult struct{ *roll.Result }
 
 func (r rollResult) WriteText(w io.Writer) {
+	if r.Outcome == roll.Done && r.Reason != "" {
+		fmt.Fprintf(w, "This roll restarted %d; %s.\n", len(r.Restarts), r.Reason)
+		return
+	}
 	if r.Outcome == roll.Done {
 		fmt.Fprintf(w, "Every broker is at step %s; this roll restarted %d.\n", r.Step, len(r.Restarts))
 		return

@@ -24,6 +24,9 @@ func newRollback(e *env) *cobra.Command {
 Moves from dual-write back to mirror. Every broker must be in ZooKeeper mode
 again, with the migration flag; a refusal names those that are not.
 
+Apache's controllers are stopped and their logs removed, from mirror too, which
+leaves the phase starting.
+
 --force is for a quorum that is lost for good. Run it before you restart any
 broker: it takes leaders and ISRs from those that are running, and then tells
 you which to restart. It says what may be lost, and asks for the cluster id.`,
@@ -32,7 +35,7 @@ you which to restart. It says what may be lost, and asks for the cluster id.`,
 				return forceRollback(command.Context(), e, &f, &forced)
 			}
 			for _, name := range []string{"zookeeper", "bootstrap-server", "stopped", "confirm"} {
-				if command.Flags().Changed(name) {
+				if command.Flags().Changed(name) && (name != "zookeeper" || !bool(f.apache)) {
 					return usagef("--%s goes only with --force", name)
 				}
 			}
@@ -41,7 +44,6 @@ you which to restart. It says what may be lost, and asks for the cluster id.`,
 		},
 	}
 	f.add(command, true)
-	f.addZooKeeper(command, false)
 	f.addBootstrapServer(command, false)
 	command.Flags().BoolVar(&force, "force", false, "roll back without the quorum; needs --zookeeper and --bootstrap-server")
 	command.Flags().Int32SliceVar(&forced.Stopped, "stopped", nil, "with --force, the `IDS` of brokers that are down, or have restarted since the loss")
@@ -61,6 +63,7 @@ func forceRollback(ctx context.Context, e *env, f *transitionFlags, forced *tran
 		return err
 	}
 	defer conn.Close()
+	forced.Apache = bool(f.apache)
 	forced.Tree, forced.Voters, forced.Brokers = conn, f.controllers, &salvage.Brokers{Dialer: dialer, Bootstrap: f.servers}
 	return f.run(ctx, e, forced.Run)
 }

@@ -15,7 +15,10 @@ import (
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/bridge/api"
+	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/cluster"
+	"kraftbridge/internal/ops/clusterfile"
+	"kraftbridge/internal/ops/plan/survey"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/phases"
 )
@@ -59,7 +62,11 @@ cannot be asked.`,
 			if err != nil {
 				return err
 			}
-			read := func(ctx context.Context) (*api.Status, error) { return c.status(ctx, e, quorum) }
+			read, done, err := c.statusReader(e, e.cluster, quorum)
+			if err != nil {
+				return err
+			}
+			defer done()
 			if watch {
 				return (&statusWatch{env: e, read: read, screen: e.screen}).run(command.Context(), interval)
 			}
@@ -74,10 +81,36 @@ cannot be asked.`,
 		},
 	}
 	c.addBootstrapController(command, false)
-	c.addZooKeeper(command, false)
+	c.addController(command)
 	command.Flags().BoolVar(&watch, "watch", false, "keep showing the status until interrupted")
 	command.Flags().DurationVar(&interval, "interval", defaultWatchInterval, "how long --watch waits between two looks")
 	return command
+}
+
+// statusReader returns what reads the status again and again. file may be nil.
+func (c *connection) statusReader(e *env, file *clusterfile.File, quorum *cluster.Quorum) (read func(context.Context) (*api.Status, error), done func(), err error) {
+	if !c.apache {
+		return func(ctx context.Context) (*api.Status, error) { return c.status(ctx, e, quorum) }, func() {}, nil
+	}
+	controller, err := c.observer(e, file, quorum)
+	if err != nil {
+		return nil, nil, err
+	}
+	return func(ctx context.Context) (*api.Status, error) {
+		observed, err := controller.Observe(ctx)
+		return observed.Status, err
+	}, controller.Close, nil
+}
+
+// observer also asks the brokers, if the file says where they are.
+func (c *connection) observer(e *env, file *clusterfile.File, quorum *cluster.Quorum) (*apache.Controller, error) {
+	controller, err := c.apacheController(e, file, quorum)
+	if err != nil || file == nil {
+		return controller, err
+	}
+	logins, err := file.Logins()
+	controller.Brokers = &survey.Sources{Servers: file.Servers, Security: logins.Brokers, Terms: clusterfile.Terms}
+	return controller, err
 }
 
 // zooKeeperPatience is how long a status that the bridge has given waits to be checked against ZooKeeper, which may be away.
@@ -169,6 +202,9 @@ func (s statusResult) quorumLine() string {
 		return fmt.Sprintf("stock controllers, led by %d", s.LeaderID)
 	}
 	line := fmt.Sprintf("led by node %d", s.LeaderID)
+	if s.Controller == api.Apache {
+		line = "Apache's migration controllers, " + line
+	}
 	for _, voter := range s.Voters {
 		if !voter.Up && s.NodeID == s.LeaderID {
 			line += fmt.Sprintf("; node %d is DOWN", voter.ID)
@@ -181,6 +217,8 @@ func (s statusResult) storeLines() []string {
 	v := s.Verifier
 	switch {
 	case s.NodeID < 0 || s.NodeID != s.LeaderID || s.Phase == phases.Starting:
+		return nil
+	case s.Controller == api.Apache && s.Phase != phases.DualWrite:
 		return nil
 	case v.Divergent > 0:
 		lines := []string{fmt.Sprintf("DIVERGED; differences: %d, lag %d", v.Divergent, s.Lag)}

@@ -44,12 +44,17 @@ func statusOfFile(ctx context.Context, e *env, path string) (*api.Status, error)
 	if err != nil {
 		return nil, err
 	}
-	c := connection{zookeeper: file.ZooKeeper, controllers: file.Controllers, loaded: logins.Controllers, clusterID: file.ClusterID}
+	c := connection{zookeeper: file.ZooKeeper, controllers: file.Controllers, loaded: logins.Controllers, clusterID: file.ClusterID, apache: apacheFlag(file.Apache)}
 	quorum, err := c.quorum()
 	if quorum.Terms = clusterfile.Terms; err != nil {
 		return nil, err
 	}
-	return c.status(ctx, e, quorum)
+	read, done, err := c.statusReader(e, file, quorum)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	return read(ctx)
 }
 
 type statusList struct {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -11,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/route"
+	"kraftbridge/internal/ops/run"
 	"kraftbridge/internal/ops/transition"
 	"kraftbridge/phases"
 )
@@ -23,10 +26,14 @@ type transitionFlags struct {
 	wait, timeout time.Duration
 	// confirm is nil for a transition that can be undone.
 	confirm *string
+	// Only Apache's controller needs these.
+	to   targetFlag
+	dump string
 }
 
 func (f *transitionFlags) add(command *cobra.Command, oneWay bool) {
 	f.addBootstrapController(command, true)
+	f.addController(command)
 	command.Args = cobra.NoArgs
 	flags := command.Flags()
 	flags.BoolVar(&f.dryRun, "dry-run", false, "run the checks and print the steps, but change nothing")
@@ -37,10 +44,17 @@ func (f *transitionFlags) add(command *cobra.Command, oneWay bool) {
 	}
 }
 
-// bridgeTransition completes a command whose work the bridge's leader does.
-func bridgeTransition(e *env, command *cobra.Command, transition phases.Transition, oneWay bool) *cobra.Command {
+// controllerTransition completes a command whose work the controller does.
+func controllerTransition(e *env, command *cobra.Command, transition phases.Transition, oneWay bool) *cobra.Command {
 	var f transitionFlags
-	f.add(command, oneWay)
+	switch f.add(command, oneWay); transition {
+	case phases.Takeover:
+		command.Flags().StringVar(&f.dump, "dump", "", "for Apache's controller: the new `FILE` to save ZooKeeper in (default: one in the cluster file's state.dir)")
+		fallthrough
+	case phases.Handover:
+		f.to.add(command)
+		command.Flags().Lookup("to").Usage = "for Apache's controller: the " + command.Flags().Lookup("to").Usage
+	}
 	command.RunE = func(command *cobra.Command, _ []string) error { return f.runOnQuorum(command.Context(), e, transition) }
 	return command
 }
@@ -50,9 +64,35 @@ func (f *transitionFlags) runOnQuorum(ctx context.Context, e *env, t phases.Tran
 	if err != nil {
 		return err
 	}
+	controller, err := f.controller(e, quorum)
+	if err != nil {
+		return err
+	}
+	defer controller.Close()
+	if own, is := controller.(*apache.Controller); is {
+		if err := f.equip(e, own, t); err != nil {
+			return err
+		}
+	}
 	return f.run(ctx, e, func(ctx context.Context, o transition.Options) (*transition.Outcome, error) {
-		return transition.Run(ctx, quorum, t, o)
+		return controller.Run(ctx, t, o)
 	})
+}
+
+// equip lets a takeover restart the last broker, if the cluster file says how.
+func (f *transitionFlags) equip(e *env, c *apache.Controller, t phases.Transition) error {
+	if e.cluster != nil && f.to.release != 0 && f.to.release != e.cluster.To {
+		return usagef("--to %s: the cluster file's servers are set up for %s, so change it there", &f.to, e.cluster.To)
+	}
+	c.To, c.Dump = cmp.Or(f.to.release, c.To), cmp.Or(f.dump, c.Dump)
+	switch {
+	case t != phases.Takeover:
+	case c.Dump == "" && !f.dryRun:
+		return usagef("give --dump FILE, in which ZooKeeper is saved before Apache begins")
+	case e.cluster != nil && (e.cluster.Driven() || e.cluster.Hook[0] != ""):
+		c.Flag = func(ctx context.Context) error { return run.FlagLast(ctx, e.cluster, c, narrateRoll(e.narration())) }
+	}
+	return nil
 }
 
 func (f *transitionFlags) run(ctx context.Context, e *env, run func(context.Context, transition.Options) (*transition.Outcome, error)) error {
@@ -143,7 +183,7 @@ func writePlan(w io.Writer, o *transition.Outcome) {
 	for _, risk := range o.AtRisk {
 		fmt.Fprintf(w, "  - %s\n", text.Line(risk))
 	}
-	if o.Transition == phases.Repair {
+	if o.Transition == phases.Repair || len(o.Differences) > 0 {
 		fmt.Fprintf(w, "Differences to overwrite: %d\n", len(o.Differences))
 	}
 	for _, difference := range o.Differences {
@@ -171,6 +211,6 @@ func (r transitionResult) WriteText(w io.Writer) {
 		if len(r.Exports) > 0 {
 			fmt.Fprintf(w, "%d nodes have exported the log.\n", len(r.Exports))
 		}
-		fmt.Fprintln(w, strings.TrimSpace(fmt.Sprintf("The %s is done; the phase is %s.\n%s", r.Transition, r.Phase, route.Step(r.Transition).Entry().Then)))
+		fmt.Fprintln(w, strings.TrimSpace(fmt.Sprintf("The %s is done; the phase is %s.\n%s", r.Transition, r.Phase, route.Step(r.Transition).Entry().For(r.Apache).Then)))
 	}
 }

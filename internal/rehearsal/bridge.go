@@ -26,6 +26,8 @@ type Node struct {
 	Addr       string
 	Dir        string
 	ConfigFile string
+
+	service *service // nil unless it is one of Apache's controllers, and is to run
 }
 
 // StartBridge derives the nodes' files from a broker's, starts them, and waits until they mirror ZooKeeper.
@@ -64,8 +66,17 @@ func (l *Lab) configureNodes(ctx context.Context, route string) error {
 		return err
 	}
 	return each.Do(l.Nodes, func(n *Node) error {
-		derived, err := l.config(ctx, n.name()+".properties", "controller", "--file", brokerFile, "--route", route, "--to", l.opts.target().String(),
-			"--node-id", strconv.Itoa(n.ID), "--voters", strings.Join(voters, ","), "--dir", n.Dir)
+		args := []string{
+			"controller", "--file", brokerFile, "--route", route, "--to", l.opts.target().String(),
+			"--node-id", strconv.Itoa(n.ID), "--voters", strings.Join(voters, ","), "--dir", n.Dir,
+		}
+		if l.opts.Apache {
+			args = append(args, "--controller", "apache", "--metadata-version", minorVersion(l.opts.From))
+			if !l.opts.From.AtLeast(3, 0) {
+				args[len(args)-1] = "3.0" // as any that must be raised
+			}
+		}
+		derived, err := l.config(ctx, n.name()+".properties", args...)
 		if err != nil || len(l.opts.ControllerProperties) == 0 {
 			return err // with nothing to override, the file stays exactly as it was printed
 		}
@@ -77,6 +88,11 @@ func (n *Node) name() string { return fmt.Sprintf("node-%d", n.ID) }
 
 // StartNode runs "migrator serve" with the stock controller as its successor, and does not wait.
 func (l *Lab) StartNode(n *Node) error {
+	if l.opts.Apache {
+		l.services.Lock()
+		defer l.services.Unlock()
+		return l.supervise(n)
+	}
 	if n.Running() {
 		return fmt.Errorf("%s is already running", n.name())
 	}
@@ -123,6 +139,9 @@ func (l *Lab) relaunch(ctx context.Context, n *Node, rest ...action) error {
 // RestartNode stops a node if it runs, starts it, and waits until it answers for itself and knows a leader.
 func (l *Lab) RestartNode(ctx context.Context, n *Node) error {
 	return l.relaunch(ctx, n, l.awaiting(n.name()+" to rejoin", func() error {
+		if l.opts.Apache {
+			return n.AwaitLog(ctx, testenv.KRaftStarted)
+		}
 		s, err := l.statusFrom(ctx, n.Addr)
 		return cmp.Or(err, HasLeader(s))
 	}))

@@ -20,10 +20,11 @@ type Step string
 
 // The steps, forward and back.
 const (
-	StepUpgrade  Step = "upgrade"  // ZooKeeper mode on later binaries, with the old protocol
-	StepMirror   Step = "mirror"   // ZooKeeper mode with the migration flag
-	StepKRaft    Step = "kraft"    // KRaft mode, on the target release
-	StepRollback Step = "rollback" // from KRaft mode back to ZooKeeper mode with the flag
+	StepUpgrade   Step = "upgrade"   // ZooKeeper mode on later binaries, with the old protocol
+	StepMirror    Step = "mirror"    // ZooKeeper mode with the migration flag
+	StepKRaft     Step = "kraft"     // KRaft mode, on the target release
+	StepRollback  Step = "rollback"  // from KRaft mode back to ZooKeeper mode with the flag
+	StepZooKeeper Step = "zookeeper" // without the flag again
 )
 
 // Broker is one broker. Its Addr is the INTERNAL listener.
@@ -92,6 +93,12 @@ func (l *Lab) Configure(ctx context.Context, b *Broker, step Step) error {
 		return errors.New("a broker's step needs the bridge's configuration: start the bridge first")
 	default:
 		args = append(args, "--controller-config", l.Nodes[0].ConfigFile)
+	}
+	if l.opts.Apache && step != StepUpgrade {
+		args = append(args, "--controller", "apache")
+	}
+	if step == StepRollback && l.opts.Apache && !l.opts.oldProtocol() {
+		args = append(args, "--metadata-version", cmp.Or(l.opts.Protocol, minorVersion(l.opts.From)))
 	}
 	if step == StepKRaft {
 		release, args = l.opts.To, append(args, "--to", l.opts.To.Version)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync"
@@ -34,7 +35,11 @@ type chaos struct {
 func (r *run) performChaos(ctx context.Context) error {
 	seed := r.plan.Chaos.Seed
 	c := &chaos{run: r, schedule: newSchedule(seed)}
-	c.net, r.result.Seed = newNetwork(r.env, c.observe), &seed
+	if r.result.Seed = &seed; r.plan.Apache {
+		c.schedule = schedule{} // it draws its own
+		return r.perform(ctx, (&apacheChaos{c, rand.New(rand.NewPCG(seed, 0))}).script())
+	}
+	c.net = newNetwork(r.env, c.observe)
 	defer c.net.close()
 	return r.perform(ctx, c.script())
 }
@@ -64,7 +69,7 @@ func (c *chaos) script() []step {
 	}
 }
 
-func (c *chaos) open(ctx context.Context) (err error) {
+func (c *chaos) options() Options {
 	session := strconv.FormatInt(chaosSession.Milliseconds(), 10)
 	sessions := testenv.Properties{
 		"zookeeper.session.timeout.ms": session, "zookeeper.connection.timeout.ms": "18000", "broker.session.timeout.ms": session,
@@ -74,6 +79,11 @@ func (c *chaos) open(ctx context.Context) (err error) {
 	o.ZooKeeper.Settings = testenv.Properties{"syncLimit": "6"}.With(o.ZooKeeper.Settings) // ticks, and less than an outage
 	o.BrokerProperties = sessions.With(testenv.Properties{"broker.heartbeat.interval.ms": "500"}, o.BrokerProperties)
 	o.ControllerProperties = sessions.With(o.ControllerProperties)
+	return o
+}
+
+func (c *chaos) open(ctx context.Context) (err error) {
+	o := c.options()
 	if !c.schedule.trial {
 		o.ControllerProperties["bridge.trial.timeout.ms"] = "0"
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"kraftbridge/phases"
 )
 
 // Strike is a fault that was inflicted.
@@ -28,6 +30,8 @@ type Series struct {
 	Passed   bool      `json:"passed"`
 	Runs     []*Result `json:"runs"`
 	Coverage []Cell    `json:"coverage"`
+
+	apache bool
 }
 
 // Cell counts the faults of one kind that landed in one step, in runs that passed.
@@ -39,7 +43,7 @@ type Cell struct {
 
 // RunChaos rehearses with each of runs seeds from first, and carries on after a failure. The error has each failed step.
 func RunChaos(ctx context.Context, plan Plan, first uint64, runs int) (*Series, error) {
-	series := &Series{Passed: true}
+	series := &Series{Passed: true, apache: plan.Apache}
 	var errs []error
 	for seed := first; seed < first+uint64(runs) && ctx.Err() == nil; seed++ {
 		fmt.Fprintf(plan.Progress, "Seed %d. ", seed)
@@ -56,7 +60,7 @@ func RunChaos(ctx context.Context, plan Plan, first uint64, runs int) (*Series, 
 		fmt.Fprintln(plan.Progress)
 		series.Runs, series.Passed = append(series.Runs, result), series.Passed && result.Passed
 	}
-	series.Passed, series.Coverage = series.Passed && len(series.Runs) == runs, coverage(series.Runs)
+	series.Passed, series.Coverage = series.Passed && len(series.Runs) == runs, series.coverage()
 	return series, errors.Join(append(errs, context.Cause(ctx))...)
 }
 
@@ -91,13 +95,22 @@ func survived(runs []*Result) (strikes []Strike) {
 	return strikes
 }
 
-// coverage has a cell for every step and fault, by step.
-func coverage(runs []*Result) (cells []Cell) {
-	counts := map[Cell]int{}
-	for _, s := range survived(runs) {
-		counts[Cell{Point: s.Landed, Fault: s.Fault}]++
+// table gives the steps and faults of the series' controller, and the faults that come between its transitions.
+func (s *Series) table() (points []Point, atSteps, between []Fault) {
+	if s.apache {
+		return apachePoints(phases.Takeover, phases.Rollback, phases.Handover), apacheFaults, apacheFaults
 	}
-	for _, point := range pointOrder {
+	return pointOrder, faults, hostFaults
+}
+
+// coverage has a cell for every step and fault, by step.
+func (s *Series) coverage() (cells []Cell) {
+	counts := map[Cell]int{}
+	for _, strike := range survived(s.Runs) {
+		counts[Cell{Point: strike.Landed, Fault: strike.Fault}]++
+	}
+	points, faults, _ := s.table()
+	for _, point := range points {
 		for _, fault := range faults {
 			cells = append(cells, Cell{point, fault, counts[Cell{Point: point, Fault: fault}]})
 		}
@@ -127,6 +140,7 @@ func (s *Series) WriteText(w io.Writer) {
 func (s *Series) writeCoverage(w io.Writer) {
 	fmt.Fprintln(w, "Faults that landed in each step, in runs that passed")
 	table := tabwriter.NewWriter(w, 0, 0, 1, ' ', 0)
+	_, faults, between := s.table()
 	var verbs, victims string
 	for _, fault := range faults {
 		verb, victim, _ := strings.Cut(string(fault), "-")
@@ -147,9 +161,11 @@ func (s *Series) writeCoverage(w io.Writer) {
 	table.Flush()
 	counts := map[Fault]int{}
 	for _, strike := range survived(s.Runs) {
-		counts[strike.Fault]++
+		if strike.Landed == (Point{}) {
+			counts[strike.Fault]++
+		}
 	}
-	for _, fault := range hostFaults {
+	for _, fault := range between {
 		fmt.Fprintf(w, "  %s in dual-write: %d\n", fault, counts[fault])
 	}
 	fmt.Fprintln(w)

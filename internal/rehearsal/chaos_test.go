@@ -139,7 +139,9 @@ func TestCoverageCountsWhereFaultsLandedInRunsThatPassed(t *testing.T) {
 		{Seed: new(uint64(2)), Dir: "/kept", Faults: []Strike{{Fault: KillBroker, Aimed: atDrain, Landed: atDrain}}},
 	}
 	var text bytes.Buffer
-	(&Series{Runs: runs, Coverage: coverage(runs)}).WriteText(&text)
+	series := &Series{Runs: runs}
+	series.Coverage = series.coverage()
+	series.WriteText(&text)
 	require.Regexp(t, `rollback/drain( +\.){12}\n +rollback/release +1( +\.){11}\n`, text.String())
 	require.Contains(t, text.String(), "Seed 2 FAILED. Its logs are in /kept")
 	require.Contains(t, text.String(), "1 of 2 runs passed, and covered 1 of 192")

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
 	"kraftbridge/testenv"
+	"kraftbridge/testenv/each"
 )
 
 // settleMs is short because the script also waits, after each restart, for full ISRs and for the traffic.
@@ -25,6 +27,15 @@ func (l *Lab) WriteRunFile(name string, hook []string, stateDir string) (string,
 	}
 	for i, arg := range hook[1:] {
 		p[fmt.Sprintf("hook.arg.%d", i+1)] = arg
+	}
+	if l.opts.Apache {
+		p = p.With(testenv.Properties{
+			"controller": "apache", "controller.hook": hook[0],
+			"controller.quorum.voters": strings.Join(each.Map(l.Nodes, func(n *Node) string { return fmt.Sprintf("%d@%s", n.ID, n.Addr) }), ","),
+		})
+		for i, arg := range hook[1:] {
+			p[fmt.Sprintf("controller.hook.arg.%d", i+1)] = arg
+		}
 	}
 	return l.path(name), errors.Join(p.Write(l.path(name)), os.WriteFile(l.path("waivers"), []byte(l.opts.waivers()), 0o600))
 }
@@ -54,10 +65,15 @@ type driver struct {
 	exited    chan error // of the command that runs
 }
 
-func newDriver(ctx context.Context, lab *Lab) (_ *driver, err error) {
+// newDriver's hook holds nothing open unless it is to.
+func newDriver(ctx context.Context, lab *Lab, holds bool) (_ *driver, err error) {
 	d := &driver{lab: lab, restarted: make(chan *Broker), letGo: make(chan struct{}, 1)}
 	d.ctx, d.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	if d.hook, d.stopHook, err = lab.ServeHook(d.ctx, d.hold); err != nil {
+	after := d.hold
+	if !holds {
+		after = nil
+	}
+	if d.hook, d.stopHook, err = lab.ServeHook(d.ctx, after); err != nil {
 		d.cancel()
 		return nil, err
 	}

@@ -83,6 +83,9 @@ func serveHooks(listener net.Listener, act func(hookRequest) error) (overlap err
 }
 
 func (l *Lab) hook(ctx context.Context, r hookRequest, after func(context.Context, Step, *Broker) error) error {
+	if i := slices.IndexFunc(l.Nodes, func(n *Node) bool { return strconv.Itoa(n.ID) == r.Broker }); i >= 0 {
+		return l.Control(ctx, string(r.Step), l.Nodes[i])
+	}
 	i := slices.IndexFunc(l.Brokers, func(b *Broker) bool { return strconv.Itoa(b.ID) == r.Broker })
 	if i < 0 {
 		return fmt.Errorf("the lab has no broker %q", r.Broker)

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -38,6 +39,9 @@ type Options struct {
 	Migrator string           // the binary; the running one if empty
 
 	Model *Model // a user's metadata, which the cluster starts with; may be nil
+
+	// Apache has its migration controller stand where the bridge would. It runs From, or Via if that is older than 3.9.
+	Apache bool
 
 	Security    Security
 	ZooKeeper   testenv.ZooKeeperOptions
@@ -64,6 +68,9 @@ type Lab struct {
 	Nodes     []*Node          // empty until StartBridge
 	Traffic   *traffic.Traffic // nil until StartTraffic
 	ClusterID string
+
+	// services keeps a hook and a fault from starting one of Apache's controllers at once.
+	services sync.Mutex
 
 	opts          Options
 	setUp         setUp

@@ -40,6 +40,10 @@ func (o Options) CheckOld(withModel bool) error {
 	switch {
 	case o.NeedsUpgrade() && (!o.Via.AtLeast(3, 9) || o.Via.AtLeast(4, 0)):
 		return fmt.Errorf("cannot go via Kafka %s: old brokers are rolled onto 3.9", o.Via.Version)
+	case o.Apache && !o.From.AtLeast(3, 9) && (!o.Via.AtLeast(3, 9) || o.Via.AtLeast(4, 0)):
+		return fmt.Errorf("cannot run Apache's controller on Kafka %s: it takes 3.9", o.Via.Version)
+	case o.Apache && (!o.From.AtLeast(2, 8) || o.Protocol != "" && o.Protocol < "2.8"):
+		return errors.New("a migration with Apache's controller needs topic ids, which come with protocol 2.8")
 	case withModel && o.oldProtocol():
 		return errors.New("a dump is planted in the formats of protocol 3.6 and later: rehearse it from such a release, and the old route without it")
 	case o.Security != "" && !o.From.AtLeast(2, 7):

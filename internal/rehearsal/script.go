@@ -19,6 +19,9 @@ func (r *run) script() []step {
 	if r.plan.Cutover {
 		return r.cutoverScript()
 	}
+	if r.plan.Apache {
+		return r.apacheScript()
+	}
 	from, to, secured := r.plan.From.Version, r.plan.To.Version, r.plan.Security != ""
 	flagged := from
 	if r.plan.NeedsUpgrade() && r.plan.Via != nil {
@@ -60,8 +63,19 @@ func (r *run) script() []step {
 		step{inMirror.name, r.verify("mirror, after the rollback")},
 		step{"take over again", r.takeover}, kraft[0], kraft[1], kraft[2],
 		step{inDualWrite.name, r.verify("dual-write, after the rollback")})
-	add(true, step{"hand over to stock " + to + " controllers", r.handover}, step{"decommission and stop ZooKeeper", r.decommission})
-	add(!secured,
+	add(true, step{"hand over to stock " + to + " controllers", r.handover})
+	return append(script, r.ending()...)
+}
+
+// ending is what follows the handover.
+func (r *run) ending() (script []step) {
+	add := func(wanted bool, steps ...step) {
+		if wanted {
+			script = append(script, steps...)
+		}
+	}
+	add(true, step{"decommission and stop ZooKeeper", r.decommission})
+	add(r.plan.Security == "",
 		step{"restart the active stock controller", r.restartController},
 		step{"upgrade to " + minorVersion(r.plan.To) + " with Kafka's features tool", r.upgrade})
 	add(true, step{"restart a broker and create a topic", r.restartBroker})
@@ -73,13 +87,18 @@ func (r *run) script() []step {
 }
 
 // roll is one step for each broker that a command restarts, in the order that the command chooses.
-func (r *run) roll(what string, command func() []string) (steps []step) {
-	for i, nth := range [initialBrokers]string{"first", "second", "last"} {
-		steps = append(steps, step{fmt.Sprintf("roll the %s broker %s", nth, what), func(ctx context.Context) error {
+func (r *run) roll(what string, command func() []string) []step {
+	return r.restarts(command, "roll the first broker "+what, "roll the second broker "+what, "roll the last broker "+what)
+}
+
+// restarts is a step for each restart that a command is to make, and no more.
+func (r *run) restarts(command func() []string, names ...string) (steps []step) {
+	for i, name := range names {
+		steps = append(steps, step{name, func(ctx context.Context) error {
 			if i == 0 {
 				r.driver.start(command())
 			}
-			if err := r.driver.nextBroker(ctx); err != nil || i < initialBrokers-1 {
+			if err := r.driver.nextBroker(ctx); err != nil || i < len(names)-1 {
 				return err
 			}
 			return r.driver.end(ctx)
@@ -89,10 +108,14 @@ func (r *run) roll(what string, command func() []string) (steps []step) {
 }
 
 func (r *run) startBridge(ctx context.Context) (err error) {
-	if err := r.lab.StartBridge(ctx); err != nil {
+	start := r.lab.StartBridge
+	if r.plan.Apache { // run starts those
+		start = r.lab.ConfigureBridge
+	}
+	if err := start(ctx); err != nil {
 		return err
 	}
-	r.driver, err = newDriver(ctx, r.lab)
+	r.driver, err = newDriver(ctx, r.lab, true)
 	return err
 }
 
@@ -149,7 +172,7 @@ func (r *run) verify(phase string) action { return r.noDivergence("no divergence
 func (r *run) noDivergence(name, where string) action {
 	return func(ctx context.Context) error {
 		err := r.lab.Verify(ctx)
-		r.check(checkOf(name, "the bridge's verifier and migrator verify agree"+where, err))
+		r.check(checkOf(name, "status and migrator verify agree"+where, err))
 		return err
 	}
 }

@@ -63,7 +63,9 @@ func (l *Lab) statusFrom(ctx context.Context, controllers string) (Status, error
 	defer cancel()
 	args := []string{"status", "--bootstrap-controller", controllers, "--command-config", l.commandConfig(), "--output", "json"}
 	if slices.ContainsFunc(l.ZooKeeper.Nodes, (*testenv.ZooKeeperNode).Running) {
-		args = append(args, "--zookeeper", l.Connect())
+		if args = append(args, "--zookeeper", l.Connect()); l.opts.Apache {
+			args = append(args, "--controller", "apache")
+		}
 	}
 	var s Status
 	out, err := l.Migrator(ctx, args...)

@@ -9,6 +9,9 @@ port: 9093
 # each pod's /var/lib/kraft/data/kraftbridge-stock.properties.
 image: ""
 stock: false
+# For Apache's migration controller, on your image of Kafka 3.9. A pod then waits until its directory has been formatted,
+# and while /var/lib/kraft/stopped exists.
+apache: false
 start: /opt/kafka/bin/kafka-server-start.sh
 
 storage: 10Gi

@@ -5,11 +5,23 @@ import (
 	"slices"
 
 	"kraftbridge/internal/base/problem"
+	"kraftbridge/metadata"
 	"kraftbridge/phases"
 )
 
 // CodeUnfitSetting marks a warning of a dynamic setting that the target release refuses.
 const CodeUnfitSetting = "unfit-setting"
+
+// CodeHazard marks an alarm on which no broker may be taken further.
+const CodeHazard = "hazard"
+
+// UnfitSetting is the warning of [CodeUnfitSetting].
+func UnfitSetting(resource metadata.ConfigResource, why error, target string) problem.Problem {
+	return problem.Problem{
+		Code: CodeUnfitSetting, Subject: resource.String(), Message: why.Error(),
+		Remedy: "change or delete it with kafka-configs before any broker starts on Kafka " + target,
+	}
+}
 
 // Alarm adds warnings on which someone must act.
 func (s *Status) Alarm(problems ...problem.Problem) {
@@ -46,7 +58,7 @@ func (s *Status) Judge() {
 		raise("ZooKeeper", "and the log have diverged", "`migrator verify` lists the differences, and in dual-write `migrator repair` overwrites them")
 	}
 	// A comparison shows that the leader has read ZooKeeper.
-	if s.Phase == phases.Mirror && s.Transition == phases.None && s.Verifier.Compared && s.ZooKeeperController < 0 {
+	if s.Phase == phases.Mirror && s.Transition == phases.None && (s.Verifier.Compared || s.Controller == Apache) && s.ZooKeeperController < 0 {
 		raise("cluster", "has no controller", "start a broker in ZooKeeper mode, or see what holds /controller")
 	}
 	for _, voter := range s.Voters {

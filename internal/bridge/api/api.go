@@ -82,6 +82,8 @@ type Response struct {
 type Status struct {
 	Phase     phases.Phase `json:"phase"`
 	ClusterID string       `json:"cluster_id"`
+	// Controller is [Apache], or empty for the bridge.
+	Controller string `json:"controller,omitempty"`
 	// NodeID is the node that answered, or -1.
 	NodeID int32 `json:"node_id"`
 	// LeaderID is -1 while there is no active leader.
@@ -100,6 +102,8 @@ type Status struct {
 	Outdated bool `json:"outdated,omitempty"`
 	// Lost means that another controller has taken ZooKeeper from the quorum.
 	Lost bool `json:"claim_lost,omitempty"`
+	// Unmarked means that someone has finalized Apache's migration by hand, and the rest of the handover is still to do.
+	Unmarked bool `json:"unmarked,omitempty"`
 	// RolledBackAt is the end of the last rollback.
 	RolledBackAt time.Time `json:"rolled_back_at,omitzero"`
 	// Lag counts changes that have not reached the other store.
@@ -118,6 +122,9 @@ type Status struct {
 	Rollback    Rollback `json:"rollback"`
 	NextCommand string   `json:"next_command"`
 }
+
+// Apache names Apache's own migration controller.
+const Apache = "apache"
 
 // NewStatus returns a Status that knows nothing and has no null lists.
 func NewStatus(phase phases.Phase, clusterID string) *Status {

@@ -10,7 +10,11 @@ import (
 // BrokerFacts lists every broker that is registered in the log, named by an
 // assignment or running in ZooKeeper mode, by id.
 func BrokerFacts(image *metadata.Image, inZooKeeper []int32) []phases.Broker {
-	holders := image.ReplicaHolders()
+	return BrokersOf(image, image.ReplicaHolders(), inZooKeeper)
+}
+
+// BrokersOf is [BrokerFacts] for a log that may have no topics yet.
+func BrokersOf(image *metadata.Image, holders, inZooKeeper []int32) []phases.Broker {
 	ids := slices.Concat(holders, inZooKeeper)
 	for registration := range image.Brokers() {
 		ids = append(ids, registration.BrokerID)

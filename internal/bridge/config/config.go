@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
@@ -25,6 +26,9 @@ type Config struct {
 	Voters []config.Voter // in the file's order; includes this node
 	Dir    string         // metadata.log.dir, or the first of log.dirs
 
+	// Apache means that the file is for Apache's migration controller. It may then have no voters but in
+	// controller.quorum.bootstrap.servers, which get the id -1.
+	Apache bool
 	// Target is bridge.target.release, or 0 if the file does not say where the migration ends.
 	Target release.Release
 
@@ -58,11 +62,18 @@ const LevelKey = "bridge.metadata.version"
 // TargetKey names the release that the migration ends on.
 const TargetKey = "bridge.target.release"
 
+// ControllerKey says apache in a file that is not for a bridge node.
+const ControllerKey = "bridge.controller"
+
+// ForApache marks a file that was written by hand as one for Apache's migration controller.
+func ForApache(document *props.Document) { document.Set(ControllerKey, api.Apache) }
+
 // TrialKey bounds the trial of the stock controller before a handover.
 const TrialKey = "bridge.trial.timeout.ms"
 
 // BridgeKeys holds every bridge.* key; any other is a mistake.
 var BridgeKeys = []string{
+	ControllerKey,
 	"bridge.handshake.timeout.ms",
 	HTTPKey,
 	"bridge.jaas.file",
@@ -84,6 +95,9 @@ func Load(path string) (*Config, error) {
 	}
 	p, unresolved := document.ResolveSome()
 	config, problems := check(document, p)
+	if config.Apache {
+		return nil, p.Errorf(ControllerKey, "this file is for Apache's migration controller: start Kafka 3.9 on it")
+	}
 	if err := errors.Join(unresolved, errors.Join(problems...)); err != nil {
 		return nil, err
 	}
@@ -110,6 +124,8 @@ type reader struct {
 	*props.Props
 	problems []error
 }
+
+func (r *reader) apache() bool { return r.String(ControllerKey, "") == api.Apache }
 
 func (r *reader) note(err error) {
 	if err != nil {
@@ -146,7 +162,7 @@ func (r *reader) flag(key string, fallback bool) bool {
 
 // quorum reads the keys that a stock controller's file has too.
 func (r *reader) quorum(document *props.Document) *Config {
-	c := &Config{Props: r.Props, Path: r.Source(), document: document}
+	c := &Config{Props: r.Props, Path: r.Source(), Apache: r.apache(), document: document}
 	r.role()
 	c.NodeID = r.nodeID()
 	c.Voters = r.voters(c.NodeID)
@@ -177,6 +193,14 @@ func check(document *props.Document, p *props.Props) (*Config, []error) {
 		if strings.HasPrefix(strings.ToLower(key), "bridge.") && !slices.Contains(BridgeKeys, key) {
 			r.fail(key, "unknown key: remove it, or use one of %s", strings.Join(BridgeKeys, ", "))
 		}
+	}
+	if r.Has(ControllerKey) && !c.Apache {
+		r.fail(ControllerKey, "%s is not valid: remove the key from a bridge node's file", r.Quote(ControllerKey))
+	}
+	if c.Apache {
+		r.note(config.CheckACLStore(p))
+		c.EncoderSecrets = EncoderSecrets(props.FromMap("", map[string]string{"password.encoder.secret": p.String("password.encoder.secret", "")})) // it tries no old one
+		return c, r.problems
 	}
 	return c, append(r.problems, Refusals(p, c.ListenerName, c.BrokerListener)...)
 }

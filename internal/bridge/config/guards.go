@@ -11,13 +11,13 @@ import (
 // refusals gives, for each kind of Java plugin, what would go unguarded and the way on.
 var refusals = map[config.PluginKind]string{
 	config.AuthorizerPlugin: "it would decide access by Kafka's ACLs alone: set " + config.StandardAuthorizer +
-		" if those suffice until the handover, or migrate with Apache's controller",
+		" if those suffice until the handover, or migrate with --controller apache",
 	config.PolicyPlugin: "requests would pass unchecked: remove the key to do without the policy until the handover, " +
-		"or migrate with Apache's controller",
+		"or migrate with --controller apache",
 	config.PrincipalPlugin: "it could not tell who made a request: move to ssl.principal.mapping.rules or " +
-		"sasl.kerberos.principal.to.local.rules, or migrate with Apache's controller",
-	config.SecurityPlugin: "it could not authenticate as configured: use TLS or a SASL mechanism with Kafka's own classes on this listener",
-	config.QuotaPlugin:    "its limits would not apply: remove the key until the handover",
+		"sasl.kerberos.principal.to.local.rules, or migrate with --controller apache",
+	config.SecurityPlugin: "it could not authenticate as configured: use TLS or a SASL mechanism with Kafka's own classes on this listener, or migrate with --controller apache",
+	config.QuotaPlugin:    "its limits would not apply: remove the key until the handover, or migrate with --controller apache",
 }
 
 // Refusals reports each key that guards something and that the bridge cannot

@@ -41,6 +41,13 @@ var ErrQuorumSize = errors.New("list 1, 3 or 5; 3 survive the loss of one node")
 
 func (r *reader) voters(self int32) []config.Voter {
 	const key = config.QuorumVoters
+	if r.apache() && r.String(key, "") == "" && r.Has(config.QuorumServers) {
+		var voters []config.Voter
+		for _, address := range r.List(config.QuorumServers) {
+			voters = append(voters, config.Voter{ID: -1, Address: address})
+		}
+		return voters
+	}
 	if r.need(key, "list every node as ID@HOST:PORT; the bridge does not use controller.quorum.bootstrap.servers") == "" {
 		return nil
 	}
@@ -49,7 +56,7 @@ func (r *reader) voters(self int32) []config.Voter {
 		r.fail(key, "%w", err)
 		return nil
 	}
-	if !slices.Contains([]int{1, 3, 5}, len(voters)) {
+	if !r.apache() && !slices.Contains([]int{1, 3, 5}, len(voters)) {
 		r.fail(key, "lists %d voters: %w", len(voters), ErrQuorumSize)
 	}
 	if self >= 0 && !slices.ContainsFunc(voters, func(v config.Voter) bool { return v.ID == self }) {
@@ -63,7 +70,7 @@ func (r *reader) listener() (name, address string) {
 	switch names := r.List(key); {
 	case len(names) == 0:
 		r.fail(key, "not set: name the listener that brokers reach the quorum on, such as CONTROLLER")
-	case len(names) > 1:
+	case len(names) > 1 && !r.apache():
 		r.fail(key, "names %d listeners, and the bridge serves one: keep the first, and add the others after the handover", len(names))
 	case names[0] != strings.ToUpper(names[0]):
 		r.fail(key, "a stock controller would not match %s with its listener: write the name in upper case", r.Quote(key))
@@ -79,6 +86,7 @@ func (r *reader) listener() (name, address string) {
 	switch {
 	case err != nil:
 		r.note(err)
+	case r.apache(): // Kafka judges them
 	case len(listeners) != 1:
 		r.fail("listeners", "has %d listeners, and the bridge serves one: keep only the controller listener", len(listeners))
 	case name != "" && listeners[0].Name != name:

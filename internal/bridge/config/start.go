@@ -24,8 +24,12 @@ func (c *Config) TryStart() (refused, unseen []error) {
 	_, waitErr := p.Int("zookeeper.connection.timeout.ms", 1, 1, math.MaxInt32)
 	_, sessionErr := p.Int("zookeeper.session.timeout.ms", 1, 1, math.MaxInt32)
 	_, providerErr := c.document.Resolve()
-	return Sort(p, errors.Join(providerErr, decisionsErr, policyErr, transport.CheckListener(p, c.ListenerName),
+	refused, unseen = Sort(p, errors.Join(providerErr, decisionsErr, policyErr, transport.CheckListener(p, c.ListenerName),
 		peerErr, brokerErr, zooKeeperErr, waitErr, sessionErr))
+	if c.Apache { // it runs what the bridge cannot, and needs the same files
+		return nil, slices.DeleteFunc(unseen, func(err error) bool { return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) })
+	}
+	return refused, unseen
 }
 
 // Sort takes joined errors about p apart, each once: those that hold on any host, and those that hold only on this one.

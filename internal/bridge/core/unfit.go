@@ -35,10 +35,7 @@ func (c *Core) judgeSettings(resource metadata.ConfigResource) {
 			continue // a broker ignores it
 		}
 		if err := rules.Unfit(resource.Type, name, values[name]); err != nil {
-			c.leader.unfit[resource] = append(c.leader.unfit[resource], problem.Problem{
-				Code: api.CodeUnfitSetting, Subject: resource.String(), Message: err.Error(),
-				Remedy: fmt.Sprintf("change or delete it with kafka-configs before any broker starts on Kafka %s", rules.Target),
-			})
+			c.leader.unfit[resource] = append(c.leader.unfit[resource], api.UnfitSetting(resource, err, rules.Target.String()))
 		}
 	}
 }

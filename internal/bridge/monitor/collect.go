@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -84,7 +85,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m := c.monitor
 	s := &scrape{sample: m.latest.Load(), cfg: &m.cfg, raft: m.cfg.Raft()}
 	// A node whose state loop is stuck may have been deposed since its last sample.
-	leads := s.Leader != nil && s.raft.Leader == m.cfg.NodeID
+	leads := s.Leader != nil && (s.raft.Leader == m.cfg.NodeID || m.cfg.observes)
 	if !leads {
 		deposed := *s.sample
 		deposed.Leader, s.sample = nil, &deposed
@@ -92,7 +93,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		s.partitions = m.census.of(s.Log.Image)
 	}
 	for i, metric := range Metrics {
-		if metric.read == nil || metric.Scope == Leader && !leads {
+		if metric.read == nil || metric.Scope == Leader && !leads || m.cfg.observes && slices.Contains(unseen, metric.Name) {
 			continue
 		}
 		metric.read(s, func(label string, value float64) {

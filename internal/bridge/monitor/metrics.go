@@ -61,7 +61,7 @@ var Metrics = []Metric{
 	{"kraftbridge_fenced_brokers", Gauge, Leader, "",
 		"Brokers that are registered with the quorum and fenced.",
 		value(func(s *scrape) float64 {
-			return s.brokers(func(b phases.Broker) bool { return b.Fenced && s.Log.Image.Broker(b.ID) != nil })
+			return s.brokers(func(b phases.Broker) bool { return b.Fenced && (b.Mode == phases.ZooKeeper || b.Mode == phases.KRaft) })
 		})},
 	{"kraftbridge_broker_update_lag_records", Gauge, Leader, "broker",
 		"Records whose updates a ZooKeeper-mode broker has not answered. In dual-write only.",

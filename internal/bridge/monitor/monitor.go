@@ -49,6 +49,9 @@ type Config struct {
 	VoterSilence time.Duration
 	// Status may block until ctx ends. At most one call is under way.
 	Status func(ctx context.Context) (*api.Status, error)
+
+	// observes means that no node is behind it.
+	observes bool
 }
 
 // Monitor serves one node's routes.
@@ -94,7 +97,10 @@ func (m *Monitor) Serve(ctx context.Context, socket net.Listener) error {
 
 func (m *Monitor) routes(ctx context.Context) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(newCollector(m), m.commits, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(newCollector(m), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if !m.cfg.observes {
+		registry.MustRegister(m.commits)
+	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", probe(func() string { return m.stalled(unhealthyAfter) }))
@@ -132,6 +138,7 @@ func (m *Monitor) unready() string {
 		return problem
 	}
 	switch s, raft := m.latest.Load(), m.cfg.Raft(); {
+	case m.cfg.observes:
 	case s.Phase == phases.HandedOver:
 		return "the log is sealed; this node is about to stop"
 	case raft.Waiting != "":

@@ -5,7 +5,7 @@ const pollMillis = 1000, timeoutMillis = 4000, staleSeconds = 5;
 const phases = [
   ["starting", "copying ZooKeeper"],
   ["mirror", "a broker is the controller"],
-  ["dual-write", "the bridge is the controller"],
+  ["dual-write", "the quorum is the controller"],
   ["handed-over", "stock Kafka; no way back"],
   ["decommissioned", "Kafka's znodes are removed"],
 ];
@@ -68,7 +68,7 @@ const unread = ["warn", "unknown", "ZooKeeper is not read"];
 function controllerTile(s) {
   if (!fromLeader(s)) return unknown;
   if (s.zookeeper_controller >= 0) return [s.phase === "dual-write" ? "warn" : "", `broker ${s.zookeeper_controller}`, "elected in ZooKeeper"];
-  if (s.phase === "dual-write" && !claimLost(s)) return ["", `node ${s.leader_id}`, "the bridge's leader"];
+  if (s.phase === "dual-write" && !claimLost(s)) return ["", `node ${s.leader_id}`, s.controller ? "Apache's controller" : "the bridge's leader"];
   return s.phase === "starting" || zooKeeperAway(s) ? unread : ["bad", "none", "no broker is elected"];
 }
 
@@ -160,7 +160,9 @@ function show(s) {
   $("main").hidden = false;
   document.title = `${s.transition || s.phase} · kraftbridge`;
   if (s.age_seconds > staleSeconds) {
-    showContact("warn", "Delayed", `Node ${s.served_by} is busy.`, `What you see is ${Math.round(s.age_seconds)} seconds old.`);
+    showContact("warn", "Delayed", s.controller ? "The cluster is slow to answer." : `Node ${s.served_by} is busy.`, `What you see is ${Math.round(s.age_seconds)} seconds old.`);
+  } else if (s.controller) {
+    showContact("good", "Live, of Apache's controllers");
   } else {
     showContact("good", `Live from node ${s.node_id}` + (s.served_by === s.node_id ? "" : `, through node ${s.served_by}`));
   }

@@ -36,6 +36,9 @@ func (m *Monitor) serveStatus(ctx context.Context, w http.ResponseWriter) {
 		return
 	}
 	document := statusDocument{Status: status, ServedBy: m.cfg.NodeID, AgeSeconds: float64(time.Since(at).Milliseconds()) / 1000}
+	if m.cfg.observes { // the status is as old as its last look
+		document.AgeSeconds = float64(time.Since(m.latest.Load().at).Milliseconds()) / 1000
+	}
 	if log := m.latest.Load().Log; log.Complete {
 		document.Partitions = new(m.census.of(log.Image))
 	}

@@ -21,6 +21,7 @@ const (
 	ProtocolVersion      = "inter.broker.protocol.version"
 	ProtocolMap          = "listener.security.protocol.map"
 	QuorumVoters         = "controller.quorum.voters"
+	QuorumServers        = "controller.quorum.bootstrap.servers"
 	ControllerListeners  = "controller.listener.names"
 	ControlPlane         = "control.plane.listener.name"
 	Authorizer           = "authorizer.class.name"

@@ -10,7 +10,7 @@ import (
 
 // stepKeys say which mode a broker runs in, and how it reaches the controllers.
 var stepKeys = []string{
-	"process.roles", "node.id", "broker.id", "sasl.mechanism.controller.protocol", config.QuorumVoters, config.ControllerListeners,
+	"process.roles", "node.id", "broker.id", "sasl.mechanism.controller.protocol", config.QuorumVoters, config.QuorumServers, config.ControllerListeners,
 }
 
 // planned reports whether a step of the migration makes this change, or plan has listed it. What is planned on the

@@ -36,7 +36,8 @@ type OtherCluster string
 
 func (o OtherCluster) Error() string { return string(o) }
 
-func otherCluster(these, theirID, those, id string) error {
+// Mismatch is the [OtherCluster] for two places and their ids.
+func Mismatch(these, theirID, those, id string) error {
 	return OtherCluster(fmt.Sprintf("different clusters: %s has %.40q, and %s has %s; give addresses of one cluster", those, id, these, theirID))
 }
 
@@ -110,7 +111,7 @@ func (q *Quorum) ask(ctx context.Context, addresses []string) (s Answers, mixed 
 				s.errs = append(s.errs, err)
 			case status == nil:
 			case clusterID != "" && status.ClusterID != clusterID:
-				mixed = otherCluster("the node at "+address, strconv.Quote(status.ClusterID), of, clusterID)
+				mixed = Mismatch("the node at "+address, strconv.Quote(status.ClusterID), of, clusterID)
 			case !s.Leads():
 				clusterID, of = status.ClusterID, cmp.Or(of, "the node at "+address)
 				s.Status, s.Address = status, address
@@ -135,7 +136,7 @@ func (q *Quorum) stockOf(ctx context.Context, addresses []string, clusterID, of 
 	for _, address := range addresses {
 		switch _, _, err := logclient.QuorumOf(ctx, q.Dialer, address, clusterID); {
 		case errors.Is(err, logclient.ErrOtherCluster):
-			return nil, otherCluster("the controller at "+address, "another", of, clusterID)
+			return nil, Mismatch("the controller at "+address, "another", of, clusterID)
 		case err == nil, expected:
 			ours = append(ours, address)
 		}

@@ -101,7 +101,7 @@ func (q *Quorum) describeStock(ctx context.Context, stock []string, status *api.
 		}
 		return nil, nil
 	case migrating(log):
-		return nil, fmt.Errorf("%s is Apache's own migration controller, which only `migrator verify` can follow", stock[0])
+		return nil, fmt.Errorf("%s is Apache's own migration controller: give --controller apache and --zookeeper, or set controller=apache", stock[0])
 	}
 	status.LeaderID, status.EndOffset, status.ClusterID = leader, log.EndOffset, cmp.Or(status.ClusterID, log.ClusterID)
 	if status.ClusterID == "" {
@@ -127,7 +127,7 @@ func (q *Quorum) ReadStock(ctx context.Context) (log *kraftwriter.Log, leader in
 		id, _, failure := logclient.QuorumOf(attempt, q.Dialer, address, q.ClusterID)
 		cancel()
 		if errors.Is(failure, logclient.ErrOtherCluster) {
-			return nil, -1, otherCluster("the controller at "+address, "another", q.Of, q.ClusterID)
+			return nil, -1, Mismatch("the controller at "+address, "another", q.Of, q.ClusterID)
 		} else if failure != nil {
 			err = failure
 		} else if leader = id; leader >= 0 {

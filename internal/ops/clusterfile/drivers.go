@@ -22,15 +22,15 @@ type Unit struct{ Host, Name string }
 
 // ComposeKeys are those of driver=compose.
 type ComposeKeys struct {
-	Project, Directory, Override, Image string
-	Files, EnvFiles                     []string
-	Brokers                             map[int32]string
+	Project, Directory, Override, Image, ApacheImage string
+	Files, EnvFiles                                  []string
+	Brokers                                          map[int32]string
 }
 
 // KubernetesKeys are those of driver=kubernetes.
 type KubernetesKeys struct {
 	Context, Namespace, StatefulSet, Container string
-	Image, NodeImage, Storage                  string
+	Image, NodeImage, ApacheImage, Storage     string
 	Brokers                                    map[int32]string
 }
 
@@ -70,13 +70,16 @@ func (r *reader) driverKeys(f *File) {
 			f.Hook[0] = r.path("hook")
 		}
 	case SSH:
-		f.SSH = r.ssh()
+		if f.SSH = r.ssh(); f.Apache && f.OwnsNodes() {
+			r.required("ssh.upgrade.home")
+		}
 	case Compose:
 		r.required("compose.files")
 		f.Compose = ComposeKeys{
 			Project: r.requiredWord("compose.project"), Directory: r.absolute(r.required("compose.directory")),
 			Override: r.absolute(r.required("compose.override")), Image: r.requiredWord("compose.image"),
 			Files: r.paths("compose.files"), EnvFiles: r.paths("compose.env.files"), Brokers: r.brokers(Compose, r.requiredWord),
+			ApacheImage: r.apacheImage(f),
 		}
 		for _, file := range f.Compose.Files {
 			if file == f.Compose.Override {
@@ -88,9 +91,16 @@ func (r *reader) driverKeys(f *File) {
 			Context: r.String("kubernetes.context", ""), Namespace: r.requiredWord("kubernetes.namespace"),
 			StatefulSet: r.requiredWord("kubernetes.statefulset"), Container: r.requiredWord("kubernetes.container"),
 			Image: r.requiredWord("kubernetes.image"), NodeImage: r.requiredWord("kubernetes.node.image"),
-			Storage: r.word("kubernetes.node.storage", "10Gi"), Brokers: r.brokers(Kubernetes, r.requiredWord),
+			Storage: r.word("kubernetes.node.storage", "10Gi"), Brokers: r.brokers(Kubernetes, r.requiredWord), ApacheImage: r.apacheImage(f),
 		}
 	}
+}
+
+func (r *reader) apacheImage(f *File) string {
+	if !f.Apache {
+		return ""
+	}
+	return r.requiredWord(f.Driver + ".apache.image")
 }
 
 func (r *reader) ssh() SSHKeys {

@@ -54,6 +54,12 @@ type File struct {
 	CommandConfig, ControllerCommandConfig  string
 	ControllerProtocol, ControllerMechanism string
 
+	// Apache means that its controller migrates, and not the bridge.
+	Apache bool
+	// ControllerHook acts on those controllers. foreign means that no driver does, even without a hook.
+	ControllerHook []string
+	foreign        bool
+
 	Driver string
 	// Hook is empty unless that is the driver. Of the fields below it, Nodes and the driver's own are set.
 	Hook       []string
@@ -86,6 +92,9 @@ type Nodes struct {
 
 // Driven reports whether a driver of ours runs the servers.
 func (f *File) Driven() bool { return f.Driver != Hook }
+
+// OwnsNodes reports whether the driver also runs the controllers.
+func (f *File) OwnsNodes() bool { return f.Driven() && !f.foreign }
 
 // Load reads a cluster file, and reports all that is wrong with it at once.
 func Load(path string) (*File, error) {
@@ -129,10 +138,11 @@ func Parse(p *props.Props, path string) (*File, error) {
 		Waivers: r.path("plan.waivers"), ControllerConfig: r.path("plan.controller.config"), BrokerConfigs: r.paths("plan.broker.configs"),
 		IgnoreClients: r.flag("decommission.ignore.clients", false),
 	}
-	if f.Driven() || p.Has(config.QuorumVoters) {
-		f.Nodes = r.nodes()
+	r.controllerKeys(f)
+	if f.OwnsNodes() || p.Has(config.QuorumVoters) {
+		f.Nodes = r.nodes(f.Apache)
 	}
-	if p.Has("bootstrap.controllers") || !f.Driven() && len(f.Nodes.Voters) == 0 {
+	if p.Has("bootstrap.controllers") || !f.OwnsNodes() && len(f.Nodes.Voters) == 0 {
 		f.Controllers = r.addresses("bootstrap.controllers")
 	} else {
 		for _, voter := range f.Nodes.Voters {
@@ -159,7 +169,31 @@ var (
 	listenerName = regexp.MustCompile(`^[A-Z0-9_-]+$`)
 )
 
-func (r *reader) nodes() Nodes {
+// Ask is the controller.hook that has the operator act.
+const Ask = "ask"
+
+func (r *reader) controllerKeys(f *File) {
+	const key = "controller.hook"
+	hook := r.String(key, "")
+	switch f.Apache, f.foreign = r.oneOf("controller", "bridge", "apache") == "apache", hook != ""; {
+	case hook == "":
+		return
+	case !f.Apache:
+		r.fail(key, "is for controller=apache: remove it")
+	case f.Driver == Compose || f.Driver == Kubernetes:
+		r.fail(key, "driver=%s runs the controllers itself: remove the key, or use driver=hook", f.Driver)
+	case f.Driven():
+		r.required("plan.controller.config") // the brokers' files are made from it
+	}
+	if strings.Contains(hook, "/") {
+		hook = r.path(key)
+	}
+	if hook != Ask {
+		f.ControllerHook = append([]string{hook}, r.arguments(key+".arg.")...)
+	}
+}
+
+func (r *reader) nodes(anyNumber bool) Nodes {
 	n := Nodes{
 		Listener: r.matching("controller.listener.name", "CONTROLLER", listenerName, "capitals, digits, - and _"),
 		Heap:     r.matching("controller.heap", "1G", heapSize, "a size such as 512M or 2G"),
@@ -171,7 +205,7 @@ func (r *reader) nodes() Nodes {
 	var err error
 	if n.Voters, err = config.ParseVoters(r.List(config.QuorumVoters)); err != nil {
 		r.fail(config.QuorumVoters, "%v", err)
-	} else if !slices.Contains([]int{1, 3, 5}, len(n.Voters)) {
+	} else if !anyNumber && !slices.Contains([]int{1, 3, 5}, len(n.Voters)) {
 		r.fail(config.QuorumVoters, "lists %d nodes: list 1, 3 or 5", len(n.Voters))
 	}
 	return n

@@ -18,6 +18,9 @@ var Keys = []Key{
 	{"command.config", "security keys for the brokers and ZooKeeper"},
 	{"driver", "how servers are restarted: hook (the default), ssh, compose or kubernetes"},
 
+	{"controller", "which one migrates: bridge (the default), or apache"},
+	{"controller.hook", "for apache: the executable that stops and starts a controller, or ask; a driver does without"},
+	{"controller.hook.arg.N", "its arguments, in order"},
 	{"controller.quorum.voters", "the nodes that a driver starts: 1, 3 or 5 of ID@HOST:PORT"},
 	{"bootstrap.controllers", "where this host reaches the nodes, if not at the voters' addresses"},
 	{"controller.security.protocol", "of the controller listener, if it differs from command.config's"},
@@ -34,7 +37,7 @@ var Keys = []Key{
 	{"ssh.broker.ID", "a broker's ssh destination and its systemd unit"},
 	{"ssh.node.ID", "a node's ssh destination, if it is not the voter's host"},
 	{"ssh.kafka.home", "where the target release is unpacked, on every host"},
-	{"ssh.upgrade.home", "where Kafka 3.9 is unpacked, if the brokers are older than 3.6"},
+	{"ssh.upgrade.home", "where Kafka 3.9 is unpacked, for apache or for brokers older than 3.6"},
 	{"ssh.java.home", "Java 17 or later, if the units' own is older"},
 	{"ssh.controller.user", "who runs the nodes and the stock controllers (kafka)"},
 	{"ssh.controller.dir", "their metadata directory (/var/lib/kraft)"},
@@ -47,6 +50,7 @@ var Keys = []Key{
 	{"compose.env.files", "its --env-file, if any"},
 	{"compose.override", "the file that gets every change"},
 	{"compose.image", "the brokers' image in the target release"},
+	{"compose.apache.image", "for apache: their image in Kafka 3.9"},
 	{"compose.broker.ID", "a broker's service"},
 
 	{"kubernetes.context", "kubectl's context"},
@@ -56,6 +60,7 @@ var Keys = []Key{
 	{"kubernetes.broker.ID", "a broker's pod"},
 	{"kubernetes.image", "the brokers' image in the target release"},
 	{"kubernetes.node.image", "that image with migrator on top"},
+	{"kubernetes.apache.image", "for apache: the brokers' image in Kafka 3.9"},
 	{"kubernetes.node.storage", "the size of a node's volume (10Gi)"},
 
 	{"roll.by", "broker (the default), or rack"},
@@ -65,7 +70,7 @@ var Keys = []Key{
 	{"dual.write.ms", "how long to stay in dual-write before the handover (0)"},
 	{"wait.ms", "how long to wait for the controllers or a check (600000)"},
 	{"plan.waivers", "a file of accepted findings"},
-	{"plan.controller.config", "with a hook: a node's file, for the plan to check"},
+	{"plan.controller.config", "a node's file, where no driver makes it"},
 	{"plan.broker.configs", "with a hook: brokers' files, for the keys that brokers hide"},
 	{"decommission.ignore.clients", "true if other programs use this ZooKeeper"},
 }

@@ -14,8 +14,10 @@ import (
 	"kraftbridge/internal/kafka/logclient"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
+	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 	"kraftbridge/verify"
+	"kraftbridge/zkreader"
 )
 
 // The schemes that views start with.
@@ -120,6 +122,11 @@ func Read(ctx context.Context, spec Spec, access Access) (verify.Side, error) {
 		return verify.Side{}, err
 	}
 	return l.Side, nil
+}
+
+// Observe gives a reading of ZooKeeper and one of a log as a comparison takes them.
+func Observe(view *zkreader.View, log *kraftwriter.Log) (left, right verify.Observation) {
+	return lookAtZnodes(view).Observation, lookAtLog(log).Observation
 }
 
 // movedSince finds what changed in a view that can only be read whole.

@@ -7,6 +7,7 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	zkclient "kraftbridge/internal/zk/client"
+	"kraftbridge/metadata"
 	"kraftbridge/verify"
 	"kraftbridge/zkreader"
 	"kraftbridge/zktree"
@@ -56,7 +57,7 @@ func lookAtZnodes(view *zkreader.View) *look {
 	// Under a ZooKeeper controller, /migration is left over from an earlier attempt.
 	if claimed := view.KRaftControllerEpoch >= 0; claimed && view.MigrationOffset >= 0 {
 		l.Offset = view.MigrationOffset
-		if apache := view.OwnerPhase == ""; apache {
+		if apache := view.Owner == (metadata.UUID{}); apache {
 			l.Offset++ // it records the last offset written, and the bridge the one after
 			l.looseVersions = true
 		}

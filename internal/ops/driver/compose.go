@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/image"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/driver/agent"
 	"kraftbridge/internal/ops/driver/shell"
@@ -212,7 +214,7 @@ func (c *compose) propose(ctx context.Context, id int32, r agent.Request) (a age
 	return a, s, c.checkOverride(ctx, name, s, edit.Apply(env))
 }
 
-// place borrows a node's network while the broker's own is down.
+// place borrows another server's network while the broker's own is down.
 func (c *compose) place(ctx context.Context, service string) (agent.Place, error) {
 	tag, err := c.nodeImage(ctx)
 	if err != nil {
@@ -223,9 +225,9 @@ func (c *compose) place(ctx context.Context, service string) (agent.Place, error
 		return nil, err
 	}
 	network := own
-	for _, voter := range c.file.Nodes.Voters {
+	for _, name := range slices.Concat(c.nodeNames(), slices.Sorted(maps.Values(c.Brokers))) {
 		if !network.State.Running || network.State.Restarting {
-			if other, err := c.containerOf(ctx, hostOf(voter.Address)); err == nil {
+			if other, err := c.containerOf(ctx, name); err == nil {
 				network = other
 			}
 		}
@@ -254,6 +256,11 @@ func (c *compose) check(ctx context.Context, nodes []node, reach []string) []pro
 	var found findings
 	found.add(c.Override, plan.LayoutUnknown, nil, c.vacant(ctx))
 	found.add(c.Override, plan.RedeployUndoes, nil, errors.New(c.overrideAdvice()))
+	if c.file.Apache {
+		start := c.state.Brokers[nodes[0].model].Layout.Start
+		out, err := shell.Read(ctx, nil, "docker", "run", "--rm", "--network=none", "--env=LOG_DIR=/tmp", "--entrypoint="+start, c.ApacheImage, "--version")
+		found.add(c.ApacheImage, plan.TargetUnfit, nil, agent.CheckVersion(start, out, err, release.Kafka39))
+	}
 	each(nodes, func(_ int, n node) {
 		a, err := c.ask(ctx, n.model, c.state.Brokers[n.model].probe(n, c.file.To, reach))
 		found.add(nodeName(n.ID), plan.HostUnfit, a.Problems, err)
@@ -332,6 +339,7 @@ func (c *compose) discover(ctx context.Context, p *proposal) error {
 		p.set("compose.files", strings.Join(slices.DeleteFunc(files, isOverride), ","))
 		p.set("compose.env.files", all[i].label("project.environment_file"))
 		p.set("compose.override", cmp.Or(defaultOverride(dir, slices.DeleteFunc(files, isOverride)), filepath.Join(dir, "compose.kraft.yaml")))
+		p.proposeApacheImage(c.file, all[i].Config.Image)
 		p.lacks("compose.image", fmt.Sprintf("the brokers run %s; give its Kafka %s tag with --image", all[i].Config.Image, c.file.To))
 	}
 	if !p.hostsGiven {

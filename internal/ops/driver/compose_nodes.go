@@ -11,20 +11,24 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"kraftbridge/deploy"
 	"kraftbridge/internal/base/statefile"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/image"
+	"kraftbridge/internal/kafka/release"
+	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/driver/shell"
 )
 
 // A node's files are in its volume, so that the override has none of their secrets.
 const (
-	bridgeFile = nodeVolume + "/bridge.properties"
-	stockFile  = nodeVolume + "/controller.properties"
+	nodeFile  = nodeVolume + "/migration.properties"
+	stockFile = nodeVolume + "/controller.properties"
 
-	putNode    = `set -e; [ ! -e ` + bridgeFile + ` ] || exit 0; umask 077; cd ` + nodeVolume + `; cat >new; mkdir -p data logs; chown -R "$1" .; sync; mv new ` + bridgeFile
+	putNode    = `set -e; [ ! -e ` + nodeFile + ` ] || exit 0; umask 077; cd ` + nodeVolume + `; cat >new; mkdir -p data logs; chown -R "$1" .; sync; mv new ` + nodeFile
 	settleNode = `set -e; umask 077; cp ` + handedFile + ` ` + stockFile + `; sync`
 )
 
@@ -111,6 +115,11 @@ func (c *compose) startNodes(ctx context.Context, nodes []node) error {
 		if err := c.do(ctx, n.file, "run", "--rm", "--no-deps", "--no-TTY", "--user=0", "--entrypoint=sh", names[i], "-c", putNode, "sh", c.state.Brokers[n.model].User); err != nil {
 			return err
 		}
+		if c.file.Apache {
+			if err := c.beside(ctx, names[i], nil, formatNode, c.file.ClusterID, strconv.Itoa(int(n.ID))); err != nil {
+				return err
+			}
+		}
 	}
 	return c.up(ctx, append([]string{"--no-recreate"}, names...)...)
 }
@@ -122,10 +131,13 @@ func (c *compose) nodeService(n node, name, tag string) *overrideService {
 		env[variable] = &value
 	}
 	s := &overrideService{
-		Image: tag, Entrypoint: []string{migrator, "serve", "--config", bridgeFile, "--", o.Layout.Start}, User: o.User,
+		Image: tag, Entrypoint: []string{migrator, "serve", "--config", nodeFile, "--", o.Layout.Start}, User: o.User,
 		Restart: "unless-stopped", StopGrace: "2m", Environment: escaped(env), Networks: slices.Sorted(maps.Keys(model.Networks)),
 		Volumes:    []composeMount{{Type: "volume", Source: name, Target: nodeVolume}},
 		ExtraHosts: asYAML(model.ExtraHosts), DNS: asYAML(model.DNS), DNSSearch: asYAML(model.DNSSearch),
+	}
+	if c.file.Apache {
+		s.Image, s.Entrypoint = c.ApacheImage, []string{o.Layout.Start, nodeFile}
 	}
 	var mounts []composeMount
 	targets := []string{"/run/secrets"}
@@ -143,6 +155,49 @@ func (c *compose) nodeService(n node, name, tag string) *overrideService {
 	return s
 }
 
+// beside runs a script on a node's volume, as its user.
+func (c *compose) beside(ctx context.Context, name string, stdin []byte, script string, args ...string) error {
+	return c.do(ctx, stdin, append([]string{"run", "--rm", "--no-deps", "--no-TTY", "--entrypoint=sh", name, "-c", script, "sh"}, args...)...)
+}
+
+func (c *compose) control(ctx context.Context, action apache.Action, voter config.Voter) error {
+	name := hostOf(voter.Address)
+	if err := c.open(ctx); err != nil || c.state.Node == nil && !c.shell.DryRun && (action == apache.Stop || action == apache.Remove) {
+		return err
+	}
+	switch action {
+	case apache.Start:
+		return c.up(ctx, name)
+	case apache.Stop:
+		return c.do(ctx, nil, "stop", name)
+	case apache.Remove:
+		return c.beside(ctx, name, nil, emptyNode)
+	}
+	var stock []byte
+	if !c.shell.DryRun {
+		file, err := shell.Read(ctx, nil, c.command([]string{c.Override}, "run", "--rm", "--no-deps", "--no-TTY", "--entrypoint=sh", name, "-c", "cat "+stockFile+" || cat "+nodeFile)...)
+		if err == nil {
+			stock, err = stockOf(file)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := c.beside(ctx, name, stock, "set -e; umask 077; cd "+nodeVolume+"; cat >new; sync; mv new "+stockFile); err != nil {
+		return err
+	}
+	if err := c.editOverride(ctx, name, func(o *override) {
+		if s := o.Services[name]; s != nil {
+			if s.Entrypoint[1] = stockFile; action == apache.Upgrade || c.file.To < release.Kafka40 {
+				s.Image = c.Image
+			}
+		}
+	}); err != nil {
+		return err
+	}
+	return c.up(ctx, "--force-recreate", name)
+}
+
 // finish restarts each controller on the stock image, one at a time.
 func (c *compose) finish(ctx context.Context, whole func(context.Context) error) error {
 	for _, name := range c.nodeNames() {
@@ -150,7 +205,7 @@ func (c *compose) finish(ctx context.Context, whole func(context.Context) error)
 		if err = errors.Join(err, whole(ctx)); err != nil {
 			return err
 		}
-		if s := o.Services[name]; c.shell.DryRun || s != nil && s.Image != c.Image {
+		if s := o.Services[name]; !c.file.Apache && (c.shell.DryRun || s != nil && s.Image != c.Image) {
 			if err := c.do(ctx, nil, "exec", "--no-TTY", name, "sh", "-c", settleNode); err != nil {
 				return err
 			}
@@ -165,7 +220,7 @@ func (c *compose) finish(ctx context.Context, whole func(context.Context) error)
 		if err := c.up(ctx, name); err != nil {
 			return err
 		}
-		if err := c.do(ctx, nil, "exec", "--no-TTY", name, "sh", "-c", sweepNode+" "+bridgeFile); err != nil {
+		if err := c.do(ctx, nil, "exec", "--no-TTY", name, "sh", "-c", sweepNode+" "+nodeFile); err != nil {
 			return err
 		}
 	}

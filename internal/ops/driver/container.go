@@ -99,7 +99,7 @@ func capture(ctx context.Context, in inside) (*original, error) {
 		}
 	}
 	if connect := o.settings().String("zookeeper.connect", ""); connect == "" || o.settings().String("process.roles", "") != "" {
-		return o, errors.New("it is not in ZooKeeper mode, and there is no record of what it was: run this with the state of the run that moved it")
+		return o, errors.New("it is not in ZooKeeper mode, and there is no record of what it was: run this with the state of the run that moved it, or use a hook")
 	} else if connect != c.Settings(o.Env)["zookeeper.connect"] {
 		return o, errors.New("it takes zookeeper.connect from a file or a script, and this driver changes only variables: move its settings into those, or use a hook")
 	}
@@ -253,8 +253,10 @@ func (o *original) probe(n node, to release.Release, reach []string) agent.Reque
 var javaAgent = regexp.MustCompile(`-javaagent:([^=\s]+)`)
 
 // uses reports whether a node reads any file under the mounts. One file may name another, so it then gets them all.
+// A plugin may be in any of them.
 func (n node) uses(targets []string) bool {
-	return slices.ContainsFunc(targets, func(target string) bool { return strings.Contains(string(n.file)+n.env["KAFKA_OPTS"], target) })
+	file, _ := props.Parse("", n.file) // the agent has made it
+	return len(config.Plugins(file.Unresolved())) > 0 || slices.ContainsFunc(targets, func(target string) bool { return strings.Contains(string(n.file)+n.env["KAFKA_OPTS"], target) })
 }
 
 func merged(under, over map[string]string) map[string]string {

@@ -21,11 +21,13 @@ import (
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/driver/agent"
 	"kraftbridge/internal/ops/driver/shell"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/stepconfig"
+	"kraftbridge/metadata"
 )
 
 // platform is one way to run servers.
@@ -45,6 +47,8 @@ type platform interface {
 
 	startNodes(ctx context.Context, nodes []node) error
 	restart(ctx context.Context, step agent.Step) error
+	// control does an action other than the installation on one of Apache's controllers.
+	control(ctx context.Context, action apache.Action, voter config.Voter) error
 	finish(ctx context.Context, whole func(context.Context) error) error
 	withdraw(ctx context.Context) error
 	// close takes away what was only needed for looking.
@@ -106,7 +110,7 @@ func (d *Driver) Close(ctx context.Context) { d.platform.close(context.WithoutCa
 
 // StartNodes installs those that are not yet, and starts them.
 func (d *Driver) StartNodes(ctx context.Context) error {
-	nodes, problems, err := d.makeNodes(ctx)
+	nodes, problems, err := d.makeNodes(ctx, true)
 	if len(problems) > 0 {
 		return plan.Blockers(problems)
 	} else if err != nil {
@@ -132,10 +136,14 @@ func (d *Driver) Restart(ctx context.Context, name string, broker int32) error {
 
 // stepOnNodes makes the nodes' file anew for a dry run, and for the way back from nodes that are lost.
 func (d *Driver) stepOnNodes(ctx context.Context, name string, broker int32) (agent.Step, error) {
+	if !d.file.OwnsNodes() {
+		file, err := d.foreignFile()
+		return d.step(name, broker, file), err
+	}
 	file, err := d.platform.nodeFile(ctx)
 	if file == nil && (d.shell.DryRun || stepconfig.Named(name).Back) {
 		var nodes []node
-		if nodes, _, err = d.makeNodes(ctx); err == nil {
+		if nodes, _, err = d.makeNodes(ctx, false); err == nil {
 			file = nodes[0].file
 		}
 	}
@@ -178,14 +186,15 @@ const onTrial = "kafka-server-start"
 
 func (d *Driver) step(name string, broker int32, nodeFile []byte) agent.Step {
 	s := agent.Step{Names: []string{name}, Broker: broker, To: d.file.To, Node: nodeFile, Waivers: d.waivers}
-	if !d.shell.DryRun && !s.Last().Back { // the way back is to what has run before
+	s.Level, _ = metadata.ParseLevel(os.Getenv(stepconfig.LevelVariable)) // only a roll tells it
+	if !d.shell.DryRun && !s.Last().Back {                                // the way back is to what has run before
 		s.Trial = onTrial
 	}
 	return s
 }
 
 // makeNodes returns the blockers of the nodes' files beside them.
-func (d *Driver) makeNodes(ctx context.Context) (nodes []node, problems []problem.Problem, err error) {
+func (d *Driver) makeNodes(ctx context.Context, installing bool) (nodes []node, problems []problem.Problem, err error) {
 	logins, err := d.file.Logins()
 	if err != nil {
 		return nil, nil, err
@@ -197,9 +206,13 @@ func (d *Driver) makeNodes(ctx context.Context) (nodes []node, problems []proble
 			return nil, nil, fmt.Errorf("controller.settings: %w", err)
 		}
 	}
+	level, err := d.startLevel(ctx, logins, installing)
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, voter := range keys.Voters {
 		dir, model := d.platform.site(voter)
-		request.Node = stepconfig.Node{ID: voter.ID, Voters: keys.Voters, Dir: dir, ListenerName: keys.Listener, To: d.file.To}
+		request.Node = stepconfig.Node{ID: voter.ID, Voters: keys.Voters, Dir: dir, ListenerName: keys.Listener, To: d.file.To, Apache: d.file.Apache, Level: level}
 		made, err := d.platform.ask(ctx, model, agent.Request{Node: &request})
 		if err != nil {
 			return nil, nil, fmt.Errorf("make the file of node %d from broker %d's: %w", voter.ID, model, err)

@@ -18,6 +18,7 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
+	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
@@ -25,6 +26,7 @@ import (
 	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/driver/shell"
 	"kraftbridge/internal/ops/driver/systemd"
+	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/survey"
 	"kraftbridge/internal/ops/stepconfig"
 	zkclient "kraftbridge/internal/zk/client"
@@ -47,6 +49,9 @@ type proposal struct {
 
 	hosts  map[int32]string // each broker's advertised one
 	oldest release.Release
+	// joined means that someone has begun Apache's migration, and note says why that controller was chosen.
+	joined bool
+	note   string
 	// controllers are the nodes' hosts, and ports those that are free on all of them.
 	controllers []string
 	hostsGiven  bool
@@ -102,6 +107,7 @@ func Discover(ctx context.Context, path string, given map[string]string, control
 	if err != nil {
 		return nil, err
 	}
+	p.proposeController(asked, file)
 	if err := p.fromBrokers(asked, logins.Brokers); err != nil {
 		return nil, err
 	}
@@ -115,19 +121,25 @@ func Discover(ctx context.Context, path string, given map[string]string, control
 	} else {
 		p.lacks("hook", "name the executable that restarts one broker, or run init with --driver")
 	}
-	p.proposeVoters()
+	if p.joined {
+		if err := p.join(ctx, path, log); err != nil {
+			return nil, err
+		}
+	} else {
+		p.proposeVoters()
+	}
 	file, wrong := p.parse(path)
 	Resolve(file)
-	return p.draft(path, summary(asked), errors.Join(wrong, checkZooKeeper(ctx, file, logins.Brokers, log)))
+	return p.draft(path, summary(asked)+p.note, errors.Join(wrong, checkZooKeeper(ctx, file, logins.Brokers, log)))
 }
 
 // bootstrapCount is how many brokers the file lists, so that one answers while a rack is down.
 const bootstrapCount = 5
 
 func (p *proposal) fromBrokers(asked *survey.Asked, keys *props.Props) error {
-	first := asked.Brokers[0]
-	if first.String("process.roles", "") != "" || first.String("zookeeper.connect", "") == "" {
-		return fmt.Errorf("broker %d is not in ZooKeeper mode, so there is nothing to plan from", first.ID)
+	first := asked.Brokers[max(0, slices.IndexFunc(asked.Brokers, func(b plan.BrokerSettings) bool { return b.String("process.roles", "") == "" }))]
+	if p.set("zookeeper.connect", first.String("zookeeper.connect", "")) == "" {
+		return fmt.Errorf("broker %d is not in ZooKeeper mode, so there is nothing to plan from; to join a migration that is under way, give --set zookeeper.connect=...", first.ID)
 	}
 	var servers, hosts, names []string
 	for port := systemd.FirstPort; port < systemd.FirstPort+20; port++ {
@@ -153,7 +165,6 @@ func (p *proposal) fromBrokers(asked *survey.Asked, keys *props.Props) error {
 	}
 	p.values["bootstrap.servers"] = strings.Join(servers[:min(len(servers), bootstrapCount)], ",")
 	p.set("cluster.id", asked.ClusterID)
-	p.set("zookeeper.connect", first.String("zookeeper.connect", ""))
 	if slices.Contains(names, "CONTROLLER") {
 		p.set("controller.listener.name", "KRAFT_CONTROLLER")
 	}
@@ -174,6 +185,12 @@ func acrossRacks(asked *survey.Asked) []int32 {
 // proposeLogin says how the operator's keys must differ for the controllers, or that they will not do.
 func (p *proposal) proposeLogin(broker, keys *props.Props) error {
 	protocol, mechanism, err := stepconfig.ControllerSecurity(broker)
+	if names := broker.List(config.ControllerListeners); p.joined && len(names) > 0 {
+		protocol, err = config.Protocol(broker, names[0])
+		if mechanism = ""; strings.HasPrefix(protocol, "SASL") {
+			mechanism = broker.String(nodeconfig.MechanismKey, "GSSAPI")
+		}
+	}
 	if err != nil || p.values["controller.command.config"] != "" {
 		return err
 	}
@@ -186,7 +203,7 @@ func (p *proposal) proposeLogin(broker, keys *props.Props) error {
 	}
 	switch {
 	case mechanism == "" || mechanism == had:
-	case mechanism == "PLAIN" && strings.HasPrefix(had, "SCRAM-") && p.values["driver"] != clusterfile.Hook:
+	case mechanism == "PLAIN" && strings.HasPrefix(had, "SCRAM-") && p.values["driver"] != clusterfile.Hook && !p.joined:
 		p.set("controller.sasl.mechanism", mechanism)
 	default:
 		p.lacks("controller.command.config", fmt.Sprintf("the controllers will take %s with %s, and --command-config has no such login", protocol, mechanism))

@@ -262,6 +262,10 @@ func (k *kubernetes) helper(own *pod, label string) pod {
 	// The first container shows that the target's own image can be had. The broker has already given its volumes their group.
 	target := podContainer{Name: "target", Image: k.Image, Command: []string{"true"}, Resources: c.Resources, SecurityContext: c.SecurityContext}
 	spec.Containers, spec.InitContainers, spec.RestartPolicy, spec.ActiveDeadlineSeconds = []podContainer{c}, []podContainer{target}, "Never", helperLife
+	if k.ApacheImage != "" {
+		target.Name, target.Image = "apache", k.ApacheImage
+		spec.InitContainers = append(spec.InitContainers, target)
+	}
 	spec.SecurityContext = named{}
 	maps.Copy(spec.SecurityContext, own.Spec.SecurityContext)
 	if spec.SecurityContext.has("fsGroup") {
@@ -387,6 +391,7 @@ func (k *kubernetes) propose(ctx context.Context, p *proposal, x pod, c podConta
 	p.set(fmt.Sprintf("kubernetes.broker.%d", o.ID), m.Name)
 	p.set("kubernetes.namespace", m.Namespace)
 	p.set("kubernetes.container", c.Name)
+	p.proposeApacheImage(k.file, c.Image)
 	p.lacks("kubernetes.image", fmt.Sprintf("the brokers run %s; give its Kafka %s tag with --image", c.Image, k.file.To))
 	p.lacks("kubernetes.node.image", "build deploy/image/Dockerfile on the target's image, push it, and give it with --node-image")
 	domain := "cluster.local"

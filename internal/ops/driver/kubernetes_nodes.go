@@ -13,8 +13,12 @@ import (
 	"strconv"
 	"strings"
 	gotemplate "text/template"
+	"time"
 
 	"kraftbridge/deploy"
+	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/driver/shell"
 )
 
@@ -25,6 +29,7 @@ type chartValues struct {
 	Port               int             `json:"port"`
 	Image              string          `json:"image"`
 	Stock              bool            `json:"stock"`
+	Apache             bool            `json:"apache"`
 	Start              string          `json:"start"`
 	Storage            string          `json:"storage"`
 	StorageClassName   string          `json:"storageClassName"`
@@ -136,7 +141,72 @@ func (k *kubernetes) startNodes(ctx context.Context, nodes []node) error {
 	for _, pod := range pods {
 		err = cmp.Or(err, k.awaitRunning(ctx, pod, nodeContainer))
 	}
+	for i, n := range nodes {
+		if k.file.Apache && err == nil {
+			err = k.inNode(ctx, pods[i], "rm -f "+stoppedFile+"; "+formatNode, k.file.ClusterID, strconv.Itoa(int(n.ID)))
+		}
+	}
 	return err
+}
+
+// stoppedFile keeps the chart's pod from starting Apache's controller, since a StatefulSet can stop only its last.
+const stoppedFile = nodeVolume + "/stopped"
+
+func (k *kubernetes) inNode(ctx context.Context, pod, script string, args ...string) error {
+	return k.shell.Do(ctx, nil, k.kubectl(append([]string{"exec", pod, "--", "sh", "-c", script, "sh"}, args...)...)...)
+}
+
+func (k *kubernetes) control(ctx context.Context, action apache.Action, voter config.Voter) error {
+	name, _, pods, err := k.nodeSet()
+	if err = errors.Join(err, k.open(ctx)); err != nil || !k.saved && !k.shell.DryRun && (action == apache.Stop || action == apache.Remove) {
+		return err
+	}
+	pod := pods[slices.Index(k.file.Nodes.Voters, voter)]
+	switch action {
+	case apache.Start:
+		return k.inNode(ctx, pod, "rm -f "+stoppedFile)
+	case apache.Remove:
+		return k.inNode(ctx, pod, emptyNode)
+	case apache.Stop:
+		err = k.stopNode(ctx, pod)
+	default:
+		err = k.finalizeNodes(ctx, name, pods, action == apache.Upgrade)
+	}
+	if err != nil {
+		return err
+	}
+	return k.replace(ctx, name, pod, nodeContainer)
+}
+
+// stopNode keeps trying, since a controller that fails at each start is up only now and then.
+func (k *kubernetes) stopNode(ctx context.Context, pod string) error {
+	return wait.Retry(ctx, wait.Options{Patience: k.file.Timeout, Every: time.Second}, func() (bool, error) {
+		err := k.inNode(ctx, pod, "touch "+stoppedFile)
+		return err != nil, err
+	})
+}
+
+// finalizeNodes prepares every pod, since an evicted one comes back on what they share.
+func (k *kubernetes) finalizeNodes(ctx context.Context, name string, pods []string, upgrade bool) error {
+	files, err := k.secretData(ctx, name)
+	for _, pod := range pods {
+		if key := pod + ".properties"; err == nil && !k.shell.DryRun {
+			files[key], err = stockOf(files[key])
+		}
+	}
+	if err == nil {
+		err = k.putSecret(ctx, name, files)
+	}
+	if err != nil || !upgrade {
+		return err
+	}
+	return k.applyNodes(ctx, k.stockValues())
+}
+
+func (k *kubernetes) stockValues() chartValues {
+	values := k.state.Nodes
+	values.Image, values.Stock, values.Apache = k.Image, true, false
+	return values
 }
 
 // nodeValues places the nodes as the brokers are placed. It also returns the variables that go in their Secret.
@@ -153,7 +223,9 @@ func (k *kubernetes) nodeValues(ctx context.Context, n node) (v chartValues, sec
 		PodSecurityContext: named{"fsGroup": raw(1000)}, SecurityContext: own.SecurityContext,
 		ImagePullSecrets: spec.ImagePullSecrets, NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations, HostAliases: spec.HostAliases,
 	}
-	v.Name, v.Port, _, _ = k.nodeSet()
+	if v.Name, v.Port, _, _ = k.nodeSet(); k.file.Apache {
+		v.Image, v.Apache = k.ApacheImage, true
+	}
 	maps.Copy(v.PodSecurityContext, spec.SecurityContext)
 	for _, claim := range set.Spec.VolumeClaimTemplates {
 		v.StorageClassName = cmp.Or(v.StorageClassName, claim.Spec.StorageClassName)
@@ -209,8 +281,8 @@ func (k *kubernetes) finish(ctx context.Context, whole func(context.Context) err
 		switch p, err := get[pod](ctx, k, "pod", name); {
 		case err != nil:
 			return err
-		case p != nil && !slices.Contains(p.Spec.Containers[indexOf(p.Spec.Containers, nodeContainer)].Command, migrator):
-		case k.shell.DryRun:
+		case p != nil && p.Spec.Containers[indexOf(p.Spec.Containers, nodeContainer)].Command[0] == k.state.Nodes.Start:
+		case k.shell.DryRun, k.file.Apache:
 			left = append(left, name)
 		default:
 			if files[name+".properties"], err = k.inside(name, nodeContainer)(ctx, "cat", handedFile); err != nil {
@@ -219,8 +291,7 @@ func (k *kubernetes) finish(ctx context.Context, whole func(context.Context) err
 			left = append(left, name)
 		}
 	}
-	values := k.state.Nodes
-	values.Image, values.Stock = k.Image, true
+	values := k.stockValues()
 	if err := k.putSecret(ctx, name, files); err != nil {
 		return err
 	}

@@ -153,7 +153,7 @@ func (k *kubernetes) align(ctx context.Context, step agent.Step) error {
 	has := func(key string) bool {
 		return slices.ContainsFunc(env, func(e envVar) bool { return strings.HasSuffix(e.Name, key) })
 	}
-	if kraft := step.Last().EntersKRaft; has("PROCESS_ROLES") == kraft && (kraft || has("MIGRATION_ENABLE")) {
+	if kraft := step.Last().EntersKRaft; has("PROCESS_ROLES") == kraft && (kraft || has("MIGRATION_ENABLE") == (step.Last().Name != "zookeeper")) {
 		return nil
 	}
 	return k.prepare(ctx, step)

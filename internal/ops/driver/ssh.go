@@ -16,6 +16,7 @@ import (
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
+	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/driver/agent"
 	"kraftbridge/internal/ops/driver/shell"
@@ -118,12 +119,39 @@ func (s *ssh) nodeHost(voter config.Voter) string {
 }
 
 func (s *ssh) onNode(ctx context.Context, n node, op systemd.Op, r agent.Request, hold io.Reader) (systemd.Answer, error) {
-	return s.call(ctx, s.nodeHost(n.Voter), systemd.Request{Op: op, Agent: r, Home: s.Home, Java: s.JavaHome, Node: systemd.Node{
-		Voters: config.FormatVoters(s.file.Nodes.Voters), Address: n.Address, User: s.NodeUser, Dir: s.NodeDir, File: n.file, Env: n.env,
+	return s.onNodeFrom(ctx, s.Home, n, op, r, hold)
+}
+
+func (s *ssh) onNodeFrom(ctx context.Context, home string, n node, op systemd.Op, r agent.Request, hold io.Reader) (systemd.Answer, error) {
+	return s.call(ctx, s.nodeHost(n.Voter), systemd.Request{Op: op, Agent: r, Home: home, Java: s.JavaHome, Node: systemd.Node{
+		ID: n.ID, Voters: config.FormatVoters(s.file.Nodes.Voters), Address: n.Address, User: s.NodeUser, Dir: s.NodeDir, File: n.file, Env: n.env, Apache: s.file.Apache,
 	}}, hold)
 }
 
+// firstHome is the release that a node is installed with.
+func (s *ssh) firstHome() string {
+	if s.file.Apache {
+		return s.UpgradeHome
+	}
+	return s.Home
+}
+
+func (s *ssh) control(ctx context.Context, action apache.Action, voter config.Voter) error {
+	home, op := s.firstHome(), map[apache.Action]systemd.Op{
+		apache.Start: systemd.StartNode, apache.Stop: systemd.StopNode, apache.Remove: systemd.EmptyNode,
+		apache.Finalize: systemd.FinalizeNode, apache.Upgrade: systemd.FinalizeNode,
+	}[action]
+	if action == apache.Upgrade || action == apache.Finalize && s.file.To < release.Kafka40 {
+		home = s.Home
+	}
+	_, err := s.onNodeFrom(ctx, home, node{Voter: voter}, op, agent.Request{}, nil)
+	return err
+}
+
 func (s *ssh) onEveryNode(ctx context.Context, op systemd.Op) error {
+	if !s.file.OwnsNodes() {
+		return nil
+	}
 	for _, voter := range s.file.Nodes.Voters {
 		if _, err := s.onNode(ctx, node{Voter: voter}, op, agent.Request{}, nil); err != nil {
 			return err
@@ -169,7 +197,7 @@ func (s *ssh) check(ctx context.Context, nodes []node, reach []string) []problem
 	var found findings
 	var listening sync.WaitGroup
 	var voters []string
-	hold, release := io.Pipe()
+	hold, letGo := io.Pipe()
 	for _, n := range nodes {
 		voters = append(voters, n.Address)
 		if a, err := s.onNode(ctx, n, systemd.ReadNode, agent.Request{}, nil); a.File == nil && err == nil {
@@ -182,7 +210,10 @@ func (s *ssh) check(ctx context.Context, nodes []node, reach []string) []problem
 	each(nodes, func(_ int, n node) {
 		probe := &agent.Probe{Start: onTrial, To: s.file.To, Dir: s.NodeDir, Dial: slices.Concat(voters, reach), Node: n.file}
 		a, err := s.onNode(ctx, n, systemd.BesideNode, agent.Request{Env: n.env, Probe: probe}, nil)
-		found.add(nodeName(n.ID), plan.HostUnfit, a.Problems, err)
+		if found.add(nodeName(n.ID), plan.HostUnfit, a.Problems, err); s.file.Apache && err == nil {
+			a, err = s.onNodeFrom(ctx, s.UpgradeHome, n, systemd.BesideNode, agent.Request{Env: n.env, Probe: &agent.Probe{Start: onTrial, To: release.Kafka39}}, nil)
+			found.add(nodeName(n.ID), plan.HostUnfit, a.Problems, err)
+		}
 	})
 	each(s.file.Brokers(), func(_ int, id int32) {
 		a, err := s.ask(ctx, id, agent.Request{Probe: &agent.Probe{Dial: voters}})
@@ -191,14 +222,21 @@ func (s *ssh) check(ctx context.Context, nodes []node, reach []string) []problem
 	for _, err := range agent.Unreached(ctx, s.file.Controllers) {
 		found.add("this host", plan.Unreachable, nil, err)
 	}
-	release.Close()
+	letGo.Close()
 	listening.Wait()
 	return found.list
 }
 
 func (s *ssh) startNodes(ctx context.Context, nodes []node) error {
+	for _, id := range s.file.Brokers() {
+		if s.file.Apache && slices.ContainsFunc(nodes, func(n node) bool { return s.nodeHost(n.Voter) == s.Brokers[id].Host }) {
+			if _, err := s.onBroker(ctx, id, systemd.SpareNode, agent.Request{}); err != nil {
+				return err
+			}
+		}
+	}
 	for _, n := range nodes {
-		if _, err := s.onNode(ctx, n, systemd.InstallNode, agent.Request{}, nil); err != nil {
+		if _, err := s.onNodeFrom(ctx, s.firstHome(), n, systemd.InstallNode, agent.Request{}, nil); err != nil {
 			return err
 		}
 	}
@@ -285,7 +323,7 @@ func (s *ssh) discover(ctx context.Context, p *proposal) error {
 		return nil
 	}
 	p.proposeHome("ssh.kafka.home", s.file.To, hosts, answers)
-	if p.oldest < release.Kafka36 {
+	if p.oldest < release.Kafka36 || s.file.Apache && s.file.OwnsNodes() {
 		p.proposeHome("ssh.upgrade.home", release.Kafka39, hosts, answers)
 	}
 	p.ports = slices.DeleteFunc(p.ports, func(port int) bool {

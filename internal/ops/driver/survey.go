@@ -65,14 +65,9 @@ func (d *Driver) Survey(ctx context.Context, sources survey.Sources) (*survey.Si
 
 // tryAll returns a node's file, unless none can be made.
 func (d *Driver) tryAll(ctx context.Context, brokers []*props.Document, found *findings) *props.Document {
-	nodes, _, err := d.makeNodes(ctx) // the plan finds their blockers again
+	nodes, installed, err := d.nodesToTry(ctx, found)
 	if found.add("nodes", plan.HostUnfit, nil, err); err != nil {
 		return nil
-	}
-	installed, err := d.platform.nodeFile(ctx)
-	found.add("nodes", plan.LayoutUnknown, nil, err)
-	if installed == nil {
-		installed = nodes[0].file
 	}
 	file, _ := props.Parse("the nodes' file", installed) // the agent has made it
 	changes := make([]props.Change, len(d.file.Brokers()))
@@ -89,8 +84,26 @@ func (d *Driver) tryAll(ctx context.Context, brokers []*props.Document, found *f
 				fmt.Errorf("it needs other changes than broker %d, and one pod template serves both: make their settings alike", d.file.Brokers()[0]))
 		}
 	}
-	found.list = append(found.list, d.platform.check(ctx, nodes, reach(file.Unresolved(), brokers))...)
+	if d.file.OwnsNodes() {
+		found.list = append(found.list, d.platform.check(ctx, nodes, reach(file.Unresolved(), brokers))...)
+	}
 	return file
+}
+
+// nodesToTry also returns the file of one that is installed, or else of one that would be.
+func (d *Driver) nodesToTry(ctx context.Context, found *findings) (nodes []node, file []byte, err error) {
+	if !d.file.OwnsNodes() {
+		file, err = d.foreignFile()
+		return nil, file, err
+	}
+	if nodes, _, err = d.makeNodes(ctx, false); err != nil { // the plan finds their blockers again
+		return nil, nil, err
+	}
+	file, err = d.platform.nodeFile(ctx)
+	if found.add("nodes", plan.LayoutUnknown, nil, err); file == nil {
+		file = nodes[0].file
+	}
+	return nodes, file, nil
 }
 
 // reach lists where a node connects to ZooKeeper and to the brokers, as far as the files tell.

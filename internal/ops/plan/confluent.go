@@ -10,7 +10,7 @@ import (
 
 var commercialBroker = blocker("confluent-server",
 	"The brokers are Confluent Server, the commercial edition. It has metadata of its own, such as cluster links, replica placement and tiered storage, which would be lost.",
-	"Migrate with the migration controller of Kafka's own procedure (KIP-866), in Confluent's build. Waive it only if every broker runs Apache Kafka or the community edition, and this is a leftover.")
+	"Use --controller apache with Confluent's own build as that controller, and waive this once a rehearsal on that build has shown that `verify` reads its log. With the bridge, waive it only if every broker runs Apache Kafka or the community edition, and this is a leftover.")
 
 // commercialZnodes are made by that broker alone.
 var commercialZnodes = []string{"leadership_priority", "cluster_links"}

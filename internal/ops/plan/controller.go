@@ -67,14 +67,14 @@ func (a *assessment) checkControllerFile() {
 	if c.Target != 0 && c.Target != a.To {
 		a.add(controllerFile, nodeconfig.TargetKey, "The nodes end on Kafka %s, and this plan is for %s: give --to %[1]s.", c.Target, a.To)
 	}
-	if len(c.Voters) == 1 {
+	if len(c.Voters) == 1 && c.Voters[0].ID >= 0 {
 		a.add(singleVoter, config.QuorumVoters, "With one voter, the cluster has no controller while that node is down, and loses its metadata with that node's disk.")
 	}
 }
 
 func (a *assessment) checkVoters() {
 	for _, voter := range a.Controller.Voters {
-		if a.isBroker(voter.ID) {
+		if voter.ID >= 0 && a.isBroker(voter.ID) {
 			a.add(voterIDClash, config.QuorumVoters, "Voter %d has the id of a broker.", voter.ID)
 		}
 	}

@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"strings"
 	"time"
 
 	nodeconfig "kraftbridge/internal/bridge/config"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/cluster"
@@ -18,6 +20,8 @@ type Facts struct {
 	To     release.Release
 	// Cutover asks about the route with one stop, in place of the live one.
 	Cutover bool
+	// Apache asks about the live route with Apache's migration controller.
+	Apache bool
 
 	View   *zkreader.View
 	Znodes Znodes
@@ -72,4 +76,9 @@ type BrokerSettings struct {
 	ConfluentKey string
 	// File is what the steps are tried on. A running broker's has [props.Masked] for each value that it does not tell.
 	File *props.Document
+}
+
+// Flagged reports whether the broker has the migration flag.
+func (b BrokerSettings) Flagged() bool {
+	return strings.EqualFold(b.String(config.MigrationFlag, ""), "true")
 }

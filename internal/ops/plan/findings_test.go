@@ -193,7 +193,7 @@ func TestEveryFindingIsRaised(t *testing.T) {
 	for _, finding := range clean.Findings {
 		severities[finding.Code] = string(finding.Severity)
 	}
-	for _, trigger := range slices.Concat(triggers, releaseTriggers, confluentTriggers) {
+	for _, trigger := range slices.Concat(triggers, releaseTriggers, confluentTriggers, apacheTriggers, siteTriggers) {
 		t.Run(trigger.code, func(t *testing.T) {
 			matches := func(f problem.Problem) bool { return f.Code == trigger.code && f.Path == trigger.path }
 			require.False(t, slices.ContainsFunc(clean.Findings, matches))

@@ -42,7 +42,10 @@ func (a *assessment) checkSite() {
 // drive puts "migrator run" in place of a step's commands.
 func (s *Sited) drive(step *Step, clusterID string) {
 	run := "migrator run --cluster " + Quote(s.File)
-	step.Action, step.Commands = "", []string{run + " --until " + string(step.by.Entry().Stage)}
+	if step.by != route.Takeover { // which may say how long the cluster goes without a controller
+		step.Action = ""
+	}
+	step.Commands = []string{run + " --until " + string(step.by.Entry().Stage)}
 	if step.by.Entry().OneWay {
 		step.Commands[0] += " --confirm=" + Quote(clusterID)
 	} else if step.by != route.RollUpgrade && !step.EndsDowngrade {

@@ -63,7 +63,7 @@ func Assess(facts *Facts, waivers []Waiver) *Plan {
 	for _, check := range []func(){
 		a.checkConversionFindings, a.checkOwnership, a.checkEdition, a.checkZnodes, a.checkZooKeeperUsers,
 		a.checkBrokers, a.checkPartitions, a.checkTopicSettings, a.checkDynamicSettings, a.checkQuotas,
-		a.checkBrokerSettings, a.checkPlugins, a.checkVersions, a.checkController, a.checkKafka4, a.checkDefects, a.checkSteps, a.checkCutover, a.checkSite,
+		a.checkBrokerSettings, a.checkPlugins, a.checkVersions, a.checkController, a.checkKafka4, a.checkDefects, a.checkSteps, a.checkCutover, a.checkApache, a.checkSite,
 	} {
 		check()
 	}

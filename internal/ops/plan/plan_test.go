@@ -43,16 +43,16 @@ authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 
 // scene is a sample of real Kafka's znodes and its files, with something changed.
 type scene struct {
-	sample             string            // 3.9.2 unless set
-	znodes             map[string]string // to set or remove
-	tree               func(*zktree.Memory)
-	broker, controller string // lines to add
-	second             string // lines of a second broker's file
-	noFiles, cutover   bool
-	noController       bool
-	to                 release.Release
-	waivers            string
-	facts              func(*plan.Facts) // for what only a running cluster can say
+	sample               string            // 3.9.2 unless set
+	znodes               map[string]string // to set or remove
+	tree                 func(*zktree.Memory)
+	broker, controller   string // lines to add
+	second               string // lines of a second broker's file
+	noFiles, cutover     bool
+	noController, apache bool
+	to                   release.Release
+	waivers              string
+	facts                func(*plan.Facts) // for what only a running cluster can say
 }
 
 func (s scene) plan(t *testing.T) *plan.Plan {
@@ -62,7 +62,7 @@ func (s scene) plan(t *testing.T) *plan.Plan {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 		return filepath.Join(dir, name)
 	}
-	sources := survey.Sources{Dump: write("dump", s.dump(t)), Cutover: s.cutover}
+	sources := survey.Sources{Dump: write("dump", s.dump(t)), Cutover: s.cutover, Apache: s.apache}
 	if !s.noFiles {
 		sources.BrokerFiles, sources.ControllerFile = []string{write("broker", brokerFile+s.broker)}, write("controller", controllerFile+s.controller)
 	}

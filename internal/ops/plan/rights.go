@@ -94,11 +94,15 @@ func (a *assessment) checkRights(w *walk) {
 	}
 	for _, b := range w.brokers {
 		a.require("brokers", "the controllers", b.after, c.Props, c.ListenerName, nodeconfig.MechanismKey, a.brokerNeeds())
+		needs := []need{
+			{op: metadata.OpClusterAction, name: "ClusterAction", why: "to act as their controller"},
+			{op: metadata.OpDescribeConfigs, name: "DescribeConfigs", why: "to read their versions and settings"},
+		}
+		if a.Apache {
+			needs = needs[:1]
+		}
 		if !a.Cutover {
-			a.require("the nodes", "the brokers", c.Props, b.before, c.BrokerListener, config.InterBrokerMechanism, []need{
-				{op: metadata.OpClusterAction, name: "ClusterAction", why: "to act as their controller"},
-				{op: metadata.OpDescribeConfigs, name: "DescribeConfigs", why: "to read their versions and settings"},
-			})
+			a.require("the nodes", "the brokers", c.Props, b.before, c.BrokerListener, config.InterBrokerMechanism, needs)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/route"
@@ -18,6 +19,9 @@ type Route struct {
 	Rolls    int    `json:"rolls"`    // restarts of each broker
 	Restarts int    `json:"restarts"` // of all brokers
 	Steps    []Step `json:"steps"`
+	// Controller is "apache", or empty. GapSeconds then estimates how long its takeover leaves the cluster without one.
+	Controller string `json:"controller,omitempty"`
+	GapSeconds int    `json:"gap_seconds,omitempty"`
 	// Alternative describes the other route.
 	Alternative string `json:"alternative"`
 }
@@ -55,7 +59,14 @@ func (a *assessment) route() Route {
 	if a.versions.needsBinaries() {
 		route.Steps = append(route.Steps, a.binariesStep())
 	}
-	route.Steps = append(route.Steps, a.words().steps(a.versions.low())...)
+	steps := a.words().steps(a.versions.low())
+	if a.Apache {
+		route.Controller, route.GapSeconds = api.Apache, apacheGap(a.View.Image)
+		a.words().forApache(steps, route.GapSeconds)
+	} else if offer := a.apacheOffer(); offer != "" {
+		route.Alternative = offer + " " + route.Alternative
+	}
+	route.Steps = append(route.Steps, steps...)
 	for i, step := range route.Steps {
 		if a.Sited != nil {
 			a.Sited.drive(&route.Steps[i], a.View.ClusterID)
@@ -83,8 +94,8 @@ func (a *assessment) binariesStep() Step {
 
 // words holds the parts of the route's commands, each quoted for a shell.
 type words struct {
-	from, to, cluster, zookeeper, voters, firstVoter, controllers, controllerFile, commandConfig, listener string
-	hasFile                                                                                                bool
+	from, to, cluster, zookeeper, voters, firstVoter, controllers, controllerFile, commandConfig, listener, level string
+	hasFile                                                                                                       bool
 }
 
 func (a *assessment) words() words {
@@ -109,6 +120,9 @@ func (a *assessment) words() words {
 		w.commandConfig = " --command-config " + Quote(a.CommandConfig)
 	}
 	w.controllers = "--bootstrap-controller " + Quote(strings.Join(addresses, ",")) + w.commandConfig
+	if a.Apache {
+		w.controllers, w.level = w.controllers+" --controller apache --zookeeper "+w.zookeeper, a.level().String()
+	}
 	return w
 }
 

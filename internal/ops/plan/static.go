@@ -22,11 +22,11 @@ var (
 	authorizerReplaced = info("authorizer-replaced", "`StandardAuthorizer` replaces the ZooKeeper authorizer.",
 		"None. On the way through Kafka 3, config upgrade turns SimpleAclAuthorizer into AclAuthorizer.")
 	customAuthorizer = blocker("custom-authorizer", "The bridge cannot run a Java authorizer.",
-		"Use "+config.StandardAuthorizer+" on the controllers if Kafka's ACLs suffice until the handover, or migrate with Apache's controller.")
+		"Use "+config.StandardAuthorizer+" on the controllers if Kafka's ACLs suffice until the handover, or migrate with --controller apache.")
 	customPolicy = blocker("custom-policy", "The bridge cannot run a topic or config policy.",
-		"Do without the policy from the takeover until the handover, then set it on the stock controllers; or migrate with Apache's controller.")
+		"Do without the policy from the takeover until the handover, then set it on the stock controllers; or migrate with --controller apache.")
 	customPrincipalBuilder = blocker("custom-principal-builder", "The bridge cannot read principals in a custom format.",
-		"Move to ssl.principal.mapping.rules or sasl.kerberos.principal.to.local.rules, or migrate with Apache's controller and a builder that implements KafkaPrincipalSerde.")
+		"Move to ssl.principal.mapping.rules or sasl.kerberos.principal.to.local.rules, or migrate with --controller apache and a builder that implements KafkaPrincipalSerde.")
 	separateACLStore = blocker("separate-acl-store", "`authorizer.zookeeper.url` keeps the ACLs where no migration looks.",
 		"Add the ACLs to the main ZooKeeper, and remove the key.")
 	pluginRebuild = warning("plugin-rebuild", "A key names a class that does not come with Kafka.",

@@ -71,12 +71,13 @@ func (w *walk) add(command string, refused, unseen []error) {
 }
 
 // walk takes the controller's file, or makes one from the broker with the shortest session, and then makes each broker's.
-func (a *assessment) walk(given *nodeconfig.Config, cutover bool, to release.Release) *walk {
-	w := &walk{controller: given}
+func (a *assessment) walk(given *nodeconfig.Config, n stepconfig.Node) *walk {
+	w, cutover, to := &walk{controller: given}, n.Cutover, n.To
 	brokers := slices.DeleteFunc(a.static(), func(b BrokerSettings) bool { return b.File == nil })
 	if given == nil && len(brokers) > 0 {
 		model := slices.MinFunc(brokers, func(x, y BrokerSettings) int { return cmp.Compare(session(x.Props), session(y.Props)) })
-		w.makeController(model, stepconfig.Node{Voters: a.exampleVoters(), Dir: "METADATA_DIR", ListenerName: a.freeListenerName(), To: to, Cutover: cutover})
+		n.Voters, n.Dir, n.ListenerName, n.Level = a.exampleVoters(), "METADATA_DIR", a.freeListenerName(), a.level()
+		w.makeController(model, n)
 	}
 	if w.controller == nil {
 		return w
@@ -153,7 +154,7 @@ func (a *assessment) checkSteps() {
 		a.skip("Whether each step's file can be made, and the controllers have the brokers' session, durability and rights: correct the controller's file first.")
 		return
 	}
-	w := a.walk(a.Controller, a.Cutover, a.To)
+	w := a.walk(a.Controller, stepconfig.Node{To: a.To, Cutover: a.Cutover, Apache: a.Apache})
 	a.reportRefusals(w.refused)
 	var said []string
 	for _, r := range w.unseen {
@@ -184,7 +185,7 @@ func (a *assessment) reportRefusals(refusals []refusal) {
 	explained := func(key string) bool {
 		return slices.ContainsFunc(a.findings, func(f problem.Problem) bool {
 			return f.Path == key && f.Severity == problem.Blocker && f.Code != stepRefused.Code && !Waives(a.waivers, f.Code, f.Path) &&
-				(!a.Cutover || !onlyLive(f))
+				(!a.Cutover || !onlyLive(f)) && (!a.Apache || !onlyBridge(f))
 		})
 	}
 	var said []string
@@ -206,22 +207,25 @@ func (a *assessment) reportRefusals(refusals []refusal) {
 	}
 }
 
-// wayOn names a route that takes the brokers' files as they are, having tried the other one.
+// works reports whether a route takes the brokers' files as they are.
+func (a *assessment) works(n stepconfig.Node) bool {
+	w := a.walk(nil, n)
+	return w.controller != nil && len(w.refused) == 0
+}
+
+// wayOn names another route that does.
 func (a *assessment) wayOn() string {
 	remedy := stepRefused.Remedy
-	works := func(cutover bool, to release.Release) bool {
-		w := a.walk(nil, cutover, to)
-		return w.controller != nil && len(w.refused) == 0
-	}
-	switch {
-	case a.Cutover && works(false, a.To):
+	if a.Cutover && a.works(stepconfig.Node{To: a.To}) {
 		return remedy + " Or take the live route: plan --route live."
-	case a.Cutover || !works(true, max(a.To, release.Kafka40)):
-		return remedy
-	case len(tieredTopics(a.View.Image)) > 0:
-		return remedy + " Or migrate with Apache's controller, which runs all that Kafka does."
 	}
-	return remedy + " Or take a route that has only stock controllers: the cutover to Kafka 4 (plan --route cutover), or Apache's migration controller."
+	if !a.Apache && a.works(stepconfig.Node{To: a.To, Apache: true}) {
+		remedy += " Or let Apache's own controller migrate, which runs all that Kafka does: plan --controller apache."
+	}
+	if !a.Cutover && len(tieredTopics(a.View.Image)) == 0 && a.works(stepconfig.Node{To: max(a.To, release.Kafka40), Cutover: true}) {
+		remedy += " Or take the cutover to Kafka 4: plan --route cutover."
+	}
+	return remedy
 }
 
 // freeListenerName is CONTROLLER, unless brokers have a listener of that name.

@@ -9,6 +9,7 @@ import (
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/zk/census"
 	"kraftbridge/internal/zk/znode"
+	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
 	"kraftbridge/zktree"
 )
@@ -17,12 +18,12 @@ var (
 	passwordNotChecked = warning("password-not-checked", "There is a dynamic password, and no secret was at hand to try.",
 		"Give --broker-config or --controller-config (plan.broker.configs or plan.controller.config for run) with password.encoder.secret. The bridge needs that secret too.")
 	migrationInProgress = blocker("migration-in-progress",
-		"A KRaft controller other than the bridge holds `/controller`. `verify` can audit that migration.",
-		"Finish that migration, or roll it back: return the brokers to ZooKeeper mode, stop its controllers, and delete /controller and /migration.")
+		"A KRaft controller other than the bridge holds `/controller`.",
+		"Join that migration with --controller apache, and finish it or roll it back.")
 	bridgeInCharge = info("bridge-in-charge", "The bridge has already taken over.", "Run migrator status for the next step.")
 	staleMigration = blocker("stale-migration",
 		"`/migration` is left from an earlier attempt. Apache's controller would skip the copy, then overwrite ZooKeeper from its empty log.",
-		"Make sure that no controller of the earlier attempt runs, then delete /migration.")
+		"Make sure that no controller of the earlier attempt runs, then delete /migration; rollback --controller apache does both.")
 	emptyMigration = warning("empty-migration",
 		"`/migration` has no data, or says that nothing was copied. Apache's controller up to 3.9.0 fails on one without data.",
 		"Make sure that no other migration controller runs. Delete the znode if you use Apache's controller: up to 3.9.0 it fails on one without data.")
@@ -59,13 +60,16 @@ func (a *assessment) checkConversionFindings() {
 
 func (a *assessment) checkOwnership() {
 	switch view := a.View; {
-	case view.OwnerPhase != "":
+	case a.Apache && view.Owner == metadata.UUID{} && (view.OwnerPhase != "" || view.KRaftControllerEpoch > 0):
+		a.add(apacheInCharge, znode.ControllerPath, "Apache's migration of this cluster has begun.")
+	case view.OwnerPhase != "" && view.Owner != metadata.UUID{}:
 		a.add(bridgeInCharge, znode.MarkerPath, "The bridge has taken this cluster over, and is in phase %s.", view.OwnerPhase)
-	case view.KRaftControllerEpoch > 0:
+	case view.KRaftControllerEpoch > 0 || view.OwnerPhase != "":
 		a.add(migrationInProgress, znode.ControllerPath, "KRaft controller %d, which is not a bridge node, has claimed this cluster.", view.Controller)
 	case view.MigrationOffset >= 0:
 		a.add(staleMigration, znode.MigrationPath, "An earlier migration left this behind, at offset %d. "+
 			"Apache's controller would skip the copy and overwrite ZooKeeper from an empty log.", view.MigrationOffset)
+	case view.HasMigration && a.Apache: // its controllers make it
 	case view.HasMigration:
 		a.add(emptyMigration, znode.MigrationPath, "A migration controller has started here, and has copied nothing.")
 	case slices.Contains(a.Znodes.Top, znode.MigrationPath[1:]):
@@ -84,7 +88,7 @@ func (a *assessment) checkZnodes() {
 	}
 	a.checkSizes()
 	for _, name := range z.Top {
-		if path := "/" + name; !slices.Contains(znode.KafkaRoots, path) && path != znode.MarkerPath && path != "/zookeeper" {
+		if path := "/" + name; !slices.Contains(znode.KafkaRoots, path) && path != znode.MarkerPath && path != znode.LeasePath && path != "/zookeeper" {
 			a.add(foreignZnode, path, "Another program, or another Kafka cluster, keeps data here.")
 		}
 	}

@@ -83,13 +83,14 @@ func (r *roller) takeLease(ctx context.Context) error {
 	if _, _, err := r.survey(ctx); err != nil { // a wrong step need not wait to be refused
 		return err
 	}
+	ask := r.nodes()
 	holder, who := rand.Text(), fmt.Sprintf("roll %s by %s", r.step, lease.WhoAmI())
 	var heldSince time.Time
 	return r.await(ctx, -1, "the cluster's lease", max(r.options.Timeout, r.leaseWait), func() ([]problem.Problem, error) {
 		if granting, err := r.granting(ctx); !granting {
 			return nil, err
 		}
-		l := lease.New(r.nodes(), holder, who)
+		l := lease.New(ask, holder, who)
 		err := l.Take(ctx)
 		if err == nil {
 			r.lease = l

@@ -15,6 +15,7 @@ import (
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/ops/roll/lease"
+	"kraftbridge/internal/ops/transition"
 	"kraftbridge/metadata"
 )
 
@@ -73,12 +74,15 @@ func (c Cluster) connect(o Options, progress func(Event)) (g *gates, disconnect 
 		g.clusterID = c.Quorum.ClusterID
 	}
 	g.kafka, disconnect = admin.Pool(c.Dialer)
+	if c.Controller == nil {
+		c.Controller = transition.Bridge{Quorum: c.Quorum}
+	}
 	g.status = func(ctx context.Context) (*api.Status, error) {
 		c.Quorum.ClusterID, c.Quorum.Of = g.clusterID, "each broker"
-		return c.Quorum.Status(ctx, nil)
+		return c.Controller.Status(ctx)
 	}
 	if c.Quorum != nil && !c.Leased {
-		g.nodes = func() lease.Ask { return lease.Nodes(c.Quorum.Dialer, c.Quorum.Addresses, g.clusterID) }
+		g.nodes = func() lease.Ask { return c.Controller.Lease(g.clusterID) }
 	}
 	return g, disconnect, nil
 }
@@ -179,6 +183,10 @@ func (g *gates) mayStop(ctx context.Context, s *sight, candidates []int32, most 
 	}
 	if problems != nil || err != nil {
 		return nil, problems, err
+	}
+	if s.apache() && slices.Contains(candidates, s.last) {
+		return nil, nil, &Trouble{"Apache's controller begins by itself when the last broker registers",
+			[]problem.Problem{problem.OfBroker(s.last, "is that broker", "run `migrator takeover`, which checks and saves ZooKeeper before it restarts it")}}
 	}
 	var least minISRs
 	listed := s.broker(candidates[0]).listed

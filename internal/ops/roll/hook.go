@@ -16,6 +16,7 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/ops/plan"
+	"kraftbridge/internal/ops/stepconfig"
 )
 
 const (
@@ -32,6 +33,7 @@ type hook struct {
 	argv        []string
 	controllers []string
 	waivers     []plan.Waiver
+	level       string // the metadata version, if it is known
 	lock        *os.File
 }
 
@@ -96,7 +98,7 @@ func (h hook) command(g goal, b *Baseline) *exec.Cmd {
 		waivers = append(waivers, waiver.String())
 	}
 	cmd.Env = append(os.Environ(), plan.WaiversVariable+"="+strings.Join(waivers, "\n"),
-		"KRAFTBRIDGE_STEP="+string(g.step), "KRAFTBRIDGE_BROKER_ID="+id, "KRAFTBRIDGE_BROKER_HOST="+b.Host,
+		"KRAFTBRIDGE_STEP="+string(g.step), "KRAFTBRIDGE_BROKER_ID="+id, "KRAFTBRIDGE_BROKER_HOST="+b.Host, stepconfig.LevelVariable+"="+h.level,
 		"KRAFTBRIDGE_TO="+g.to.String(), "KRAFTBRIDGE_CLUSTER_ID="+b.ClusterID, "KRAFTBRIDGE_CONTROLLERS="+strings.Join(h.controllers, ","))
 	cmd.ExtraFiles = []*os.File{h.lock}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

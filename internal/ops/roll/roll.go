@@ -19,6 +19,7 @@ import (
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/ops/plan"
+	"kraftbridge/internal/ops/transition"
 )
 
 const (
@@ -33,6 +34,8 @@ type Cluster struct {
 	Dialer  *transport.Dialer
 	Servers []string
 	Quorum  *cluster.Quorum // may be nil for Upgrade, which asks it only for the lease
+	// Controller runs on Quorum. If it is nil, that is the bridge.
+	Controller transition.Controller
 	// Leased means that the caller sees to the lease. Otherwise [Run] takes it.
 	Leased bool
 }
@@ -51,6 +54,8 @@ type Options struct {
 
 	// ByRack restarts a rack's brokers together, where every partition can spare them.
 	ByRack bool
+	// TakeOver also restarts the broker on whose registration Apache's controller begins.
+	TakeOver bool
 
 	Hook []string
 	// StateDir holds the locks, the hook's output and the brokers in hand; [defaultStateDir] if empty.
@@ -101,7 +106,7 @@ type Result struct {
 	Outcome   Outcome           `json:"outcome"`
 	Restarts  []Restart         `json:"restarts"`
 	Remaining []int32           `json:"remaining"`
-	Reason    string            `json:"reason,omitempty"` // of any outcome but Done
+	Reason    string            `json:"reason,omitempty"` // of any outcome but Done, or why a broker was left out
 	Problems  []problem.Problem `json:"problems"`
 }
 

@@ -58,6 +58,9 @@ func (g *gates) roll(ctx context.Context, controllers []string) (*Result, error)
 		return nil, err
 	}
 	r.hook = hook{argv: argv, controllers: controllers, waivers: g.options.Waivers}
+	if s.status != nil {
+		r.hook.level = s.status.MetadataVersion
+	}
 	if err = r.alone(ctx, r.loop); err != nil {
 		r.result.Outcome, r.result.Reason = Refused, err.Error()
 		if r.acted {
@@ -164,7 +167,9 @@ func (r *roller) advance(ctx context.Context) error {
 	case err != nil:
 		return err
 	case len(candidates) == 0:
-		r.result.Outcome = Done
+		if r.result.Outcome = Done; s.apache() && s.last >= 0 {
+			r.result.Reason = fmt.Sprintf("broker %d is left to `migrator takeover`, since Apache's controller begins by itself when it registers", s.last)
+		}
 		return nil
 	case s.broker(candidates[0]).answers() && r.due():
 		return nil

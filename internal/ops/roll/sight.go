@@ -60,6 +60,8 @@ type sight struct {
 	brokers   []Broker        // by id: the live ones, those with replicas, and the subjects
 	status    *api.Status
 	statusErr error
+	// last is the broker that is left to the takeover, or -1.
+	last int32
 }
 
 func (s *sight) broker(id int32) Broker {
@@ -111,6 +113,7 @@ func (g *gates) look(ctx context.Context, subjects ...int32) (*sight, error) {
 		}
 	}
 	g.aim(s.status)
+	s.last = g.heldBack(s)
 	if err := g.readTiered(ctx, s); err != nil {
 		return nil, err
 	}

@@ -33,11 +33,13 @@ func ParseStep(text string) (Step, error) {
 	return step, nil
 }
 
-var stepRules = map[Step]struct {
+type stepRule struct {
 	mode   phases.Mode
 	phases []phases.Phase
 	remedy string // in an earlier or later phase
-}{
+}
+
+var stepRules = map[Step]stepRule{
 	Upgrade: {},
 	// On an old protocol version the nodes stay in starting until this roll has raised the first broker's.
 	Mirror: {phases.ZooKeeper, []phases.Phase{phases.Mirror, phases.Starting}, "`migrator status` says what comes next"},
@@ -86,7 +88,7 @@ func (g goal) pending(s *sight) []Broker {
 		}
 		return 1
 	}
-	pending := slices.DeleteFunc(slices.Clone(s.brokers), g.reached)
+	pending := slices.DeleteFunc(slices.Clone(s.brokers), func(b Broker) bool { return g.reached(b) || s.apache() && b.ID == s.last })
 	slices.SortStableFunc(pending, func(a, b Broker) int { return cmp.Compare(rank(a), rank(b)) })
 	return pending
 }
@@ -106,6 +108,7 @@ func (g goal) undecided(s *sight) []problem.Problem {
 		return clusterProblem(s.statusErr.Error(), "")
 	case status.Transition != phases.None:
 		return clusterProblem(fmt.Sprintf("%s is under way", status.Transition), "")
+	case s.apache() && g.step == ZooKeeper && status.Phase == phases.Starting: // a rollback has stopped the controllers
 	case !status.Led():
 		return clusterProblem("the quorum is not serving: "+strings.Join(status.Waiting, "; "), "")
 	}
@@ -115,6 +118,14 @@ func (g goal) undecided(s *sight) []problem.Problem {
 // wrong is why the step must not be taken on this cluster, however long one waits.
 func (g goal) wrong(s *sight) (problems []problem.Problem) {
 	if rule := stepRules[g.step]; g.step.NeedsQuorum() {
+		if s.apache() {
+			if problems := g.hazards(s); problems != nil {
+				return problems
+			}
+			if own, differs := apacheRules[g.step]; differs {
+				rule.phases, rule.remedy = own.phases, own.remedy
+			}
+		}
 		switch status := s.status; {
 		case !slices.Contains(rule.phases, status.Phase):
 			return clusterProblem(fmt.Sprintf("the phase is %s, and %s is a step of %s", status.Phase, g.step, rule.phases[0]), rule.remedy)
@@ -149,6 +160,9 @@ func (g goal) diverged(s *sight) (problems []problem.Problem) {
 	}
 	if s.status.Verifier.Divergent > 0 {
 		return clusterProblem("ZooKeeper and the log differ", "see `migrator status`")
+	}
+	if s.apache() && s.status.Phase == phases.DualWrite && !s.status.Verifier.Compared { // this process has to do that first
+		return clusterProblem("ZooKeeper and the log have not been compared yet", "")
 	}
 	for _, warning := range s.status.Warnings {
 		if warning.Code == api.CodeUnfitSetting {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/phases"
@@ -29,6 +30,13 @@ type Facts struct {
 	InHand bool
 	// Driven means that a driver runs the nodes, and Whole that all of them are up.
 	Driven, Whole bool
+	// Apache means that the controller is Apache's, whose transitions only a command carries on, and which a rollback stops.
+	Apache bool
+	// Hazard means that Trouble is a state of Apache's migration that can destroy the cluster, and Lost that the brokers
+	// have elected a controller of their own beside it.
+	Hazard, Lost bool
+	// Unmarked means that someone has finalized it by hand.
+	Unmarked bool
 	// Untouched means that every broker runs without the migration flag, so that none needs a node.
 	Untouched bool
 	// Stays means that time is to pass in dual-write.
@@ -74,7 +82,13 @@ func Decide(f Facts, goal Goal) Decision {
 	switch {
 	case goal.Back:
 		return f.goBack(left)
-	case !f.Led && f.Untouched && (left[0] == Plan || left[0] == StartNodes):
+	case f.Apache && f.Underway == phases.Handover:
+		return goal.next(Handover)
+	case f.Apache && f.Underway == phases.Rollback:
+		return Decision{Verdict: Halt, Reason: "a rollback is under way; `migrator run --back` sees it through"}
+	case f.Apache && f.Trouble != "":
+		return Decision{Verdict: Halt, Reason: f.Trouble}
+	case !f.Led && f.Untouched && len(left) > 0 && (left[0] == Plan || left[0] == StartNodes):
 		return Decision{Verdict: Do, Step: left[0]}
 	case !f.Led:
 		return Decision{Verdict: Wait}
@@ -88,17 +102,24 @@ func Decide(f Facts, goal Goal) Decision {
 	case f.Target != 0 && f.Target != f.To:
 		return Decision{Verdict: Halt, Reason: fmt.Sprintf("the cluster file has to=%s, and the nodes end on Kafka %s; correct it, or bridge.target.release on every node", f.To, f.Target)}
 	}
-	if len(left) == 0 || !goal.Includes(left[0]) {
+	switch {
+	case len(left) == 0:
 		return Decision{Verdict: Arrived}
-	}
-	switch step := left[0]; {
-	case f.Phase == phases.Starting && !f.startsLog(step):
+	case goal.Includes(left[0]) && f.Phase == phases.Starting && !f.startsLog(left[0]):
 		return Decision{Verdict: Wait}
-	case step.Entry().OneWay && !goal.Confirmed:
-		return Decision{Verdict: Unconfirmed, Step: step}
-	default:
-		return Decision{Verdict: Do, Step: step}
 	}
+	return goal.next(left[0])
+}
+
+// next takes a step that is due, if the operator has asked for it.
+func (g Goal) next(step Step) Decision {
+	switch {
+	case !g.Includes(step):
+		return Decision{Verdict: Arrived}
+	case step.Entry().OneWay && !g.Confirmed:
+		return Decision{Verdict: Unconfirmed, Step: step}
+	}
+	return Decision{Verdict: Do, Step: step}
 }
 
 // goBack halts for no trouble: a lost claim or a divergence is a reason to go back, and each step has its own checks.
@@ -106,6 +127,14 @@ func (f Facts) goBack(left []Step) Decision {
 	switch {
 	case f.handedOver():
 		return Decision{Verdict: Halt, Reason: "the cluster has been handed over, and there is no way back"}
+	case f.Apache && f.Underway == phases.Handover:
+		return Decision{Verdict: Halt, Reason: "the handover has begun, and there is no way back"}
+	case f.Apache && f.Phase == phases.DualWrite && f.Underway == phases.None && f.Hazard && !f.Lost:
+		return Decision{Verdict: Halt, Reason: f.Trouble}
+	case f.Apache && f.Phase == phases.DualWrite && f.Underway == phases.None && !f.Led:
+		return Decision{Verdict: Wait}
+	case f.Apache && len(left) > 0 && (left[0] != RemoveNodes || f.Untouched):
+		return Decision{Verdict: Do, Step: left[0]}
 	case !f.Led && !f.Untouched, f.Underway != phases.None:
 		return Decision{Verdict: Wait}
 	case len(left) == 0:
@@ -135,6 +164,11 @@ func (f Facts) bridged() bool {
 
 func (f Facts) all(mode phases.Mode) bool {
 	return !slices.ContainsFunc(f.Modes, func(m phases.Mode) bool { return m != mode })
+}
+
+// unflagged counts the brokers that have yet to register in ZooKeeper mode.
+func (f Facts) unflagged() int {
+	return len(slices.DeleteFunc(slices.Clone(f.Modes), func(m phases.Mode) bool { return m == phases.ZooKeeper }))
 }
 
 // startsLog reports whether a step comes before the nodes can start their log, which takes an agreed protocol version.
@@ -168,8 +202,11 @@ func (f *Facts) Note(s *api.Status) {
 		}
 		f.Modes = append(f.Modes, broker.Mode)
 	}
-	switch {
-	case stock && s.Phase == phases.DualWrite:
+	hazard := slices.IndexFunc(s.Alarms, func(p problem.Problem) bool { return p.Code == api.CodeHazard })
+	switch f.Hazard, f.Lost, f.Unmarked = hazard >= 0, s.Lost, s.Unmarked; {
+	case hazard >= 0:
+		f.Trouble = s.Alarms[hazard].Sentence()
+	case stock && s.Phase == phases.DualWrite && !f.Apache:
 		f.Trouble = "stock controllers answer, but ZooKeeper bears no mark of a handover; check zookeeper.connect and bootstrap.controllers"
 	case s.ClaimLost():
 		f.Trouble = "the bridge has lost its claim on ZooKeeper; `migrator status` says how to go back"

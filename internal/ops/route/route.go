@@ -2,6 +2,7 @@
 package route
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,9 +70,21 @@ type Entry struct {
 	Then string
 	// OneWay means that it needs the cluster id.
 	OneWay bool
+	// apache replaces Summary and Then under Apache's controller, where it has them.
+	apache words
 	needed func(Facts) bool
 	// warning says what it makes impossible.
 	warning func(Facts) string
+}
+
+type words struct{ summary, then string }
+
+// For words an entry for Apache's controller, or leaves it the bridge's.
+func (e Entry) For(apache bool) Entry {
+	if apache {
+		e.Summary, e.Then = cmp.Or(e.apache.summary, e.Summary), cmp.Or(e.apache.then, e.Then)
+	}
+	return e
 }
 
 // entries is the live route, in order.
@@ -79,14 +92,16 @@ var entries = []Entry{{
 	Step: Plan, Stage: Upgraded, Kind: Check, Summary: "look for blockers", needed: Facts.preparing,
 }, {
 	Step: StartNodes, Stage: Upgraded, Kind: Deploy, Summary: "install the nodes and start them",
-	needed: func(f Facts) bool { return f.Driven && f.preparing() && !f.Whole },
+	apache: words{summary: "format Apache's controllers and start them"},
+	needed: func(f Facts) bool { return (f.Driven || f.Apache) && f.preparing() && !f.Whole },
 }, {
 	Step: RollUpgrade, Stage: Upgraded, Kind: Roll, Summary: "restart each broker on Kafka 3 binaries that can migrate, at its old protocol version",
 	needed: func(f Facts) bool { return f.preparing() && f.oldBinaries() },
 }, {
 	Step: RollMirror, Stage: Mirror, Kind: Roll, Summary: "restart each broker with the migration flag",
+	apache: words{summary: "restart each broker but the last with the migration flag"},
 	needed: func(f Facts) bool {
-		return f.preparing() && (f.Phase == phases.Starting || f.InHand || !f.all(phases.ZooKeeper))
+		return f.preparing() && (f.Phase == phases.Starting || f.InHand || f.unflagged() > 1 || f.unflagged() > 0 && !f.Apache)
 	},
 	warning: func(f Facts) string {
 		if !f.oldProtocol() {
@@ -98,14 +113,18 @@ var entries = []Entry{{
 }, {
 	Step: TopicIDs, Stage: Mirror, Kind: Check, Summary: "check that every topic has an id", needed: Facts.preparing,
 }, {
-	Step: VerifyMirror, Stage: Mirror, Kind: Check, Summary: "compare ZooKeeper and the log", needed: Facts.preparing,
+	Step: VerifyMirror, Stage: Mirror, Kind: Check, Summary: "compare ZooKeeper and the log",
+	needed: func(f Facts) bool { return f.preparing() && !f.Apache }, // its log is empty until the takeover
 }, {
 	Step: Takeover, Stage: TakenOver, Kind: Transition, Summary: "make the bridge the controller",
+	apache: words{summary: "save ZooKeeper, and restart the last broker with the migration flag, on which Apache takes over"},
 	Then:   "Next, restart the brokers one at a time with the properties from `migrator config kraft`.",
 	needed: func(f Facts) bool { return f.early() || f.Underway == phases.Takeover },
 }, {
 	Step: RollKRaft, Stage: DualWrite, Kind: Roll, Summary: "restart each broker in KRaft mode",
-	needed: func(f Facts) bool { return f.bridged() && (f.early() || f.InHand || !f.all(phases.KRaft)) },
+	needed: func(f Facts) bool {
+		return (f.bridged() || f.Unmarked) && (f.early() || f.InHand || !f.all(phases.KRaft))
+	},
 }, {
 	Step: VerifyDualWrite, Stage: DualWrite, Kind: Check, Summary: "compare ZooKeeper and the log", needed: Facts.bridged,
 }, {
@@ -113,8 +132,11 @@ var entries = []Entry{{
 	needed: func(f Facts) bool { return f.Stays && f.bridged() },
 }, {
 	Step: Handover, Stage: HandedOver, Kind: Transition, Summary: "hand over to stock controllers", OneWay: true,
-	Then:    "Start the stock controllers now, unless `serve` was given their command. Then run `migrator decommission`.",
-	needed:  func(f Facts) bool { return f.early() || f.Phase == phases.DualWrite },
+	Then:   "Start the stock controllers now, unless `serve` was given their command. Then run `migrator decommission`.",
+	apache: words{"finalize the migration, and take the controllers to the target release", "Next, run `migrator decommission`."},
+	needed: func(f Facts) bool {
+		return f.early() || f.Phase == phases.DualWrite || f.Underway == phases.Handover || f.Unmarked
+	},
 	warning: func(Facts) string { return "This is the one-way step: from here on there is no way back to ZooKeeper." },
 }, {
 	Step: Decommission, Stage: Decommissioned, Kind: Transition, Summary: "archive Kafka's znodes and remove them", OneWay: true,
@@ -128,18 +150,27 @@ var entries = []Entry{{
 // wayBack is from any point before the handover, in order.
 var wayBack = []Entry{{
 	Step: RollRollback, Kind: Roll, Summary: "restart each KRaft broker in ZooKeeper mode, with the migration flag",
-	needed: func(f Facts) bool { return f.Phase == phases.DualWrite && (f.InHand || !f.all(phases.ZooKeeper)) },
+	needed: func(f Facts) bool {
+		begun := f.Apache && f.Underway == phases.Rollback
+		return f.Phase == phases.DualWrite && !begun && (f.InHand || !f.all(phases.ZooKeeper))
+	},
 }, {
 	Step: Rollback, Kind: Transition, Summary: "give the cluster back to ZooKeeper's controller",
 	Then: "To leave altogether: restart each broker with the properties from `migrator config zookeeper`, stop the nodes,\n" +
 		"then delete their directories and each broker's __cluster_metadata-0, which hold secrets.",
-	needed: func(f Facts) bool { return f.Phase == phases.DualWrite },
+	apache: words{
+		"stop the controllers, and give the cluster back to ZooKeeper's",
+		"Next, run `migrator roll zookeeper`. Start no new controllers before every broker has dropped the migration flag.",
+	},
+	needed: func(f Facts) bool {
+		return f.Phase == phases.DualWrite || f.Apache && (f.Phase == phases.Mirror || f.Underway != phases.None || f.Hazard)
+	},
 }, {
 	Step: RollZooKeeper, Kind: Roll, Summary: "restart each broker without the migration flag",
-	needed: func(f Facts) bool { return f.InHand && f.Led || !f.Untouched },
+	needed: func(f Facts) bool { return f.InHand && (f.Led || f.Apache) || !f.Untouched },
 }, {
 	Step: RemoveNodes, Kind: Deploy, Summary: "remove the nodes, and the brokers' copies of their log",
-	needed: func(f Facts) bool { return f.Driven },
+	needed: func(f Facts) bool { return f.Driven || f.Apache },
 }}
 
 // Entry returns the step's row, which is empty for a step that has none.

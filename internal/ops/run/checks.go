@@ -31,7 +31,7 @@ func (r *run) plan(ctx context.Context) error {
 	var facts *plan.Facts
 	sources := survey.Sources{
 		ZooKeeper: r.file.ZooKeeper, Servers: r.file.Servers, ControllerFile: r.file.ControllerConfig, Security: r.keys, Terms: clusterfile.Terms, Log: r.log,
-		BrokerFiles: r.file.BrokerConfigs,
+		BrokerFiles: r.file.BrokerConfigs, Apache: r.file.Apache,
 	}
 	// Once the nodes run, an earlier run has passed this.
 	if r.facts.Driven && !r.facts.Led {

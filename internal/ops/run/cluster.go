@@ -14,9 +14,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/base/text"
-	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
+	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/cluster"
 	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/driver"
@@ -24,6 +24,7 @@ import (
 	"kraftbridge/internal/ops/plan/survey"
 	"kraftbridge/internal/ops/roll"
 	"kraftbridge/internal/ops/route"
+	"kraftbridge/internal/ops/transition"
 	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/phases"
 )
@@ -36,6 +37,8 @@ type reached struct {
 	keys, quorumKeys *props.Props
 	brokers          *transport.Dialer
 	quorum           *cluster.Quorum
+	controller       transition.Controller
+	apache           *apache.Controller // nil unless that is the controller
 	zooKeeper        cluster.ZooKeeper
 	waivers          []plan.Waiver
 	hook             []string
@@ -57,7 +60,7 @@ func reach(file *clusterfile.File, log zerolog.Logger) (*reached, error) {
 		file: file, log: log, keys: logins.Brokers, quorumKeys: logins.Controllers, clusterID: file.ClusterID,
 		quorum:    &cluster.Quorum{Addresses: slices.Clone(file.Controllers), ClusterID: file.ClusterID, Terms: clusterfile.Terms},
 		zooKeeper: cluster.ZooKeeper{Connect: file.ZooKeeper, Keys: logins.Brokers, Log: log},
-		facts:     route.Facts{To: file.To, Driven: file.Driven(), Stays: file.DualWrite > 0},
+		facts:     route.Facts{To: file.To, Driven: file.Driven(), Apache: file.Apache, Stays: file.DualWrite > 0},
 	}
 	if file.ClusterID != "" {
 		c.quorum.Of = "cluster.id"
@@ -67,8 +70,15 @@ func reach(file *clusterfile.File, log zerolog.Logger) (*reached, error) {
 	c.brokers, errs[1] = transport.CommandDialer(c.keys)
 	c.quorum.Dialer, errs[2] = transport.CommandDialer(c.quorumKeys)
 	c.waivers, errs[3] = file.ReadWaivers()
+	if c.controller = (transition.Bridge{Quorum: c.quorum}); file.Apache {
+		c.apache = apache.Of(file, c.quorum, logins, driver.Act(file, func(string) {}), log)
+		c.controller, c.apache.Leased = c.apache, true
+	}
 	return c, cmp.Or(errs[:]...)
 }
+
+// errUnseen means that the facts are old ones, and what observe returns says why.
+var errUnseen = errors.New("the cluster cannot be read")
 
 // observe renews the facts, and returns what the controllers are waiting for, which is never empty.
 func (c *reached) observe(ctx context.Context) (awaited string, err error) {
@@ -78,6 +88,11 @@ func (c *reached) observe(ctx context.Context) (awaited string, err error) {
 	}
 	touched, err := c.touched(ctx)
 	switch c.facts.Untouched = touched == "" && err == nil; {
+	case c.facts.Apache && c.facts.Phase == phases.Starting && !c.facts.Untouched && !c.back:
+		return touched + ", and no controller answers: start them on their own directories, or go back first with `migrator run --back`", err
+	case c.facts.Apache:
+		c.facts.Untouched = c.facts.Untouched && (c.back || c.facts.Phase == phases.Starting || c.facts.Phase == phases.Mirror)
+		return cmp.Or(touched, awaited), err
 	case c.facts.Untouched && !c.facts.Led:
 		c.facts.Phase, c.facts.Underway, c.facts.Modes = phases.Starting, phases.None, nil
 		return "the nodes are starting: " + awaited, nil
@@ -94,7 +109,7 @@ func (c *reached) asksBrokers() bool {
 	if c.facts.Led {
 		return c.back
 	}
-	return c.facts.Driven
+	return c.facts.Driven || c.facts.Apache
 }
 
 // touched says why some broker may need the nodes. It is empty if none does.
@@ -110,7 +125,7 @@ func (c *reached) touched(ctx context.Context) (why string, _ error) {
 		switch i := slices.IndexFunc(asked.Brokers, func(b plan.BrokerSettings) bool { return b.ID == id }); {
 		case i < 0:
 			return fmt.Sprintf("broker %d does not answer", id), nil
-		case asked.Brokers[i].String("process.roles", "") != "" || strings.EqualFold(asked.Brokers[i].String(config.MigrationFlag, ""), "true"):
+		case asked.Brokers[i].String("process.roles", "") != "" || asked.Brokers[i].Flagged():
 			return fmt.Sprintf("broker %d has joined the migration", id), nil
 		}
 	}
@@ -119,11 +134,13 @@ func (c *reached) touched(ctx context.Context) (why string, _ error) {
 
 func (c *reached) askControllers(ctx context.Context) (awaited string, err error) {
 	c.facts.Led, c.facts.Whole = false, false
-	status, err := c.quorum.Status(ctx, nil)
-	if errors.As(err, new(cluster.OtherCluster)) {
+	status, err := c.controller.Status(ctx)
+	if errors.As(err, new(cluster.OtherCluster)) || err != nil && c.facts.Apache && c.facts.Phase == "" {
 		return "", err
 	}
-	if err != nil && c.facts.Phase == phases.HandedOver && c.facts.Driven {
+	if err != nil && c.facts.Apache {
+		return text.Line(err.Error()), errUnseen
+	} else if err != nil && c.facts.Phase == phases.HandedOver && c.facts.Driven {
 		return "the stock controllers are starting", nil
 	} else if err != nil && c.facts.Phase == phases.HandedOver {
 		return "no stock controller answers yet; start them, unless `serve` was given their command", nil
@@ -131,7 +148,7 @@ func (c *reached) askControllers(ctx context.Context) (awaited string, err error
 	if err != nil {
 		return text.Line(err.Error()), nil
 	}
-	if status.NodeID < 0 && status.LeaderID >= 0 {
+	if status.NodeID < 0 && status.LeaderID >= 0 && !c.facts.Apache {
 		// Only the marker tells handed-over from decommissioned.
 		err = c.zooKeeper.With(ctx, func(conn *zkclient.Conn) (err error) {
 			status, err = c.quorum.Status(ctx, conn)

@@ -8,9 +8,11 @@ import (
 
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/kafka/logclient"
+	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/driver/shell"
 	"kraftbridge/internal/ops/route"
+	"kraftbridge/phases"
 )
 
 // withDriver gives each use a driver of its own, since the servers' places change in between.
@@ -62,6 +64,12 @@ func (r *run) showChanges(ctx context.Context) error {
 		case kind == route.Roll:
 			for _, id := range r.file.Brokers() {
 				err = cmp.Or(err, d.Restart(ctx, step.Config(), id))
+			}
+		case r.facts.Apache && r.file.OwnsNodes():
+			for _, action := range apache.Actions(phases.Transition(step), r.file.To) {
+				for _, voter := range r.file.Nodes.Voters {
+					err = cmp.Or(err, d.Control(ctx, action, voter.ID))
+				}
 			}
 		}
 		if err != nil {

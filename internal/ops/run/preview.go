@@ -29,7 +29,7 @@ func (r *run) preview(ctx context.Context) (*Report, error) {
 	if err = errors.Join(err, r.checkIdentity()); err != nil {
 		return nil, err
 	}
-	if !r.facts.Led && !r.facts.Untouched {
+	if !r.facts.Led && !r.facts.Untouched && (!r.facts.Apache || !r.back) {
 		return nil, errors.New(obstacle)
 	}
 	if err := r.probeLease(ctx, holder); err != nil {
@@ -53,10 +53,10 @@ func (r *run) preview(ctx context.Context) (*Report, error) {
 // probeLease takes the lease and gives it back, unless that would take it from a hook that may still be at work. Nodes
 // that grant none yet are no refusal, since a run waits for them.
 func (r *run) probeLease(ctx context.Context, holder string) error {
-	if !r.needsLease() || r.facts.InHand {
+	if !r.needsLease() || r.facts.InHand || r.facts.Apache { // that one would be a write to ZooKeeper
 		return nil
 	}
-	probe := lease.New(lease.Nodes(r.quorum.Dialer, r.quorum.Addresses, r.clusterID), holder, r.who)
+	probe := lease.New(r.controller.Lease(r.clusterID), holder, r.who)
 	err := probe.Take(ctx)
 	probe.Release(ctx)
 	if errors.Is(err, lease.ErrHeld) {

@@ -13,7 +13,7 @@ import (
 )
 
 func (c *reached) forRoll() roll.Cluster {
-	return roll.Cluster{Dialer: c.brokers, Servers: c.file.Servers, Quorum: c.quorum, Leased: true}
+	return roll.Cluster{Dialer: c.brokers, Servers: c.file.Servers, Quorum: c.quorum, Controller: c.controller, Leased: true}
 }
 
 func (r *run) rollOptions(step route.Step) roll.Options {
@@ -22,6 +22,9 @@ func (r *run) rollOptions(step route.Step) roll.Options {
 		Step: roll.Step(step.Config()), To: f.To.String(), Exempt: f.Exempt, Settle: f.Settle, Timeout: f.Timeout, ByRack: f.ByRack,
 		Hook: r.hook, StateDir: f.StateDir, Waivers: r.waivers, Terms: clusterfile.Terms,
 		Until: o.RollUntil, Pause: o.Pause, PauseFile: o.PauseFile, Stopped: o.Stopped,
+	}
+	if step == route.Takeover {
+		options.Step, options.TakeOver = roll.Mirror, true
 	}
 	if o.Canary {
 		options.Limit = 1
@@ -43,7 +46,10 @@ func (r *run) roll(ctx context.Context, step route.Step) error {
 			cancel(err)
 		}
 	})
-	const name, summary = "gates", "every broker is at the step, and each restart passed its gates"
+	name, summary := "gates", "every broker is at the step, and each restart passed its gates"
+	if err == nil && result.Outcome == roll.Done && result.Reason != "" {
+		summary = "each restart passed its gates; " + result.Reason
+	}
 	trouble, halted := errors.AsType[*roll.Trouble](err)
 	if !halted {
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
@@ -57,7 +63,7 @@ func (r *run) roll(ctx context.Context, step route.Step) error {
 		switch {
 		case result.Outcome == roll.Stopped:
 			return stopped(fmt.Sprintf("%s, with all well and brokers %v left", result.Reason, result.Remaining))
-		case r.options.Canary && len(result.Restarts) > 0:
+		case r.options.Canary && len(result.Restarts) > 0 && step != route.Takeover:
 			return stopped("the canary was the last broker of this roll, and all is well")
 		}
 		return r.judge(Entry{Step: step}, name, summary, nil)

@@ -89,6 +89,7 @@ func Run(ctx context.Context, file *clusterfile.File, o Options) (*Report, error
 	if err != nil {
 		return nil, err
 	}
+	defer c.controller.Close()
 	r := &run{reached: c, options: o, goal: route.Goal{Until: o.Until, Confirmed: o.Confirm != "", Back: o.Back}, who: lease.WhoAmI(), journal: &journal{}}
 	if c.back = o.Back; o.DryRun {
 		return r.preview(ctx)
@@ -113,6 +114,9 @@ func Run(ctx context.Context, file *clusterfile.File, o Options) (*Report, error
 	}
 	if !r.started {
 		return nil, err
+	}
+	if r.facts.Phase == phases.Mirror {
+		err = errors.Join(err, Rest(ctx, file, r.controller, func(line string) { r.say(route.RollMirror, line) }))
 	}
 	return r.finish(last, err)
 }
@@ -167,7 +171,9 @@ func (r *run) decide(ctx context.Context) (decision route.Decision, err error) {
 	err = r.await(ctx, func() (obstacle string, err error) {
 		for {
 			held := r.lease != nil && r.lease.Trusted()
-			if obstacle, err = r.observe(ctx); err != nil {
+			if obstacle, err = r.observe(ctx); errors.Is(err, errUnseen) {
+				return obstacle, nil
+			} else if err != nil {
 				return "", err
 			}
 			if err := r.checkIdentity(); err != nil {
@@ -177,6 +183,9 @@ func (r *run) decide(ctx context.Context) (decision route.Decision, err error) {
 				return obstacle, nil
 			}
 			if !r.needsLease() {
+				if r.facts.Apache { // its lease is a znode, and a session
+					r.releaseLease(ctx)
+				}
 				return "", nil
 			}
 			switch err := r.takeLease(ctx); {
@@ -194,12 +203,22 @@ func (r *run) decide(ctx context.Context) (decision route.Decision, err error) {
 
 // needsLease is false before the nodes are there, and once they have left. What is done then is safe to do twice at once.
 func (r *run) needsLease() bool {
+	if f := r.facts; f.Apache && f.Phase != phases.Decommissioned {
+		return f.Underway != phases.None || f.Unmarked || f.Phase != phases.HandedOver && (f.Phase != phases.Starting || !f.Untouched)
+	}
 	return r.facts.Led && r.facts.Phase != phases.HandedOver && r.facts.Phase != phases.Decommissioned
+}
+
+func (r *run) releaseLease(ctx context.Context) {
+	if r.lease != nil {
+		r.lease.Release(ctx)
+		r.lease = nil
+	}
 }
 
 func (r *run) takeLease(ctx context.Context) error {
 	if r.lease == nil {
-		r.lease = lease.New(lease.Nodes(r.quorum.Dialer, r.quorum.Addresses, r.clusterID), r.lock.holder, r.who)
+		r.lease = lease.New(r.controller.Lease(r.clusterID), r.lock.holder, r.who)
 	}
 	return r.lease.Take(ctx)
 }
@@ -228,14 +247,14 @@ func (r *run) perform(ctx context.Context, step route.Step) error {
 	}(r.needsLease() && step != route.Stay && step != route.RemoveNodes)
 	defer func() { lose(nil); <-kept }()
 
-	r.say(step, step.Entry().Summary)
+	r.say(step, step.Entry().For(r.facts.Apache).Summary)
 	if warning := step.Warning(r.facts); warning != "" {
 		if err := r.record(Entry{Step: step, Text: warning}); err != nil {
 			return err
 		}
 	}
 	err := r.do(ctx, leased, step)
-	if err != nil && ctx.Err() == nil && leased.Err() != nil && step != route.Handover {
+	if err != nil && ctx.Err() == nil && leased.Err() != nil && (step != route.Handover || r.facts.Apache) {
 		return context.Cause(leased)
 	}
 	return err
@@ -250,7 +269,7 @@ func (r *run) finish(last route.Decision, failure error) (*Report, error) {
 		message, failure = failure.Error()+"; the same command carries on", nil
 	case failure != nil:
 		outcome, message = Failed, failure.Error()
-	case r.goal.Back && r.facts.Driven:
+	case r.goal.Back && (r.facts.Driven || r.facts.Apache):
 		outcome, message = Undone, "the cluster runs on ZooKeeper alone, and the nodes are gone"
 	case r.goal.Back:
 		outcome, message = Undone, "the cluster runs on ZooKeeper alone; stop the nodes, and delete their directories and each broker's __cluster_metadata-0, which hold secrets"
@@ -273,7 +292,7 @@ func (r *run) report(outcome Outcome, message string) *Report {
 	report.ClusterID, report.Phase, report.To, report.Outcome, report.Message = r.clusterID, r.facts.Phase, r.file.To.String(), outcome, message
 	report.driven = r.facts.Driven
 	for _, step := range r.goal.Left(r.facts) {
-		report.Remaining = append(report.Remaining, Remaining{step, step.Entry().Summary, step.Warning(r.facts)})
+		report.Remaining = append(report.Remaining, Remaining{step, step.Entry().For(r.facts.Apache).Summary, step.Warning(r.facts)})
 	}
 	if r.facts.Phase == phases.HandedOver || r.facts.Phase == phases.Decommissioned {
 		report.FeatureUpgrade = featureUpgrade(report.LevelsAfter, r.file)

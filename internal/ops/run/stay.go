@@ -36,10 +36,7 @@ func (r *run) stay(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.lease != nil {
-		r.lease.Release(ctx)
-		r.lease = nil
-	}
+	r.releaseLease(ctx)
 	end := s.Since.Add(r.file.DualWrite)
 	r.say(route.Stay, "until "+end.Format(time.DateTime)+" UTC; the same command carries on after an interrupt")
 	// What was done before says nothing of the cluster as it will be.
@@ -48,7 +45,7 @@ func (r *run) stay(ctx context.Context) error {
 		if err := wait.For(ctx, min(stayLook, time.Until(end))); err != nil {
 			return err
 		}
-		if _, err := r.observe(ctx); err != nil {
+		if _, err := r.observe(ctx); err != nil && !errors.Is(err, errUnseen) {
 			return err
 		}
 		switch {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kraftbridge/internal/base/wait"
+	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/route"
 	"kraftbridge/internal/ops/transition"
@@ -29,6 +30,10 @@ func (r *run) do(ctx, leased context.Context, step route.Step) error {
 		return r.decommission(ctx)
 	case kind == route.Hold:
 		return r.stay(ctx)
+	case step == route.StartNodes && r.facts.Apache:
+		return r.startApache(ctx)
+	case step == route.RemoveNodes && r.facts.Apache:
+		return r.removeApache(ctx)
 	case kind == route.Deploy:
 		return cmp.Or(r.withDriver(ctx, step, func(d *driver.Driver) error { return r.deploy(ctx, step, d) }), ctx.Err())
 	case kind == route.Roll:
@@ -44,19 +49,26 @@ var brokersAt = map[route.Step]string{route.Takeover: "mirror", route.Rollback: 
 
 // transition needs the lease only to begin: the handover ends the nodes that grant it.
 func (r *run) transition(ctx, leased context.Context, step route.Step) error {
-	if step != route.Rollback { // ill health may be the very reason for it
+	begun := r.facts.Underway != phases.None
+	if step != route.Rollback && !begun { // ill health may be the very reason for it
 		if err := r.awaitHealth(leased, step); err != nil {
 			return err
 		}
 	}
-	if r.facts.Driven {
+	// Under Apache the last broker is yet to be restarted, or may never be.
+	if r.facts.Driven && !begun && (!r.facts.Apache || r.facts.Phase == phases.DualWrite) {
 		if err := r.withDriver(leased, step, func(d *driver.Driver) error { return d.Align(leased, brokersAt[step]) }); err != nil {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.file.Wait+transitionTimeout)
+	limit := r.file.Wait + transitionTimeout
+	if r.facts.Apache { // here this process does the work
+		ctx, limit = leased, limit+r.file.Timeout*time.Duration(len(r.file.Controllers))
+		r.apache.Flag = func(ctx context.Context) error { return r.roll(ctx, route.Takeover) }
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	outcome, err := transition.Run(ctx, r.quorum, phases.Transition(step), transition.Options{
+	outcome, err := r.controller.Run(ctx, phases.Transition(step), transition.Options{
 		DryRun: r.options.DryRun, Wait: r.file.Wait, Progress: func(line string) { r.say(step, line) },
 		Checked: func(o *transition.Outcome) error {
 			if err := context.Cause(leased); err != nil && !o.Underway && !o.Done {
@@ -73,6 +85,7 @@ func (r *run) transition(ctx, leased context.Context, step route.Step) error {
 
 // decommission does its own waiting, so that the first try already refuses the ZooKeeper of another cluster.
 func (r *run) decommission(ctx context.Context) error {
+	r.controller.Close()
 	var outcome *transition.Outcome
 	err := r.await(ctx, func() (obstacle string, err error) {
 		d := transition.Decommission{Quorum: r.quorum, Archive: ArchivePath(r.file), IgnoreClients: r.file.IgnoreClients}
@@ -100,7 +113,10 @@ func (r *run) decommission(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.recordOutcome(route.Decommission, outcome)
+	if err = r.recordOutcome(route.Decommission, outcome); err != nil || r.options.DryRun {
+		return err
+	}
+	return apache.RemoveDumps(r.file.StateDir)
 }
 
 // recordChecks comes before the transition begins, so that the journal names who began one that it never saw end.

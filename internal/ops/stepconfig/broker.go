@@ -28,6 +28,8 @@ type Broker struct {
 	Controller *nodeconfig.Config // any node's; [Upgrade] and [ZooKeeper] do without
 	From       release.Release    // of the binaries before [Upgrade] or [Cutover]; zero if not given
 	To         release.Release
+	// Level is the cluster's metadata version, or zero. Only a [Rollback] of a file that was edited by hand needs it.
+	Level metadata.Level
 	// ID is the broker's id, or -1 to take it from File or, where ZooKeeper
 	// generated it, from meta.properties.
 	ID int32
@@ -87,7 +89,11 @@ func (b Broker) mirror(r *Result) error {
 }
 
 func (b Broker) joinQuorum(r *Result, edit editor) error {
-	edit.Set(config.QuorumVoters, config.FormatVoters(b.Controller.Voters))
+	if b.Controller.Voters[0].ID < 0 {
+		edit.Set(config.QuorumServers, b.Controller.Props.String(config.QuorumServers, ""))
+	} else {
+		edit.Set(config.QuorumVoters, config.FormatVoters(b.Controller.Voters))
+	}
 	edit.Set(config.ControllerListeners, b.Controller.ListenerName)
 	return b.secureControllerListener(r, edit)
 }
@@ -207,6 +213,11 @@ func Rollback(b Broker) (*Result, error) {
 	if p := r.File.Settings(); inKRaftMode(p) && cutOver(r.File) {
 		return nil, p.Errorf("process.roles", "was set by config cutover, and that route has no rollback: until the first KRaft start, config zookeeper gives the old file")
 	}
+	if inKRaftMode(r.File.Settings()) && b.Controller.Apache {
+		if err := b.leaveKRaft(r); err != nil {
+			return nil, err
+		}
+	}
 	if p := r.File.Settings(); inKRaftMode(p) || !p.Has("zookeeper.connect") {
 		return nil, fmt.Errorf("%s: the \"#kraftbridge kraft\" comments, which hold the ZooKeeper-mode settings, are gone: "+
 			"run this step on a copy of the file from before the kraft step", p.Source())
@@ -240,5 +251,6 @@ func ZooKeeper(b Broker) (*Result, error) {
 	}
 	r.File.Remove(config.ControllerListeners) // Kafka refuses it without the flag
 	r.File.Remove(config.QuorumVoters)
+	r.File.Remove(config.QuorumServers)
 	return r, nil
 }

@@ -13,6 +13,7 @@ import (
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/topicconfig"
+	"kraftbridge/metadata"
 )
 
 // Node describes the bridge node whose file [Controller] makes.
@@ -23,13 +24,22 @@ type Node struct {
 	ListenerName string
 	To           release.Release // of the stock controller that will inherit the file
 	Cutover      bool            // no bridge runs: the file is the stock controller's from the start
+	// Apache makes it the file of Apache's migration controller, which starts at Level: the brokers' protocol version.
+	// That is zero if their file names it.
+	Apache bool
+	Level  metadata.Level
 }
+
+// stock reports whether Kafka itself will run on the file, with the brokers' plugins.
+func (n Node) stock() bool { return n.Cutover || n.Apache }
 
 var listenerName = regexp.MustCompile(`^[A-Z0-9_-]+$`)
 
 // Check reports what is wrong with the description itself.
 func (n Node) Check() error {
 	switch {
+	case n.Cutover && n.Apache:
+		return errors.New("a cutover has no migration controller: leave out --controller")
 	case !slices.Contains([]int{1, 3, 5}, len(n.Voters)):
 		return fmt.Errorf("--voters lists %d nodes: list 1, 3 or 5", len(n.Voters))
 	case config.VoterAddress(n.Voters, n.ID) == "":
@@ -61,9 +71,12 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	written := upgraded.File.Unresolved()
 	r := &Result{File: props.New("the new file"), Notes: upgraded.Notes}
 	file, own := r.File, controllerProtocol(broker, protocol)
-	if n.Cutover {
+	switch {
+	case n.Cutover:
 		file.Comment("A stock controller. Do not format its directory: migrator cutover writes it.")
-	} else {
+	case n.Apache:
+		file.Comment("A controller for Apache's migration, on Kafka 3.9. The handover takes out its ZooKeeper keys.")
+	default:
 		file.Comment("A bridge node. At the handover a stock controller inherits this file, less the ZooKeeper keys.")
 	}
 	file.Set("process.roles", "controller")
@@ -77,6 +90,14 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	if !n.Cutover {
 		file.Set(config.MigrationFlag, "true")
 		file.Set(nodeconfig.TargetKey, n.To.String())
+	}
+	if n.Apache {
+		level, err := n.startLevel(broker)
+		if err != nil {
+			return nil, err
+		}
+		nodeconfig.ForApache(file)
+		file.Set(config.ProtocolVersion, versionName(level))
 	}
 	for _, section := range n.sections(broker, peers, protocol) {
 		keys := slices.DeleteFunc(upgraded.File.Keys(), func(key string) bool { return !section.has(key) })
@@ -95,7 +116,7 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 	}
 	secureErr := n.secure(r, broker, written, own)
 	addProviders(file, written)
-	if pinned, err := release.Parse(broker.String(config.ProtocolVersion, "")); err == nil && pinned < release.Kafka36 && !n.Cutover {
+	if pinned, err := release.Parse(broker.String(config.ProtocolVersion, "")); err == nil && pinned < release.Kafka36 && !n.stock() {
 		r.notef("The brokers are at protocol %s, so the nodes stay in phase starting until the first one restarts with the file from config mirror.", pinned)
 	}
 	if secureErr != nil {
@@ -108,6 +129,9 @@ func Controller(brokerFile *props.Document, n Node) (*Result, error) {
 func (n Node) checkRoute(broker *props.Props, peers string) error {
 	if n.Cutover {
 		return checkCutover(broker, n.To)
+	}
+	if n.Apache {
+		return config.CheckACLStore(broker)
 	}
 	return errors.Join(nodeconfig.Refusals(broker, peers)...)
 }
@@ -137,7 +161,7 @@ func (n Node) sections(broker *props.Props, peers, protocol string) []section {
 	begins := func(key string, prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	}
-	plugged := n.Cutover && slices.ContainsFunc(config.Plugins(broker), func(p config.Plugin) bool {
+	plugged := n.stock() && slices.ContainsFunc(config.Plugins(broker), func(p config.Plugin) bool {
 		return p.Kind != config.OtherPlugin && (!begins(p.Key, "listener.name.") || begins(p.Key, config.ListenerPrefix(peers)))
 	})
 	return []section{
@@ -151,7 +175,7 @@ func (n Node) sections(broker *props.Props, peers, protocol string) []section {
 			return begins(key, config.Authorizer, config.SuperUsers, config.AllowEveryone, "delegation.token.")
 		}},
 		{"Plugins, which must be on the controller's class path too", func(key string) bool {
-			return n.Cutover && slices.ContainsFunc(config.Plugins(broker), func(p config.Plugin) bool {
+			return n.stock() && slices.ContainsFunc(config.Plugins(broker), func(p config.Plugin) bool {
 				return p.Key == key && (p.Kind == config.PolicyPlugin || p.Kind == config.QuotaPlugin || key == "principal.builder.class" || key == "security.providers")
 			})
 		}},
@@ -234,7 +258,7 @@ func (n Node) blame(problem error, broker *props.Props) error {
 func Stock(file *props.Document) (*Result, error) {
 	p := file.Unresolved()
 	if p.String("process.roles", "") != "controller" {
-		return nil, p.Errorf("process.roles", "is not controller: give a bridge node's file")
+		return nil, p.Errorf("process.roles", "is not controller: give the file of a bridge node, or of Apache's migration controller")
 	}
 	return &Result{File: nodeconfig.Stock(file), given: p}, nil
 }

@@ -2,6 +2,8 @@ package stepconfig
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 
 	nodeconfig "kraftbridge/internal/bridge/config"
@@ -79,4 +81,26 @@ func (r *Result) Unformat(write bool) error {
 		r.notef(note, dir)
 	}
 	return err
+}
+
+// ForgetQuorum removes what a stopped broker has kept of an earlier quorum's log, on which one before Kafka 3.7.1 would
+// fail at a second attempt. It is for a file that gains the migration flag, or loses it.
+func (r *Result) ForgetQuorum() error {
+	p := r.File.Settings()
+	if inKRaftMode(p) || inKRaftMode(r.given) || flagged(p) == flagged(r.given) {
+		return nil
+	}
+	dirs := append(config.LogDirs(p), p.List("metadata.log.dir")...)
+	for _, dir := range dirs {
+		log := filepath.Join(dir, logdirs.MetadataLog)
+		if _, err := os.Stat(log); err != nil {
+			continue
+		}
+		if locked, err := logdirs.Locked(dirs[0]); locked || err != nil {
+			r.notef("%s is of this attempt or an earlier one, and the broker may be running: delete it once the broker has stopped.", log)
+		} else if err := os.RemoveAll(log); err != nil {
+			return err
+		}
+	}
+	return nil
 }

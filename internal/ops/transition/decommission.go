@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"time"
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/bridge/api"
@@ -34,7 +33,7 @@ type Decommission struct {
 // Run checks and carries it out. A rerun with the same archive finishes an interrupted one.
 func (d Decommission) Run(ctx context.Context, o Options) (*Outcome, error) {
 	outcome := &Outcome{}
-	proceed, err := o.check(ctx, outcome, time.Now().Add(o.Wait), func() error { return d.evaluate(ctx, outcome) })
+	proceed, err := o.Check(ctx, outcome, func() error { return d.evaluate(ctx, outcome) })
 	if err == nil && o.DryRun && !outcome.Done {
 		var others []string
 		others, err = archive.Others(ctx, d.Tree)

@@ -28,6 +28,8 @@ type ForcedRollback struct {
 	Brokers *salvage.Brokers
 	// Stopped are the brokers that the operator knows to have stopped since the loss. They are neither asked nor awaited.
 	Stopped []int32
+	// Apache means that the lost quorum was Apache's, which has left no marker.
+	Apache bool
 
 	found forceFacts
 }
@@ -35,7 +37,7 @@ type ForcedRollback struct {
 // Run checks and carries it out. A rerun finishes an interrupted one.
 func (f *ForcedRollback) Run(ctx context.Context, o Options) (*Outcome, error) {
 	outcome := &Outcome{}
-	proceed, err := o.check(ctx, outcome, time.Now().Add(o.Wait), func() error { return f.evaluate(ctx, outcome) })
+	proceed, err := o.Check(ctx, outcome, func() error { return f.evaluate(ctx, outcome) })
 	if !proceed {
 		return outcome, err
 	}
@@ -57,7 +59,9 @@ func (f *ForcedRollback) Run(ctx context.Context, o Options) (*Outcome, error) {
 	if err != nil {
 		return outcome, err
 	}
-	outcome.Phase = phases.Mirror
+	if outcome.Phase = phases.Mirror; f.Apache {
+		outcome.Phase = phases.Starting
+	}
 	return outcome, f.confirm(ctx, outcome, o.Progress)
 }
 
@@ -65,7 +69,14 @@ func (f *ForcedRollback) Run(ctx context.Context, o Options) (*Outcome, error) {
 func (f *ForcedRollback) reclaim(ctx context.Context, progress func(string)) error {
 	marker, epoch := f.found.marker, f.found.view.ControllerEpoch
 	if f.found.view.KRaftControllerEpoch != znode.Forced {
-		epoch += salvage.EpochMargin
+		if epoch += salvage.EpochMargin; marker.ForApache() {
+			epoch += max(0, f.found.view.KRaftControllerEpoch) // Apache stamps each state with that
+		}
+	}
+	if f.found.unmarked {
+		if err := dualwrite.Create(ctx, f.Tree, znode.MarkerPath, marker.Encode()); err != nil {
+			return err
+		}
 	}
 	acls, err := f.Tree.ACLs(ctx, znode.MarkerPath)
 	if err != nil {

@@ -31,6 +31,8 @@ type forceFacts struct {
 	view          *zkreader.View
 	marker        *znode.Marker
 	markerVersion int32
+	// unmarked means that marker is yet to be written.
+	unmarked bool
 	// statesWritten means that an earlier run has heard the brokers. Otherwise states is what they say now.
 	statesWritten bool
 	states        *salvage.Result
@@ -45,12 +47,16 @@ func (f *ForcedRollback) evaluate(ctx context.Context, outcome *Outcome) (err er
 	if f.found, err = f.readZooKeeper(ctx); err != nil {
 		return err
 	}
-	view, marker := f.found.view, f.found.marker
-	*outcome = Outcome{ClusterID: view.ClusterID, Phase: phases.Mirror}
+	view := f.found.view
+	if f.found.unmarked = f.Apache && f.found.marker == nil && view.KRaftControllerEpoch >= 0; f.found.unmarked {
+		f.found.marker = &znode.Marker{ClusterID: view.ClusterID, Phase: znode.PhaseDualWrite, Controllers: f.Voters, ControllerEpoch: view.ControllerEpoch}
+	}
+	marker := f.found.marker
+	*outcome = Outcome{ClusterID: view.ClusterID, Phase: phases.Mirror, Apache: f.Apache}
 	if f.Brokers.ClusterID = view.ClusterID; marker != nil {
 		outcome.Phase = phases.Phase(marker.Phase)
 	} else if view.KRaftControllerEpoch >= 0 {
-		return fmt.Errorf("KRaft controller %d, which is not a bridge, has claimed ZooKeeper; roll that migration back by its own procedure", view.Controller)
+		return fmt.Errorf("KRaft controller %d, which is not a bridge, has claimed ZooKeeper; if it is Apache's, give --controller apache", view.Controller)
 	}
 	if outcome.Plan = phases.NewPlan(phases.Rollback, phases.Facts{Phase: outcome.Phase}); outcome.Phase != phases.DualWrite {
 		return nil
@@ -75,6 +81,10 @@ func (f *ForcedRollback) evaluate(ctx context.Context, outcome *Outcome) (err er
 	if outcome.Ready() {
 		if f.found.states, err = salvage.States(view.Image, witnesses); err == nil {
 			outcome.AtRisk = risks(f.found.states)
+		}
+		if f.found.unmarked {
+			outcome.AtRisk = append(outcome.AtRisk, "Admin changes that Apache had acknowledged and not yet written to ZooKeeper.",
+				"Every change since, if someone has finalized this migration by hand. ZooKeeper does not show that: do not go ahead unless you know.")
 		}
 	}
 	return err

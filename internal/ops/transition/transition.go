@@ -52,9 +52,15 @@ type Outcome struct {
 	AtRisk []string `json:"at_risk,omitempty"`
 	// Notes are things to know that stop nothing.
 	Notes []string `json:"notes,omitempty"`
+	// Apache means that it was not the bridge's.
+	Apache bool `json:"-"`
 }
 
-// check evaluates until the checks pass or the wait is over, shows the result, and reports whether to go on.
+// Check evaluates until the checks pass or the wait is over, shows the result, and reports whether to go on.
+func (o Options) Check(ctx context.Context, outcome *Outcome, evaluate func() error) (bool, error) {
+	return o.check(ctx, outcome, time.Now().Add(o.Wait), evaluate)
+}
+
 func (o Options) check(ctx context.Context, outcome *Outcome, deadline time.Time, evaluate func() error) (bool, error) {
 	waiting := wait.Options{Patience: time.Until(deadline), Every: recheckInterval, Progress: func(obstacle string) { o.Progress("waiting: " + obstacle) }}
 	err := wait.Until(ctx, waiting, func() (string, error) {
@@ -71,9 +77,9 @@ func (o Options) check(ctx context.Context, outcome *Outcome, deadline time.Time
 	return err == nil && !outcome.Refused && !o.DryRun, err
 }
 
-// Run checks and carries out a transition of the bridge, or sees an interrupted one through.
-func Run(ctx context.Context, q *cluster.Quorum, transition phases.Transition, o Options) (*Outcome, error) {
-	outcome, deadline := &Outcome{}, time.Now().Add(o.Wait)
+// Run has the leader check and begin a transition, and follows it.
+func (b Bridge) Run(ctx context.Context, transition phases.Transition, o Options) (*Outcome, error) {
+	q, outcome, deadline := b.Quorum, &Outcome{}, time.Now().Add(o.Wait)
 	request := api.Request{Op: api.OpPlan, Transition: transition}
 	for {
 		proceed, err := o.check(ctx, outcome, deadline, func() error {

@@ -86,7 +86,7 @@ func run(t *testing.T, transition phases.Transition, addresses ...string) (*Outc
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 	defer cancel()
 	quorum := &cluster.Quorum{Dialer: dialer, Addresses: addresses}
-	return Run(ctx, quorum, transition, Options{Checked: func(*Outcome) error { return nil }, Progress: func(string) {}})
+	return Bridge{quorum}.Run(ctx, transition, Options{Checked: func(*Outcome) error { return nil }, Progress: func(string) {}})
 }
 
 // untilBegun answers with before up to and including the first begin, and with after from then on.
@@ -128,7 +128,7 @@ func TestARerunOfTheHandoverWaitsOutTheGapBeforeStockStarts(t *testing.T) {
 
 	dialer, err := transport.CommandDialer(nil)
 	require.NoError(t, err)
-	outcome, err := Run(t.Context(), &cluster.Quorum{Dialer: dialer, Addresses: []string{address}}, phases.Handover, Options{
+	outcome, err := Bridge{&cluster.Quorum{Dialer: dialer, Addresses: []string{address}}}.Run(t.Context(), phases.Handover, Options{
 		Wait: time.Minute, Checked: func(*Outcome) error { return nil }, Progress: func(string) { started.Store(true) },
 	})
 	require.NoError(t, err)
@@ -155,7 +155,7 @@ func TestARerunOfTheHandoverOutlastsNodesThatLeaveWhileItAsks(t *testing.T) {
 					converse(conn, nil)
 				}
 			})
-			outcome, err := Run(t.Context(), &cluster.Quorum{Dialer: dialer, Addresses: []string{address}}, phases.Handover, Options{
+			outcome, err := Bridge{&cluster.Quorum{Dialer: dialer, Addresses: []string{address}}}.Run(t.Context(), phases.Handover, Options{
 				Wait: time.Minute, Checked: func(*Outcome) error { return nil }, Progress: func(string) {},
 			})
 			require.NoError(t, err)
@@ -196,7 +196,7 @@ func TestAddressesOfTwoClustersAreRefusedWhicheverAnswersFirst(t *testing.T) {
 		q.Dialer = dialer
 		_, err := q.Status(t.Context(), nil)
 		require.ErrorAs(t, err, new(cluster.OtherCluster), name)
-		_, err = Run(t.Context(), q, phases.Takeover, Options{})
+		_, err = Bridge{q}.Run(t.Context(), phases.Takeover, Options{})
 		require.ErrorAs(t, err, new(cluster.OtherCluster), name)
 	}
 }

@@ -33,6 +33,10 @@ type Marker struct {
 	Deposed *int32 `json:"deposed,omitempty"`
 }
 
+// ForApache reports whether Apache's controller has the log, which has no id. Its marker says dual-write only while a
+// rollback is under way.
+func (m Marker) ForApache() bool { return m.LogID == metadata.UUID{} }
+
 // Encode gives the znode's data, in the current version.
 func (m Marker) Encode() []byte {
 	m.Version = markerVersion

@@ -21,6 +21,8 @@ const (
 	ElectionPath        = "/admin/preferred_replica_election"
 	// MarkerPath is the bridge's own znode, and not one of KafkaRoots.
 	MarkerPath = "/kraftbridge"
+	// LeasePath exists while a command restarts servers around Apache's controller.
+	LeasePath = "/kraftbridge-lease"
 )
 
 // Parents of one znode per resource.

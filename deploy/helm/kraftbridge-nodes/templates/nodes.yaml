@@ -58,6 +58,14 @@ spec:
           image: {{ toJson .Values.image }}
           {{- if .Values.stock }}
           command: [{{ toJson .Values.start }}, /etc/kafka-controller/$(POD_NAME).properties]
+          {{- else if .Values.apache }}
+          command:
+            - sh
+            - -c
+            - trap exit TERM; while [ -e /var/lib/kraft/stopped ] || [ ! -e /var/lib/kraft/data/meta.properties ]; do sleep 1; done; exec "$@"
+            - sh
+            - {{ toJson .Values.start }}
+            - /etc/kafka-controller/$(POD_NAME).properties
           {{- else }}
           command: [/usr/local/bin/migrator, serve, --config, /etc/kafka-controller/$(POD_NAME).properties, --, {{ toJson .Values.start }}]
           {{- end }}

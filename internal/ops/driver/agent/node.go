@@ -46,6 +46,9 @@ func (n *Node) make(broker *props.Document) (a Answer, err error) {
 		err = n.Operator.Admit(r.File, n.ListenerName)
 	}
 	a.File, a.Env = r.File.Bytes(), nodeEnv(r.File.Bytes(), ParseEnv(os.Environ()))
+	if plugins := os.Getenv("CLASSPATH"); n.Apache && plugins != "" {
+		a.Env["CLASSPATH"] = plugins
+	}
 	return a, err
 }
 

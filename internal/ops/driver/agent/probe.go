@@ -77,12 +77,17 @@ func (p *Probe) checkRelease(ctx context.Context) error {
 	}
 	defer os.RemoveAll(logs)
 	out, err := shell.Read(ctx, nil, "env", "-u", "JMX_PORT", "LOG_DIR="+logs, "KAFKA_HEAP_OPTS=-Xmx128m", "KAFKA_OPTS=", "KAFKA_JMX_OPTS=", p.Start, "--version")
+	return CheckVersion(p.Start, out, err, p.To)
+}
+
+// CheckVersion judges what a start script has printed for --version.
+func CheckVersion(script string, out []byte, failure error, want release.Release) error {
 	version := string(versionLine.Find(out))
 	if version == "" {
-		return fmt.Errorf("%s does not tell its release, so Java may be missing or older than 17: %w", p.Start, err)
+		return fmt.Errorf("%s does not tell its release, so Java may be missing or older than 17: %w", script, failure)
 	}
-	if found, _ := release.ParseTarget(version); found != p.To {
-		return fmt.Errorf("%s starts %s, and the target is Kafka %s", p.Start, version, p.To)
+	if found, _ := release.ParseTarget(version); found != want {
+		return fmt.Errorf("%s starts %s, and should start Kafka %s", script, version, want)
 	}
 	return nil
 }
@@ -120,18 +125,21 @@ func Unreached(ctx context.Context, addresses []string) []error {
 
 func checkNode(ctx context.Context, file []byte) []error {
 	document, err := props.Parse("the node's file", file)
-	if err == nil {
-		_, err = document.Resolve()
-	}
 	if err != nil {
 		return props.Problems(err)
 	}
 	c, errs := nodeconfig.Inspect(document)
+	if _, err = document.Resolve(); err != nil && (!c.Apache || !errors.Is(err, props.ErrJavaProvider)) {
+		return props.Problems(err)
+	}
 	if len(errs) > 0 {
 		return errs
 	}
 	if refused, unseen := c.TryStart(); len(refused)+len(unseen) > 0 {
 		return slices.Concat(refused, unseen)
+	}
+	if c.Apache && transport.CheckListener(c.Props, c.ListenerName) != nil { // only Java can open its key store, or log in
+		return nil
 	}
 	host, _, _ := net.SplitHostPort(config.VoterAddress(c.Voters, c.NodeID))
 	return []error{transport.CheckName(c.Props, c.ListenerName, host)}

@@ -34,6 +34,7 @@ type Step struct {
 	Names    []string
 	Broker   int32
 	From, To release.Release
+	Level    metadata.Level
 	Node     []byte // any node's file
 	Waivers  string
 	// Trial is the start script that is to load the result, or empty.
@@ -59,6 +60,9 @@ func (s *Step) take(ctx context.Context, given *props.Document) (a Answer, err e
 		err = r.Unformat(true)
 	case s.Fit:
 		a.Problems = fit(r.File.Settings(), s.Broker)
+		if _, err := transport.PeerDialer(r.File.Settings(), b.Controller.ListenerName); err != nil && b.Controller.Apache {
+			a.Problems = append(a.Problems, plan.LayoutUnknown.At("", fmt.Sprintf("Before its KRaft start a driver logs in to the controllers as the broker, and cannot: %v.", err)))
+		}
 	}
 	if err == nil && s.Trial != "" {
 		err = s.try(ctx, r.File)
@@ -96,7 +100,7 @@ func (s *Step) make(ctx context.Context, file *props.Document) (r *stepconfig.Re
 }
 
 func (s *Step) broker(step stepconfig.Step, file *props.Document) (*stepconfig.Broker, error) {
-	b := &stepconfig.Broker{File: file, ID: s.Broker, From: s.From, To: s.To}
+	b := &stepconfig.Broker{File: file, ID: s.Broker, From: s.From, To: s.To, Level: s.Level}
 	if step.Quorum == nil {
 		return b, nil
 	}

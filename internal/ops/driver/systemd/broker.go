@@ -303,6 +303,9 @@ func (h *host) forgetNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := h.removeSpareDropIn(ctx, b); err != nil {
+		return err
+	}
 	h.Agent.Forget = true
 	return h.Shell.Change("remove "+logdirs.MetadataLog+" from the log directories of "+b.name, func() error { return h.ask(ctx, b.unit, h.Agent) })
 }

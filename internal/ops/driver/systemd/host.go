@@ -37,6 +37,13 @@ const (
 	InstallNode Op = "install-node"
 	SettleNode  Op = "settle-node" // make it an ordinary stock controller
 	RemoveNode  Op = "remove-node"
+
+	// These are for Apache's controller.
+	SpareNode    Op = "spare-node" // keep the stop of the broker of Unit from stopping it too
+	StartNode    Op = "start-node"
+	StopNode     Op = "stop-node"
+	EmptyNode    Op = "empty-node"
+	FinalizeNode Op = "finalize-node"
 )
 
 // Changes reports whether the op changes the host.
@@ -102,6 +109,7 @@ func (h *host) do(ctx context.Context) error {
 	do := map[Op]func(context.Context) error{
 		Find: h.find, Beside: h.beside, BesideNode: h.besideNode, ReadNode: h.readNode, Restart: h.restart, CleanBroker: h.cleanBroker,
 		ForgetNodes: h.forgetNodes, InstallNode: h.installNode, SettleNode: h.settleNode, RemoveNode: h.removeNode,
+		SpareNode: h.spareNode, StartNode: h.startNode, StopNode: h.stopNode, EmptyNode: h.emptyNode, FinalizeNode: h.finalizeNode,
 	}[h.Op]
 	if !h.Op.Changes() || h.DryRun {
 		return do(ctx)

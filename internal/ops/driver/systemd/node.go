@@ -15,6 +15,7 @@ import (
 	"kraftbridge/deploy"
 	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/ops/clean"
 	"kraftbridge/internal/ops/driver/shell"
@@ -27,17 +28,20 @@ const (
 	logDir    = "/var/log/kafka-controller"
 	configDir = "/etc/kafka-controller"
 	// nodeFile is written first and removed last, so it says whose the rest is.
-	nodeFile  = configDir + "/bridge.properties"
+	nodeFile  = configDir + "/migration.properties"
 	stockFile = configDir + "/controller.properties"
 	program   = Dir + "/.migrator"
 )
 
 // Node is the one on this host.
 type Node struct {
+	ID                 int32
 	Voters             string
 	Address, User, Dir string
 	File               []byte
 	Env                map[string]string
+	// Apache means that the node is Kafka's own migration controller.
+	Apache bool
 }
 
 // heading begins a node's file, and so the stock controller's.
@@ -134,6 +138,12 @@ func (h *host) installNode(ctx context.Context) error {
 			return err
 		}
 	}
+	if meta := filepath.Join(h.Node.Dir, logdirs.MetaFile); h.Node.Apache && !exists(meta) {
+		// The file's protocol version gives the metadata version, so this is all that kafka-storage.sh would have to write.
+		if err := h.write(meta, owner, fmt.Appendf(nil, "version=1\n%s\nnode.id=%d\n", props.Format("cluster.id", h.Agent.ClusterID), h.Node.ID)); err != nil {
+			return err
+		}
+	}
 	return errors.Join(h.systemctl(ctx, "daemon-reload"), h.systemctl(ctx, "enable", "--now", nodeUnit))
 }
 
@@ -150,6 +160,9 @@ func (h *host) writeNode(ctx context.Context, start string) error {
 		h.write(envFile, statefile.Private(), environmentFile(h.Node.Env)),
 	); err != nil {
 		return err
+	}
+	if h.Node.Apache {
+		return h.write(unitFile, public, nodeUnitText(h.Node, start+" "+nodeFile))
 	}
 	return h.write(unitFile, public, nodeUnitText(h.Node, program+" serve --config "+nodeFile+" -- "+start))
 }

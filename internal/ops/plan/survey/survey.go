@@ -27,6 +27,7 @@ type Sources struct {
 	BrokerFiles     []string
 	ControllerFile  string
 	Cutover         bool         // the route has no bridge, so ControllerFile is a stock controller's
+	Apache          bool         // its migration controller stands where the bridge would
 	Security        *props.Props // Kafka's and ZooKeeper's client keys; may be nil
 	Terms           cluster.Terms
 	// Site is what a driver has read. It takes the place of BrokerFiles and ControllerFile, and may be nil.
@@ -44,7 +45,7 @@ type Site struct {
 // Gather reads every source. The files come first, so that a mistake in one
 // shows before the cluster is read.
 func Gather(ctx context.Context, s Sources, to release.Release) (*plan.Facts, error) {
-	facts := &plan.Facts{To: to, Cutover: s.Cutover, ZooKeeper: s.ZooKeeper, Terms: s.Terms}
+	facts := &plan.Facts{To: to, Cutover: s.Cutover, Apache: s.Apache, ZooKeeper: s.ZooKeeper, Terms: s.Terms}
 	if err := s.readFiles(facts); err != nil {
 		return nil, err
 	}
@@ -83,7 +84,11 @@ func (s Sources) readFiles(facts *plan.Facts) (err error) {
 		inspect = nodeconfig.InspectQuorum
 	}
 	if site.Controller != nil {
+		if s.Apache {
+			nodeconfig.ForApache(site.Controller)
+		}
 		facts.Controller, facts.ControllerProblems = inspect(site.Controller)
+		facts.Apache = facts.Controller.Apache && !s.Cutover
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ package lease
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -141,4 +142,20 @@ func WhoAmI() string {
 	host, _ := os.Hostname()
 	who := text.Escape(cmp.Or(os.Getenv("SUDO_USER"), name)+"@"+host, unicode.IsPrint)
 	return fmt.Sprintf("%s, pid %d", who[:min(len(who), maxWhoBytes)], os.Getpid())
+}
+
+// Hold does the work under a lease of its own. It waits out that of a process that has died.
+func Hold(ctx context.Context, ask Ask, what string, progress func(string), work func(context.Context) error) error {
+	l := New(ask, rand.Text(), what+" by "+WhoAmI())
+	defer l.Release(ctx)
+	waiting := wait.Options{Patience: api.LeaseTerm + 2*Renewal, Every: Renewal / 4, Progress: func(string) { progress("waiting: another command has the lease") }}
+	if err := wait.Retry(ctx, waiting, func() (bool, error) { err := l.Take(ctx); return err != nil, err }); err != nil {
+		return err
+	}
+	ctx, lose := context.WithCancelCause(ctx)
+	var keeping sync.WaitGroup
+	keeping.Go(func() { lose(l.Keep(ctx, Renewal)) })
+	defer keeping.Wait()
+	defer lose(nil)
+	return work(ctx)
 }

@@ -1,0 +1,113 @@
+package apache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"kraftbridge/internal/base/problem"
+	"kraftbridge/internal/zk/archive"
+	"kraftbridge/phases"
+)
+
+const dumpPrefix = "takeover-"
+
+// DumpIn names a new dump in a state directory.
+func DumpIn(dir string) string {
+	return filepath.Join(dir, dumpPrefix+time.Now().UTC().Format("20060102T150405.000Z")+".dump")
+}
+
+// RemoveDumps is for the end of a migration, either way: they hold secrets.
+func RemoveDumps(dir string) (err error) {
+	entries, _ := os.ReadDir(dir) // there may be no directory
+	for _, entry := range entries {
+		if ours, _ := filepath.Match(dumpPrefix+"*Z.dump", entry.Name()); ours {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
+
+func (j *job) takeOver(ctx context.Context, s *sight) error {
+	if left := s.unregistered(); !j.outcome.Underway && !j.outcome.Done {
+		j.begin(stepDump)
+		if err := j.dump(ctx); err != nil {
+			return fmt.Errorf("nothing was changed: %w", err)
+		}
+		if j.begin(stepRestart); j.Flag == nil {
+			j.progress(fmt.Sprintf("YOUR TURN, on broker %d: restart it with the properties from `migrator config mirror`", left[0].ID))
+		} else if err := j.Flag(ctx); err != nil {
+			return err
+		}
+	}
+	j.begin(stepCopy)
+	if _, err := j.await(ctx, func(s *sight) (string, error) {
+		switch hazards := s.hazards(); {
+		case s.phase() == phases.DualWrite && s.comparable():
+			return "", nil
+		case s.marked != "":
+			return "", errors.New("another transition has begun meanwhile; see `migrator status`")
+		case s.stuck():
+			return "", errors.New(hazards[0].Sentence())
+		case len(hazards) > 0:
+			return hazards[0].Sentence(), nil
+		case s.transition() == phases.None && s.phase() == phases.Mirror && s.log != nil:
+			return s.awaited(s.unregistered()[0]), nil
+		}
+		return "Apache is copying; if that fails its log says why, and `migrator rollback` ends it", nil
+	}); err != nil {
+		return err
+	}
+	j.outcome.Phase = phases.DualWrite
+	return j.compareAgain(ctx, "Apache's copy differs from ZooKeeper")
+}
+
+func (j *job) dump(ctx context.Context) error {
+	if err := os.MkdirAll(filepath.Dir(j.Dump), 0o700); err != nil {
+		return err
+	}
+	info, err := archive.Save(ctx, j.conn, j.Dump, false)
+	if err != nil {
+		return err
+	}
+	if len(info.Unreadable) > 0 {
+		return errors.Join(fmt.Errorf("%s may not be read: give this command the brokers' ZooKeeper identity", info.Unreadable[0]), os.Remove(j.Dump))
+	}
+	j.outcome.Dump = j.Dump
+	return nil
+}
+
+// compareAgain forgets what it knew, so that Apache's own full write has its settling time.
+func (j *job) compareAgain(ctx context.Context, failure string) error {
+	j.begin(stepCompare)
+	j.tracker = nil
+	s, err := j.await(ctx, func(s *sight) (string, error) {
+		if !s.compared {
+			return "the stores have not been compared", nil
+		}
+		return "", nil
+	})
+	if err == nil && len(s.differences) > 0 {
+		return fmt.Errorf("%s: %s; `migrator verify` lists all", failure, problem.Summary(s.facts().Divergence))
+	}
+	return err
+}
+
+// repair relies on the full write with which each of Apache's leaders begins.
+func (j *job) repair(ctx context.Context, s *sight) error {
+	j.begin(stepRestart)
+	leader := *s.leader()
+	if err := j.stop(ctx, leader); err != nil {
+		return err
+	}
+	if err := j.act(ctx, Start, leader); err != nil {
+		return err
+	}
+	if _, err := j.awaitWhole(ctx); err != nil {
+		return err
+	}
+	return j.compareAgain(ctx, "Apache has not mended all, so correct the rest in ZooKeeper yourself")
+}
