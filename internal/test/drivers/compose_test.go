@@ -31,6 +31,12 @@ func TestCompose(t *testing.T) {
 		s.migrate(false)
 		audit()
 	})
+	t.Run("Apache's controller, there and back", func(t *testing.T) {
+		s := newSuite(t)
+		s.compose("confluent", "KAFKA_", "/var/lib/kafka/data", nil, nil)
+		s.withApache()
+		s.migrate(true)
+	})
 	t.Run("apache, with every default", func(t *testing.T) {
 		s := newSuite(t)
 		s.quick = nil
@@ -118,8 +124,11 @@ func (s *suite) compose(convention, prefix, data string, more map[string]string,
 	s.settled = func() string {
 		// A plain "up" must keep the result, and start it again.
 		running := s.must("docker", "compose", "ps", "--quiet")
-		s.must("docker", "compose", "stop", "controller-1", "controller-2", "controller-3")
-		s.must("docker", "compose", "up", "--detach")
+		// Stopped together, they can swap addresses, and a running broker then keeps fetching from the wrong one.
+		for _, name := range []string{"controller-1", "controller-2", "controller-3"} {
+			s.must("docker", "compose", "stop", name)
+			s.must("docker", "compose", "up", "--detach")
+		}
 		require.Equal(s, running, s.must("docker", "compose", "ps", "--quiet"))
 		return s.state() + s.must("docker", "compose", "config") + s.must("docker", "compose", "exec", "--no-TTY", "controller-1", "ls", "-AR", "/var/lib/kraft")
 	}

@@ -53,12 +53,13 @@ func TestKubernetes(t *testing.T) {
 		n.kubectl("rollout", "status", "statefulset/kafka-controller", "--timeout=5m")
 		require.Equal(t, pods, n.kubectl("get", "pods", "--output=jsonpath={..uid}"))
 	})
-	t.Run("bitnami from manifests", func(t *testing.T) {
+	t.Run("bitnami from manifests, with Apache's controller", func(t *testing.T) {
 		n := &namespace{newSuite(t), "manifests"}
 		n.prepare("bitnami", chart{Prefix: "KAFKA_CFG_", Start: "/entrypoint.sh /run.sh", Data: "/bitnami/kafka", Policy: "OrderedReady", Secrets: map[string]string{}})
 		n.write("kafka.yaml", n.must("helm", "template", "kafka", absolute(t, "testdata/chart"), "--namespace", n.name, "--values", "values.json"))
 		n.kubectl("apply", "--filename=kafka.yaml")
 		n.refusesOperators()
+		n.withApache()
 		n.migrate(false)
 		// The printed patch makes the same template of the manifests.
 		n.write("kustomization.yaml", "resources: [kafka.yaml]\npatches: [{path: prod.state/brokers.patch.yaml}]\n")

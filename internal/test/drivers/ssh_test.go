@@ -38,6 +38,13 @@ func TestSSH(t *testing.T) {
 		h.midRoll = h.cutConnection
 		h.migrate(true)
 	})
+	t.Run("Apache's controller, there and back", func(t *testing.T) {
+		h := newHosted(t, oldRelease)
+		h.secure()
+		h.start()
+		h.withApache()
+		h.migrate(true)
+	})
 	t.Run("from 2.8, with Ansible", func(t *testing.T) {
 		h := newHosted(t, "2.8.2", oldRelease)
 		for _, host := range h.hosts {

@@ -148,6 +148,9 @@ func (s *suite) killRun(at string, args ...string) {
 	require.Equal(s, -1, code, "it ended before %q", at)
 }
 
+// withApache has Kafka's own controller migrate.
+func (s *suite) withApache() { s.init = append(s.init, "--controller", "apache") }
+
 // migrate takes the cluster to the end under traffic. With back, it first goes half-way and all the way back.
 func (s *suite) migrate(back bool) {
 	load := s.startTraffic()
