@@ -102,7 +102,7 @@ func (j *job) await(ctx context.Context, obstacle func(*sight) (string, error)) 
 			return "", err
 		} else if err != nil {
 			last = err.Error()
-			return last, nil
+			return last, nil //nolint:nilerr // it is waited out
 		}
 		last, err = obstacle(s)
 		return last, err

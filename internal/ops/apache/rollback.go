@@ -43,7 +43,7 @@ func (j *job) rollBack(ctx context.Context, s *sight) error {
 	j.begin(stepElect)
 	s, err := j.await(ctx, func(s *sight) (string, error) {
 		if s.view == nil || s.away != nil || s.claimed() || s.view.Controller < 0 {
-			return "no broker is the controller yet", nil
+			return "no broker is the controller yet", nil //nolint:nilerr // a ZooKeeper that is away is waited for
 		}
 		return "", nil
 	})

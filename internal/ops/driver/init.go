@@ -139,7 +139,7 @@ const bootstrapCount = 5
 func (p *proposal) fromBrokers(asked *survey.Asked, keys *props.Props) error {
 	first := asked.Brokers[max(0, slices.IndexFunc(asked.Brokers, func(b plan.BrokerSettings) bool { return b.String("process.roles", "") == "" }))]
 	if p.set("zookeeper.connect", first.String("zookeeper.connect", "")) == "" {
-		return fmt.Errorf("broker %d is not in ZooKeeper mode, so there is nothing to plan from; to join a migration that is under way, give --set zookeeper.connect=...", first.ID)
+		return fmt.Errorf("broker %d is not in ZooKeeper mode, so there is nothing to plan from; to join a migration that is under way, give --set zookeeper.connect=HOST:PORT", first.ID)
 	}
 	var servers, hosts, names []string
 	for port := systemd.FirstPort; port < systemd.FirstPort+20; port++ {

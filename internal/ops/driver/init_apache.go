@@ -64,7 +64,7 @@ func (p *proposal) join(ctx context.Context, path string, log zerolog.Logger) er
 		return errors.New("the bridge is migrating this cluster: use the cluster file that it was begun with, or give --controller bridge")
 	} else if err != nil {
 		p.note += "; its controllers cannot be asked yet: " + strings.TrimSuffix(err.Error(), ".")
-		return nil //nolint:nilerr // the file still helps
+		return nil // the file still helps
 	}
 	var voters []config.Voter
 	for _, v := range status.Voters {

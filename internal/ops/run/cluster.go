@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/bridge/api"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/apache"
@@ -134,7 +135,7 @@ func (c *reached) touched(ctx context.Context) (why string, _ error) {
 
 func (c *reached) askControllers(ctx context.Context) (awaited string, err error) {
 	c.facts.Led, c.facts.Whole = false, false
-	status, err := c.controller.Status(ctx)
+	status, err := c.status(ctx)
 	if errors.As(err, new(cluster.OtherCluster)) || err != nil && c.facts.Apache && c.facts.Phase == "" {
 		return "", err
 	}
@@ -172,4 +173,13 @@ func (c *reached) sameCluster(id string) error {
 		return errors.New("zookeeper.connect leads to cluster " + text.Line(id) + " and the rest of the file to " + c.clusterID + ": give both for the same cluster")
 	}
 	return nil
+}
+
+// status has a verdict on the stores, which under Apache this process must first come to.
+func (c *reached) status(ctx context.Context) (*api.Status, error) {
+	if c.apache == nil {
+		return c.controller.Status(ctx)
+	}
+	observed, err := c.apache.Observe(ctx)
+	return observed.Status, err
 }
