@@ -59,6 +59,7 @@ func TestWhatOnlyJavaCanRunLeadsToApache(t *testing.T) {
 		own := scene{apache: true, noController: true, broker: lines}.plan(t)
 		require.Equal(t, plan.Ready, own.Verdict, "%s: %+v", lines, own.Findings)
 		require.Equal(t, 6, own.Route.GapSeconds)
+		require.NotContains(t, own.Route.Steps[3].Commands[0], "--controller ", "check-dirs has no such flag")
 		require.True(t, slices.ContainsFunc(own.Route.Steps[0].Commands, func(c string) bool { return strings.Contains(c, "kafka-storage.sh format") }))
 	}
 	require.NotContains(t, scene{noController: true}.plan(t).Route.Alternative, "apache")

@@ -94,8 +94,8 @@ func (a *assessment) binariesStep() Step {
 
 // words holds the parts of the route's commands, each quoted for a shell.
 type words struct {
-	from, to, cluster, zookeeper, voters, firstVoter, controllers, controllerFile, commandConfig, listener, level string
-	hasFile                                                                                                       bool
+	from, to, cluster, zookeeper, voters, firstVoter, controllers, controllerFile, commandConfig, listener, level, quorum string
+	hasFile                                                                                                               bool
 }
 
 func (a *assessment) words() words {
@@ -120,7 +120,7 @@ func (a *assessment) words() words {
 		w.commandConfig = " --command-config " + Quote(a.CommandConfig)
 	}
 	w.controllers = "--bootstrap-controller " + Quote(strings.Join(addresses, ",")) + w.commandConfig
-	if a.Apache {
+	if w.quorum = w.controllers; a.Apache {
 		w.controllers, w.level = w.controllers+" --controller apache --zookeeper "+w.zookeeper, a.level().String()
 	}
 	return w
@@ -195,7 +195,7 @@ func (w words) steps(raisesProtocol bool) []Step {
 		by:    route.RollKRaft,
 		Title: "Roll the brokers into KRaft mode, on Kafka " + w.to, Roll: true,
 		Action:   fmt.Sprintf("On each broker, install Kafka %s and keep its Kafka 3 release at hand. %s", w.to, oneAtATime("kraft")),
-		Commands: []string{"migrator check-dirs --file server.properties " + w.controllers, w.config("kraft"), status},
+		Commands: []string{"migrator check-dirs --file server.properties " + w.quorum, w.config("kraft"), status},
 		Check:    "status shows every broker in mode kraft, and no difference. Stay here as long as you like.",
 		Rollback: "Roll the brokers back onto their Kafka 3 release with the file from migrator config rollback, then run migrator rollback.",
 	}, {

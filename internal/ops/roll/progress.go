@@ -38,5 +38,9 @@ func (r *roller) howFar(ctx context.Context, s *sight) string {
 	if r.options.ByRack && len(pending) > 1 {
 		least, _ = r.minISRs(ctx, s, ids(pending)) // without them the estimate may be low, and no more
 	}
-	return r.pace.line(len(s.brokers)-len(left), len(s.brokers), r.waits(s, least, pending, r.options.ByRack), r.options.Pause)
+	total := len(s.brokers)
+	if s.apache() && s.last >= 0 {
+		total--
+	}
+	return r.pace.line(total-len(left), total, r.waits(s, least, pending, r.options.ByRack), r.options.Pause)
 }
