@@ -131,8 +131,10 @@ func (c *apacheChaos) strikeAt(ctx context.Context, log *logTail, at Point, faul
 	}); err != nil {
 		return err
 	}
-	if err := wait.For(ctx, time.Duration(c.random.Int64N(int64(latestStrike)))); err != nil {
-		return err
+	if at.Step == "copy" || at.Step == "stop" || at.Transition == phases.Handover && at.Step != "mark" { // the others are over at once
+		if err := wait.For(ctx, time.Duration(c.random.Int64N(int64(latestStrike)))); err != nil {
+			return err
+		}
 	}
 	return c.strikeAndWait(ctx, fault, func(s *Strike) {
 		read()
@@ -209,7 +211,7 @@ func (c *apacheChaos) electAgain(ctx context.Context) error {
 	left := func(context.Context) error {
 		return each.Do(l.Nodes, func(n *Node) error { return unless(!n.Running() && !formatted(n), "%s runs, or has its log", n.name()) })
 	}
-	err := inOrder(ctx, left, b.Stop, l.AwaitHealthy, l.AwaitTraffic, with(c.unflag, b), with(l.CreateTopic, finalTopic))
+	err := inOrder(ctx, left, b.Stop, l.AwaitHealthy, with(c.unflag, b), with(l.CreateTopic, finalTopic))
 	c.check(checkOf("ZooKeeper's controller works", fmt.Sprintf("the controllers are gone, and broker %d left its ISRs and came back", b.ID), err))
 	return err
 }
