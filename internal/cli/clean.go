@@ -73,7 +73,7 @@ changes nothing and exits 3.`,
 
 // finished asks the controllers that a server's settings name.
 func (c *connection) finished(ctx context.Context, p *props.Props, clusterID string, broker int32) (err error) {
-	quorum := &cluster.Quorum{Addresses: p.List("controller.quorum.bootstrap.servers")}
+	quorum := &cluster.Quorum{Addresses: p.List(config.QuorumServers)}
 	for _, voter := range p.List(config.QuorumVoters) {
 		_, address, _ := strings.Cut(voter, "@")
 		quorum.Addresses = append(quorum.Addresses, address)

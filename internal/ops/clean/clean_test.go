@@ -105,3 +105,13 @@ func TestACutoversBuildStaysUntilItIsVerified(t *testing.T) {
 	require.NoError(t, clean(t, dir, nil))
 	require.Equal(t, []string{"theirs"}, names(t, dir))
 }
+
+func TestApachesFileLosesItsSecretsOnceItIsFinalized(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "meta.properties", "version=1\ncluster.id=c\nnode.id=91")
+	kept := "process.roles=controller\nbridge.controller=apache\nzookeeper.connect=zk\nlog.dirs=" + dir + "\n"
+	file := write(t, t.TempDir(), "controller.properties", kept+"password.encoder.secret=s\n")
+	require.ErrorContains(t, clean(t, file, errOpen), errOpen.Error())
+	require.NoError(t, clean(t, file, nil))
+	require.Equal(t, kept, read(t, file))
+}

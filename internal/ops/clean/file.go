@@ -10,7 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"kraftbridge/internal/bridge/api"
+	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/kafka/logdirs"
 	"kraftbridge/internal/kafka/props"
 )
 
@@ -57,7 +60,11 @@ func inFile(ctx context.Context, path string, finished Finished) ([]*Item, error
 			return nil, err
 		}
 		var ok bool
-		if _, clusterID, ok = HandedOver(config.MetadataDir(p)); !ok {
+		_, clusterID, ok = HandedOver(config.MetadataDir(p))
+		if meta, _ := logdirs.ReadMeta(config.MetadataDir(p)); meta != nil && p.String(nodeconfig.ControllerKey, "") == api.Apache {
+			clusterID, ok = meta.ClusterID, true // only its log tells, which finished asks
+		}
+		if !ok {
 			item.refuse(errNotHandedOver)
 		}
 		items = append(items, node)
