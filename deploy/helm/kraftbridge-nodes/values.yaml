@@ -23,7 +23,8 @@ volumes: []
 volumeMounts: []
 resources: {}
 podSecurityContext: {fsGroup: 1000}
-securityContext: {}
+# Kubernetes tells {} from null here, and would restart the controllers that the chart takes over.
+securityContext: null
 imagePullSecrets: []
 nodeSelector: {}
 tolerations: []
