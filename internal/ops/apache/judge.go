@@ -131,6 +131,11 @@ func (s *sight) stuck() bool {
 	return s.state() == metadata.MigrationDualWrite && s.away == nil && s.claimed() && !s.copied() && s.epoch > s.view.KRaftControllerEpoch
 }
 
+// due reports whether Apache has all that it waits for, and has not claimed ZooKeeper.
+func (s *sight) due() bool {
+	return s.away == nil && !s.claimed() && s.transition() == phases.Takeover && len(s.absentVoters()) == 0
+}
+
 // unmarked reports whether someone has finalized the migration by hand.
 func (s *sight) unmarked() bool { return s.state() == metadata.MigrationDone && !s.past() }
 

@@ -204,3 +204,26 @@ func TestACopyThatWasNeverNotedIsAnAlarm(t *testing.T) {
 	require.Contains(t, s.status().Alarms[0].Sentence(), "none will command the brokers")
 	require.True(t, s.plan(phases.Rollback).Ready())
 }
+
+func TestALeaderThatNeverClaimsIsNoticed(t *testing.T) {
+	var idle idleness
+	s, start := clusterIn(t, metadata.MigrationPre, "zzz"), time.Now()
+	after := func(s *sight, patiences time.Duration) bool {
+		return idle.tooLong(s, start.Add(patiences*claimPatience))
+	}
+	require.Contains(t, s.status().Waiting[0], "has yet to claim ZooKeeper")
+	require.False(t, after(s, 0))
+	require.True(t, after(s, 1))
+
+	s.epoch++
+	require.False(t, after(s, 2), "a new leader gets its own time")
+	s.voters[0].silence = errors.New("refused")
+	require.False(t, after(s, 3), "the quorum cannot spare the leader")
+
+	copying := clusterIn(t, metadata.MigrationPre, "zzz")
+	copying.view.Controller, copying.view.KRaftControllerEpoch = 3002, 4
+	for _, s := range []*sight{copying, clusterIn(t, metadata.MigrationPre, "zzu"), clusterIn(t, metadata.MigrationDualWrite, "zzz")} {
+		require.False(t, after(s, 4))
+		require.False(t, after(s, 9))
+	}
+}

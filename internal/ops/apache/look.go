@@ -42,6 +42,8 @@ type watch struct {
 	tracker  *verify.Tracker
 	// moved has what ZooKeeper and the log have changed since the tracker last saw them.
 	moved [2]metadata.Keys
+	// seen, unless it is nil, gets every look, also those of a roll within a transition.
+	seen func(*sight)
 }
 
 // sight is the cluster at one moment, and all that is judged.
@@ -123,8 +125,16 @@ func (c *Controller) Observe(ctx context.Context) (Observed, error) {
 	return Observed{Status: s.status(), Brokers: s.facts().Brokers, Image: s.truth(), Epoch: s.epoch, ZooKeeperUp: s.away == nil}, nil
 }
 
-// look reads the controllers first: what ZooKeeper then shows is at least as late.
-func (c *Controller) look(ctx context.Context) (s *sight, err error) {
+func (c *Controller) look(ctx context.Context) (*sight, error) {
+	s, err := c.lookAtBoth(ctx)
+	if err == nil && c.seen != nil {
+		c.seen(s)
+	}
+	return s, err
+}
+
+// lookAtBoth reads the controllers first: what ZooKeeper then shows is at least as late.
+func (c *Controller) lookAtBoth(ctx context.Context) (s *sight, err error) {
 	s = &sight{to: c.To}
 	var early error
 	if c.Quorum.ClusterID == "" || c.conn == nil {

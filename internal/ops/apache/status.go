@@ -59,6 +59,8 @@ func (s *sight) stranded() (problems []problem.Problem) {
 func (s *sight) advise(status *api.Status, f phases.Facts) {
 	awaits := func(lines ...string) { status.Waiting = append(status.Waiting, lines...) }
 	switch {
+	case s.due():
+		awaits("every broker has registered, and Apache has yet to claim ZooKeeper; if that lasts, `migrator takeover` restarts its leader")
 	case f.Underway == phases.Takeover && !s.stuck():
 		awaits("Apache has begun by itself, and is copying ZooKeeper; until it ends the cluster has no controller")
 	case f.Underway != phases.None && !s.stuck():

@@ -31,7 +31,50 @@ func RemoveDumps(dir string) (err error) {
 	return err
 }
 
+// claimPatience is how long a leader gets to claim ZooKeeper. One that was elected while its ZooKeeper session had
+// expired never does: Kafka logs that it will retry, and drops the event.
+const claimPatience = 30 * time.Second
+
+// idleness times one leader's failure to claim.
+type idleness struct {
+	since time.Time
+	epoch int32
+}
+
+func (i *idleness) tooLong(s *sight, now time.Time) bool {
+	if !s.due() {
+		*i = idleness{}
+	} else if i.since.IsZero() || i.epoch != s.epoch {
+		*i = idleness{now, s.epoch}
+	}
+	return s.due() && now.Sub(i.since) >= claimPatience
+}
+
+// replaceIdleLeader acts once, so that a leader which is only slow gets to its claim. Until then a broker is the controller.
+func (j *job) replaceIdleLeader(ctx context.Context) {
+	var idle idleness
+	j.seen = func(s *sight) {
+		if !idle.tooLong(s, time.Now()) {
+			return
+		}
+		j.seen = nil
+		j.progress(fmt.Sprintf("%s has not claimed ZooKeeper in %s, so it is restarted", s.leader(), claimPatience))
+		if err := j.bounce(ctx, *s.leader()); err != nil {
+			j.progress("restart it yourself: " + err.Error())
+		}
+	}
+}
+
+func (j *job) bounce(ctx context.Context, v Voter) error {
+	if err := j.stop(ctx, v); err != nil {
+		return err
+	}
+	return j.act(ctx, Start, v)
+}
+
 func (j *job) takeOver(ctx context.Context, s *sight) error {
+	j.replaceIdleLeader(ctx)
+	defer func() { j.seen = nil }()
 	if left := s.unregistered(); !j.outcome.Underway && !j.outcome.Done {
 		j.begin(stepDump)
 		if err := j.dump(ctx); err != nil {
@@ -56,6 +99,8 @@ func (j *job) takeOver(ctx context.Context, s *sight) error {
 			return hazards[0].Sentence(), nil
 		case s.transition() == phases.None && s.phase() == phases.Mirror && s.log != nil:
 			return s.awaited(s.unregistered()[0]), nil
+		case s.due():
+			return "Apache has yet to claim ZooKeeper", nil
 		}
 		return "Apache is copying; if that fails its log says why, and `migrator rollback` ends it", nil
 	}); err != nil {
@@ -99,11 +144,7 @@ func (j *job) compareAgain(ctx context.Context, failure string) error {
 // repair relies on the full write with which each of Apache's leaders begins.
 func (j *job) repair(ctx context.Context, s *sight) error {
 	j.begin(stepRestart)
-	leader := *s.leader()
-	if err := j.stop(ctx, leader); err != nil {
-		return err
-	}
-	if err := j.act(ctx, Start, leader); err != nil {
+	if err := j.bounce(ctx, *s.leader()); err != nil {
 		return err
 	}
 	if _, err := j.awaitWhole(ctx); err != nil {
