@@ -51,7 +51,7 @@ func (j *job) handOver(ctx context.Context, s *sight) (err error) {
 
 // betweenRestarts says why the next restart cannot be chosen yet.
 func (s *sight) betweenRestarts() (obstacle string, _ error) {
-	switch down := slices.ContainsFunc(s.voters, func(v Voter) bool { return !v.up() }); {
+	switch down := slices.ContainsFunc(s.voters, Voter.down); {
 	case s.stock != nil, down && (s.log != nil || !s.couldLead()):
 	case s.log == nil:
 		return "the controllers have no leader", nil
@@ -63,7 +63,7 @@ func (s *sight) betweenRestarts() (obstacle string, _ error) {
 
 // couldLead reports whether a majority answers.
 func (s *sight) couldLead() bool {
-	return 2*len(slices.DeleteFunc(slices.Clone(s.voters), func(v Voter) bool { return !v.up() })) > len(s.voters)
+	return 2*len(slices.DeleteFunc(slices.Clone(s.voters), Voter.down)) > len(s.voters)
 }
 
 // nextRestart takes a controller that is down first, and the leader last.
@@ -78,7 +78,7 @@ func (s *sight) nextRestart() (v Voter, action Action, due bool) {
 		}
 	}
 	order := s.leaderLast()
-	i := slices.IndexFunc(order, func(v Voter) bool { return !v.up() })
+	i := slices.IndexFunc(order, Voter.down)
 	if i < 0 {
 		i = slices.IndexFunc(order, needs)
 	}

@@ -123,7 +123,7 @@ func (s *sight) behind() bool {
 
 // outdated leaves out a log that a deposed leader may have served.
 func (s *sight) outdated() bool {
-	return s.behind() && (s.state() == metadata.MigrationPre || !slices.ContainsFunc(s.voters, func(v Voter) bool { return !v.up() }))
+	return s.behind() && (s.state() == metadata.MigrationPre || !slices.ContainsFunc(s.voters, Voter.down))
 }
 
 // stuck reports whether a leader has found the copy in the log and not in /migration, on which it gives up for good.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"path"
+	"slices"
 
 	"kraftbridge/dualwrite"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
+	"kraftbridge/verify"
 	"kraftbridge/zktree"
 )
 
@@ -15,7 +17,7 @@ import (
 // up for its log, but only ever sets the znode, so each later change of the partition would fail its write-back.
 // Only what has diverged is touched, since Apache's own new partitions lack their states for a moment too.
 func createStates(ctx context.Context, session zktree.Session, s *sight) (made []string, err error) {
-	for _, difference := range s.differences {
+	for _, difference := range slices.CompactFunc(slices.Clone(s.differences), func(a, b verify.Difference) bool { return a.Key == b.Key }) {
 		key, _ := difference.Key.(metadata.PartitionKey)
 		held, wanted := s.view.Image.PartitionByKey(key), s.image().PartitionByKey(key)
 		if held == nil || wanted == nil || held.Topic.ID != wanted.Topic.ID || held.Leader != metadata.NoLeader {

@@ -33,7 +33,8 @@ type Voter struct {
 	described *kmsg.DescribeQuorumResponse
 }
 
-func (v Voter) up() bool { return v.silence == nil }
+func (v Voter) up() bool   { return v.silence == nil }
+func (v Voter) down() bool { return !v.up() }
 
 func (v Voter) String() string {
 	if v.ID < 0 {
