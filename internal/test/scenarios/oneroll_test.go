@@ -34,7 +34,7 @@ const (
 )
 
 // TestWhyThereIsNoRouteInOneRoll takes over brokers that lack the migration flag, and rolls one straight to KRaft mode.
-// The brokers accept that. Admin clients fail under each way of naming the controller, the best one included.
+// The brokers accept that. Admin clients fail even if the node serves every request that it is sent.
 // If a step that expects a failure stops passing, the route is worth another look.
 func TestWhyThereIsNoRouteInOneRoll(t *testing.T) {
 	// A broker without the flag ignores news at its own leader epoch. At protocol 3.6 the bridge allows for that.
@@ -75,10 +75,10 @@ func TestWhyThereIsNoRouteInOneRoll(t *testing.T) {
 		}
 		require.NoError(t, c.Verify(ctx))
 	})
-	c.step(t, "until the roll, a node that serves clients fails none", func(ctx context.Context, t *testing.T) {
+	c.step(t, "until the roll, a node that serves clients lets each create a topic", func(ctx context.Context, t *testing.T) {
 		require.Zero(t, c.refusedClients(ctx, t, python, "before"))
 	})
-	c.step(t, "but its failure is theirs", func(ctx context.Context, t *testing.T) {
+	c.step(t, "but while it is down, a request to every broker fails", func(ctx context.Context, t *testing.T) {
 		client, err := c.Client(kgo.RequestRetries(0))
 		require.NoError(t, err)
 		defer client.Close()
@@ -98,15 +98,15 @@ func TestWhyThereIsNoRouteInOneRoll(t *testing.T) {
 	})
 
 	c.step(t, "the KRaft broker sends clients to brokers that do not forward", c.misdirection)
-	c.step(t, "Java's tools retry that for topics", c.javaRetries)
-	c.step(t, "but not for an election", func(ctx context.Context, t *testing.T) {
+	c.step(t, "Java's tools, old and new, create and delete topics even so", c.javaRetries)
+	c.step(t, "but fail at an election", func(ctx context.Context, t *testing.T) {
 		c.await(ctx, t, "a refused election", func() error {
 			_, err := c.Env.Tool(ctx, c.broker(3).Release, "leader-election", "--bootstrap-server", c.broker(3).Addr,
 				"--election-type", "preferred", "--topic", "allowed", "--partition", "0")
 			return unless(err != nil && strings.Contains(err.Error(), "NotControllerException"), "the tool says %v", err)
 		})
 	})
-	c.step(t, "and librdkafka never does", func(ctx context.Context, t *testing.T) {
+	c.step(t, "and librdkafka fails at topics, try after try", func(ctx context.Context, t *testing.T) {
 		round := 0
 		c.await(ctx, t, "a refused client", func() error {
 			round++
@@ -129,6 +129,8 @@ func TestWhyThereIsNoRouteInOneRoll(t *testing.T) {
 		}}, AllowReplicationFactorChange: true}
 		_, err := request.RequestWith(ctx, c.direct(t, 3))
 		require.NoError(t, err)
+		c.awaitReplicas(ctx, t, "allowed", []int32{1, 2})
+		// It asks only once broker 2 has caught up. The next step waits for the ISR to grow after all.
 		require.NoError(t, c.broker(1).AwaitLog(ctx, "does not support ALTER_PARTITION"))
 		found, err := c.describe(ctx, 1, "allowed")
 		require.NoError(t, err)
@@ -159,14 +161,15 @@ func brokersOf(ctx context.Context, t *testing.T, broker *kgo.Broker) *kmsg.Meta
 	return response
 }
 
-// namedController is the address of id, if broker 1 names it to a user as the controller and lists it.
+// namedController requires that broker 1 names id to a user as the controller, and gives the address listed for it.
 func (c *cluster) namedController(ctx context.Context, t *testing.T, user scram.Auth, id int32) string {
 	client, err := loginTo(c.broker(1), user)
 	require.NoError(t, err)
 	defer client.Close()
 	response := brokersOf(ctx, t, client.SeedBrokers()[0])
+	require.Equal(t, id, response.ControllerID)
 	for _, b := range response.Brokers {
-		if b.NodeID == id && response.ControllerID == id {
+		if b.NodeID == id {
 			return admin.Address(b.Host, b.Port)
 		}
 	}

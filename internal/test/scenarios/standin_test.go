@@ -215,6 +215,9 @@ func (s *standIn) answer(ctx context.Context, request kmsg.Request, body []byte)
 	case *kmsg.AllocateProducerIDsRequest:
 		response, err = s.fromBroker(ctx, r, r.BrokerID, &r.BrokerEpoch)
 	case *kmsg.ControlledShutdownRequest:
+		if known, _ := s.state(r.BrokerID); r.BrokerEpoch != known.czxid {
+			return nil, fmt.Errorf("broker %d has epoch %d, not %d", r.BrokerID, r.BrokerEpoch, known.czxid)
+		}
 		response, err = r.ResponseKind(), testenv.Await(ctx, "the shutdown", func() error {
 			granted, err := s.heartbeat(ctx, r.BrokerID, true)
 			return errors.Join(err, unless(granted, "it is not granted"))
