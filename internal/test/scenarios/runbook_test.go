@@ -45,18 +45,18 @@ func TestTheRunbookAsWritten(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer cancel()
 	r := &reader{T: t, ctx: ctx, env: realtest.Env(t), to: realtest.Release(t, "4.2.2")}
-	zooKeeper, servers, clusterID := r.startCluster()
+	servers, clusterID := r.startCluster()
 	oldRecords := r.keepOldRecords(servers)
 	load, err := traffic.Start(ctx, traffic.Config{Brokers: servers})
 	require.NoError(t, err)
 	defer load.Stop(ctx)
 
-	readme, blocks := r.blocks("README.md"), r.blocks("docs/how-to/runbook.md")
+	dryRun, blocks := r.blocks("docs/how-to/plan.md")[0], r.blocks("docs/how-to/runbook.md")
 	require.Len(t, blocks, 11, "the runbook has gained or lost a block")
 	plan, start, rollMirror, mirror, takeover, rollKRaft, kraft, handover, decommission :=
 		blocks[1], blocks[2], blocks[3], blocks[4], blocks[5], blocks[6], blocks[7], blocks[8], blocks[9]
 
-	r.run("operator", strings.NewReplacer("bin/migrator", "migrator", "zk1:2181/kafka", zooKeeper).Replace(readme[1]))
+	r.run("operator", strings.NewReplacer("zk1:2181,zk2:2181,zk3:2181/kafka", "$ZK", "broker1:9092", "$BROKERS").Replace(dryRun))
 	require.FileExists(t, r.file("operator", "plan.html"))
 	r.run("operator", plan)
 	r.startNodes(start)
@@ -107,11 +107,11 @@ func (r *reader) keepOldRecords(servers []string) (count func() int64) {
 	}
 }
 
-func (r *reader) startCluster() (zooKeeper string, servers []string, clusterID string) {
+func (r *reader) startCluster() (servers []string, clusterID string) {
 	from := realtest.Release(r, "3.9.2")
 	ensemble, err := r.env.StartZooKeeper(r.ctx, from, testenv.ZooKeeperOptions{})
 	require.NoError(r, err)
-	zooKeeper = ensemble.Connect() + "/kafka"
+	zooKeeper := ensemble.Connect() + "/kafka"
 	var quorum []string
 	for id := 1; id <= 3; id++ {
 		broker, err := r.env.NewBroker(from, id, testenv.Properties{
@@ -134,7 +134,7 @@ func (r *reader) startCluster() (zooKeeper string, servers []string, clusterID s
 	defer client.Close()
 	cluster, err := kadm.NewClient(client).BrokerMetadata(r.ctx)
 	require.NoError(r, err)
-	return zooKeeper, servers, cluster.Cluster
+	return servers, cluster.Cluster
 }
 
 func (r *reader) blocks(page string) (blocks []string) {
@@ -152,7 +152,9 @@ func (r *reader) file(host, name string) string {
 	return filepath.Join(dir, name)
 }
 
+// shell refuses a line with an address of its own, which would be the manual's example and not this cluster's.
 func (r *reader) shell(host, lines string) []string {
+	require.NotRegexp(r, `[a-z]\w*:\d{4}`, lines)
 	return []string{"bash", "-c", `cd "$0" || exit` + "\n" + r.preamble + lines, r.file(host, "")}
 }
 
