@@ -82,6 +82,7 @@ func TestCompare(t *testing.T) {
 		"gone, with no peer":    {d{threads: "9 cluster"}, d{threads: "8"}, nil, threads + " is 8, and was 9"},
 		"the broker's own lost": {d{threads: "9 broker"}, d{threads: "7 cluster"}, none, threads + " is 7, and was 9"},
 		"a throttle lifted":     {d{"leader.replication.throttled.rate": "* broker"}, d{}, none, ""},
+		"kept for later":        {d{}, d{"producer.id.expiration.ms": "* file"}, nil, ""},
 		"as it was typed":       {d{}, d{"a": "0.5 cluster .50", "b": "true cluster TRUE", "c": "x,y cluster x,y,x", "d": "v broker ${file:/f:k}"}, nil, ""},
 		"another synonym":       {d{ms: "-", hours: "1 file"}, d{ms: "3600000 file", hours: "168"}, nil, ""},
 		"hours forgotten":       {d{ms: "-", hours: "-1 file"}, d{ms: "-", hours: "168"}, nil, ms + " is 604800000, and was -1"},

@@ -24,6 +24,8 @@ func (r restart) planned(key string) bool {
 		return true
 	case config.ZooKeeperOnly(key), slices.Contains(stepKeys, key), strings.HasPrefix(key, "config.providers"), r.ofControllerListener(key):
 		return true
+	case had != has && (was.Hidden || is.Hidden) && release.KeepsDefault(key):
+		return true // the old binaries run on the next release's file, and ignore it
 	case had != has || is.Hidden:
 		return succeeds(key, r.before) || succeeds(key, r.after)
 	case key == config.TimestampAfter && was.Source == Default && is.Value == config.Unbounded:

@@ -53,6 +53,9 @@ var classes = map[string]Class{
 	"log.message.format.version":     {Treatment: Same},
 }
 
+// KeepsDefault reports whether config writes the key, so that its old default holds on a later release.
+func KeepsDefault(key string) bool { return classes[key].Treatment == Kept }
+
 // DefaultChange is a default that is not the same after a migration, unless it is kept.
 type DefaultChange struct {
 	Key, Old, New string
