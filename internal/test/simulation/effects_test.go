@@ -19,8 +19,11 @@ func (p *process) perform(effect core.Effect) {
 	w := p.w
 	switch e := effect.(type) {
 	case core.Propose:
-		w.proposed(p, e)
-		p.raft.Propose(e.Term, e.Data)
+		if !p.dying {
+			w.proposed(p, e)
+			p.raft.Propose(e.Term, e.Data)
+			p.dying = isPart(e.Data) && w.maybeDieBetweenParts(p.machine)
+		}
 	case core.Reply:
 		p.finish(e.ID, e)
 	case core.Answer:

@@ -73,6 +73,17 @@ func (w *world) maybeStrike(occasion string, m *machine, odds int) {
 	w.after(w.upTo(d+1), func() { w.maybeStrike("another fault", nil, 3) })
 }
 
+// maybeDieBetweenParts crashes a leader that has sent only some parts of a decision. No other fault can: parts are so
+// small here that all share one message.
+func (w *world) maybeDieBetweenParts(m *machine) bool {
+	if w.faults.budget == 0 || !w.oneIn(100) {
+		return false
+	}
+	w.faults.budget--
+	w.after(0, func() { w.strike(crash, m, w.upTo(2*time.Second)) })
+	return true
+}
+
 func (w *world) anyFault() fault {
 	return pick(&w.clock, crash, crash, stopCleanly, crashQuorum, pause, pauseAndCut, pauseAndCut, cutFromPeers, cutFromBrokers, isolate,
 		loseSession, loseSession, outage, outageAndCrash, slowDown, loseDisk, hangDisk, crashBroker, restartBroker, cutBroker)

@@ -49,6 +49,8 @@ type process struct {
 	ctx         context.Context
 	cancel      context.CancelFunc
 	pausedUntil time.Duration
+	// dying keeps the rest of a split decision from raft.
+	dying bool
 	// savingSince is 0 unless raft's write is under way.
 	savingSince time.Duration
 
