@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"net"
@@ -215,8 +214,8 @@ func (s *standIn) answer(ctx context.Context, request kmsg.Request, body []byte)
 	case *kmsg.AllocateProducerIDsRequest:
 		response, err = s.fromBroker(ctx, r, r.BrokerID, &r.BrokerEpoch)
 	case *kmsg.ControlledShutdownRequest:
-		if known, _ := s.state(r.BrokerID); r.BrokerEpoch != known.czxid {
-			return nil, fmt.Errorf("broker %d has epoch %d, not %d", r.BrokerID, r.BrokerEpoch, known.czxid)
+		if _, err := s.sender(r.BrokerID, r.BrokerEpoch); err != nil {
+			return nil, err
 		}
 		response, err = r.ResponseKind(), testenv.Await(ctx, "the shutdown", func() error {
 			granted, err := s.heartbeat(ctx, r.BrokerID, true)
@@ -236,10 +235,16 @@ func (s *standIn) answer(ctx context.Context, request kmsg.Request, body []byte)
 	return response, err
 }
 
-func (s *standIn) fromBroker(ctx context.Context, request kmsg.Request, id int32, epoch *int64) (kmsg.Response, error) {
+// sender returns the session that a broker's request claims.
+func (s *standIn) sender(id int32, czxid int64) (session, error) {
 	known, _ := s.state(id)
-	if *epoch != known.czxid {
-		return nil, fmt.Errorf("broker %d has epoch %d, not %d", id, *epoch, known.czxid)
+	return known, unless(czxid == known.czxid, "broker %d has epoch %d, not %d", id, czxid, known.czxid)
+}
+
+func (s *standIn) fromBroker(ctx context.Context, request kmsg.Request, id int32, epoch *int64) (kmsg.Response, error) {
+	known, err := s.sender(id, *epoch)
+	if err != nil {
+		return nil, err
 	}
 	*epoch = known.epoch
 	return exchange(ctx, s.Nodes[0].Addr, request, request.AppendTo(nil))
