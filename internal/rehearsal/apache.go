@@ -91,38 +91,28 @@ func (l *Lab) supervise(n *Node) (err error) {
 
 // apacheScript is the migration around Apache's controller, which "migrator run" drives from one stage to the next.
 func (r *run) apacheScript() []step {
-	from, to, secured := r.plan.From.Version, r.plan.To.Version, r.plan.Security != ""
-	runUntil := func(stage string) func() []string { return func() []string { return r.driver.run("--until", stage) } }
+	to, secured := r.plan.To.Version, r.plan.Security != ""
 	start := []step{{"format and start Apache's controllers", func(ctx context.Context) error { return r.driver.through("--until", "upgraded")(ctx) }}}
-	kraft := r.roll("into KRaft mode on "+to, func() []string { return r.driver.run() })
+	kraft := r.roll("into KRaft mode on "+to, r.runWith())
 	migrate := func(phase string) []step {
-		return slices.Concat(r.restarts(runUntil("mirror"), "roll the first broker with the migration flag", "roll the second broker with the migration flag"),
+		return slices.Concat(r.restarts(r.runWith("--until", "mirror"), "roll the first broker with the migration flag", "roll the second broker with the migration flag"),
 			[]step{{"see that Apache waits for the last", r.apacheWaits}},
-			r.restarts(runUntil("taken-over"), "take over, by the last broker's restart"),
+			r.restarts(r.runWith("--until", "taken-over"), "take over, by the last broker's restart"),
 			[]step{kraft[0], {"kill the leader in dual-write", r.killLeader}, kraft[1], kraft[2], {"compare ZooKeeper and the log", r.verify(phase)}})
 	}
-	script := []step{{"start ZooKeeper and three " + from + " brokers", r.open}}
-	add := func(wanted bool, steps ...step) {
-		if wanted {
-			script = append(script, steps...)
-		}
-	}
-	add(r.plan.Model != nil, step{"see the dump's metadata on the brokers", r.modelLoaded})
-	add(true, step{"seed credentials, ACLs, a quota, settings and old records", r.seed},
-		step{"start the traffic", func(ctx context.Context) error { return r.lab.StartTraffic(ctx) }},
-		step{"make the controllers' files", r.startBridge})
-	add(r.plan.NeedsUpgrade(), r.roll("onto "+r.plan.apacheRelease().Version, runUntil("upgraded"))...)
-	add(true, slices.Concat(start, migrate(PhaseDualWrite))...)
-	add(secured || r.plan.Rollback, step{"make a topic, a user, an ACL and a token", r.change})
+	s := r.opening("make the controllers' files")
+	s.addIf(r.plan.NeedsUpgrade(), r.roll("onto "+r.plan.apacheRelease().Version, r.runWith("--until", "upgraded"))...)
+	s.add(slices.Concat(start, migrate(PhaseDualWrite))...)
+	s.addIf(secured || r.plan.Rollback, step{"make a topic, a user, an ACL and a token", r.change})
 	if r.plan.Rollback {
-		add(true, r.restarts(func() []string { return r.driver.run("--back") },
+		s.add(r.restarts(r.runWith("--back"),
 			"roll the first broker back into ZooKeeper mode", "roll the second broker back", "roll the last broker back",
 			"roll back, and take the flag off the first broker", "take the flag off the second", "take the flag off the last")...)
-		add(true, step{"change that topic and its ACL under ZooKeeper", func(ctx context.Context) error { return r.changes.Amend(ctx) }})
-		add(true, slices.Concat(start, migrate("dual-write, after the rollback"))...)
+		s.add(step{"change that topic and its ACL under ZooKeeper", func(ctx context.Context) error { return r.changes.Amend(ctx) }})
+		s.add(slices.Concat(start, migrate("dual-write, after the rollback"))...)
 	}
-	add(true, step{"finalize, and take the controllers to " + to, r.handover})
-	return append(script, r.ending()...)
+	s.add(step{"finalize, and take the controllers to " + to, r.handover})
+	return append(s, r.ending()...)
 }
 
 // apacheWaits shows that nothing has begun by itself.

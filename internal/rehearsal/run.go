@@ -86,7 +86,18 @@ func Run(ctx context.Context, plan Plan) (*Result, error) {
 
 type step struct {
 	name string
-	do   func(context.Context) error
+	do   action
+}
+
+// script is steps in their order.
+type script []step
+
+func (s *script) add(steps ...step) { *s = append(*s, steps...) }
+
+func (s *script) addIf(wanted bool, steps ...step) {
+	if wanted {
+		s.add(steps...)
+	}
 }
 
 // run is the state that the steps of one rehearsal share.

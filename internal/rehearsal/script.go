@@ -22,68 +22,65 @@ func (r *run) script() []step {
 	if r.plan.Apache {
 		return r.apacheScript()
 	}
-	from, to, secured := r.plan.From.Version, r.plan.To.Version, r.plan.Security != ""
-	flagged := from
+	flagged, to, secured := r.plan.From.Version, r.plan.To.Version, r.plan.Security != ""
 	if r.plan.NeedsUpgrade() && r.plan.Via != nil {
 		flagged = r.plan.Via.Version
 	}
-	upgrade := r.roll("onto "+flagged, func() []string { return r.driver.run("--until", "upgraded") })
-	flag := r.roll("with the migration flag", func() []string { return r.driver.run("--until", "mirror") })
+	upgrade := r.roll("onto "+flagged, r.runWith("--until", "upgraded"))
+	flag := r.roll("with the migration flag", r.runWith("--until", "mirror"))
 	// Without the cluster id, run must stop by itself before the handover.
-	kraft := r.roll("into KRaft mode on "+to, func() []string { return r.driver.run() })
+	kraft := r.roll("into KRaft mode on "+to, r.runWith())
 	back := r.roll("back into ZooKeeper mode on "+flagged, func() []string { return r.driver.roll(StepRollback) })
 	inMirror := step{"compare ZooKeeper and the log in mirror", r.verify(PhaseMirror)}
 	inDualWrite := step{"compare ZooKeeper and the log in dual-write", r.verify(PhaseDualWrite)}
 
-	var script []step
-	add := func(wanted bool, steps ...step) {
-		if wanted {
-			script = append(script, steps...)
-		}
-	}
-	add(true, step{"start ZooKeeper and three " + from + " brokers", r.open})
-	add(r.plan.Model != nil, step{"see the dump's metadata on the brokers", r.modelLoaded})
-	add(true,
-		step{"seed credentials, ACLs, a quota, settings and old records", r.seed},
-		step{"start the traffic", func(ctx context.Context) error { return r.lab.StartTraffic(ctx) }},
-		step{"start three bridge nodes", r.startBridge})
-	add(secured, step{"run plan", r.runPlan})
-	add(r.plan.NeedsUpgrade(), upgrade...)
-	add(true, flag[0])
-	add(!secured, step{"kill the bridge's leader in mirror", r.killLeader})
-	add(true, flag[1], flag[2], inMirror, step{"take over", r.takeover}, kraft[0],
+	s := r.opening("start three bridge nodes")
+	s.addIf(secured, step{"run plan", r.runPlan})
+	s.addIf(r.plan.NeedsUpgrade(), upgrade...)
+	s.add(flag[0])
+	s.addIf(!secured, step{"kill the bridge's leader in mirror", r.killLeader})
+	s.add(flag[1], flag[2], inMirror, step{"take over", r.takeover}, kraft[0],
 		step{"kill the bridge's leader in dual-write", r.killLeader}, kraft[1], kraft[2])
-	add(secured || r.plan.Rollback, step{"make a topic, a user, an ACL and a token", r.change})
-	add(secured, step{"try users who lack rights, and check the znodes' ACLs", r.checkAccess})
-	add(true, inDualWrite)
-	add(r.plan.Rollback, back...)
-	add(r.plan.Rollback,
+	s.addIf(secured || r.plan.Rollback, step{"make a topic, a user, an ACL and a token", r.change})
+	s.addIf(secured, step{"try users who lack rights, and check the znodes' ACLs", r.checkAccess})
+	s.add(inDualWrite)
+	s.addIf(r.plan.Rollback, back...)
+	s.addIf(r.plan.Rollback,
 		step{"roll back", func(ctx context.Context) error { return r.lab.Rollback(ctx) }},
 		step{"change that topic and its ACL under ZooKeeper", func(ctx context.Context) error { return r.changes.Amend(ctx) }},
 		step{inMirror.name, r.verify("mirror, after the rollback")},
 		step{"take over again", r.takeover}, kraft[0], kraft[1], kraft[2],
 		step{inDualWrite.name, r.verify("dual-write, after the rollback")})
-	add(true, step{"hand over to stock " + to + " controllers", r.handover})
-	return append(script, r.ending()...)
+	s.add(step{"hand over to stock " + to + " controllers", r.handover})
+	return append(s, r.ending()...)
+}
+
+// opening is what precedes the first roll. Its last step has the name given.
+func (r *run) opening(last string) (s script) {
+	s.add(step{"start ZooKeeper and three " + r.plan.From.Version + " brokers", r.open})
+	s.addIf(r.plan.Model != nil, step{"see the dump's metadata on the brokers", r.modelLoaded})
+	return append(s,
+		step{"seed credentials, ACLs, a quota, settings and old records", r.seed},
+		step{"start the traffic", func(ctx context.Context) error { return r.lab.StartTraffic(ctx) }},
+		step{last, r.startBridge})
 }
 
 // ending is what follows the handover.
-func (r *run) ending() (script []step) {
-	add := func(wanted bool, steps ...step) {
-		if wanted {
-			script = append(script, steps...)
-		}
-	}
-	add(true, step{"decommission and stop ZooKeeper", r.decommission})
-	add(r.plan.Security == "",
+func (r *run) ending() (s script) {
+	s.add(step{"decommission and stop ZooKeeper", r.decommission})
+	s.addIf(r.plan.Security == "",
 		step{"restart the active stock controller", r.restartController},
 		step{"upgrade to " + minorVersion(r.plan.To) + " with Kafka's features tool", r.upgrade})
-	add(true, step{"restart a broker and create a topic", r.restartBroker})
-	add(r.plan.Model != nil, step{"look for the dump's metadata", r.modelKept})
-	add(true,
+	s.add(step{"restart a broker and create a topic", r.restartBroker})
+	s.addIf(r.plan.Model != nil, step{"look for the dump's metadata", r.modelKept})
+	return append(s,
 		step{"try what was made under ZooKeeper", r.tryGuarantees},
 		step{"stop the traffic and audit it", r.audit})
-	return script
+}
+
+// runWith makes the command line of "migrator run" later, once there is a driver.
+func (r *run) runWith(args ...string) func() []string {
+	return func() []string { return r.driver.run(args...) }
 }
 
 // roll is one step for each broker that a command restarts, in the order that the command chooses.
