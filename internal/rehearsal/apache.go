@@ -78,15 +78,11 @@ func (n *Node) stopIfRunning(ctx context.Context) error {
 }
 
 // supervise starts a controller that is to run and does not.
-func (l *Lab) supervise(n *Node) (err error) {
+func (l *Lab) supervise(n *Node) error {
 	if n.service == nil || n.Running() {
 		return nil
 	}
-	p, err := l.Env.Start(n.name(), append(l.Env.KafkaCommand(n.service.release, slices.Concat(l.setUp.jvmFlags, l.opts.JVMFlags)...), n.service.file)...)
-	if err == nil {
-		n.Process = p
-	}
-	return err
+	return l.launch(n, append(l.kafkaCommand(n.service.release), n.service.file))
 }
 
 // apacheScript is the migration around Apache's controller, which "migrator run" drives from one stage to the next.

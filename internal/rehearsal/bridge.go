@@ -27,6 +27,7 @@ type Node struct {
 	Dir        string
 	ConfigFile string
 
+	hidden  string   // where it really listens, if a proxy has its Addr
 	service *service // nil unless it is one of Apache's controllers, and is to run
 }
 
@@ -39,27 +40,23 @@ func (l *Lab) startNodes(ctx context.Context) error {
 	return inOrder(ctx, over(l.Nodes, l.StartNode), l.until(InPhase(l.firstPhase()), HasLeader))
 }
 
-// addNodes fills Nodes, and returns their entries of controller.quorum.voters.
-func (l *Lab) addNodes() (voters []string, err error) {
-	for i := range cmp.Or(l.opts.BridgeNodes, defaultBridgeNodes) {
-		addr, err := l.Env.FreeAddr()
-		if err != nil {
-			return nil, err
-		}
-		n := &Node{ID: firstNodeID + i, Addr: addr}
-		n.Dir, n.ConfigFile = l.path(n.name()), l.path(n.name()+".properties")
-		l.Nodes, voters = append(l.Nodes, n), append(voters, fmt.Sprintf("%d@%s", n.ID, addr))
-	}
-	return voters, nil
+// voters is the value of controller.quorum.voters.
+func (l *Lab) voters() string {
+	return strings.Join(each.Map(l.Nodes, func(n *Node) string { return fmt.Sprintf("%d@%s", n.ID, n.Addr) }), ",")
 }
 
 // ConfigureBridge fills Nodes and writes their files, and starts nothing.
 func (l *Lab) ConfigureBridge(ctx context.Context) error { return l.configureNodes(ctx, "live") }
 
 func (l *Lab) configureNodes(ctx context.Context, route string) error {
-	voters, err := l.addNodes()
-	if err != nil {
-		return err
+	for i := range cmp.Or(l.opts.BridgeNodes, defaultBridgeNodes) {
+		addr, err := l.Env.FreeAddr()
+		if err != nil {
+			return err
+		}
+		n := &Node{ID: firstNodeID + i, Addr: addr}
+		n.Dir, n.ConfigFile = l.path(n.name()), l.path(n.name()+".properties")
+		l.Nodes = append(l.Nodes, n)
 	}
 	brokerFile, err := l.Brokers[0].WriteConfig()
 	if err != nil {
@@ -68,7 +65,7 @@ func (l *Lab) configureNodes(ctx context.Context, route string) error {
 	return each.Do(l.Nodes, func(n *Node) error {
 		args := []string{
 			"controller", "--file", brokerFile, "--route", route, "--to", l.opts.target().String(),
-			"--node-id", strconv.Itoa(n.ID), "--voters", strings.Join(voters, ","), "--dir", n.Dir,
+			"--node-id", strconv.Itoa(n.ID), "--voters", l.voters(), "--dir", n.Dir,
 		}
 		if l.opts.Apache {
 			args = append(args, "--controller", "apache", "--metadata-version", minorVersion(l.opts.From))
@@ -97,12 +94,20 @@ func (l *Lab) StartNode(n *Node) error {
 		return fmt.Errorf("%s is already running", n.name())
 	}
 	serve := l.migrator(l.setUp.jvmFlags, "serve", "--config", n.ConfigFile, "--")
-	p, err := l.Env.Start(n.name(), append(serve, l.Env.KafkaCommand(l.opts.To, l.opts.JVMFlags...)...)...)
-	if err != nil {
-		return err
+	return l.launch(n, append(serve, l.kafkaCommand(l.opts.To)...))
+}
+
+// launch keeps the node's last process if no new one starts.
+func (l *Lab) launch(n *Node, argv []string) error {
+	p, err := l.Env.Start(n.name(), argv...)
+	if err == nil {
+		n.Process = p
 	}
-	n.Process = p
-	return nil
+	return err
+}
+
+func (l *Lab) kafkaCommand(r *testenv.Release) []string {
+	return l.Env.KafkaCommand(r, l.opts.JVMFlags...)
 }
 
 // Leader waits until the quorum has a leader that runs, and returns it.

@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,6 @@ import (
 	"time"
 
 	"kraftbridge/internal/base/wait"
-	"kraftbridge/internal/kafka/logclient"
-	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/apache"
 	"kraftbridge/phases"
 	"kraftbridge/testenv"
@@ -165,7 +164,7 @@ func (c *apacheChaos) inflict(ctx context.Context, fault Fault) (Fault, harm, er
 		return c.inflict(ctx, KillBroker)
 	}
 	if fault == KillLeader || fault == PauseLeader {
-		victims = []*Node{c.leaderAmong(ctx, victims)}
+		victims = []*Node{cmp.Or(c.leaderAmong(ctx, victims), victims[0])}
 		name = victims[0].name()
 	}
 	processes := each.Map(victims, func(n *Node) *testenv.Process { return n.Process })
@@ -182,17 +181,6 @@ func (c *apacheChaos) inflict(ctx context.Context, fault Fault) (Fault, harm, er
 		p.Kill()
 	}
 	return fault, harm{name, election, over(victims, c.lab.StartNode)}, nil
-}
-
-// leaderAmong gives the first if none leads.
-func (c *apacheChaos) leaderAmong(ctx context.Context, nodes []*Node) *Node {
-	dialer, _ := transport.CommandDialer(nil) // it has no keys to be wrong
-	ctx, cancel := context.WithTimeout(ctx, victimPatience)
-	defer cancel()
-	return nodes[max(0, slices.IndexFunc(nodes, func(n *Node) bool {
-		id, _, err := logclient.QuorumOf(ctx, dialer, n.Addr, c.lab.ClusterID)
-		return err == nil && int(id) == n.ID
-	}))]
 }
 
 func (c *apacheChaos) inDualWrite(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,8 +55,7 @@ func (c *chaos) inflict(ctx context.Context, a aim) (harm, error) {
 	case KillZooKeeper, PauseZooKeeper:
 		return c.harmZooKeeper(a.fault)
 	case CutZooKeeper:
-		actor := c.trigger.actor
-		return c.cutOff(actor, func(p party) bool { return p == theZooKeeper }), nil
+		return c.cutOff(c.trigger.actor, func(p party) bool { return p == theZooKeeper }), nil
 	case KillCommand:
 		c.command.Kill()
 		return harm{"the command", 0, func(context.Context) error { return nil }}, nil
@@ -77,22 +77,25 @@ func (c *chaos) inflict(ctx context.Context, a aim) (harm, error) {
 }
 
 // leader is the node that began the step. The decommission is the command's work, so there the nodes are asked.
-func (c *chaos) leader(ctx context.Context, t phases.Transition) (leader *Node, err error) {
+func (c *chaos) leader(ctx context.Context, t phases.Transition) (*Node, error) {
 	if t != phases.Decommission {
 		return c.lab.Nodes[c.trigger.actor-firstNodeID], nil
 	}
-	dialer, err := transport.CommandDialer(nil)
-	if err != nil {
-		return nil, err
-	}
+	leader := c.leaderAmong(ctx, c.lab.Nodes)
+	return leader, unless(leader != nil, "no stock controller leads")
+}
+
+// leaderAmong asks Kafka's own controllers, past any proxy. It gives nil if none leads.
+func (c *chaos) leaderAmong(ctx context.Context, nodes []*Node) *Node {
+	dialer, _ := transport.CommandDialer(nil) // it has no keys to be wrong
 	ctx, cancel := context.WithTimeout(ctx, victimPatience)
 	defer cancel()
-	for _, n := range c.lab.Nodes {
-		if id, _, err := logclient.QuorumOf(ctx, dialer, c.net.direct[n.ID], c.lab.ClusterID); err == nil && int(id) == n.ID {
-			return n, nil
+	for _, n := range nodes {
+		if id, _, err := logclient.QuorumOf(ctx, dialer, cmp.Or(n.hidden, n.Addr), c.lab.ClusterID); err == nil && int(id) == n.ID {
+			return n
 		}
 	}
-	return nil, errors.New("no stock controller leads")
+	return nil
 }
 
 func (c *chaos) cutOff(p party, from func(party) bool) harm {

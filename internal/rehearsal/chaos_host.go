@@ -151,7 +151,7 @@ func (c *chaos) restoreLeader(ctx context.Context, n *Node) error {
 				return testenv.Permanent(err)
 			}
 		}
-		s, err := c.lab.statusFrom(ctx, c.net.direct[n.ID])
+		s, err := c.lab.statusFrom(ctx, n.hidden)
 		return errors.Join(cmp.Or(err, unless(s.Phase == PhaseDualWrite, "it has not caught up")), Calm(s))
 	})
 }

@@ -37,8 +37,6 @@ type network struct {
 	env *testenv.Env
 	// observe sees all data before it passes.
 	observe func(l link, data []byte, reply bool)
-	// direct is where each node really listens.
-	direct map[int]string
 
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -54,7 +52,7 @@ type cut struct {
 }
 
 func newNetwork(env *testenv.Env, observe func(link, []byte, bool)) *network {
-	n := &network{env: env, observe: observe, direct: map[int]string{}, cuts: map[*cut]struct{}{}}
+	n := &network{env: env, observe: observe, cuts: map[*cut]struct{}{}}
 	n.changed = sync.NewCond(&n.mu)
 	return n
 }
@@ -141,7 +139,7 @@ func (n *network) wire(ctx context.Context, l *Lab) error {
 		if err != nil {
 			return err
 		}
-		if n.direct[node.ID], err = n.reroute(party(node.ID), node.Addr, p, l.ZooKeeper); err != nil {
+		if node.hidden, err = n.reroute(party(node.ID), node.Addr, p, l.ZooKeeper); err != nil {
 			return err
 		}
 		return p.Write(node.ConfigFile)

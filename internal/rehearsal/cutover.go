@@ -165,8 +165,5 @@ func (l *Lab) switchBrokers() error {
 
 // startControllers runs stock controllers on the nodes' files, and does not wait.
 func (l *Lab) startControllers() error {
-	return each.Do(l.Nodes, func(n *Node) (err error) {
-		n.Process, err = l.Env.Start(n.name(), append(l.Env.KafkaCommand(l.opts.To, l.opts.JVMFlags...), n.ConfigFile)...)
-		return err
-	})
+	return each.Do(l.Nodes, func(n *Node) error { return l.launch(n, append(l.kafkaCommand(l.opts.To), n.ConfigFile)) })
 }

@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 
 	"kraftbridge/testenv"
-	"kraftbridge/testenv/each"
 )
 
 // settleMs is short because the script also waits, after each restart, for full ISRs and for the traffic.
@@ -20,22 +18,21 @@ const settleMs = 200
 func (l *Lab) WriteRunFile(name string, hook []string, stateDir string) (string, error) {
 	p := testenv.Properties{
 		"zookeeper.connect": l.Connect(), "bootstrap.servers": l.servers(), "bootstrap.controllers": l.Controllers(),
-		"to": l.opts.To.Version, "hook": hook[0], "state.dir": l.path(stateDir),
+		"to": l.opts.To.Version, "state.dir": l.path(stateDir),
 		"command.config": l.adminConfig(), "controller.command.config": l.commandConfig(),
 		"plan.controller.config": l.Nodes[0].ConfigFile, "plan.waivers": l.path("waivers"),
 		"roll.settle.ms": strconv.Itoa(settleMs), "roll.exempt.topics": l.exempt(), "wait.ms": "60000",
 	}
-	for i, arg := range hook[1:] {
-		p[fmt.Sprintf("hook.arg.%d", i+1)] = arg
-	}
-	if l.opts.Apache {
-		p = p.With(testenv.Properties{
-			"controller": "apache", "controller.hook": hook[0],
-			"controller.quorum.voters": strings.Join(each.Map(l.Nodes, func(n *Node) string { return fmt.Sprintf("%d@%s", n.ID, n.Addr) }), ","),
-		})
+	setHook := func(key string) {
+		p[key] = hook[0]
 		for i, arg := range hook[1:] {
-			p[fmt.Sprintf("controller.hook.arg.%d", i+1)] = arg
+			p[fmt.Sprintf("%s.arg.%d", key, i+1)] = arg
 		}
+	}
+	setHook("hook")
+	if l.opts.Apache {
+		p["controller"], p["controller.quorum.voters"] = "apache", l.voters()
+		setHook("controller.hook")
 	}
 	return l.path(name), errors.Join(p.Write(l.path(name)), os.WriteFile(l.path("waivers"), []byte(l.opts.waivers()), 0o600))
 }
