@@ -33,7 +33,7 @@ type chaos struct {
 }
 
 func (r *run) performChaos(ctx context.Context) error {
-	seed := r.plan.Chaos.Seed
+	seed := *r.plan.Seed
 	c := &chaos{run: r, schedule: newSchedule(seed)}
 	if r.result.Seed = &seed; r.plan.Apache {
 		c.schedule = schedule{} // it draws its own

@@ -27,13 +27,8 @@ const (
 	latestStrike = 300 * time.Millisecond
 )
 
-func apachePoints(transitions ...phases.Transition) (all []Point) {
-	for _, t := range transitions {
-		for _, s := range apache.Steps[t] {
-			all = append(all, Point{t, s.Name})
-		}
-	}
-	return all
+func apachePoints(transitions ...phases.Transition) []Point {
+	return points(func(t phases.Transition) []phases.Step { return apache.Steps[t] }, transitions...)
 }
 
 // apacheChaos meets the takeover and dual-write with a fault each, and then the rollback or, on an odd seed, the handover.
@@ -196,16 +191,11 @@ func (c *apacheChaos) inDualWrite(ctx context.Context) error {
 func (c *apacheChaos) electAgain(ctx context.Context) error {
 	l := c.lab
 	b := l.Brokers[c.random.IntN(initialBrokers)]
-	left := func(context.Context) error {
-		return each.Do(l.Nodes, func(n *Node) error { return unless(!n.Running() && !formatted(n), "%s runs, or has its log", n.name()) })
-	}
-	err := inOrder(ctx, left, b.Stop, l.AwaitHealthy, with(c.unflag, b), with(l.CreateTopic, finalTopic))
+	left := over(l.Nodes, func(n *Node) error { return unless(!n.Running() && !formatted(n), "%s runs, or has its log", n.name()) })
+	unflag := func(ctx context.Context) error { return l.Configure(ctx, b, StepZooKeeper) }
+	err := inOrder(ctx, left, b.Stop, l.AwaitHealthy, unflag, with(l.StartBroker, b), with(l.CreateTopic, finalTopic))
 	c.check(checkOf("ZooKeeper's controller works", fmt.Sprintf("the controllers are gone, and broker %d left its ISRs and came back", b.ID), err))
 	return err
-}
-
-func (c *apacheChaos) unflag(ctx context.Context, b *Broker) error {
-	return inOrder(ctx, func(ctx context.Context) error { return c.lab.Configure(ctx, b, StepZooKeeper) }, with(c.lab.StartBroker, b))
 }
 
 func (c *apacheChaos) retire(ctx context.Context) error {

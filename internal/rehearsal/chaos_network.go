@@ -102,20 +102,6 @@ func (n *network) holds(l link) (held bool) {
 	return held
 }
 
-// front moves a Kafka listener behind a proxy at its advertised address, and returns where it must listen instead.
-func (n *network) front(server party, advertised string) (string, error) {
-	hidden, err := n.env.FreeAddr()
-	if err != nil {
-		return "", err
-	}
-	return hidden, n.env.Proxy(advertised, hidden, func(first []byte) testenv.Tap {
-		if from, ok := sender(first); ok && (from.isNode() || server.isNode()) {
-			return n.tap(link{from, server})
-		}
-		return nil
-	})
-}
-
 // zooKeeperFor returns a zookeeper.connect that only one party uses.
 func (n *network) zooKeeperFor(client party, z *testenv.ZooKeeper) (string, error) {
 	var addrs []string
@@ -156,8 +142,17 @@ func (n *network) wire(ctx context.Context, l *Lab) error {
 	return inOrder(ctx, over(l.Nodes, node), over(l.Brokers, broker))
 }
 
+// reroute moves a Kafka listener behind a proxy at its advertised address, and returns where it listens instead.
 func (n *network) reroute(server party, addr string, p testenv.Properties, z *testenv.ZooKeeper) (hidden string, err error) {
-	hidden, frontErr := n.front(server, addr)
+	if hidden, err = n.env.FreeAddr(); err != nil {
+		return "", err
+	}
+	frontErr := n.env.Proxy(addr, hidden, func(first []byte) testenv.Tap {
+		if from, ok := sender(first); ok && (from.isNode() || server.isNode()) {
+			return n.tap(link{from, server})
+		}
+		return nil
+	})
 	p["zookeeper.connect"], err = n.zooKeeperFor(server, z)
 	p["advertised.listeners"], p["listeners"] = p["listeners"], strings.Replace(p["listeners"], addr, hidden, 1)
 	return hidden, errors.Join(frontErr, err)

@@ -47,7 +47,7 @@ func RunChaos(ctx context.Context, plan Plan, first uint64, runs int) (*Series, 
 	var errs []error
 	for seed := first; seed < first+uint64(runs) && ctx.Err() == nil; seed++ {
 		fmt.Fprintf(plan.Progress, "Seed %d. ", seed)
-		plan.Chaos = &Chaos{Seed: seed}
+		plan.Seed = new(seed)
 		result, err := Run(ctx, plan)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("seed %d: %w", seed, err))
@@ -85,14 +85,17 @@ func writeStrikes(w io.Writer, strikes []Strike) {
 	table.Flush()
 }
 
-// survived lists the faults of the runs that passed.
-func survived(runs []*Result) (strikes []Strike) {
-	for _, r := range runs {
-		if r.Passed {
-			strikes = append(strikes, r.Faults...)
+// survived counts the faults of the runs that passed, by kind and by the step in which they landed, if any.
+func (s *Series) survived() map[Cell]int {
+	counts := map[Cell]int{}
+	for _, r := range s.Runs {
+		for _, strike := range r.Faults {
+			if r.Passed {
+				counts[Cell{Point: strike.Landed, Fault: strike.Fault}]++
+			}
 		}
 	}
-	return strikes
+	return counts
 }
 
 // table gives the steps and faults of the series' controller, and the faults that come between its transitions.
@@ -105,10 +108,7 @@ func (s *Series) table() (points []Point, atSteps, between []Fault) {
 
 // coverage has a cell for every step and fault, by step.
 func (s *Series) coverage() (cells []Cell) {
-	counts := map[Cell]int{}
-	for _, strike := range survived(s.Runs) {
-		counts[Cell{Point: strike.Landed, Fault: strike.Fault}]++
-	}
+	counts := s.survived()
 	points, faults, _ := s.table()
 	for _, point := range points {
 		for _, fault := range faults {
@@ -159,14 +159,9 @@ func (s *Series) writeCoverage(w io.Writer) {
 	}
 	fmt.Fprint(table, "\n\n")
 	table.Flush()
-	counts := map[Fault]int{}
-	for _, strike := range survived(s.Runs) {
-		if strike.Landed == (Point{}) {
-			counts[strike.Fault]++
-		}
-	}
+	counts := s.survived()
 	for _, fault := range between {
-		fmt.Fprintf(w, "  %s in dual-write: %d\n", fault, counts[fault])
+		fmt.Fprintf(w, "  %s in dual-write: %d\n", fault, counts[Cell{Fault: fault}])
 	}
 	fmt.Fprintln(w)
 }

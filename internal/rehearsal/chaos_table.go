@@ -8,9 +8,6 @@ import (
 	"kraftbridge/phases"
 )
 
-// Chaos chooses the faults of one run.
-type Chaos struct{ Seed uint64 }
-
 // Fault is a kind of fault.
 type Fault string
 
@@ -69,9 +66,11 @@ var (
 // writingPoints always make a lasting write, so a fault can also come just after it.
 var writingPoints = []Point{{phases.Takeover, "depose"}, {phases.Takeover, "claim"}, atRelease, {phases.Handover, "mark"}, atExport, atRemove, atRetire}
 
-func points() (all []Point) {
-	for _, t := range chaosTransitions {
-		for _, s := range t.Steps() {
+var pointOrder = points(phases.Transition.Steps, chaosTransitions...)
+
+func points(stepsOf func(phases.Transition) []phases.Step, transitions ...phases.Transition) (all []Point) {
+	for _, t := range transitions {
+		for _, s := range stepsOf(t) {
 			all = append(all, Point{t, s.Name})
 		}
 	}
@@ -104,7 +103,7 @@ type schedule struct {
 func newSchedule(seed uint64) schedule {
 	random := rand.New(rand.NewPCG(seed, 0))
 	aims := map[phases.Transition][]aim{}
-	for i, point := range points() {
+	for i, point := range pointOrder {
 		if (seed+uint64(i))%2 != 0 {
 			continue
 		}

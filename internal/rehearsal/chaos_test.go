@@ -36,7 +36,7 @@ func TestConsecutiveSeedsAimEveryFaultAtEveryStep(t *testing.T) {
 				nodeDown++
 			}
 		}
-		require.Len(t, aimed, len(points())*len(faults))
+		require.Len(t, aimed, len(pointOrder)*len(faults))
 		require.Positive(t, nodeDown)
 	}
 }

@@ -83,8 +83,6 @@ func stepOf(writer party, line string) (Point, bool) {
 	return Point{}, false
 }
 
-var pointOrder = points()
-
 func (p Point) after(q Point) bool { return slices.Index(pointOrder, p) > slices.Index(pointOrder, q) }
 
 // read catches up with the logs. A new leader repeats steps, which moves nothing.

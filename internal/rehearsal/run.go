@@ -18,7 +18,7 @@ const stepTimeout = 3 * time.Minute
 // Plan is a rehearsal to run.
 type Plan struct {
 	Options
-	Chaos    *Chaos    // inflicts faults on the transitions, in a script of its own; may be nil
+	Seed     *uint64   // chooses faults for the transitions, in a script of its own; nil for none
 	Rollback bool      // go back to ZooKeeper from dual-write, and then migrate again
 	Parent   string    // in which the rehearsal makes a directory of its own; the system's temporary one if empty
 	Cutover  bool      // take the offline route
@@ -70,7 +70,7 @@ func Run(ctx context.Context, plan Plan) (*Result, error) {
 		}
 		fmt.Fprintln(plan.Progress)
 	}
-	if plan.Chaos != nil {
+	if plan.Seed != nil {
 		err = r.performChaos(ctx)
 	} else {
 		err = r.perform(ctx, r.script())
