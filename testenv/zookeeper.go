@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +20,6 @@ const probeTimeout = time.Second
 
 // ZooKeeperOptions describes an ensemble. The zero value is one node.
 type ZooKeeperOptions struct {
-	Name     string     // of its files; "zookeeper" unless an Env has several ensembles
 	Nodes    int        // 1 or 3
 	Settings Properties // added to each node's zoo.cfg
 	JVMFlags []string   // such as -Djute.maxbuffer=N
@@ -47,7 +45,6 @@ func (e *Env) StartZooKeeper(ctx context.Context, r *Release, opts ZooKeeperOpti
 	if r.AtLeast(4, 0) {
 		return nil, fmt.Errorf("there is no ZooKeeper in Kafka %s: use 3.9 or older", r.Version)
 	}
-	opts.Name = cmp.Or(opts.Name, "zookeeper")
 	peers, err := e.zooKeeperPeers(opts.Nodes)
 	if err != nil {
 		return nil, err
@@ -83,7 +80,7 @@ func (e *Env) newZooKeeperNode(r *Release, id int, opts ZooKeeperOptions) (*ZooK
 	if err != nil {
 		return nil, err
 	}
-	name := fmt.Sprintf("%s-%d", opts.Name, id)
+	name := fmt.Sprint("zookeeper-", id)
 	dir, config := filepath.Join(e.Dir, name), filepath.Join(e.Dir, name+".properties")
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err

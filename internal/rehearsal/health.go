@@ -20,7 +20,7 @@ const probeTimeout = 10 * time.Second
 
 // Client returns a super user's client of the brokers that run. The caller closes it.
 func (l *Lab) Client(opts ...kgo.Opt) (*kgo.Client, error) {
-	return newClient(l.brokerAddrs(), slices.Concat(l.opts.ClientOptions, opts)...)
+	return newClient(l.brokerAddrs(), slices.Concat(l.setUp.clientOptions, opts)...)
 }
 
 // WithAdmin calls use with a super user's admin client.

@@ -18,8 +18,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/each"
 	"kraftbridge/testenv/secure"
@@ -52,8 +50,6 @@ type Options struct {
 	// serve the guarantees.
 	BrokerProperties     testenv.Properties // override the brokers' first file
 	ControllerProperties testenv.Properties // override what "config controller" derives from it
-	CommandProperties    testenv.Properties // --command-config, of migrator and of Kafka's tools
-	ClientOptions        []kgo.Opt          // for the lab's own clients on INTERNAL
 	JVMFlags             []string           // of brokers and stock controllers
 
 	prepare func(context.Context, *Lab) error // runs once the brokers are described, before their first start
@@ -118,7 +114,7 @@ func (l *Lab) Connect() string {
 // StartTraffic starts the load and waits until each of its clients works. Its Stop or Audit ends it.
 func (l *Lab) StartTraffic(ctx context.Context) (err error) {
 	l.Traffic, err = traffic.Start(ctx, traffic.Config{
-		Brokers: l.brokerAddrs(), Prefix: trafficPrefix, Options: l.opts.ClientOptions, NoStockController: l.noStockController, Partitions: l.added,
+		Brokers: l.brokerAddrs(), Prefix: trafficPrefix, Options: l.setUp.clientOptions, NoStockController: l.noStockController, Partitions: l.added,
 	})
 	return err
 }

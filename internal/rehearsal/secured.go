@@ -37,9 +37,9 @@ func (l *Lab) secure(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		o.ClientOptions = slices.Concat(dialer.KgoOptions(), o.ClientOptions)
+		s.clientOptions = dialer.KgoOptions()
 	}
-	shared := s.zooKeeperClient.With(testenv.Properties{"password.encoder.secret": l.encoderSecret}, o.CommandProperties)
+	shared := s.zooKeeperClient.With(testenv.Properties{"password.encoder.secret": l.encoderSecret})
 	return errors.Join(s.operator.With(shared).Write(l.commandConfig()), s.admin.With(shared).Write(l.adminConfig()))
 }
 

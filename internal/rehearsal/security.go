@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"kraftbridge/internal/ops/stepconfig"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/secure"
@@ -53,6 +55,7 @@ type setUp struct {
 
 	// Clients' keys: the admin's for brokers, the others' for controllers.
 	admin, operator, stranger testenv.Properties
+	clientOptions             []kgo.Opt // the admin's keys, for the lab's own clients on INTERNAL
 	// credentials are the SCRAM passwords that ZooKeeper must hold before a broker starts.
 	credentials map[string]string
 
