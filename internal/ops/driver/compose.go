@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -67,10 +66,7 @@ func (c *compose) command(more []string, args ...string) []string {
 // do shows the project's files only once, since they are the same for every command.
 func (c *compose) do(ctx context.Context, stdin []byte, args ...string) error {
 	c.introduce.Do(func() { c.shell.Say("COMPOSE is " + shell.Line(c.command([]string{c.Override})...)) })
-	return c.shell.Change("COMPOSE "+shell.Line(args...), func() error {
-		_, err := shell.Read(ctx, bytes.NewReader(stdin), c.command([]string{c.Override}, args...)...)
-		return err
-	})
+	return c.shell.DoAs(ctx, "COMPOSE "+shell.Line(args...), stdin, c.command([]string{c.Override}, args...)...)
 }
 
 // open reads the project and the state, once.

@@ -41,15 +41,15 @@ func (c *compose) nodeImage(ctx context.Context) (string, error) {
 	if c.image != "" {
 		return c.image, nil
 	}
-	p, err := c.program()
+	program, sum, err := c.program()
 	if err != nil {
 		return "", err
 	}
-	tag := fmt.Sprintf("%s:%.6x", c.repository(), sha256.Sum256([]byte(p.sum+c.Image)))
+	tag := fmt.Sprintf("%s:%.6x", c.repository(), sha256.Sum256([]byte(sum+c.Image)))
 	if _, err := inspect(ctx, tag); err != nil {
 		var context bytes.Buffer
 		archive := tar.NewWriter(&context)
-		for name, data := range map[string][]byte{"Dockerfile": []byte(deploy.NodeImage), "migrator": p.data} {
+		for name, data := range map[string][]byte{"Dockerfile": []byte(deploy.NodeImage), "migrator": program} {
 			_ = archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(data))}) // a buffer takes all
 			_, _ = archive.Write(data)
 		}
@@ -241,10 +241,10 @@ func (c *compose) withdraw(ctx context.Context) error {
 		return err
 	}
 	for _, x := range slices.DeleteFunc(all, func(x *container) bool { return !slices.Contains(c.nodeNames(), x.label("service")) }) {
-		err = errors.Join(err, c.shell.Do(ctx, nil, "docker", "rm", "--force", "--volumes", x.names()[0]))
+		err = errors.Join(err, c.shell.Do(ctx, "docker", "rm", "--force", "--volumes", x.names()[0]))
 	}
 	for _, name := range c.nodeNames() {
-		err = errors.Join(err, c.shell.Do(ctx, nil, "docker", "volume", "rm", "--force", c.Project+"_"+name))
+		err = errors.Join(err, c.shell.Do(ctx, "docker", "volume", "rm", "--force", c.Project+"_"+name))
 	}
 	if err != nil {
 		return err
@@ -253,7 +253,7 @@ func (c *compose) withdraw(ctx context.Context) error {
 		o, _, err := c.broker(ctx, id)
 		own, ownErr := c.containerOf(ctx, c.Brokers[id])
 		if err = cmp.Or(err, ownErr); err == nil {
-			err = c.shell.Do(ctx, nil, append([]string{"docker", "exec", own.names()[0]}, o.forget()...)...)
+			err = c.shell.Do(ctx, append([]string{"docker", "exec", own.names()[0]}, o.forget()...)...)
 		}
 		if err != nil {
 			return err
@@ -274,7 +274,7 @@ func (c *compose) withdraw(ctx context.Context) error {
 func (c *compose) leave(ctx context.Context) error {
 	out, err := shell.Read(ctx, nil, "docker", "image", "ls", "--format={{.Repository}}:{{.Tag}}", c.repository())
 	for _, tag := range strings.Fields(string(out)) {
-		err = errors.Join(err, c.shell.Do(ctx, nil, "docker", "image", "rm", tag))
+		err = errors.Join(err, c.shell.Do(ctx, "docker", "image", "rm", tag))
 	}
 	return errors.Join(err, c.shell.Change("remove "+c.statePath(), func() error { return os.RemoveAll(c.statePath()) }))
 }

@@ -234,20 +234,15 @@ func withLogin(settings, first []byte, listener string) []byte {
 	return settings
 }
 
-// program is the migrator that runs on the servers.
-type program struct {
-	data []byte
-	sum  string
-}
-
-func (j job) program() (program, error) {
+// program is the migrator that runs on the servers, and the start of its SHA-256.
+func (j job) program() (data []byte, sum string, err error) {
 	path := j.file.Nodes.Migrator
 	if path == "" && runtime.GOOS != "linux" {
-		return program{}, errors.New("this binary does not run on the servers: name the one for Linux in migrator.path")
+		return nil, "", errors.New("this binary does not run on the servers: name the one for Linux in migrator.path")
 	}
 	self, _ := os.Executable() // a failure shows below
-	data, err := os.ReadFile(cmp.Or(path, self))
-	return program{data, fmt.Sprintf("%x", sha256.Sum256(data))[:12]}, err
+	data, err = os.ReadFile(cmp.Or(path, self))
+	return data, fmt.Sprintf("%x", sha256.Sum256(data))[:12], err
 }
 
 func (j job) show(lines []string) {

@@ -179,10 +179,7 @@ func (k *kubernetes) inside(pod, container string) inside {
 
 // apply is on the server's side, so that no annotation gets a copy of a secret.
 func (k *kubernetes) apply(ctx context.Context, what string, manifest []byte) error {
-	return k.shell.Change("kubectl apply: "+what, func() error {
-		_, err := shell.Read(ctx, bytes.NewReader(manifest), k.kubectl("apply", "--server-side", "--field-manager=kraftbridge", "--force-conflicts", "--filename=-")...)
-		return err
-	})
+	return k.shell.DoAs(ctx, "kubectl apply: "+what, manifest, k.kubectl("apply", "--server-side", "--field-manager=kraftbridge", "--force-conflicts", "--filename=-")...)
 }
 
 func (k *kubernetes) putSecret(ctx context.Context, name string, data map[string][]byte) error {
@@ -199,7 +196,7 @@ func (k *kubernetes) secretData(ctx context.Context, name string) (map[string][]
 }
 
 func (k *kubernetes) delete(ctx context.Context, objects ...string) error {
-	return k.shell.Do(ctx, nil, k.kubectl(append([]string{"delete", "--ignore-not-found"}, objects...)...)...)
+	return k.shell.Do(ctx, k.kubectl(append([]string{"delete", "--ignore-not-found"}, objects...)...)...)
 }
 
 // hopeless are the reasons for which a container will not start by itself.

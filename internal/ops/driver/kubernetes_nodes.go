@@ -153,7 +153,7 @@ func (k *kubernetes) startNodes(ctx context.Context, nodes []node) error {
 const stoppedFile = nodeVolume + "/stopped"
 
 func (k *kubernetes) inNode(ctx context.Context, pod, script string, args ...string) error {
-	return k.shell.Do(ctx, nil, k.kubectl(append([]string{"exec", pod, "--", "sh", "-c", script, "sh"}, args...)...)...)
+	return k.shell.Do(ctx, k.kubectl(append([]string{"exec", pod, "--", "sh", "-c", script, "sh"}, args...)...)...)
 }
 
 func (k *kubernetes) control(ctx context.Context, action apache.Action, voter config.Voter) error {
@@ -304,7 +304,7 @@ func (k *kubernetes) finish(ctx context.Context, whole func(context.Context) err
 				return err
 			}
 		}
-		if err := k.shell.Do(ctx, nil, k.kubectl("exec", pod, "--", "sh", "-c", sweepNode)...); err != nil {
+		if err := k.shell.Do(ctx, k.kubectl("exec", pod, "--", "sh", "-c", sweepNode)...); err != nil {
 			return err
 		}
 	}
@@ -316,7 +316,7 @@ func (k *kubernetes) finish(ctx context.Context, whole func(context.Context) err
 }
 
 func (k *kubernetes) finishBrokers(ctx context.Context, nodes chartValues) error {
-	c, err := k.handBack(ctx, func(c podContainer) podContainer { return c })
+	c, err := k.handBack(ctx, false)
 	if err != nil {
 		return err
 	}
@@ -340,12 +340,7 @@ func (k *kubernetes) withdraw(ctx context.Context) error {
 		return err
 	}
 	// The step zookeeper keeps a raised protocol version. On any other template no broker runs.
-	if _, err := k.handBack(ctx, func(c podContainer) podContainer {
-		if k.state.Step == "zookeeper" {
-			return c
-		}
-		return restored(k.state, c)
-	}); err != nil {
+	if _, err := k.handBack(ctx, k.state.Step != "zookeeper"); err != nil {
 		return err
 	}
 	if err := k.delete(ctx, append(nodeObjects(name, pods), "secret/"+k.settingsName())...); err != nil {
@@ -354,7 +349,7 @@ func (k *kubernetes) withdraw(ctx context.Context) error {
 	for _, id := range k.file.Brokers() {
 		o, err := k.broker(ctx, id)
 		if err == nil {
-			err = k.shell.Do(ctx, nil, k.kubectl(append([]string{"exec", k.Brokers[id], "--container=" + k.Container, "--"}, o.forget()...)...)...)
+			err = k.shell.Do(ctx, k.kubectl(append([]string{"exec", k.Brokers[id], "--container=" + k.Container, "--"}, o.forget()...)...)...)
 		}
 		if err != nil {
 			return err

@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -16,7 +15,6 @@ import (
 	"kraftbridge/internal/kafka/image"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/ops/driver/agent"
-	"kraftbridge/internal/ops/driver/shell"
 )
 
 // The gate is an init container of this name, with two volumes whose names begin with it.
@@ -225,21 +223,21 @@ func (k *kubernetes) patch(ctx context.Context, set *statefulSet, own int, c pod
 		{"add", at + "image", raw(c.Image)}, {"add", at + "env", raw(append([]envVar{}, c.Env...))}, {"add", at + "envFrom", raw(append([]envSource{}, c.EnvFrom...))},
 		{"add", podSpecKey + "/initContainers", raw(inits)}, {"add", podSpecKey + "/volumes", raw(volumes)},
 	}
-	return k.shell.Change(fmt.Sprintf("kubectl patch statefulset %s: %s; updateStrategy %s", k.StatefulSet, what, raw(strategy)), func() error {
-		_, err := shell.Read(ctx, bytes.NewReader(raw(ops)), k.kubectl("patch", "statefulset", k.StatefulSet, "--type=json", "--patch-file=/dev/stdin")...)
-		return err
-	})
+	what = fmt.Sprintf("kubectl patch statefulset %s: %s; updateStrategy %s", k.StatefulSet, what, raw(strategy))
+	return k.shell.DoAs(ctx, what, raw(ops), k.kubectl("patch", "statefulset", k.StatefulSet, "--type=json", "--patch-file=/dev/stdin")...)
 }
 
-// handBack gives the StatefulSet its own strategy again, and no gate. The pods already run what last makes of the
-// container, so they are labelled as of that revision: Kubernetes would otherwise restart them all, past no gate.
-func (k *kubernetes) handBack(ctx context.Context, last func(podContainer) podContainer) (c podContainer, err error) {
+// handBack gives the StatefulSet its own strategy again, and no gate. With restore it also undoes every step. The pods
+// already run that container, so they are labelled as of its revision: Kubernetes would otherwise restart them all, past no gate.
+func (k *kubernetes) handBack(ctx context.Context, restore bool) (c podContainer, err error) {
 	for _, strategy := range []json.RawMessage{json.RawMessage(onDelete), raw(k.state.Strategy)} {
 		set, own, err := k.brokerSet(ctx)
 		if err != nil {
 			return c, err
 		}
-		c = last(set.Spec.Template.Spec.Containers[own])
+		if c = set.Spec.Template.Spec.Containers[own]; restore {
+			c = restored(k.state, c)
+		}
 		if err := k.patch(ctx, set, own, c, false, strategy); err != nil {
 			return c, err
 		}
@@ -247,7 +245,7 @@ func (k *kubernetes) handBack(ctx context.Context, last func(podContainer) podCo
 			return c, err
 		}
 		pods := slices.Sorted(maps.Values(k.Brokers))
-		if err := k.shell.Do(ctx, nil, k.kubectl(slices.Concat([]string{"label", "--overwrite", "pod"}, pods, []string{revisionLabel + "=" + set.Status.UpdateRevision})...)...); err != nil {
+		if err := k.shell.Do(ctx, k.kubectl(slices.Concat([]string{"label", "--overwrite", "pod"}, pods, []string{revisionLabel + "=" + set.Status.UpdateRevision})...)...); err != nil {
 			return c, err
 		}
 	}

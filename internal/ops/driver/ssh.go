@@ -58,21 +58,21 @@ func (s *ssh) prepare(ctx context.Context, name string) (*sshHost, error) {
 	s.hosts[name] = h
 	s.mu.Unlock()
 	h.once.Do(func() {
-		var p program
-		var out []byte
-		if p, h.err = s.program(); h.err != nil {
+		var program, out []byte
+		var sum string
+		if program, sum, h.err = s.program(); h.err != nil {
 			return
 		}
-		h.path = systemd.Dir + "/.migrator-" + p.sum
+		h.path = systemd.Dir + "/.migrator-" + sum
 		if out, h.err = s.remote(ctx, name, nil, "sh -c 'test -e "+h.path+" && echo present; true'"); h.err != nil || bytes.HasSuffix(out, []byte("present\n")) {
 			return
 		}
 		// A copy that was cut short must not take the name.
 		h.lent = true
-		_, h.err = s.remote(ctx, name, bytes.NewReader(p.data), fmt.Sprintf(
+		_, h.err = s.remote(ctx, name, bytes.NewReader(program), fmt.Sprintf(
 			`sh -c 'set -e; umask 022; mkdir -p %s; t=%s.$$; trap "rm -f $t" EXIT; cat >$t; sha256sum $t | grep -q ^%s; chmod 755 $t; `+
 				`$t version || { echo "migrator does not run here: name a static build for this host in migrator.path" >&2; exit 1; }; mv $t %[2]s'`,
-			systemd.Dir, h.path, p.sum))
+			systemd.Dir, h.path, sum))
 	})
 	return h, h.err
 }
@@ -318,8 +318,8 @@ func (s *ssh) discover(ctx context.Context, p *proposal) error {
 			}
 		}
 	}
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		p.lacks("ssh.kafka.home", errs[i].Error())
+	if err := cmp.Or(errs...); err != nil {
+		p.lacks("ssh.kafka.home", err.Error())
 		return nil
 	}
 	p.proposeHome("ssh.kafka.home", s.file.To, hosts, answers)

@@ -37,9 +37,14 @@ func Read(ctx context.Context, stdin io.Reader, argv ...string) ([]byte, error) 
 	return out, fmt.Errorf("%s: %s (%w)", argv[0], strings.ToValidUTF8(complaint[max(0, len(complaint)-quotedBytes):], "?"), err)
 }
 
-// Do runs a program that changes something. Secrets go on stdin, which is not shown.
-func (s Shell) Do(ctx context.Context, stdin []byte, argv ...string) error {
-	return s.Change(Line(argv...), func() error {
+// Do runs a program that changes something.
+func (s Shell) Do(ctx context.Context, argv ...string) error {
+	return s.DoAs(ctx, Line(argv...), nil, argv...)
+}
+
+// DoAs is Do, and shows what in place of the command. Secrets go on stdin, which is not shown.
+func (s Shell) DoAs(ctx context.Context, what string, stdin []byte, argv ...string) error {
+	return s.Change(what, func() error {
 		_, err := Read(ctx, bytes.NewReader(stdin), argv...)
 		return err
 	})

@@ -3,7 +3,6 @@ package systemd
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 
 	nodeconfig "kraftbridge/internal/bridge/config"
@@ -46,9 +45,8 @@ func (h *host) emptyNode(context.Context) error {
 func (h *host) finalizeNode(ctx context.Context) error {
 	return h.ownNode(true, func(file []byte) error {
 		document, err := props.Parse(nodeFile, file)
-		owner, userErr := h.owner(ctx)
-		start, startErr := startIn(h.Home)
-		if err := errors.Join(err, userErr, startErr); err != nil {
+		owner, start, runErr := h.runsAs(ctx)
+		if err := errors.Join(err, runErr); err != nil {
 			return err
 		}
 		if !exists(stockFile) {
@@ -72,20 +70,8 @@ func (h *host) spareNode(ctx context.Context) error {
 	if err != nil || !b.stopsAll() {
 		return err
 	}
-	if err := h.write(filepath.Join(unitDir, b.name+".d", spareDropIn), public, []byte("[Service]\nExecStop=\n")); err != nil {
+	if err := h.write(b.dropInPath(spareDropIn), public, []byte("[Service]\nExecStop=\n")); err != nil {
 		return err
 	}
 	return h.systemctl(ctx, "daemon-reload")
-}
-
-func (h *host) removeSpareDropIn(ctx context.Context, b *broker) error {
-	path := filepath.Join(unitDir, b.name+".d", spareDropIn)
-	if !exists(path) {
-		return nil
-	}
-	err := h.remove(path)
-	if !h.DryRun {
-		_ = os.Remove(filepath.Dir(path)) // unless it has others
-	}
-	return errors.Join(err, h.systemctl(ctx, "daemon-reload"))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -239,13 +238,8 @@ func (h *host) startAtStep(ctx context.Context, b *broker, access statefile.Acce
 }
 
 func (h *host) switchRelease(ctx context.Context, b *broker, step stepconfig.Step) error {
-	dir := filepath.Join(unitDir, b.name+".d")
 	if step.Back {
-		err := h.remove(filepath.Join(dir, dropIns["kraft"]))
-		if err == nil && !h.DryRun {
-			_ = os.Remove(dir) // unless it has others
-		}
-		return errors.Join(err, h.systemctl(ctx, "daemon-reload"))
+		return h.removeDropIn(ctx, b.dropInPath(dropIns["kraft"]))
 	}
 	if h.Home == "" {
 		return nil
@@ -254,7 +248,7 @@ func (h *host) switchRelease(ctx context.Context, b *broker, step stepconfig.Ste
 	if err != nil {
 		return err
 	}
-	path, text := filepath.Join(dir, dropIns[step.Name]), b.dropIn(script, h.Java)
+	path, text := b.dropInPath(dropIns[step.Name]), b.dropIn(script, h.Java)
 	if err := h.write(path, public, []byte(text)); err != nil {
 		return err
 	}
@@ -262,6 +256,16 @@ func (h *host) switchRelease(ctx context.Context, b *broker, step stepconfig.Ste
 		h.Shell.Say("  " + strings.TrimSpace(line))
 	}
 	return h.systemctl(ctx, "daemon-reload")
+}
+
+func (b *broker) dropInPath(name string) string { return filepath.Join(unitDir, b.name+".d", name) }
+
+func (h *host) removeDropIn(ctx context.Context, path string) error {
+	err := h.remove(path)
+	if err == nil && !h.DryRun {
+		_ = os.Remove(filepath.Dir(path)) // unless it has others
+	}
+	return errors.Join(err, h.systemctl(ctx, "daemon-reload"))
 }
 
 // dropIn changes only the script. The file and the logs stay where they are.
@@ -274,12 +278,10 @@ func (b *broker) dropIn(script, java string) string {
 	if b.stopsAll() { // without it systemd sends the same signal
 		lines = append(lines, "ExecStop=")
 	}
-	env := map[string]string{"LOG_DIR": b.logDir(), "JAVA_HOME": java}
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if env[name] != "" {
-			lines = append(lines, "Environment="+quote(name+"="+env[name]))
-		}
+	if java != "" {
+		lines = append(lines, "Environment="+quote("JAVA_HOME="+java))
 	}
+	lines = append(lines, "Environment="+quote("LOG_DIR="+b.logDir()))
 	return strings.Join(lines, "\n") + "\n"
 }
 
@@ -303,8 +305,10 @@ func (h *host) forgetNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := h.removeSpareDropIn(ctx, b); err != nil {
-		return err
+	if path := b.dropInPath(spareDropIn); exists(path) {
+		if err := h.removeDropIn(ctx, path); err != nil {
+			return err
+		}
 	}
 	h.Agent.Forget = true
 	return h.Shell.Change("remove "+logdirs.MetadataLog+" from the log directories of "+b.name, func() error { return h.ask(ctx, b.unit, h.Agent) })

@@ -228,5 +228,5 @@ func (h *host) remove(paths ...string) error {
 }
 
 func (h *host) systemctl(ctx context.Context, args ...string) error {
-	return h.Shell.Do(ctx, nil, append([]string{"systemctl"}, args...)...)
+	return h.Shell.Do(ctx, append([]string{"systemctl"}, args...)...)
 }

@@ -76,36 +76,38 @@ func (h *host) readNode(context.Context) (err error) {
 	return err
 }
 
-// vacant refuses a host on which a new node would take what is another's.
-func (h *host) vacant(ctx context.Context) error {
+// claimable is installed, and also refuses a host on which a new node would take what is another's.
+func (h *host) claimable(ctx context.Context) ([]byte, error) {
+	if file, err := h.installed(); file != nil || err != nil {
+		return file, err
+	}
 	if entries, _ := os.ReadDir(h.Node.Dir); len(entries) > 0 {
-		return fmt.Errorf("%s is not empty, and a node starts on an empty directory: name another in ssh.controller.dir", h.Node.Dir)
+		return nil, fmt.Errorf("%s is not empty, and a node starts on an empty directory: name another in ssh.controller.dir", h.Node.Dir)
 	}
 	out, err := shell.Read(ctx, nil, "systemctl", "show", "--property=LoadState", nodeUnit)
 	if err == nil && (!strings.Contains(string(out), "not-found") || exists(envFile) || exists(logDir)) {
-		return fmt.Errorf("%s, %s or %s exists, and is not this migration's: remove it, or choose another host", nodeUnit, envFile, logDir)
+		return nil, fmt.Errorf("%s, %s or %s exists, and is not this migration's: remove it, or choose another host", nodeUnit, envFile, logDir)
 	}
-	return err
+	return nil, err
 }
 
-func (h *host) owner(ctx context.Context) (access statefile.Access, err error) {
+// runsAs returns the access of the node's files, and the start script in Home.
+func (h *host) runsAs(ctx context.Context) (owner statefile.Access, start string, _ error) {
+	start, startErr := startIn(h.Home)
 	out, err := shell.Read(ctx, nil, "id", "-u", "--", h.Node.User)
 	if err != nil {
-		return access, fmt.Errorf("there is no user %s: add one with useradd --system, or set ssh.controller.user", h.Node.User)
+		err = fmt.Errorf("there is no user %s: add one with useradd --system, or set ssh.controller.user", h.Node.User)
+	} else {
+		owner.UID, err = strconv.Atoi(strings.TrimSpace(string(out)))
 	}
-	access.UID, err = strconv.Atoi(strings.TrimSpace(string(out)))
-	access.GID, access.Mode = -1, 0o600
-	return access, err
+	owner.GID, owner.Mode = -1, 0o600
+	return owner, start, errors.Join(err, startErr)
 }
 
 func (h *host) besideNode(ctx context.Context) error {
-	file, err := h.installed()
-	if file == nil && err == nil {
-		err = h.vacant(ctx)
-	}
-	_, userErr := h.owner(ctx)
-	start, startErr := startIn(h.Home)
-	if err := errors.Join(err, userErr, startErr); err != nil {
+	_, err := h.claimable(ctx)
+	_, start, runErr := h.runsAs(ctx)
+	if err := errors.Join(err, runErr); err != nil {
 		return err
 	}
 	if h.Agent.Probe.Start != "" {
@@ -116,13 +118,9 @@ func (h *host) besideNode(ctx context.Context) error {
 
 // installNode leaves the files of a node that has them as they are.
 func (h *host) installNode(ctx context.Context) error {
-	file, err := h.installed()
-	if file == nil && err == nil {
-		err = h.vacant(ctx)
-	}
-	owner, userErr := h.owner(ctx)
-	start, startErr := startIn(h.Home)
-	if err := errors.Join(err, userErr, startErr); err != nil {
+	file, err := h.claimable(ctx)
+	owner, start, runErr := h.runsAs(ctx)
+	if err := errors.Join(err, runErr); err != nil {
 		return err
 	}
 	if exists(stockFile) {
@@ -156,7 +154,7 @@ func (h *host) writeNode(ctx context.Context, start string) error {
 		h.Node.Env["JAVA_HOME"] = h.Java
 	}
 	if err := errors.Join(
-		h.Shell.Do(ctx, nil, "install", "-d", "-m", "700", "-o", h.Node.User, h.Node.Dir), h.Shell.Do(ctx, nil, "ln", "-f", self, program),
+		h.Shell.Do(ctx, "install", "-d", "-m", "700", "-o", h.Node.User, h.Node.Dir), h.Shell.Do(ctx, "ln", "-f", self, program),
 		h.write(envFile, statefile.Private(), environmentFile(h.Node.Env)),
 	); err != nil {
 		return err
@@ -187,9 +185,8 @@ func (h *host) settleNode(ctx context.Context) error {
 	if file == nil && err == nil && !h.DryRun {
 		return errors.New("no node is installed here: correct the cluster file")
 	}
-	owner, userErr := h.owner(ctx)
-	start, startErr := startIn(h.Home)
-	if err := errors.Join(err, userErr, startErr); err != nil {
+	owner, start, runErr := h.runsAs(ctx)
+	if err := errors.Join(err, runErr); err != nil {
 		return err
 	}
 	var stock []byte
