@@ -46,7 +46,8 @@ func flagged(p *props.Props) bool {
 	return strings.EqualFold(p.String(config.MigrationFlag, ""), "true")
 }
 
-func (b Broker) start() (*Result, error) {
+// take runs a step on a copy of the file. With an error, the result is nil or unfit for use.
+func (b Broker) take(step func(Broker, *Result) error) (*Result, error) {
 	p := b.File.Settings()
 	switch {
 	case slices.Contains(p.List("process.roles"), "controller"):
@@ -54,21 +55,18 @@ func (b Broker) start() (*Result, error) {
 	case !inKRaftMode(p) && p.String("zookeeper.connect", "") == "":
 		return nil, p.Errorf("zookeeper.connect", "not set, and neither is process.roles: give a broker's whole file")
 	}
-	return &Result{File: b.File.Clone(), given: b.File.Unresolved()}, nil
+	r := &Result{File: b.File.Clone(), given: b.File.Unresolved()}
+	return r, step(b, r)
 }
 
 // Mirror turns the migration flag on.
 func Mirror(b Broker) (*Result, error) { return b.withDynamic(mirrorFile, markMirror) }
 
-func mirrorFile(b Broker) (*Result, error) {
-	r, err := b.start()
-	if err != nil {
-		return nil, err
-	}
+func mirrorFile(b Broker, r *Result) error {
 	if p := r.File.Settings(); inKRaftMode(p) {
-		return nil, p.Errorf("process.roles", "the broker is already in KRaft mode: the step back is rollback")
+		return p.Errorf("process.roles", "the broker is already in KRaft mode: the step back is rollback")
 	}
-	return r, b.mirror(r)
+	return b.mirror(r)
 }
 
 func (b Broker) mirror(r *Result) error {
@@ -164,17 +162,13 @@ func versionName(level metadata.Level) string {
 // KRaft moves a broker into KRaft mode on release b.To, so that [Rollback] can undo it.
 func KRaft(b Broker) (*Result, error) { return b.withDynamic(kraftFile, markMirror) }
 
-func kraftFile(b Broker) (*Result, error) {
-	r, err := b.start()
-	if err != nil {
-		return nil, err
-	}
+func kraftFile(b Broker, r *Result) error {
 	if !inKRaftMode(r.File.Settings()) {
 		if err := b.mirror(r); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return r, b.enterKRaft(r, r.File.Marked(markKRaft))
+	return b.enterKRaft(r, r.File.Marked(markKRaft))
 }
 
 func (b Broker) enterKRaft(r *Result, edit editor) error {
@@ -202,49 +196,45 @@ func (b Broker) enterKRaft(r *Result, edit editor) error {
 }
 
 // Rollback returns a broker to ZooKeeper mode, with the migration flag on.
-func Rollback(b Broker) (*Result, error) {
-	r, err := b.start()
-	if err != nil {
-		return nil, err
-	}
+func Rollback(b Broker) (*Result, error) { return b.take(rollbackFile) }
+
+func rollbackFile(b Broker, r *Result) error {
 	if err := errors.Join(r.File.Marked(markDynamic).Undo(), r.File.Marked(markKRaft).Undo()); err != nil {
-		return nil, err
+		return err
 	}
 	if p := r.File.Settings(); inKRaftMode(p) && cutOver(r.File) {
-		return nil, p.Errorf("process.roles", "was set by config cutover, and that route has no rollback: until the first KRaft start, config zookeeper gives the old file")
+		return p.Errorf("process.roles", "was set by config cutover, and that route has no rollback: until the first KRaft start, config zookeeper gives the old file")
 	}
 	if inKRaftMode(r.File.Settings()) && b.Controller.Apache {
 		if err := b.leaveKRaft(r); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if p := r.File.Settings(); inKRaftMode(p) || !p.Has("zookeeper.connect") {
-		return nil, fmt.Errorf("%s: the \"#kraftbridge kraft\" comments, which hold the ZooKeeper-mode settings, are gone: "+
+		return fmt.Errorf("%s: the \"#kraftbridge kraft\" comments, which hold the ZooKeeper-mode settings, are gone: "+
 			"run this step on a copy of the file from before the kraft step", p.Source())
 	}
 	if inKRaftMode(b.File.Settings()) {
 		r.notef("Start the broker on the Kafka 3 release that it ran before: Kafka 4 has no ZooKeeper mode.")
 	}
-	return r, b.mirror(r)
+	return b.mirror(r)
 }
 
 // ZooKeeper turns the migration flag off again, whoever turned it on. It also undoes [Cutover].
-func ZooKeeper(b Broker) (*Result, error) {
-	r, err := b.start()
-	if err != nil {
-		return nil, err
-	}
+func ZooKeeper(b Broker) (*Result, error) { return b.take(zooKeeperFile) }
+
+func zooKeeperFile(b Broker, r *Result) error {
 	if err := errors.Join(r.File.Marked(markDynamic).Undo(), r.File.Marked(markCutover).Undo()); err != nil {
-		return nil, err
+		return err
 	}
 	if p := r.File.Settings(); inKRaftMode(p) {
-		return nil, p.Errorf("process.roles", "the broker is in KRaft mode: run the rollback step first, and this one after migrator rollback")
+		return p.Errorf("process.roles", "the broker is in KRaft mode: run the rollback step first, and this one after migrator rollback")
 	}
 	if inKRaftMode(b.File.Settings()) {
 		r.notef("This is the file from before the cutover. Use it only if no broker has started in KRaft mode, and after the cutover is undone.")
 	}
 	if err := r.File.Marked(markMirror).Undo(); err != nil {
-		return nil, err
+		return err
 	}
 	if flagged(r.File.Settings()) {
 		r.File.Remove(config.MigrationFlag)
@@ -252,5 +242,5 @@ func ZooKeeper(b Broker) (*Result, error) {
 	r.File.Remove(config.ControllerListeners) // Kafka refuses it without the flag
 	r.File.Remove(config.QuorumVoters)
 	r.File.Remove(config.QuorumServers)
-	return r, nil
+	return nil
 }

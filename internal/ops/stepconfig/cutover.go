@@ -13,30 +13,26 @@ import (
 // KRaft mode on release b.To. [ZooKeeper] undoes it.
 func Cutover(b Broker) (*Result, error) { return b.withDynamic(cutoverFile, markCutover) }
 
-func cutoverFile(b Broker) (*Result, error) {
-	r, err := b.start()
-	if err != nil {
-		return nil, err
-	}
+func cutoverFile(b Broker, r *Result) error {
 	p, edit := r.File.Settings(), r.File.Marked(markCutover)
 	if err := checkCutover(p, b.To); err != nil {
-		return nil, err
+		return err
 	}
 	if !inKRaftMode(p) {
 		protocol, _ := release.Parse(p.String(config.ProtocolVersion, ""))
 		if protocol < release.Kafka30 {
 			if err := b.leaveKafka2(r, edit, protocol); err != nil {
-				return nil, err
+				return err
 			}
 		}
 		b.keepProducerMemory(r, edit, protocol)
 		noteMessageFormat(r, p)
 	}
 	if err := b.enterKRaft(r, edit); err != nil {
-		return nil, err
+		return err
 	}
 	r.notef("Start the broker on this file only after migrator cutover has prepared its log directories: otherwise it sets its logs aside and starts empty.")
-	return r, nil
+	return nil
 }
 
 // cutOver reports whether [Cutover] put a file in KRaft mode.

@@ -34,13 +34,13 @@ func dynamicValues(cluster *metadata.Image, id int32) map[string]string {
 
 // withDynamic runs a step, and adds what it would have made of the dynamic values had they been in the file. Without
 // Cluster, the values that an earlier run wrote stay.
-func (b Broker) withDynamic(step func(Broker) (*Result, error), joinMark string) (*Result, error) {
+func (b Broker) withDynamic(step func(Broker, *Result) error, joinMark string) (*Result, error) {
 	if b.Cluster == nil {
-		return step(b)
+		return b.take(step)
 	}
 	given := b.File
 	b.File = undone(given, markDynamic)
-	r, err := step(b)
+	r, err := b.take(step)
 	if err != nil {
 		return nil, err
 	}
@@ -86,15 +86,15 @@ func (b Broker) withDynamic(step func(Broker) (*Result, error), joinMark string)
 }
 
 // fromTheStart runs a step on the file as it was before any step, without the values and with them.
-func (b Broker) fromTheStart(step func(Broker) (*Result, error), values map[string]string) (without, with *Result, err error) {
+func (b Broker) fromTheStart(step func(Broker, *Result) error, values map[string]string) (without, with *Result, err error) {
 	b.File = undone(b.File, markKRaft, markCutover, markMirror)
-	if without, err = step(b); err != nil {
+	if without, err = b.take(step); err != nil {
 		return nil, nil, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		b.File.Set(key, values[key])
 	}
-	with, err = step(b)
+	with, err = b.take(step)
 	return without, with, err
 }
 

@@ -151,18 +151,8 @@ func (f *EnvFile) Apply(r *Result, clusterID string) (*EnvFile, error) {
 
 // Diff returns the variables that differ from before, with secrets masked.
 func (f *EnvFile) Diff(before *EnvFile) Diff {
-	diff := Diff{Set: []Setting{}, Remove: []string{}}
-	for _, edit := range props.Compare(props.FromMap("", before.File.Env()), props.FromMap("", f.File.Env())) {
-		switch {
-		case edit.Now == nil:
-			diff.Remove = append(diff.Remove, edit.Key)
-		case edit.Key == UndoVariable || f.secret(edit.Key, *edit.Now):
-			diff.Set = append(diff.Set, Setting{edit.Key, props.Masked})
-		default:
-			diff.Set = append(diff.Set, Setting{edit.Key, *edit.Now})
-		}
-	}
-	return diff
+	change := props.Compare(props.FromMap("", before.File.Env()), props.FromMap("", f.File.Env()))
+	return masked(change, func(variable, value string) bool { return variable == UndoVariable || f.secret(variable, value) })
 }
 
 func (f *EnvFile) secret(variable, value string) bool {

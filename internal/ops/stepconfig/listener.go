@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"iter"
 	"maps"
 	"strings"
 	"sync"
@@ -83,17 +82,15 @@ func copyTLS(edit editor, broker, written *props.Props, to string) {
 	}
 }
 
-// saslKeys yields the SASL keys of listener from, for all mechanisms and for one, as keys of listener to. The login and
+// copySASL sets the SASL keys of listener from, for all mechanisms and for one, as keys of listener to. The login and
 // the list of mechanisms are left out.
-func saslKeys(written *props.Props, from, to, mechanism string) iter.Seq2[string, string] {
+func copySASL(written *props.Props, from, to, mechanism string, set func(key, value string)) {
 	from, to = config.ListenerPrefix(from), config.ListenerPrefix(to)
-	return func(yield func(key, value string) bool) {
-		for _, rest := range keysUnder(written, from) {
-			applies := strings.HasPrefix(rest, "sasl.") || strings.HasPrefix(rest, strings.ToLower(mechanism)+".")
-			apart := rest == "sasl.enabled.mechanisms" || strings.HasSuffix(rest, "sasl.jaas.config")
-			if applies && !apart && !yield(to+rest, written.String(from+rest, "")) {
-				return
-			}
+	for _, rest := range keysUnder(written, from) {
+		applies := strings.HasPrefix(rest, "sasl.") || strings.HasPrefix(rest, strings.ToLower(mechanism)+".")
+		apart := rest == "sasl.enabled.mechanisms" || strings.HasSuffix(rest, "sasl.jaas.config")
+		if applies && !apart {
+			set(to+rest, written.String(from+rest, ""))
 		}
 	}
 }
@@ -162,9 +159,7 @@ func (n Node) addLogin(r *Result, file *props.Document, broker, written *props.P
 			"Commands need a login there too: add user_NAME=\"PASSWORD\" to %s on every node.", jaasKey(n.ListenerName, mechanism))
 	} else {
 		entry = peersLogin(broker, written, peers, n.ListenerName, mechanism)
-		for key, value := range saslKeys(written, peers, n.ListenerName, mechanism) {
-			file.Set(key, value)
-		}
+		copySASL(written, peers, n.ListenerName, mechanism, file.Set)
 	}
 	file.Set(nodeconfig.MechanismKey, mechanism)
 	file.Set(config.ListenerPrefix(n.ListenerName)+"sasl.enabled.mechanisms", mechanism)

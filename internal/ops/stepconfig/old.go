@@ -15,18 +15,16 @@ var addressKeys = []string{"host.name", "port", "advertised.host.name", "adverti
 
 // Upgrade makes the file for Kafka 3.9 binaries that still speak the old protocol
 // and write the old message format, so that the old binaries can return.
-func Upgrade(b Broker) (*Result, error) {
-	r, err := b.start()
-	if err != nil {
-		return nil, err
-	}
+func Upgrade(b Broker) (*Result, error) { return b.take(upgradeFile) }
+
+func upgradeFile(b Broker, r *Result) error {
 	p, edit := r.File.Settings(), r.File.Marked(markUpgrade)
 	if inKRaftMode(p) {
-		return nil, p.Errorf("process.roles", "the broker is already in KRaft mode, and this step is for ZooKeeper mode")
+		return p.Errorf("process.roles", "the broker is already in KRaft mode, and this step is for ZooKeeper mode")
 	}
 	protocol, err := b.oldProtocol(p)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if !p.Has(config.ProtocolVersion) {
 		edit.Set(config.ProtocolVersion, protocol.String())
@@ -36,7 +34,7 @@ func Upgrade(b Broker) (*Result, error) {
 			edit.Set(config.MessageFormat, r.File.Unresolved().String(config.ProtocolVersion, ""))
 		}
 		if err := b.leaveKafka2(r, edit, protocol); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	b.keepProducerMemory(r, edit, protocol)
@@ -49,7 +47,7 @@ func Upgrade(b Broker) (*Result, error) {
 		r.notef("The protocol stays at %s, so this broker can return to its old binaries. That ends with config mirror, which raises it.",
 			r.File.Settings().String(config.ProtocolVersion, ""))
 	}
-	return r, nil
+	return nil
 }
 
 // oldProtocol is the version that the broker speaks before its binaries change.

@@ -110,11 +110,11 @@ func (b Broker) addSASL(r *Result, edit editor) {
 	mechanism := c.Props.String(nodeconfig.MechanismKey, defaultMechanism)
 	edit.Set(nodeconfig.MechanismKey, mechanism)
 	key, peers := jaasKey(c.ListenerName, mechanism), config.InterBrokerListener(r.File.Settings())
-	for key, value := range saslKeys(own, peers, c.ListenerName, mechanism) {
+	copySASL(own, peers, c.ListenerName, mechanism, func(key, value string) {
 		if !own.Has(key) && !strings.Contains(key, ".sasl.server.") {
 			edit.Set(key, value)
 		}
-	}
+	})
 	theirs := c.Written().String(key, "")
 	mine := peersLogin(r.File.Settings(), own, peers, c.ListenerName, mechanism)
 	login, hasPassword := clientLogin(theirs)

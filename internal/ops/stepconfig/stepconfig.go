@@ -61,13 +61,15 @@ func (d Diff) Lines() (lines []string) {
 }
 
 // DiffOf masks a change's secrets.
-func DiffOf(change props.Change) Diff {
+func DiffOf(change props.Change) Diff { return masked(change, MaybeSecret) }
+
+func masked(change props.Change, secret func(key, value string) bool) Diff {
 	diff := Diff{Set: []Setting{}, Remove: []string{}}
 	for _, edit := range change {
 		switch {
 		case edit.Now == nil:
 			diff.Remove = append(diff.Remove, edit.Key)
-		case MaybeSecret(edit.Key, *edit.Now):
+		case secret(edit.Key, *edit.Now):
 			diff.Set = append(diff.Set, Setting{edit.Key, props.Masked})
 		default:
 			diff.Set = append(diff.Set, Setting{edit.Key, *edit.Now})
