@@ -57,7 +57,7 @@ func (g *gates) after(ctx context.Context, group baselines) (c comparison, err e
 		if c.last, problems, err = g.well(ctx, brokers); err != nil || len(problems) > 0 {
 			return problems, err
 		}
-		return nil, g.checkAllSettings(ctx, c.last, group)
+		return nil, g.checkSettings(ctx, c.last, group)
 	})
 	for _, id := range brokers {
 		if err == nil && g.step == KRaft && c.last.broker(id).release == 0 {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -27,11 +28,15 @@ func (r *roller) alone(ctx context.Context, work func(context.Context) error) er
 		return err
 	}
 	defer statefile.Unlock(lock) //nolint:errcheck // the process's end unlocks too
-	return r.leased(ctx, func(ctx context.Context) error { return r.afterHooks(ctx, work) })
-}
-
-func (r *roller) afterHooks(ctx context.Context, work func(context.Context) error) error {
-	err := r.await(ctx, -1, "the hook of an earlier roll to end", r.options.Timeout, func() (_ []problem.Problem, err error) {
+	if err := r.takeLease(ctx); err != nil {
+		return err
+	}
+	if r.lease != nil {
+		var letGo func()
+		ctx, letGo = r.keepLease(ctx)
+		defer letGo()
+	}
+	err = r.await(ctx, -1, "the hook of an earlier roll to end", r.options.Timeout, func() (_ []problem.Problem, err error) {
 		if r.hook.lock, err = statefile.Lock(r.state.hookLock()); errors.Is(err, statefile.ErrLocked) {
 			return heldLock(r.state.hookLock(), "see "+r.state.hookLogs()), nil
 		}
@@ -48,31 +53,23 @@ func heldLock(path, remedy string) []problem.Problem {
 	return []problem.Problem{problem.Of("the lock "+path, "is held", remedy)}
 }
 
-// leased does the work under the lease, if there are nodes to grant one, and ends it if the lease is lost.
-func (r *roller) leased(ctx context.Context, work func(context.Context) error) error {
-	if err := r.takeLease(ctx); err != nil {
-		return err
-	}
-	if r.lease == nil {
-		return work(ctx)
-	}
+// keepLease renews it until letGo. The context ends if it is lost.
+func (r *roller) keepLease(ctx context.Context) (_ context.Context, letGo func()) {
 	ctx, lose := context.WithCancelCause(ctx)
-	kept := make(chan struct{})
-	go func() {
-		defer close(kept)
+	var keeping sync.WaitGroup
+	keeping.Go(func() {
 		if err := r.lease.Keep(ctx, lease.Renewal); err != nil {
 			lose(leaseLost(err.Error()))
 		}
-	}()
-	defer func() {
+	})
+	return ctx, func() {
 		lose(nil)
-		<-kept
+		keeping.Wait()
 		// With a broker in hand a hook may still be at work, and a roll from elsewhere could not know.
 		if !r.state.hasJournal() {
 			r.lease.Release(ctx)
 		}
-	}()
-	return work(ctx)
+	}
 }
 
 // takeLease waits out the lease of a process that has died, and refuses one that is being renewed.

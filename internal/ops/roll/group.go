@@ -3,9 +3,8 @@ package roll
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
+	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/kafka/admin"
 )
 
@@ -113,14 +112,10 @@ func (g group) explain(s *sight) string {
 
 // named is "broker 1", or "brokers 1, 4".
 func named(brokers []int32) string {
-	var numbers []string
-	for _, id := range brokers {
-		numbers = append(numbers, strconv.Itoa(int(id)))
+	if len(brokers) == 1 {
+		return fmt.Sprint("broker ", brokers[0])
 	}
-	if len(numbers) == 1 {
-		return "broker " + numbers[0]
-	}
-	return "brokers " + strings.Join(numbers, ", ")
+	return "brokers " + text.Some(brokers, len(brokers))
 }
 
 // sole is the [Event.Broker] of what is said of all the brokers.

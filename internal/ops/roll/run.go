@@ -148,13 +148,11 @@ func (r *roller) stillChanged(ctx context.Context, s *sight, back baselines) (me
 		return nil, nil
 	}
 	for _, b := range back {
-		differences, err := r.lasting(ctx, s, s.broker(b.Broker), b.Settings)
+		differences, err := r.changes(ctx, s, b)
 		if err != nil {
 			return nil, err
 		}
-		b.Changed = nil
 		for _, d := range differences {
-			b.Changed = append(b.Changed, d.Key)
 			r.sayf(Warning, b.Broker, "%s", d)
 		}
 	}

@@ -1,6 +1,7 @@
 package roll
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,25 +51,29 @@ func (g *gates) lasting(ctx context.Context, s *sight, b Broker, before *effecti
 	return slices.DeleteFunc(second, func(d effective.Difference) bool { return !slices.Contains(first, d) }), err
 }
 
-// checkSettings returns a [*Trouble] if the restart has changed any, and notes which in the baseline.
-func (g *gates) checkSettings(ctx context.Context, s *sight, baseline *Baseline) error {
+// changes is lasting for a broker that has been restarted, and notes the keys in its baseline.
+func (g *gates) changes(ctx context.Context, s *sight, baseline *Baseline) ([]effective.Difference, error) {
 	differences, err := g.lasting(ctx, s, s.broker(baseline.Broker), baseline.Settings)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	baseline.Changed = nil
 	for _, d := range differences {
 		baseline.Changed = append(baseline.Changed, d.Key)
 	}
-	return settingsChanged(baseline.Broker, differences)
+	return differences, nil
 }
 
-// checkAllSettings is checkSettings for each broker, at the same time, since a difference takes a while to confirm.
-func (g *gates) checkAllSettings(ctx context.Context, s *sight, group baselines) error {
+// checkSettings returns a [*Trouble] if a restart has changed any. It asks the brokers at the same time, since a
+// difference takes a while to confirm.
+func (g *gates) checkSettings(ctx context.Context, s *sight, group baselines) error {
 	errs := make([]error, len(group))
 	var checks sync.WaitGroup
 	for i, baseline := range group {
-		checks.Go(func() { errs[i] = g.checkSettings(ctx, s, baseline) })
+		checks.Go(func() {
+			differences, err := g.changes(ctx, s, baseline)
+			errs[i] = cmp.Or(err, settingsChanged(baseline.Broker, differences))
+		})
 	}
 	checks.Wait()
 	return joined(errs...)
@@ -77,7 +82,7 @@ func (g *gates) checkAllSettings(ctx context.Context, s *sight, group baselines)
 // checkStarted compares the settings of those brokers that have started, and returns the ones that are still to compare.
 func (g *gates) checkStarted(ctx context.Context, s *sight, group baselines) (unchecked baselines, err error) {
 	started := group.where(func(b *Baseline) bool { return s.own[b.Broker] != nil && len(s.own[b.Broker].Addresses) > 0 })
-	err = g.checkAllSettings(ctx, s, started)
+	err = g.checkSettings(ctx, s, started)
 	if trouble, ok := errors.AsType[*Trouble](err); ok {
 		for _, id := range without(group.ids(), started.ids()) {
 			trouble.Problems = append(trouble.Problems, problem.OfBroker(id, "has yet to answer, and may start on the same settings", "treat it likewise"))
@@ -97,10 +102,7 @@ func (g *gates) checkMoved(ctx context.Context, s *sight, next []int32) error {
 			continue
 		}
 		differences, err := g.lasting(ctx, s, b, nil)
-		if err != nil {
-			return err
-		}
-		if err := settingsChanged(b.ID, differences); err != nil {
+		if err := cmp.Or(err, settingsChanged(b.ID, differences)); err != nil {
 			return err
 		}
 	}
