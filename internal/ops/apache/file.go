@@ -2,7 +2,6 @@ package apache
 
 import (
 	"context"
-	"slices"
 
 	"github.com/rs/zerolog"
 
@@ -21,7 +20,7 @@ func Of(file *clusterfile.File, quorum *cluster.Quorum, logins clusterfile.Login
 		c.Act = own
 	case len(file.ControllerHook) > 0:
 		c.Act = func(ctx context.Context, action Action, v Voter) error {
-			return Hook(slices.Clone(file.ControllerHook), quorum.ClusterID, c.To)(ctx, action, v)
+			return Hook(file.ControllerHook, quorum.ClusterID, c.To)(ctx, action, v)
 		}
 	}
 	return c

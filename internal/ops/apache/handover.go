@@ -5,9 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"kraftbridge/dualwrite"
 	"kraftbridge/internal/kafka/release"
-	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
 )
@@ -19,14 +17,7 @@ func (j *job) handOver(ctx context.Context, s *sight) (err error) {
 		return errors.New("nothing was changed: give the release to end on with --to")
 	}
 	if !s.past() {
-		j.begin(stepMark)
-		if s.marked != "" { // of a rollback that came too late
-			err = j.unmark(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		if err := dualwrite.Create(ctx, j.conn, znode.MarkerPath, j.marker(phases.HandedOver).Encode()); err != nil {
+		if err := j.mark(ctx, s, phases.HandedOver); err != nil {
 			return err
 		}
 	}

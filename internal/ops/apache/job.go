@@ -113,6 +113,16 @@ func (j *job) await(ctx context.Context, obstacle func(*sight) (string, error)) 
 	return s, err
 }
 
+// awaitThat is await with one obstacle.
+func (j *job) awaitThat(ctx context.Context, obstacle string, gone func(*sight) bool) (*sight, error) {
+	return j.await(ctx, func(s *sight) (string, error) {
+		if gone(s) {
+			return "", nil
+		}
+		return obstacle, nil
+	})
+}
+
 // awaitWhole returns once every controller has all that was committed when they all first answered.
 func (j *job) awaitWhole(ctx context.Context) (*sight, error) {
 	committed := int64(-1)

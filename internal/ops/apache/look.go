@@ -16,7 +16,6 @@ import (
 	"kraftbridge/internal/ops/compare"
 	"kraftbridge/internal/ops/plan"
 	zkclient "kraftbridge/internal/zk/client"
-	"kraftbridge/internal/zk/znode"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 	"kraftbridge/phases"
@@ -296,9 +295,4 @@ func (c *Controller) compare(s *sight) {
 	zk.Moved, log.Moved, c.moved = c.moved[0], c.moved[1], [2]metadata.Keys{}
 	c.tracker.Observe(time.Now(), zk, log)
 	s.compared, s.differences = c.tracker.Decided(), c.tracker.Differences()
-}
-
-// marker is the one that says a transition has begun.
-func (c *Controller) marker(phase phases.Phase) znode.Marker {
-	return znode.Marker{ClusterID: c.Quorum.ClusterID, Phase: string(phase), Controllers: c.Quorum.Addresses}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,11 +42,8 @@ func (j *job) rollBack(ctx context.Context, s *sight) error {
 		}
 	}
 	j.begin(stepElect)
-	s, err := j.await(ctx, func(s *sight) (string, error) {
-		if s.view == nil || s.away != nil || s.claimed() || s.view.Controller < 0 {
-			return "no broker is the controller yet", nil //nolint:nilerr // a ZooKeeper that is away is waited for
-		}
-		return "", nil
+	s, err := j.awaitThat(ctx, "no broker is the controller yet", func(s *sight) bool {
+		return s.view != nil && s.away == nil && !s.claimed() && s.view.Controller >= 0
 	})
 	if err != nil {
 		return err
@@ -74,8 +72,7 @@ func (j *job) release(ctx context.Context, s *sight) error {
 		return errors.New("a forced rollback has taken the claim: run `migrator rollback --force` again")
 	}
 	if s.marked == "" {
-		j.begin(stepMark)
-		if err := dualwrite.Create(ctx, j.conn, znode.MarkerPath, j.marker(phases.DualWrite).Encode()); err != nil {
+		if err := j.mark(ctx, s, phases.DualWrite); err != nil {
 			return err
 		}
 	}
@@ -122,6 +119,18 @@ func (j *job) giveUp(ctx context.Context, s *sight, why problem.Problem) error {
 	return errors.Join(fmt.Errorf("the rollback is given up: %s", why.Sentence()), err, j.unmark(ctx))
 }
 
+// mark says in ZooKeeper that a transition has begun.
+func (j *job) mark(ctx context.Context, s *sight, phase phases.Phase) error {
+	j.begin(stepMark)
+	if s.marked != "" { // of a rollback that came too late
+		if err := j.unmark(ctx); err != nil {
+			return err
+		}
+	}
+	marker := znode.Marker{ClusterID: j.Quorum.ClusterID, Phase: string(phase), Controllers: j.Quorum.Addresses}
+	return dualwrite.Create(ctx, j.conn, znode.MarkerPath, marker.Encode())
+}
+
 func (j *job) unmark(ctx context.Context) error {
 	return j.conn.Multi(ctx, zktree.Op{Kind: zktree.OpDelete, Path: znode.MarkerPath, Version: zktree.AnyVersion})
 }
@@ -141,12 +150,7 @@ func (j *job) revive(ctx context.Context, s *sight) (*sight, error) {
 			j.progress(err.Error())
 		}
 	}
-	return j.await(ctx, func(s *sight) (string, error) {
-		if s.log == nil {
-			return "the controllers have no leader", nil
-		}
-		return "", nil
-	})
+	return j.awaitThat(ctx, "the controllers have no leader", func(s *sight) bool { return s.log != nil })
 }
 
 // stopAll returns the log's last state, or nil if it was not read. Apache acknowledges a change before ZooKeeper has
@@ -277,12 +281,7 @@ func (j *job) drain(ctx context.Context, writer *dualwrite.Writer, view *zkreade
 }
 
 func hasPassword(image *metadata.Image, resource metadata.ConfigResource) bool {
-	for name := range image.Config(resource) {
-		if resource.Type == metadata.ConfigBroker && props.IsSecret(name) {
-			return true
-		}
-	}
-	return false
+	return resource.Type == metadata.ConfigBroker && slices.ContainsFunc(slices.Collect(maps.Keys(image.Config(resource))), props.IsSecret)
 }
 
 // removeLeftovers is all that is left to do where the brokers have a controller. If Apache has stamped a higher epoch

@@ -133,12 +133,7 @@ func (j *job) compareAgain(ctx context.Context, failure string) error {
 	j.begin(stepCompare)
 	for {
 		j.tracker = nil
-		s, err := j.await(ctx, func(s *sight) (string, error) {
-			if !s.compared {
-				return "the stores have not been compared", nil
-			}
-			return "", nil
-		})
+		s, err := j.awaitThat(ctx, "the stores have not been compared", func(s *sight) bool { return s.compared })
 		if err != nil || len(s.differences) == 0 {
 			return err
 		}
