@@ -8,7 +8,7 @@ package cutover
 
 import (
 	"context"
-	"slices"
+	"fmt"
 
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
@@ -58,11 +58,12 @@ func (j *Job) run(ctx context.Context, step, next string, phases ...func(*work) 
 		return &w.Result, nil
 	}
 	for _, write := range w.writes {
-		if err := ctx.Err(); err != nil {
-			return nil, interrupted(err)
+		err := ctx.Err()
+		if err == nil {
+			err = write()
 		}
-		if err := write(); err != nil {
-			return nil, interrupted(err)
+		if err != nil {
+			return nil, fmt.Errorf("%w; the step is unfinished: run it again before you go on", err)
 		}
 	}
 	w.Next = next
@@ -77,9 +78,8 @@ func (j *Job) All(ctx context.Context, nodes []Node) (*Result, error) {
 		reports []*Report
 		made    *built
 	)
-	brokers := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return n.Controller })
 	return j.run(ctx, "all", nextStart, j.checkTarget,
-		func(w *work) (err error) { reports, err = j.inspect(ctx, w, brokers); return err },
+		func(w *work) (err error) { reports, err = j.inspect(ctx, w, brokersOf(nodes)); return err },
 		func(w *work) (err error) { made, err = j.build(ctx, w, reports); return err },
 		func(w *work) error { return j.prepare(ctx, w, made, nodes) })
 }

@@ -25,6 +25,14 @@ type Node struct {
 	document *props.Document
 }
 
+func brokersOf(nodes []Node) []Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return n.Controller })
+}
+
+func controllersOf(nodes []Node) []Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !n.Controller })
+}
+
 // ReadNode reads the file of a controller, or of a broker in either mode.
 func ReadNode(path string) (Node, error) {
 	document, err := props.Read(path)

@@ -48,16 +48,11 @@ func (j *Job) prepare(ctx context.Context, w *work, b *built, nodes []Node) erro
 	}
 	j.enforce(&w.Result, plan.Defects(j.target(b.Build), nil))
 	// Controllers come last: without them no broker loads its logs.
-	for _, controllers := range []bool{false, true} {
-		for _, n := range nodes {
-			switch {
-			case n.Controller != controllers:
-			case n.Controller:
-				err = errors.Join(err, j.prepareController(w, b, n))
-			default:
-				err = errors.Join(err, j.prepareBroker(w, b, n, stop))
-			}
-		}
+	for _, n := range brokersOf(nodes) {
+		err = errors.Join(err, j.prepareBroker(w, b, n, stop))
+	}
+	for _, n := range controllersOf(nodes) {
+		err = errors.Join(err, j.prepareController(w, b, n))
 	}
 	return err
 }
@@ -114,10 +109,10 @@ type changes struct {
 	labels []edit // partition.metadata
 }
 
-func (c *changes) edit(list *[]edit, path string, content []byte) error {
+func (c *changes) edit(path string, content []byte) error {
 	e, err := newEdit(c.dir.Path, path, content)
 	if string(e.Previous) != e.Content {
-		*list = append(*list, e)
+		c.files = append(c.files, e)
 	}
 	return err
 }
@@ -136,7 +131,7 @@ func (c *changes) identify(b *built, broker int32) error {
 	if meta != nil && meta.DirectoryID != "" {
 		content = fmt.Appendf(content, "directory.id=%s\n", meta.DirectoryID)
 	}
-	return c.edit(&c.files, logdirs.MetaFile, content)
+	return c.edit(logdirs.MetaFile, content)
 }
 
 // label gives its topic's id to each log that lacks it. A KRaft broker sets such a log aside and starts an empty one.
@@ -203,7 +198,7 @@ func (c *changes) checkpoint(name string, offsets map[metadata.PartitionKey]int6
 	if err != nil {
 		return err
 	}
-	return c.edit(&c.files, name, content)
+	return c.edit(name, content)
 }
 
 // commit queues the journal and then the changes.

@@ -77,7 +77,3 @@ func writeProblems(w io.Writer, label string, problems []problem.Problem) {
 		fmt.Fprintf(w, "  %s\n\n", remedy)
 	}
 }
-
-func interrupted(err error) error {
-	return fmt.Errorf("%w; the step is unfinished: run it again before you go on", err)
-}

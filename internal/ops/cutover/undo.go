@@ -17,15 +17,11 @@ func (j *Job) Undo(ctx context.Context, nodes []Node) (*Result, error) {
 		"If undo refuses on any host, prepare this server again before it starts in KRaft mode."
 	return j.run(ctx, "undo", next, func(w *work) (err error) {
 		// Controllers come first: without them no broker loads its logs.
-		for _, n := range nodes {
-			if n.Controller {
-				err = errors.Join(err, j.undoController(w, n))
-			}
+		for _, n := range controllersOf(nodes) {
+			err = errors.Join(err, j.undoController(w, n))
 		}
-		for _, n := range nodes {
-			if !n.Controller {
-				err = errors.Join(err, j.undoBroker(w, n))
-			}
+		for _, n := range brokersOf(nodes) {
+			err = errors.Join(err, j.undoBroker(w, n))
 		}
 		return err
 	})
