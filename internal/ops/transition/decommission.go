@@ -42,8 +42,15 @@ func (d Decommission) Run(ctx context.Context, o Options) (*Outcome, error) {
 	if !proceed || outcome.Done {
 		return outcome, err
 	}
-	if err := d.save(ctx, outcome, o.Progress); err != nil {
+	outcome.Dump = d.Archive
+	switch info, err := archive.Archive(ctx, d.Tree, d.Archive); {
+	case errors.Is(err, fs.ErrExist):
+		// Remove deletes only what the archive holds as it is, so another file cannot pass for it.
+		o.Progress(d.Archive + " exists, and is used if it holds these znodes")
+	case err != nil:
 		return outcome, err
+	default:
+		o.Progress(fmt.Sprintf("saved %d znodes to %s", info.Znodes, d.Archive))
 	}
 	removal, err := archive.Remove(ctx, d.Tree, d.Archive)
 	if err != nil {
@@ -71,21 +78,6 @@ func noteOthers(outcome *Outcome, paths []string) {
 	for _, path := range paths {
 		outcome.Notes = append(outcome.Notes, path+" is not this cluster's, so it stays and is not archived")
 	}
-}
-
-func (d Decommission) save(ctx context.Context, outcome *Outcome, progress func(string)) error {
-	outcome.Dump = d.Archive
-	info, err := archive.Archive(ctx, d.Tree, d.Archive)
-	switch {
-	case errors.Is(err, fs.ErrExist):
-		// Remove deletes only what the archive holds as it is, so another file cannot pass for it.
-		progress(d.Archive + " exists, and is used if it holds these znodes")
-	case err != nil:
-		return err
-	default:
-		progress(fmt.Sprintf("saved %d znodes to %s", info.Znodes, d.Archive))
-	}
-	return nil
 }
 
 func (d Decommission) evaluate(ctx context.Context, outcome *Outcome) error {
@@ -164,19 +156,17 @@ func (d Decommission) addClients(ctx context.Context, facts *phases.Facts) error
 	}
 	connected = connected.Without(sessions...)
 	ignore := ", or " + d.Quorum.Terms.Or().IgnoreClients
-	var clients []problem.Problem
 	for _, host := range connected.Others() {
-		clients = append(clients, problem.Of(host.Address, fmt.Sprintf("has %d open ZooKeeper sessions", host.Sessions),
+		facts.Clients = append(facts.Clients, problem.Of(host.Address, fmt.Sprintf("has %d open ZooKeeper sessions", host.Sessions),
 			"stop the program if it reads Kafka's znodes"+ignore))
 	}
 	for _, group := range groups {
-		clients = append(clients, problem.Of(strings.TrimSuffix(census.ConsumersPath+"/"+group.Name, "/"), "is a consumer group that lives in ZooKeeper",
+		facts.Clients = append(facts.Clients, problem.Of(strings.TrimSuffix(census.ConsumersPath+"/"+group.Name, "/"), "is a consumer group that lives in ZooKeeper",
 			"move it to a current consumer"+ignore))
 	}
 	for _, why := range connected.Unchecked {
-		clients = append(clients, problem.Of("ZooKeeper", why,
+		facts.Clients = append(facts.Clients, problem.Of("ZooKeeper", why,
 			"start that server, add cons to its 4lw.commands.whitelist to see who is connected"+ignore))
 	}
-	facts.Clients = clients
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/ops/transition/salvage"
 	"kraftbridge/internal/zk/znode"
-	"kraftbridge/metadata"
 	"kraftbridge/phases"
 	"kraftbridge/zkreader"
 )
@@ -154,16 +153,12 @@ func risks(states *salvage.Result) []string {
 	if count := len(states.Unconfirmed); count > 0 {
 		var names []string
 		for _, key := range states.Unconfirmed[:min(count, namedRisks+1)] {
-			names = append(names, partitionName(key))
+			names = append(names, fmt.Sprintf("%s-%d", key.Topic, key.Index))
 		}
 		lines = append(lines, fmt.Sprintf("The last acknowledged records of %d of %d partitions, whose ISR no running leader confirms: %s",
 			count, states.Image.PartitionCount(), firstOf(names)))
 	}
 	return lines
-}
-
-func partitionName(key metadata.PartitionKey) string {
-	return fmt.Sprintf("%s-%d", key.Topic, key.Index)
 }
 
 func firstOf(names []string) string {
