@@ -106,11 +106,14 @@ func Distribution(dir string) (*Release, error) {
 func (r *Release) fetch(ctx context.Context, progress io.Writer) error {
 	defer showProgress(progress, fmt.Sprintf("fetching Kafka %s with Maven into %s", r.Version, r.libs))()
 	// One lock for all versions: Maven's local repository is not safe for concurrent writers.
-	unlock, err := lockFile(ctx, filepath.Join(filepath.Dir(r.libs), "lock"))
+	lock, err := os.OpenFile(filepath.Join(filepath.Dir(r.libs), "lock"), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Close()
+	if err := awaitLock(ctx, lock); err != nil {
+		return err
+	}
 	if exists(r.libs) {
 		return nil
 	}
@@ -178,23 +181,15 @@ func showProgress(w io.Writer, what string) (stop func()) {
 	return func() { close(quit); <-done }
 }
 
-func lockFile(ctx context.Context, path string) (unlock func(), err error) {
-	f, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	err = Await(ctx, "the lock on "+path, func() error {
+// awaitLock locks a file until it is closed.
+func awaitLock(ctx context.Context, f *os.File) error {
+	return Await(ctx, "the lock on "+f.Name(), func() error {
 		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if err != nil && !errors.Is(err, syscall.EWOULDBLOCK) {
 			return Permanent(err)
 		}
 		return err
 	})
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
-	return func() { f.Close() }, nil
 }
 
 func cacheDir(name string) (string, error) {

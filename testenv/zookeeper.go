@@ -45,9 +45,15 @@ func (e *Env) StartZooKeeper(ctx context.Context, r *Release, opts ZooKeeperOpti
 	if r.AtLeast(4, 0) {
 		return nil, fmt.Errorf("there is no ZooKeeper in Kafka %s: use 3.9 or older", r.Version)
 	}
-	peers, err := e.zooKeeperPeers(opts.Nodes)
-	if err != nil {
-		return nil, err
+	peers := Properties{}
+	for id := 1; opts.Nodes > 1 && id <= opts.Nodes; id++ {
+		quorum, err1 := e.FreeAddr()
+		election, err2 := e.FreeAddr()
+		if err := errors.Join(err1, err2); err != nil {
+			return nil, err
+		}
+		_, electionPort, _ := strings.Cut(election, ":")
+		peers["server."+strconv.Itoa(id)] = quorum + ":" + electionPort
 	}
 	opts.Settings = peers.With(opts.Settings)
 	z := &ZooKeeper{}
@@ -59,20 +65,6 @@ func (e *Env) StartZooKeeper(ctx context.Context, r *Release, opts ZooKeeperOpti
 		z.Nodes = append(z.Nodes, node)
 	}
 	return z, z.Start(ctx)
-}
-
-func (e *Env) zooKeeperPeers(nodes int) (Properties, error) {
-	peers := Properties{}
-	for id := 1; nodes > 1 && id <= nodes; id++ {
-		quorum, err1 := e.FreeAddr()
-		election, err2 := e.FreeAddr()
-		if err := errors.Join(err1, err2); err != nil {
-			return nil, err
-		}
-		_, electionPort, _ := strings.Cut(election, ":")
-		peers["server."+strconv.Itoa(id)] = quorum + ":" + electionPort
-	}
-	return peers, nil
 }
 
 func (e *Env) newZooKeeperNode(r *Release, id int, opts ZooKeeperOptions) (*ZooKeeperNode, error) {

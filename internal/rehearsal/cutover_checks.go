@@ -142,7 +142,7 @@ func (h *hazards) reassignmentHolds(ctx context.Context) error {
 		if err != nil || !slices.Equal(moving[movingTopic][0].AddingReplicas, []int32{laggard}) {
 			return errors.Join(fmt.Errorf("the reassignments are %v", moving), err)
 		}
-		if err := h.throttle(ctx, false); err != nil {
+		if err := h.throttle(ctx, fullRate); err != nil {
 			return err
 		}
 		return errors.Join(h.lab.Await(ctx, "the reassignment to end", func() error {

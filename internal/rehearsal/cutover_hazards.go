@@ -34,6 +34,7 @@ const (
 	trimmedTo     = 7
 	// A throttled move copies a megabyte every eleven seconds, so these last for minutes.
 	bulkRecords, bulkBytes = 20, 900 << 10
+	slowRate, fullRate     = "1", "1000000000" // bytes a second
 
 	laggard    = 3 // the broker that stops early, and that movingTopic is moving to
 	uncleanKey = "unclean.leader.election.enable"
@@ -107,7 +108,7 @@ func (h *hazards) writeOld(ctx context.Context, codec kgo.CompressionCodec) erro
 // throttleMoves comes before Seed, whose wait for a later setting shows that every broker has applied these.
 // A ZooKeeper-mode broker ignores a list of throttled replicas that a topic is created with.
 func (h *hazards) throttleMoves(ctx context.Context) error {
-	if err := errors.Join(h.create(ctx, movingTopic, []int32{1, 2}, nil), h.throttle(ctx, true), h.lab.AwaitHealthy(ctx)); err != nil {
+	if err := errors.Join(h.create(ctx, movingTopic, []int32{1, 2}, nil), h.throttle(ctx, slowRate), h.lab.AwaitHealthy(ctx)); err != nil {
 		return err
 	}
 	return h.lab.Await(ctx, "a throttle on "+movingTopic, func() error {
@@ -115,12 +116,8 @@ func (h *hazards) throttleMoves(ctx context.Context) error {
 	})
 }
 
-// throttle all but stops the two moves, or lets them go.
-func (h *hazards) throttle(ctx context.Context, on bool) error {
-	rate := "1000000000"
-	if on {
-		rate = "1"
-	}
+// throttle sets the rate of the two moves.
+func (h *hazards) throttle(ctx context.Context, rate string) error {
 	return errors.Join(h.lab.setOnBrokers(ctx, "follower.replication.throttled.rate", rate, laggard),
 		h.lab.setOnBrokers(ctx, "replica.alter.log.dirs.io.max.bytes.per.second", rate, 1))
 }
@@ -162,19 +159,16 @@ func (h *hazards) compact(ctx context.Context) error {
 }
 
 func (h *hazards) openTransaction(ctx context.Context) error {
-	cl, err := h.lab.Client(kgo.TransactionalID(openTxnTopic), kgo.TransactionTimeout(15*time.Minute))
-	if err != nil {
+	return h.lab.withClient(func(cl *kgo.Client) (err error) {
+		if err := cl.BeginTransaction(); err != nil {
+			return err
+		}
+		if err := h.writeWith(ctx, cl, openTxnTopic, hazardRecords, 8); err != nil {
+			return err
+		}
+		h.producerID, h.producerEpoch, err = cl.ProducerID(ctx)
 		return err
-	}
-	defer cl.Close()
-	if err := cl.BeginTransaction(); err != nil {
-		return err
-	}
-	if err := h.writeWith(ctx, cl, openTxnTopic, hazardRecords, 8); err != nil {
-		return err
-	}
-	h.producerID, h.producerEpoch, err = cl.ProducerID(ctx)
-	return err
+	}, kgo.TransactionalID(openTxnTopic), kgo.TransactionTimeout(15*time.Minute))
 }
 
 // beginMoves starts a reassignment to the laggard, and a move between broker 1's log directories.

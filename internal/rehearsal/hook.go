@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // HookCommand is the hidden command of migrator that runs [CallHook].
@@ -37,15 +39,11 @@ func (l *Lab) ServeHook(ctx context.Context, after func(context.Context, Step, *
 	if err != nil {
 		return nil, nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	verdict := make(chan error, 1)
-	go func() {
-		verdict <- serveHooks(listener, func(r hookRequest) error { return l.hook(ctx, r, after) })
-	}()
+	var server errgroup.Group
+	server.Go(func() error { return serveHooks(listener, func(r hookRequest) error { return l.hook(ctx, r, after) }) })
 	stop = func() error {
 		listener.Close()
-		err := <-verdict
-		verdict <- err // for a second stop
-		return errors.Join(err, os.RemoveAll(dir))
+		return errors.Join(server.Wait(), os.RemoveAll(dir))
 	}
 	return []string{l.opts.Migrator, HookCommand, socket}, stop, nil
 }

@@ -37,11 +37,12 @@ type scaler struct {
 	records []metadata.Record
 	reasons []string // in the order of first use
 	names   map[string][]string
+	counts  map[string]int // by kind of entry
 }
 
 // scaleDown maps source onto brokers 1 to 3. Whatever does not arrive as it was is named in Scaled.
 func scaleDown(source *metadata.Image, redacted bool) (*Model, error) {
-	s := &scaler{source: source, names: map[string][]string{}}
+	s := &scaler{source: source, names: map[string][]string{}, counts: map[string]int{}}
 	s.topics()
 	s.acls()
 	s.quotas()

@@ -37,20 +37,19 @@ func isLabTopic(name string) bool {
 }
 
 // within counts one more of a kind, and notes it if that is past the bound.
-func (s *scaler) within(count *int, kind, name string) bool {
-	if *count++; *count > maxEntries {
+func (s *scaler) within(kind, name string) bool {
+	if s.counts[kind]++; s.counts[kind] > maxEntries {
 		s.note(fmt.Sprintf("Left out, past %d %s", maxEntries, kind), name)
 	}
-	return *count <= maxEntries
+	return s.counts[kind] <= maxEntries
 }
 
 func (s *scaler) acls() {
-	count := 0
 	for acl := range s.source.ACLs() {
 		name := fmt.Sprintf("ACL %s %s %s on %s %s", acl.Permission, acl.Principal, acl.Operation, acl.ResourceType, acl.ResourceName)
 		if swaysChecks(acl) {
 			s.note(ownClients, name)
-		} else if s.within(&count, "ACLs", name) {
+		} else if s.within("ACLs", name) {
 			s.records = append(s.records, acl)
 		}
 	}
@@ -78,13 +77,12 @@ func swaysChecks(acl *metadata.AccessControlEntryRecord) bool {
 }
 
 func (s *scaler) quotas() {
-	count := 0
 	for entity := range s.source.QuotaEntities() {
 		if slices.Contains(labUsers, entity.User.Name) {
 			s.note(ownClients, entity.String())
 			continue
 		}
-		if !s.within(&count, "quota entities", entity.String()) {
+		if !s.within("quota entities", entity.String()) {
 			continue
 		}
 		quotas := s.source.Quotas(entity)
@@ -106,14 +104,13 @@ func reachesLab(entity metadata.QuotaEntity) bool {
 }
 
 func (s *scaler) credentials(redacted bool) {
-	count := 0
 	for credential := range s.source.Credentials() {
 		switch name := fmt.Sprintf("%s credential of %s", credential.Mechanism, credential.Name); {
 		case redacted:
 			s.note("Left out, since the dump is redacted", name)
 		case slices.Contains(labUsers, credential.Name):
 			s.note(ownClients, name)
-		case s.within(&count, "credentials", name):
+		case s.within("credentials", name):
 			s.records = append(s.records, credential)
 		}
 	}

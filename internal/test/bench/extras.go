@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"kraftbridge/internal/base/wait"
@@ -85,16 +86,15 @@ func (r *run) measureHandover() {
 	if r.readyForHandover(); !r.ok() {
 		return
 	}
-	ended := make(chan struct{})
-	defer func() { <-ended }()
-	go func() {
-		defer close(ended)
+	var command sync.WaitGroup
+	defer command.Wait()
+	command.Go(func() {
 		_, err := r.env.Run(r.ctx, "migrator handover", r.Migrator, "handover", "--confirm", clusterID,
 			"--bootstrap-controller", strings.Join(r.addresses(), ","), "--wait", "1m")
 		if err != nil {
 			r.fail(err)
 		}
-	}()
+	})
 	marked := r.lastUnmarked()
 	var last time.Time
 	for _, n := range r.nodes {

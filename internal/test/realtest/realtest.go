@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"kraftbridge/testenv"
 )
 
@@ -18,9 +20,7 @@ const zooKeeperStartTimeout = 2 * time.Minute
 func Env(t testing.TB) *testenv.Env {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "kraftbridge-test-")
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	env, err := testenv.New(dir)
 	if err != nil {
 		os.RemoveAll(dir)
@@ -47,9 +47,7 @@ func Release(t testing.TB, version string) *testenv.Release {
 		return r.(*testenv.Release)
 	}
 	r, err := testenv.Resolve(t.Context(), version, t.Output())
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	resolved.Store(version, r)
 	return r
 }
@@ -61,9 +59,7 @@ func ZooKeeper(t testing.TB) *testenv.ZooKeeper {
 	ctx, cancel := context.WithTimeout(t.Context(), zooKeeperStartTimeout)
 	defer cancel()
 	z, err := Env(t).StartZooKeeper(ctx, r, testenv.ZooKeeperOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	return z
 }
 
