@@ -198,10 +198,12 @@ func list[T any](c *coder, v *[]T, item func(*coder, *T)) {
 	}
 }
 
-// nullableList codes a tagged list, which is left out rather than written as null.
-func nullableList[T any](c *coder, v *[]T, item func(*coder, *T)) {
-	if n := c.length(len(*v)); n != nullLength {
-		items(c, v, n, item)
+// taggedDirectories codes a tagged list that came with version first. A nil one is left out rather than written as null.
+func (c *coder) taggedDirectories(first int16, name string, tag int, v *[]UUID) {
+	if c.tagSince(first, name, tag, *v != nil) {
+		if n := c.length(len(*v)); n != nullLength {
+			items(c, v, n, (*coder).uuid)
+		}
 	}
 }
 
@@ -223,10 +225,12 @@ func (c *coder) brokers(v *[]int32) {
 	}
 }
 
-// nullableBrokers is nullableList for broker ids.
-func (c *coder) nullableBrokers(v *[]int32) {
-	if n := c.length(len(*v)); n != nullLength {
-		c.brokerItems(v, n)
+// taggedBrokers is taggedDirectories for broker ids.
+func (c *coder) taggedBrokers(first int16, name string, tag int, v *[]int32) {
+	if c.tagSince(first, name, tag, *v != nil) {
+		if n := c.length(len(*v)); n != nullLength {
+			c.brokerItems(v, n)
+		}
 	}
 }
 

@@ -24,16 +24,11 @@ const (
 	ConfigGroup         ConfigType = 32
 )
 
+var configTypeNames = map[ConfigType]string{ConfigTopic: "topic", ConfigBroker: "broker", ConfigClientMetrics: "client-metrics", ConfigGroup: "group"}
+
 func (t ConfigType) String() string {
-	switch t {
-	case ConfigTopic:
-		return "topic"
-	case ConfigBroker:
-		return "broker"
-	case ConfigClientMetrics:
-		return "client-metrics"
-	case ConfigGroup:
-		return "group"
+	if name, known := configTypeNames[t]; known {
+		return name
 	}
 	return fmt.Sprintf("type-%d", int8(t))
 }

@@ -28,7 +28,7 @@ type Image struct {
 	quotas      tree[quotaEntry]
 	credentials tree[*UserScramCredentialRecord]
 	acls        tree[*AccessControlEntryRecord]
-	aclIDs      tree[idEntry[*AccessControlEntryRecord]]
+	aclIDs      tree[aclEntry]
 	tokens      tree[*DelegationTokenRecord]
 }
 
@@ -37,9 +37,9 @@ type (
 		name  string
 		topic *Topic
 	}
-	idEntry[T any] struct {
-		id    UUID
-		value T
+	aclEntry struct {
+		id  UUID
+		acl *AccessControlEntryRecord
 	}
 	// share counts a broker's replicas.
 	share       struct{ broker, replicas int32 }
@@ -52,8 +52,6 @@ type (
 		values map[string]float64
 	}
 )
-
-func idLess[T any](a, b idEntry[T]) bool { return a.id.less(b.id) }
 
 // compareACLs ignores the id, so equal ACLs collide.
 func compareACLs(a, b *AccessControlEntryRecord) int {
@@ -77,7 +75,7 @@ var empty = &Image{
 		return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(a.Mechanism, b.Mechanism))
 	}),
 	acls:   newTree(compareACLs),
-	aclIDs: newTreeOf(idLess[*AccessControlEntryRecord]),
+	aclIDs: newTreeOf(func(a, b aclEntry) bool { return a.id.less(b.id) }),
 	tokens: newTree(func(a, b *DelegationTokenRecord) int { return strings.Compare(a.TokenID, b.TokenID) }),
 }
 

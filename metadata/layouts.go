@@ -41,9 +41,7 @@ func (r *RegisterBrokerRecord) fields(c *coder) {
 	if c.tagSince(3, "LogDirs", 0, len(r.LogDirs) > 0) {
 		list(c, &r.LogDirs, (*coder).uuid)
 	}
-	if c.tagSince(4, "CordonedLogDirs", 1, r.CordonedLogDirs != nil) {
-		nullableList(c, &r.CordonedLogDirs, (*coder).uuid)
-	}
+	c.taggedDirectories(4, "CordonedLogDirs", 1, &r.CordonedLogDirs)
 }
 
 func (r *BrokerRegistrationChangeRecord) fields(c *coder) {
@@ -58,9 +56,7 @@ func (r *BrokerRegistrationChangeRecord) fields(c *coder) {
 	if c.tagSince(2, "LogDirs", 2, len(r.LogDirs) > 0) {
 		list(c, &r.LogDirs, (*coder).uuid)
 	}
-	if c.tagSince(3, "CordonedLogDirs", 3, r.CordonedLogDirs != nil) {
-		nullableList(c, &r.CordonedLogDirs, (*coder).uuid)
-	}
+	c.taggedDirectories(3, "CordonedLogDirs", 3, &r.CordonedLogDirs)
 }
 
 func (r *PartitionRecord) fields(c *coder) {
@@ -79,44 +75,26 @@ func (r *PartitionRecord) fields(c *coder) {
 	if c.tag(0, r.LeaderRecoveryState != Recovered) {
 		c.int8(&r.LeaderRecoveryState)
 	}
-	if c.tagSince(2, "EligibleLeaderReplicas", 1, r.EligibleLeaderReplicas != nil) {
-		c.nullableBrokers(&r.EligibleLeaderReplicas)
-	}
-	if c.tagSince(2, "LastKnownELR", 2, r.LastKnownELR != nil) {
-		c.nullableBrokers(&r.LastKnownELR)
-	}
+	c.taggedBrokers(2, "EligibleLeaderReplicas", 1, &r.EligibleLeaderReplicas)
+	c.taggedBrokers(2, "LastKnownELR", 2, &r.LastKnownELR)
 }
 
 func (r *PartitionChangeRecord) fields(c *coder) {
 	c.int32(&r.PartitionID)
 	c.uuid(&r.TopicID)
-	if c.tag(0, r.ISR != nil) {
-		c.nullableBrokers(&r.ISR)
-	}
+	c.taggedBrokers(0, "ISR", 0, &r.ISR)
 	if c.tag(1, r.Leader != NoLeaderChange) {
 		c.int32(&r.Leader)
 	}
-	if c.tag(2, r.Replicas != nil) {
-		c.nullableBrokers(&r.Replicas)
-	}
-	if c.tag(3, r.RemovingReplicas != nil) {
-		c.nullableBrokers(&r.RemovingReplicas)
-	}
-	if c.tag(4, r.AddingReplicas != nil) {
-		c.nullableBrokers(&r.AddingReplicas)
-	}
+	c.taggedBrokers(0, "Replicas", 2, &r.Replicas)
+	c.taggedBrokers(0, "RemovingReplicas", 3, &r.RemovingReplicas)
+	c.taggedBrokers(0, "AddingReplicas", 4, &r.AddingReplicas)
 	if c.tag(5, r.LeaderRecoveryState != NoRecoveryChange) {
 		c.int8(&r.LeaderRecoveryState)
 	}
-	if c.tagSince(2, "EligibleLeaderReplicas", 6, r.EligibleLeaderReplicas != nil) {
-		c.nullableBrokers(&r.EligibleLeaderReplicas)
-	}
-	if c.tagSince(2, "LastKnownELR", 7, r.LastKnownELR != nil) {
-		c.nullableBrokers(&r.LastKnownELR)
-	}
-	if c.tagSince(1, "Directories", 8, r.Directories != nil) {
-		nullableList(c, &r.Directories, (*coder).uuid)
-	}
+	c.taggedBrokers(2, "EligibleLeaderReplicas", 6, &r.EligibleLeaderReplicas)
+	c.taggedBrokers(2, "LastKnownELR", 7, &r.LastKnownELR)
+	c.taggedDirectories(1, "Directories", 8, &r.Directories)
 }
 
 func (r *ConfigRecord) fields(c *coder) {

@@ -52,7 +52,7 @@ func (b *Builder) removeCredential(r *RemoveUserScramCredentialRecord) error {
 }
 
 func (b *Builder) addACL(r *AccessControlEntryRecord) error {
-	entry := idEntry[*AccessControlEntryRecord]{r.ID, r}
+	entry := aclEntry{r.ID, r}
 	if _, taken := b.image.aclIDs.get(entry); taken {
 		return fmt.Errorf("ACL id %s is taken", r.ID)
 	}
@@ -66,12 +66,12 @@ func (b *Builder) addACL(r *AccessControlEntryRecord) error {
 }
 
 func (b *Builder) removeACL(r *RemoveAccessControlEntryRecord) error {
-	entry, ok := b.image.aclIDs.get(idEntry[*AccessControlEntryRecord]{id: r.ID})
+	entry, ok := b.image.aclIDs.get(aclEntry{id: r.ID})
 	if !ok {
 		return fmt.Errorf("no ACL has id %s", r.ID)
 	}
 	b.image.aclIDs.remove(entry)
-	b.image.acls.remove(entry.value)
-	b.keys.Add(entry.value.Resource())
+	b.image.acls.remove(entry.acl)
+	b.keys.Add(entry.acl.Resource())
 	return nil
 }
