@@ -141,7 +141,7 @@ func (b Batch) Records() ([]metadata.Record, error) {
 		return nil, nil
 	}
 	records := make([]metadata.Record, 0, min(max(b.Count, 0), maxBatchRecords))
-	err := b.each(func(_, value []byte) error {
+	err := b.each(func(value []byte) error {
 		record, _, err := metadata.DecodeRecord(value)
 		records = append(records, record)
 		return err
@@ -158,7 +158,7 @@ func (b Batch) Replay(builder *metadata.Builder, from int64) error {
 		return nil
 	}
 	offset := b.BaseOffset
-	return b.each(func(_, value []byte) error {
+	return b.each(func(value []byte) error {
 		if offset++; offset <= from {
 			return nil
 		}
@@ -166,15 +166,15 @@ func (b Batch) Replay(builder *metadata.Builder, from int64) error {
 	})
 }
 
-// each visits the key and value of every record.
-func (b Batch) each(visit func(key, value []byte) error) error {
+// each visits the value of every record.
+func (b Batch) each(visit func(value []byte) error) error {
 	rest := b.Bytes[min(headerBytes, len(b.Bytes)):]
 	for offset := b.BaseOffset; offset < b.End(); offset++ {
-		key, value, after, ok := cutRecord(rest)
+		_, value, after, ok := cutRecord(rest)
 		if !ok {
 			return fmt.Errorf("offset %d: the record is malformed", offset)
 		}
-		if err := visit(key, value); err != nil {
+		if err := visit(value); err != nil {
 			return fmt.Errorf("offset %d: %w", offset, err)
 		}
 		rest = after

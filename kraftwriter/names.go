@@ -3,7 +3,6 @@ package kraftwriter
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 )
 
 // The names of Kafka's files. All but the first two live in partitionDir.
@@ -15,8 +14,8 @@ const (
 )
 
 var (
-	segmentPattern  = regexp.MustCompile(`^0(\d{19})\.log$`)
-	snapshotPattern = regexp.MustCompile(`^0(\d{19})-(\d{10})\.checkpoint$`)
+	segmentPattern  = regexp.MustCompile(`^0\d{19}\.log$`)
+	snapshotPattern = regexp.MustCompile(`^0\d{19}-\d{10}\.checkpoint$`)
 )
 
 func segmentName(baseOffset int64) string { return fmt.Sprintf("%020d.log", baseOffset) }
@@ -26,20 +25,11 @@ func snapshotName(id SnapshotID) string {
 }
 
 func parseSegmentName(name string) (baseOffset int64, ok bool) {
-	match := segmentPattern.FindStringSubmatch(name)
-	if match == nil {
-		return 0, false
-	}
-	baseOffset, err := strconv.ParseInt(match[1], 10, 64)
-	return baseOffset, err == nil
+	_, err := fmt.Sscanf(name, "%d", &baseOffset)
+	return baseOffset, err == nil && segmentPattern.MatchString(name)
 }
 
-func parseSnapshotName(name string) (SnapshotID, bool) {
-	match := snapshotPattern.FindStringSubmatch(name)
-	if match == nil {
-		return SnapshotID{}, false
-	}
-	offset, offsetErr := strconv.ParseInt(match[1], 10, 64)
-	epoch, epochErr := strconv.ParseInt(match[2], 10, 32)
-	return SnapshotID{EndOffset: offset, Epoch: int32(epoch)}, offsetErr == nil && epochErr == nil
+func parseSnapshotName(name string) (id SnapshotID, ok bool) {
+	_, err := fmt.Sscanf(name, "%d-%d", &id.EndOffset, &id.Epoch)
+	return id, err == nil && snapshotPattern.MatchString(name)
 }

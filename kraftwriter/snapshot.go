@@ -86,7 +86,7 @@ func replaySnapshotBatch(builder *metadata.Builder, batch Batch) error {
 	if batch.Control {
 		return nil
 	}
-	return batch.each(func(_, value []byte) error {
+	return batch.each(func(value []byte) error {
 		if err := builder.ReplayEncoded(value); err != nil || !builder.InTransaction() {
 			return err
 		}
