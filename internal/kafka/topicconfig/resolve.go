@@ -1,16 +1,9 @@
 package topicconfig
 
-import "strconv"
+import (
+	"strconv"
 
-// Source says where a value comes from, with the numbering of Kafka's protocol.
-type Source int8
-
-// The sources, strongest first.
-const (
-	FromTopic   Source = 1
-	FromCluster Source = 3
-	FromFile    Source = 4
-	FromDefault Source = 5
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Layers holds what decides a topic's configs.
@@ -23,7 +16,7 @@ type Layers struct {
 // Setting is a config as it is in force.
 type Setting struct {
 	Name, Value string
-	Source      Source
+	Source      kmsg.ConfigSource
 }
 
 // Effective lists every config by name.
@@ -47,15 +40,15 @@ func (l Layers) number(name string) int64 {
 
 func (l Layers) resolve(d definition) Setting {
 	if value, ok := l.Topic[d.name]; ok {
-		return Setting{d.name, value, FromTopic}
+		return Setting{d.name, value, kmsg.ConfigSourceDynamicTopicConfig}
 	}
 	if value, ok := d.fromBroker(l.Cluster); ok {
-		return Setting{d.name, value, FromCluster}
+		return Setting{d.name, value, kmsg.ConfigSourceDynamicDefaultBrokerConfig}
 	}
 	if value, ok := d.fromBroker(l.File); ok {
-		return Setting{d.name, value, FromFile}
+		return Setting{d.name, value, kmsg.ConfigSourceStaticBrokerConfig}
 	}
-	return Setting{d.name, d.fallback, FromDefault}
+	return Setting{d.name, d.fallback, kmsg.ConfigSourceDefaultConfig}
 }
 
 func (d definition) fromBroker(values map[string]string) (string, bool) {
