@@ -40,7 +40,6 @@ var (
 type Header struct {
 	Key, Version  int16
 	CorrelationID int32
-	ClientID      string
 }
 
 // ReadRequest reads one request. It refuses a frame of more than limit(key)
@@ -72,9 +71,7 @@ func ReadRequest(r io.Reader, limit func(key int16) int) (Header, []byte, error)
 func ParseRequest(frame []byte) (Header, []byte, error) {
 	r := kbin.Reader{Src: frame}
 	header := Header{Key: r.Int16(), Version: r.Int16(), CorrelationID: r.Int32()}
-	if id := r.NullableString(); id != nil {
-		header.ClientID = *id
-	}
+	r.NullableString() // the client id
 	if request := kmsg.RequestForKey(header.Key); request != nil {
 		if request.SetVersion(header.Version); request.IsFlexible() {
 			kmsg.SkipTags(&r)

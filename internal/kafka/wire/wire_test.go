@@ -27,7 +27,7 @@ func TestReadRequest(t *testing.T) {
 		stream := bytes.NewReader(encode(request))
 		header, body, err := ReadRequest(stream, limitOf(stream.Len()-sizeBytes))
 		require.NoError(t, err)
-		require.Equal(t, Header{request.Key(), request.GetVersion(), 7, "id"}, header)
+		require.Equal(t, Header{request.Key(), request.GetVersion(), 7}, header)
 		require.Equal(t, request.AppendTo(nil), body)
 		_, _, err = ReadRequest(stream, limitOf(0))
 		require.Equal(t, io.EOF, err)
