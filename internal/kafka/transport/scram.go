@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha512"
@@ -24,18 +25,18 @@ const scramIterations = 4096
 type scramServer struct {
 	mechanism   metadata.Mechanism
 	hash        scram.HashGeneratorFcn
-	image       func() *metadata.Image
+	image       func() *metadata.Image // never gives nil
 	own         login
 	tokenSecret string
 }
 
 func newScramServer(m mechanism, image func() *metadata.Image) *scramServer {
-	s := &scramServer{mechanism: metadata.ScramSHA256, hash: scram.SHA256, image: image, own: m.login}
+	s := &scramServer{mechanism: metadata.ScramSHA256, hash: scram.SHA256, image: metadata.Empty, own: m.login}
 	if m.name == scramSHA512 {
 		s.mechanism, s.hash = metadata.ScramSHA512, scram.SHA512
 	}
-	if image == nil {
-		s.image = func() *metadata.Image { return nil }
+	if image != nil {
+		s.image = func() *metadata.Image { return cmp.Or(image(), metadata.Empty()) }
 	}
 	s.tokenSecret = m.in("delegation.token.secret.key").or(m.in("delegation.token.master.key").value())
 	return s
@@ -104,10 +105,8 @@ func (s *scramServer) lookUpUser(name string) (scram.StoredCredentials, identity
 }
 
 func hasCredentials(image *metadata.Image) bool {
-	if image != nil {
-		for range image.Credentials() {
-			return true
-		}
+	for range image.Credentials() {
+		return true
 	}
 	return false
 }
@@ -117,10 +116,7 @@ func (s *scramServer) lookUpToken(id string) (scram.StoredCredentials, identity,
 	if s.tokenSecret == "" {
 		return scram.StoredCredentials{}, identity{}, errors.New("it offers a delegation token, but delegation.token.secret.key is not set")
 	}
-	var token *metadata.DelegationTokenRecord
-	if image := s.image(); image != nil {
-		token = image.Token(id)
-	}
+	token := s.image().Token(id)
 	if token == nil || token.ExpirationTimestamp < time.Now().UnixMilli() {
 		return scram.StoredCredentials{}, identity{}, fmt.Errorf("delegation token %.100q is unknown or has expired", id)
 	}
