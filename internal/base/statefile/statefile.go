@@ -24,8 +24,7 @@ func Write(path string, data []byte) error {
 // Write is [Write] for a file that is to have this access.
 func (a Access) Write(path string, data []byte) error {
 	if err := a.write(path, data); err != nil {
-		var failed *fs.PathError
-		if errors.As(err, &failed) {
+		if failed, is := errors.AsType[*fs.PathError](err); is {
 			err = failed.Err // its path is the temporary file's
 		}
 		return fmt.Errorf("write %s: %w", path, err)

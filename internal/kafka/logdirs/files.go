@@ -103,8 +103,8 @@ func parseCheckpoint(text string, width int, visit func(entry []string) error) e
 	if len(words) < 2 || words[0] != "0" || (len(words)-2)%width != 0 || words[1] != strconv.Itoa((len(words)-2)/width) {
 		return errors.New("it is cut short, or not a checkpoint of version 0")
 	}
-	for rest := words[2:]; len(rest) > 0; rest = rest[width:] {
-		if err := visit(rest[:width]); err != nil {
+	for entry := range slices.Chunk(words[2:], width) {
+		if err := visit(entry); err != nil {
 			return err
 		}
 	}

@@ -50,7 +50,7 @@ var definitions = sync.OnceValue(func() map[Scope]map[string][]revision {
 	return all
 })
 
-// Define returns a key's definition in a
+// Define returns a key's definition in a release.
 func (s Scope) Define(key string, in Release) (d Definition, ok bool) {
 	for _, r := range definitions()[s][key] {
 		if r.since <= max(in, Oldest) {

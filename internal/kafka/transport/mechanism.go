@@ -81,8 +81,7 @@ func (m *mechanism) load(supported []string, sections ...string) (err error) {
 	if m.name == oauthBearer { // newOAuthLogin checks the handler
 		return errors.Join(err, refuseCustom(m.own("sasl.login.class"), oauthPackage+"internals.OAuthBearerRefreshingLogin"))
 	}
-	const security = "org.apache.kafka.common.security."
 	return errors.Join(err,
-		refuseCustom(m.own("sasl.login.class"), security+"authenticator.DefaultLogin", security+"kerberos.KerberosLogin"),
+		refuseCustom(m.own("sasl.login.class"), securityPackage+"authenticator.DefaultLogin", securityPackage+"kerberos.KerberosLogin"),
 		refuseCustom(m.own("sasl.login.callback.handler.class")))
 }

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	oauthPackage = "org.apache.kafka.common.security.oauthbearer."
-	oauthHandler = oauthPackage + "OAuthBearerLoginCallbackHandler"
+	securityPackage = "org.apache.kafka.common.security."
+	oauthPackage    = securityPackage + "oauthbearer."
+	oauthHandler    = oauthPackage + "OAuthBearerLoginCallbackHandler"
 
 	// keepTokenPercent of its lifetime, a token is used again, as in Kafka's clients. It is less than
 	// renewAtPercent, so that a connection which logs in again does so with a new token.

@@ -60,9 +60,8 @@ func newSASLServer(p *props.Props, listener string, credentials func() *metadata
 }
 
 func newOffer(m mechanism, credentials func() *metadata.Image) (o offer, err error) {
-	const security = "org.apache.kafka.common.security."
-	if err := refuseCustom(m.own("sasl.server.callback.handler.class"), security+"plain.internals.PlainServerCallbackHandler",
-		security+"scram.internals.ScramServerCallbackHandler", security+"authenticator.SaslServerCallbackHandler"); err != nil {
+	if err := refuseCustom(m.own("sasl.server.callback.handler.class"), securityPackage+"plain.internals.PlainServerCallbackHandler",
+		securityPackage+"scram.internals.ScramServerCallbackHandler", securityPackage+"authenticator.SaslServerCallbackHandler"); err != nil {
 		return o, err
 	}
 	lifetime := m.own("connections.max.reauth.ms")

@@ -119,9 +119,8 @@ func (t *tlsSettings) verify(chain []*x509.Certificate, usage x509.ExtKeyUsage) 
 		options.Intermediates.AddCert(certificate)
 	}
 	_, err := leaf.Verify(options)
-	var invalid x509.CertificateInvalidError
-	switch {
-	case errors.As(err, &invalid) && invalid.Reason == x509.Expired:
+	switch invalid, is := errors.AsType[x509.CertificateInvalidError](err); {
+	case is && invalid.Reason == x509.Expired:
 		err = fmt.Errorf("its certificate %q %s: renew it in the peer's ssl.keystore.location, or correct the clock",
 			invalid.Cert.Subject, validity(invalid.Cert))
 	case err != nil:

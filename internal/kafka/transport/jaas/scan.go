@@ -53,20 +53,17 @@ func (s *scanner) next() {
 		s.kind = end
 	case s.rest[0] == '"' || s.rest[0] == '\'':
 		s.quoted()
-	case isWordByte(s.rest[0]):
-		n := 1
-		for n < len(s.rest) && isWordByte(s.rest[n]) {
-			n++
-		}
-		s.kind, s.value, s.rest = word, s.rest[:n], s.rest[n:]
+	case inWord(rune(s.rest[0])):
+		rest := strings.TrimLeftFunc(s.rest, inWord)
+		s.kind, s.value, s.rest = word, s.rest[:len(s.rest)-len(rest)], rest
 	default:
 		s.kind, s.rest = rune(s.rest[0]), s.rest[1:]
 	}
 }
 
-func isWordByte(c byte) bool {
+func inWord(c rune) bool {
 	return c >= utf8.RuneSelf || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' ||
-		strings.IndexByte("-_$.*", c) >= 0
+		strings.ContainsRune("-_$.*", c)
 }
 
 func (s *scanner) skipBlanks() {

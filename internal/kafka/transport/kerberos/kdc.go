@@ -106,8 +106,7 @@ func (c *Config) ask(ctx context.Context, realm string, request interface{ Marsh
 		select {
 		case <-stagger:
 		case o := <-outcomes:
-			var refusal messages.KRBError
-			if o.err == nil || errors.As(o.err, &refusal) && refusal.ErrorCode != errorcode.KDC_ERR_SVC_UNAVAILABLE {
+			if refusal, refused := errors.AsType[messages.KRBError](o.err); o.err == nil || refused && refusal.ErrorCode != errorcode.KDC_ERR_SVC_UNAVAILABLE {
 				c.answered.Store(realm, o.route)
 				return o.reply, o.err
 			}

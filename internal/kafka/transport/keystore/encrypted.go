@@ -2,6 +2,7 @@ package keystore
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/aes"
 	"crypto/cipher"
@@ -195,10 +196,7 @@ func (s scheme) key(password string, size int) ([]byte, error) {
 			return nil, unsupported(p.Function)
 		}
 	}
-	if size == 0 {
-		size = p.Size
-	}
-	return pbkdf2.Key(function, password, p.Salt, p.Iterations, size)
+	return pbkdf2.Key(function, password, p.Salt, p.Iterations, cmp.Or(size, p.Size))
 }
 
 // wide spells text as Java holds it.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -31,11 +32,7 @@ func (p *pattern) replace(text, template string, all bool) string {
 	if n := len(matches); !all {
 		matches = matches[:min(1, n)]
 	} else if n > 0 && p.emptyAtEnd && matches[n-1][1] == len(text) && matches[n-1][0] < len(text) {
-		empty := make([]int, len(matches[0]))
-		for i := range empty {
-			empty[i] = len(text)
-		}
-		matches = append(matches, empty)
+		matches = append(matches, slices.Repeat([]int{len(text)}, len(matches[0])))
 	}
 	var out strings.Builder
 	done := 0
