@@ -14,8 +14,6 @@ import (
 	"kraftbridge/internal/ops/roll"
 )
 
-func init() { commands = append(commands, newAgent, newRestartBroker) }
-
 // newAgent is run only by a driver.
 func newAgent(e *env) *cobra.Command {
 	command := &cobra.Command{Use: "agent", Hidden: true, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {

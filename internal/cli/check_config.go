@@ -15,8 +15,6 @@ import (
 	"kraftbridge/internal/kafka/props"
 )
 
-func init() { commands = append(commands, newCheckConfig) }
-
 func newCheckConfig(e *env) *cobra.Command {
 	var (
 		file    string

@@ -13,8 +13,6 @@ import (
 	"kraftbridge/internal/ops/roll"
 )
 
-func init() { commands = append(commands, newCheckDirs) }
-
 func newCheckDirs(e *env) *cobra.Command {
 	var (
 		c      connection

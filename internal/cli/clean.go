@@ -17,8 +17,6 @@ import (
 	"kraftbridge/internal/ops/cluster"
 )
 
-func init() { commands = append(commands, newClean) }
-
 func newClean(e *env) *cobra.Command {
 	var (
 		where  connection

@@ -48,9 +48,6 @@ type env struct {
 	atEnd []func()
 }
 
-// commands holds each command's constructor; a command's file adds its own.
-var commands []func(*env) *cobra.Command
-
 // Run runs one command line and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	e := &env{stdin: stdin, stdout: stdout, stderr: stderr}
@@ -107,10 +104,21 @@ func newRoot(e *env) (*cobra.Command, *bool) {
 	root.PersistentFlags().StringVar(&level, "log-level", "info", "lowest `level` logged to stderr: debug, info, warn or error")
 	root.PersistentFlags().StringArrayVar(&e.clusters, "cluster", nil, "the cluster `FILE` from migrator init, for what no flag says (default $"+clusterfile.Variable+")")
 	addVersionFlag(root)
-	for _, command := range commands {
-		root.AddCommand(command(e))
-	}
+	root.AddCommand(
+		newInit(e), newPlan(e), newRehearse(e), newRun(e), newCutover(e),
+		newConfig(e), newCheckConfig(e), newCheckDirs(e), newServe(e), newRoll(e), newGate(e), newDrain(e),
+		newTakeover(e), newRollback(e), newRepair(e), newHandover(e), newDecommission(e), newClean(e),
+		newStatus(e), newMonitor(e), newVerify(e), newDump(e), newRestore(e), newVersion(e),
+		newAgent(e), newRestartBroker(e), newLabHook(),
+	)
 	return root, started
+}
+
+// group completes a command that only has subcommands. A mistyped one is the error, and not its flags.
+func group(command *cobra.Command, want string) *cobra.Command {
+	command.Args, command.FParseErrWhitelist.UnknownFlags = cobra.ArbitraryArgs, true
+	command.RunE = func(*cobra.Command, []string) error { return usagef("want %s", want) }
+	return command
 }
 
 func (e *env) configure(output, level string) error {

@@ -15,10 +15,8 @@ import (
 	"kraftbridge/internal/ops/stepconfig"
 )
 
-func init() { commands = append(commands, newConfig) }
-
 func newConfig(e *env) *cobra.Command {
-	command := &cobra.Command{
+	command := group(&cobra.Command{
 		Use:   "config STEP",
 		Short: "Make a broker's or controller's properties file for a step, from your own",
 		Long: "Make a broker's or controller's properties file for a step, from your own.\n\n" +
@@ -26,12 +24,7 @@ func newConfig(e *env) *cobra.Command {
 			"line endings are kept. Repeating a step changes nothing. With --env-file, a broker's step\n" +
 			"edits a container's variables instead.\n\n" +
 			"The steps kraft and cutover read the cluster's dynamic settings and put their values in the file.",
-		Args: cobra.ArbitraryArgs,
-		RunE: func(_ *cobra.Command, _ []string) error {
-			return usagef("want a step: controller, upgrade, mirror, kraft, stock, rollback, zookeeper or cutover")
-		},
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}, // a mistyped step is the error, not its flags
-	}
+	}, "a step: controller, upgrade, mirror, kraft, stock, rollback, zookeeper or cutover")
 	command.AddCommand(newControllerStep(e))
 	for _, step := range stepconfig.Steps {
 		command.AddCommand(newBrokerStep(e, step))

@@ -12,8 +12,6 @@ import (
 	"kraftbridge/internal/ops/cutover"
 )
 
-func init() { commands = append(commands, newCutover) }
-
 const (
 	defaultCutoverWait = 5 * time.Minute
 	// A look at a cluster that is starting should fail soon and be taken again.
@@ -39,7 +37,7 @@ type cutoverStep struct {
 }
 
 func newCutover(e *env) *cobra.Command {
-	command := &cobra.Command{
+	command := group(&cobra.Command{
 		Use:   "cutover STEP",
 		Short: "Move a stopped cluster, of Kafka 2 or 3, to Kafka 4 in KRaft mode",
 		Long: `Move a stopped cluster, of Kafka 2 or 3, to Kafka 4 in KRaft mode.
@@ -55,12 +53,7 @@ last prepare, and is only read. Each step can be repeated, also after it was kil
 A broker that starts in KRaft mode unprepared sets its logs aside and starts empty.
 
 Exit codes: 0 done, 1 failed, 3 refused with nothing changed, or the final check failed.`,
-		Args: cobra.ArbitraryArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return usagef("want a step: record, inspect, build, prepare, verify, undo or all")
-		},
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}, // a mistyped step is the error, not its flags
-	}
+	}, "a step: record, inspect, build, prepare, verify, undo or all")
 	type step = cutoverStep
 	add := func(name, short string, run func(context.Context, *step) (*cutover.Result, error)) *step {
 		s := newCutoverStep(e, name, short, run)

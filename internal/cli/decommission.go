@@ -10,8 +10,6 @@ import (
 	"kraftbridge/internal/ops/transition"
 )
 
-func init() { commands = append(commands, newDecommission) }
-
 func newDecommission(e *env) *cobra.Command {
 	var f transitionFlags
 	var d transition.Decommission

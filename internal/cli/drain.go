@@ -19,8 +19,6 @@ const (
 	shownDrainProblems = 10
 )
 
-func init() { commands = append(commands, newDrain) }
-
 func newDrain(e *env) *cobra.Command {
 	var c connection
 	var o drain.Options

@@ -11,8 +11,6 @@ import (
 	zkclient "kraftbridge/internal/zk/client"
 )
 
-func init() { commands = append(commands, newDump) }
-
 func newDump(e *env) *cobra.Command {
 	var (
 		where  connection

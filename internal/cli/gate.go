@@ -14,19 +14,13 @@ import (
 	"kraftbridge/internal/ops/roll"
 )
 
-func init() { commands = append(commands, newGate) }
-
 func newGate(e *env) *cobra.Command {
-	command := &cobra.Command{
+	command := group(&cobra.Command{
 		Use:   "gate next|before|after",
 		Short: "Run one of roll's checks, for a loop that Ansible or a script owns",
 		Long: "Run one of roll's checks, for a loop that Ansible or a script owns.\n\n" +
 			"Each exits with 0 once its gate is open, and with 3 if it stays shut. Progress goes to stderr.",
-		Args: cobra.ArbitraryArgs,
-		RunE: func(*cobra.Command, []string) error { return usagef("want a gate: next, before or after") },
-
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}, // a mistyped gate is the error, not its flags
-	}
+	}, "a gate: next, before or after")
 	command.AddCommand(newGateNext(e), newGateBefore(e), newGateAfter(e))
 	return command
 }

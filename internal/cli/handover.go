@@ -6,8 +6,6 @@ import (
 	"kraftbridge/phases"
 )
 
-func init() { commands = append(commands, newHandover) }
-
 func newHandover(e *env) *cobra.Command {
 	return controllerTransition(e, &cobra.Command{
 		Use:   "handover --bootstrap-controller HOST:PORT[,...]",

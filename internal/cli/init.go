@@ -21,8 +21,6 @@ import (
 	"kraftbridge/internal/ops/plan"
 )
 
-func init() { commands = append(commands, newInit) }
-
 type initFlags struct {
 	connection
 	to                              targetFlag

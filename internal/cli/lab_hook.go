@@ -6,9 +6,7 @@ import (
 	"kraftbridge/internal/rehearsal"
 )
 
-func init() { commands = append(commands, newLabHook) }
-
-func newLabHook(*env) *cobra.Command {
+func newLabHook() *cobra.Command {
 	return &cobra.Command{
 		Use:    rehearsal.HookCommand + " SOCKET STEP BROKER HOST",
 		Short:  "The hook by which a roll restarts a rehearsal's brokers",

@@ -17,8 +17,6 @@ import (
 
 const monitorInterval = time.Second
 
-func init() { commands = append(commands, newMonitor) }
-
 func newMonitor(e *env) *cobra.Command {
 	var c connection
 	var address string

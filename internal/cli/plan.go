@@ -20,8 +20,6 @@ import (
 	"kraftbridge/internal/ops/plan/survey"
 )
 
-func init() { commands = append(commands, newPlan) }
-
 type planFlags struct {
 	connection
 	to                 targetFlag

@@ -15,8 +15,6 @@ import (
 	"kraftbridge/testenv/secure"
 )
 
-func init() { commands = append(commands, newRehearse) }
-
 // kafkaChoice is a pair of flags that name a Kafka release: by version, or by its directory.
 type kafkaChoice struct{ flag, version, dist string }
 

@@ -6,8 +6,6 @@ import (
 	"kraftbridge/phases"
 )
 
-func init() { commands = append(commands, newRepair) }
-
 func newRepair(e *env) *cobra.Command {
 	return controllerTransition(e, &cobra.Command{
 		Use:   "repair --bootstrap-controller HOST:PORT[,...]",

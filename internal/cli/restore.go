@@ -13,8 +13,6 @@ import (
 	"kraftbridge/zktree"
 )
 
-func init() { commands = append(commands, newRestore) }
-
 func newRestore(e *env) *cobra.Command {
 	var (
 		where connection

@@ -19,8 +19,6 @@ import (
 	"kraftbridge/internal/ops/run"
 )
 
-func init() { commands = append(commands, newRoll) }
-
 // rollFlags is what roll and the gates share.
 type rollFlags struct {
 	brokers, quorum connection

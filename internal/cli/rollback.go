@@ -10,8 +10,6 @@ import (
 	"kraftbridge/phases"
 )
 
-func init() { commands = append(commands, newRollback) }
-
 func newRollback(e *env) *cobra.Command {
 	var f transitionFlags
 	var force bool

@@ -15,8 +15,6 @@ import (
 	"kraftbridge/internal/ops/run"
 )
 
-func init() { commands = append(commands, newRun) }
-
 type runFlags struct {
 	run.Options
 	until, rollUntil string

@@ -21,8 +21,6 @@ import (
 // nodeGCPercent is below Go's default because a node's heap is mostly two Images that stay.
 const nodeGCPercent = 45
 
-func init() { commands = append(commands, newServe) }
-
 func newServe(e *env) *cobra.Command {
 	var file string
 	command := &cobra.Command{

@@ -23,8 +23,6 @@ import (
 	"kraftbridge/phases"
 )
 
-func init() { commands = append(commands, newStatus) }
-
 func newStatus(e *env) *cobra.Command {
 	var c connection
 	var watch bool

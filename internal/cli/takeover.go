@@ -6,8 +6,6 @@ import (
 	"kraftbridge/phases"
 )
 
-func init() { commands = append(commands, newTakeover) }
-
 func newTakeover(e *env) *cobra.Command {
 	return controllerTransition(e, &cobra.Command{
 		Use:   "takeover --bootstrap-controller HOST:PORT[,...]",

@@ -12,8 +12,6 @@ import (
 	"kraftbridge/internal/ops/compare"
 )
 
-func init() { commands = append(commands, newVerify) }
-
 type verifyFlags struct {
 	connection
 	secretFile secretFile

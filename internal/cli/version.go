@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func init() { commands = append(commands, newVersion) }
-
 // stampedVersion is set by the linker in "make dist".
 var stampedVersion string
 
