@@ -52,10 +52,7 @@ Exits with 3, and Kafka's reason, if the release would not start.`,
 			if err != nil {
 				return fmt.Errorf("%s was not checked: %w", file, err)
 			}
-			if err := e.print(configVerdict{file, verdict}); err != nil || len(verdict.Refusal) == 0 {
-				return err
-			}
-			return errFound
+			return verdictOf(e.print(configVerdict{file, verdict}), len(verdict.Refusal) > 0)
 		},
 	}
 	to.add(command)

@@ -39,10 +39,7 @@ Exits with 3 if the broker would lose a replica that it is assigned, or a settin
 			if strict {
 				report.Problems, report.Leftovers = append(report.Problems, report.Leftovers...), report.Leftovers[:0]
 			}
-			if err := e.print(dirsResult{report}); err != nil || len(report.Problems) == 0 {
-				return err
-			}
-			return errFound
+			return verdictOf(e.print(dirsResult{report}), len(report.Problems) > 0)
 		},
 	}
 	c.addBootstrapController(command, true)

@@ -56,10 +56,7 @@ changes nothing and exits 3.`,
 					}
 				}
 			}
-			if err := e.print(result); err != nil || !result.Refused {
-				return err
-			}
-			return errFound
+			return verdictOf(e.print(result), result.Refused)
 		},
 	}
 	where.addCommandConfig(command)

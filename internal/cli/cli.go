@@ -30,6 +30,14 @@ const (
 // errFound ends a command whose printed result shows differences or blockers.
 var errFound = errors.New("differences or blockers found")
 
+// verdictOf is how a command ends once it has printed its result: with err, or else with errFound if it found anything.
+func verdictOf(err error, found bool) error {
+	if err == nil && found {
+		return errFound
+	}
+	return err
+}
+
 // usageError is a mistake in the command line itself.
 type usageError struct{ error }
 

@@ -180,10 +180,7 @@ func (s *cutoverStep) execute(ctx context.Context, run func(context.Context, *cu
 	if err != nil {
 		return err
 	}
-	if err := s.e.print(result); err != nil || !result.Failed() {
-		return err
-	}
-	return errFound
+	return verdictOf(s.e.print(result), result.Failed())
 }
 
 func (s *cutoverStep) readFiles() error {

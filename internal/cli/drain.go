@@ -78,10 +78,7 @@ func (e *env) drain(command *cobra.Command, c *connection, o drain.Options, canc
 	if err != nil {
 		return err
 	}
-	if err := e.print(drainResult{result}); err != nil || len(result.Problems)+len(result.Unlisted) == 0 {
-		return err
-	}
-	return errFound
+	return verdictOf(e.print(drainResult{result}), len(result.Problems)+len(result.Unlisted) > 0)
 }
 
 type drainResult struct{ *drain.Result }

@@ -38,10 +38,7 @@ func newDump(e *env) *cobra.Command {
 				security, _ := where.props() // connecting has read it once
 				return zkclient.SuggestChroot(command.Context(), err, where.zookeeper, security, e.log)
 			}
-			if err := e.print(dumpResult{file, info}); err != nil || len(info.Unreadable) == 0 {
-				return err
-			}
-			return errFound
+			return verdictOf(e.print(dumpResult{file, info}), len(info.Unreadable) > 0)
 		},
 	}
 	where.addZooKeeper(command, true)

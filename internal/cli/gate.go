@@ -51,10 +51,7 @@ func (r gateResult) WriteText(w io.Writer) {
 
 func (e *env) printGate(open gateResult, err error) error {
 	if trouble, shut := errors.AsType[*roll.Trouble](err); shut {
-		if err := e.print(gateResult{Reason: trouble.Reason, Problems: trouble.Problems}); err != nil {
-			return err
-		}
-		return errFound
+		return verdictOf(e.print(gateResult{Reason: trouble.Reason, Problems: trouble.Problems}), true)
 	}
 	if err != nil {
 		return err

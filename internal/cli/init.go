@@ -65,10 +65,7 @@ overrides it. Its paths are relative to its own directory. Its keys:
 				return err
 			}
 			err = errors.Join(statefile.Write(f.write, draft.File.Bytes()), e.print(initResult{f.write, draft.File.Unresolved().String("cluster.id", ""), draft.Summary, draft.Missing}))
-			if err == nil && len(draft.Missing) > 0 {
-				return errFound
-			}
-			return err
+			return verdictOf(err, len(draft.Missing) > 0)
 		},
 	}
 	f.addBootstrapServer(command, true)

@@ -152,18 +152,11 @@ func (f *rehearseFlags) run(ctx context.Context, e *env) error {
 		if len(series.Runs) == 0 {
 			return err
 		}
-		return printVerdict(e, series, series.Passed, err)
+		return verdictOf(errors.Join(err, e.print(series)), !series.Passed)
 	}
 	result, err := rehearsal.Run(ctx, plan)
 	if result == nil {
 		return err
 	}
-	return printVerdict(e, result, result.Passed, err)
-}
-
-func printVerdict(e *env, verdict result, passed bool, failure error) error {
-	if err := errors.Join(failure, e.print(verdict)); err != nil || passed {
-		return err
-	}
-	return errFound
+	return verdictOf(errors.Join(err, e.print(result)), !result.Passed)
 }

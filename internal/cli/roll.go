@@ -174,10 +174,7 @@ func (e *env) roll(command *cobra.Command, f *rollFlags, step string) error {
 	} else if err != nil && !e.json {
 		return err
 	}
-	if printErr := e.print(rollResult{result}); printErr != nil {
-		return printErr
-	}
-	return err
+	return cmp.Or(e.print(rollResult{result}), err)
 }
 
 func parseBy(unit string) (byRack bool, err error) {

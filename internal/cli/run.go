@@ -85,8 +85,5 @@ func (f *runFlags) run(ctx context.Context, e *env) (err error) {
 	if report == nil {
 		return err
 	}
-	if err := errors.Join(err, e.print(report)); err != nil || report.Outcome != run.Refused {
-		return err
-	}
-	return errFound
+	return verdictOf(errors.Join(err, e.print(report)), report.Outcome == run.Refused)
 }

@@ -72,10 +72,7 @@ cannot be asked.`,
 			if err != nil {
 				return err
 			}
-			if err := e.print(statusResult{status}); err != nil || len(status.Alarms) == 0 {
-				return err
-			}
-			return errFound
+			return verdictOf(e.print(statusResult{status}), len(status.Alarms) > 0)
 		},
 	}
 	c.addBootstrapController(command, false)

@@ -28,10 +28,8 @@ func statusOfSeveral(ctx context.Context, e *env) error {
 		}
 		result.Clusters = append(result.Clusters, line)
 	}
-	if err := e.print(result); err != nil || !slices.ContainsFunc(result.Clusters, func(l statusLine) bool { return l.Status == nil || len(l.Status.Alarms) > 0 }) {
-		return err
-	}
-	return errFound
+	troubled := func(l statusLine) bool { return l.Status == nil || len(l.Status.Alarms) > 0 }
+	return verdictOf(e.print(result), slices.ContainsFunc(result.Clusters, troubled))
 }
 
 func statusOfFile(ctx context.Context, e *env, path string) (*api.Status, error) {

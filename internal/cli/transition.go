@@ -109,10 +109,7 @@ func (f *transitionFlags) run(ctx context.Context, e *env, run func(context.Cont
 	if err != nil {
 		return err
 	}
-	if err := e.print(transitionResult{outcome}); err != nil || !outcome.Refused {
-		return err
-	}
-	return errFound
+	return verdictOf(e.print(transitionResult{outcome}), outcome.Refused)
 }
 
 // confirmed has the operator name the cluster before a step that cannot be undone.

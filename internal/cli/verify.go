@@ -100,8 +100,5 @@ func (f *verifyFlags) compare(ctx context.Context, e *env, comparison *compare.C
 	} else {
 		err = emit(report)
 	}
-	if err == nil && found {
-		return errFound
-	}
-	return err
+	return verdictOf(err, found)
 }
