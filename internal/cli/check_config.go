@@ -13,12 +13,13 @@ import (
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/bridge/trial"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 )
 
 func newCheckConfig(e *env) *cobra.Command {
 	var (
 		file    string
-		to      targetFlag
+		to      release.Release
 		timeout time.Duration
 	)
 	command := &cobra.Command{
@@ -48,14 +49,14 @@ Exits with 3, and Kafka's reason, if the release would not start.`,
 			}
 			ctx, cancel := context.WithTimeoutCause(command.Context(), timeout, fmt.Errorf("%s passed (--timeout)", timeout))
 			defer cancel()
-			verdict, err := trial.Broker{File: document, Command: start, To: to.release}.Check(ctx)
+			verdict, err := trial.Broker{File: document, Command: start, To: to}.Check(ctx)
 			if err != nil {
 				return fmt.Errorf("%s was not checked: %w", file, err)
 			}
 			return verdictOf(e.print(configVerdict{file, verdict}), len(verdict.Refusal) > 0)
 		},
 	}
-	to.add(command)
+	addTarget(command, &to)
 	command.Flags().StringVar(&file, "file", "", "the broker's next properties `FILE`")
 	command.Flags().DurationVar(&timeout, "timeout", 3*time.Minute, "give up after this `DURATION`")
 	_ = command.MarkFlagRequired("file") // the flag exists

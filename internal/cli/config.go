@@ -38,7 +38,6 @@ func newConfig(e *env) *cobra.Command {
 
 func newControllerStep(e *env) *cobra.Command {
 	var (
-		to      targetFlag
 		voters  []string
 		node    stepconfig.Node
 		waivers waiverFlags
@@ -48,7 +47,7 @@ func newControllerStep(e *env) *cobra.Command {
 			if node.Voters, err = config.ParseVoters(voters); err != nil {
 				return nil, usagef("--voters: %w", err)
 			}
-			node.To, node.ListenerName = to.release, strings.ToUpper(node.ListenerName)
+			node.ListenerName = strings.ToUpper(node.ListenerName)
 			if err := node.Check(); err != nil {
 				return nil, usageError{err}
 			}
@@ -65,10 +64,10 @@ func newControllerStep(e *env) *cobra.Command {
 			return outputOf(plan.MakeController(in.file, node, waived))
 		})
 	waivers.add(command)
-	to.add(command)
-	(*cutoverFlag)(&node.Cutover).add(command)
-	(*apacheFlag)(&node.Apache).add(command)
-	levelFlag{&node.Level}.add(command, "for Apache's controller: the brokers' protocol `VERSION`, if their file does not name it")
+	addTarget(command, &node.To)
+	addRoute(command, &node.Cutover)
+	addApache(command, &node.Apache)
+	addLevel(command, &node.Level, "for Apache's controller: the brokers' protocol `VERSION`, if their file does not name it")
 	command.Flags().Int32Var(&node.ID, "node-id", 0, "this node's `ID`, which no broker may have")
 	command.Flags().StringSliceVar(&voters, "voters", nil, "all 1, 3 or 5 nodes: `ID@HOST:PORT[,...]`")
 	command.Flags().StringVar(&node.Dir, "dir", "", "this node's metadata `DIRECTORY`")

@@ -8,6 +8,7 @@ import (
 
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/plan"
 	"kraftbridge/internal/ops/plan/survey"
 	"kraftbridge/internal/ops/stepconfig"
@@ -20,7 +21,6 @@ type brokerStep struct {
 	step stepconfig.Step
 
 	broker               stepconfig.Broker
-	to                   targetFlag
 	waivers              waiverFlags
 	controllerFile, dump string
 }
@@ -28,7 +28,7 @@ type brokerStep struct {
 func newBrokerStep(e *env, step stepconfig.Step) *cobra.Command {
 	s := &brokerStep{step: step}
 	command := newConfigStep(e, step.Name, step.Summary, "the broker's", func(command *cobra.Command, in stepInput) (*stepOutput, error) {
-		s.broker.File, s.broker.To = in.file, s.to.release
+		s.broker.File = in.file
 		if err := s.readController(command.Flags().Changed("to")); err != nil {
 			return nil, err
 		}
@@ -41,24 +41,24 @@ func newBrokerStep(e *env, step stepconfig.Step) *cobra.Command {
 		if err == nil && step.Back {
 			err = made.Unformat(write)
 		}
-		if err == nil && write && (bool(s.apache) || s.broker.Controller != nil && s.broker.Controller.Apache) {
+		if err == nil && write && (s.apache || s.broker.Controller != nil && s.broker.Controller.Apache) {
 			err = made.ForgetQuorum()
 		}
 		return outputOf(made, err)
 	})
-	s.to.add(command)
+	addTarget(command, &s.broker.To)
 	s.waivers.add(command)
 	s.addCommandConfig(command)
 	flags := command.Flags()
 	if !step.Cutover && !step.UsesFrom {
-		s.apache.add(command)
+		addApache(command, &s.apache)
 	}
 	if step.Back && step.Quorum != nil {
 		s.broker.Level, _ = metadata.ParseLevel(os.Getenv(stepconfig.LevelVariable)) // only a roll tells it
-		levelFlag{&s.broker.Level}.add(command, "the cluster's metadata `VERSION`, for a file that was put in KRaft mode by hand (default $"+stepconfig.LevelVariable+")")
+		addLevel(command, &s.broker.Level, "the cluster's metadata `VERSION`, for a file that was put in KRaft mode by hand (default $"+stepconfig.LevelVariable+")")
 	}
 	if step.UsesFrom {
-		flags.Var(originFlag{&s.broker.From}, "from", "Kafka `RELEASE` that the broker runs now, such as 2.8")
+		flags.Var(versionFlag(&s.broker.From, "release", release.ParseOrigin), "from", "Kafka `RELEASE` that the broker runs now, such as 2.8")
 	}
 	if step.UsesCluster {
 		flags.StringVar(&s.dump, "dump", "", "read the cluster's dynamic settings from this `FILE`, made by migrator dump")

@@ -23,7 +23,6 @@ const (
 type cutoverStep struct {
 	connection
 	secretFile secretFile
-	to         targetFlag
 	waivers    waiverFlags
 
 	e       *env
@@ -113,13 +112,13 @@ func (s *cutoverStep) withDir() *cutoverStep {
 }
 
 func (s *cutoverStep) withTarget() *cutoverStep {
-	s.to.add(s.command)
+	addTarget(s.command, &s.job.To)
 	s.waivers.add(s.command)
 	return s
 }
 
 func (s *cutoverStep) withBuildsTarget() *cutoverStep {
-	s.to.addOptional(s.command, "the build's target")
+	addOptionalTarget(s.command, &s.job.To, "the build's target")
 	s.waivers.add(s.command)
 	return s
 }
@@ -194,7 +193,6 @@ func (s *cutoverStep) readFiles() error {
 	if err != nil {
 		return err
 	}
-	s.job.To = s.to.release
 	if s.job.Waivers, err = s.waivers.read(); err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ type connection struct {
 	servers       addressList
 	controllers   addressList
 	commandConfig string
-	apache        apacheFlag
+	apache        bool
 
 	loaded *props.Props
 	// clusterID is that of the cluster file, if it has one.

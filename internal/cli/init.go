@@ -16,6 +16,7 @@ import (
 	"kraftbridge/internal/base/statefile"
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/kafka/props"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/plan"
@@ -23,7 +24,7 @@ import (
 
 type initFlags struct {
 	connection
-	to                              targetFlag
+	to                              release.Release
 	driver, write, image, nodeImage string
 	hosts, settings                 []string
 }
@@ -50,8 +51,8 @@ overrides it. Its paths are relative to its own directory. Its keys:
 ` + strings.TrimSuffix(keys.String(), "\n"),
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if command.Flags().Changed("controller") {
-				f.settings = append(f.settings, "controller="+f.apache.String())
+			if flag := command.Flags().Lookup("controller"); flag.Changed {
+				f.settings = append(f.settings, "controller="+flag.Value.String())
 			}
 			given, err := f.given()
 			if err != nil {
@@ -69,8 +70,8 @@ overrides it. Its paths are relative to its own directory. Its keys:
 		},
 	}
 	f.addBootstrapServer(command, true)
-	f.to.add(command)
-	f.apache.add(command)
+	addTarget(command, &f.to)
+	addApache(command, &f.apache)
 	flags := command.Flags()
 	flags.StringVar(&f.driver, "driver", clusterfile.Hook, "the `DRIVER` that restarts servers: "+strings.Join(clusterfile.Drivers, ", "))
 	flags.StringVar(&f.write, "write", "", "the cluster `FILE`, which must be new")

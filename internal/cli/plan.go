@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/base/statefile"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/clusterfile"
 	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/driver/shell"
@@ -22,7 +23,7 @@ import (
 
 type planFlags struct {
 	connection
-	to                 targetFlag
+	to                 release.Release
 	sources            survey.Sources
 	waivers            waiverFlags
 	page, changeRecord string
@@ -42,9 +43,9 @@ func newPlan(e *env) *cobra.Command {
 	}
 	f.addZooKeeper(command, false)
 	f.addBootstrapServer(command, false)
-	f.to.add(command)
-	(*cutoverFlag)(&f.sources.Cutover).add(command)
-	(*apacheFlag)(&f.sources.Apache).add(command)
+	addTarget(command, &f.to)
+	addRoute(command, &f.sources.Cutover)
+	addApache(command, &f.sources.Apache)
 	flags := command.Flags()
 	flags.StringVar(&f.sources.Dump, "dump", "", "read the znodes from this `FILE`, made by migrator dump")
 	flags.StringArrayVar(&f.sources.BrokerFiles, "broker-config", nil, "a broker's properties `FILE`; repeat it for each broker")
@@ -72,14 +73,14 @@ func (f *planFlags) run(ctx context.Context, e *env) error {
 	driven := e.cluster != nil && e.cluster.Driven() && sources.Dump == "" && !sources.Cutover
 	if driven {
 		file := *e.cluster
-		file.To, sources.Terms = f.to.release, clusterfile.Terms
+		file.To, sources.Terms = f.to, clusterfile.Terms
 		d := driver.Open(&file, shell.Shell{DryRun: true, Say: func(string) {}}, waivers)
 		sources.Site, err = d.Survey(ctx, sources)
 		if d.Close(ctx); err != nil {
 			return err
 		}
 	}
-	facts, err := survey.Gather(ctx, sources, f.to.release)
+	facts, err := survey.Gather(ctx, sources, f.to)
 	if err != nil {
 		return err
 	}

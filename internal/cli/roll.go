@@ -13,6 +13,7 @@ import (
 
 	"kraftbridge/internal/base/problem"
 	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/driver"
 	"kraftbridge/internal/ops/roll"
@@ -22,7 +23,7 @@ import (
 // rollFlags is what roll and the gates share.
 type rollFlags struct {
 	brokers, quorum connection
-	to              targetFlag
+	to              release.Release
 	waivers         waiverFlags
 	options         roll.Options
 }
@@ -31,20 +32,12 @@ func (f *rollFlags) add(command *cobra.Command) {
 	f.brokers.addBootstrapServer(command, true)
 	f.quorum.addBootstrapController(command, false)
 	f.quorum.addController(command)
-	f.to.addOptional(command, "the quorum's target")
+	addOptionalTarget(command, &f.to, "the quorum's target")
 	f.waivers.add(command)
 	flags := command.Flags()
 	flags.Var(keysFlag{&f.quorum}, "controller-command-config", "properties `FILE` for the controllers, if --command-config does not fit them")
 	flags.StringSliceVar(&f.options.Exempt, "exempt", nil, "topics that may fall below min.insync.replicas: `NAME[,...]`, with * for any text")
 	flags.DurationVar(&f.options.Timeout, "timeout", roll.DefaultTimeout, "give up on a wait, or on the hook, after this `DURATION`")
-}
-
-// addOptional adds a --to that is zero unless given, for a command that can find the target.
-func (t *targetFlag) addOptional(command *cobra.Command, found string) {
-	t.add(command)
-	flag := command.Flags().Lookup("to")
-	flag.Usage += fmt.Sprintf(" (default %s, or else %s)", found, t)
-	t.release, flag.DefValue = 0, ""
 }
 
 func (f *rollFlags) addSettle(command *cobra.Command) {
@@ -56,7 +49,7 @@ func (f *rollFlags) cluster(e *env, step string) (c roll.Cluster, err error) {
 	if f.options.Step, err = roll.ParseStep(step); err != nil {
 		return c, usageError{err}
 	}
-	if f.to.release != 0 {
+	if f.to != 0 {
 		f.options.To = f.to.String()
 	}
 	if f.options.Waivers, err = f.waivers.read(); err != nil {
@@ -86,7 +79,7 @@ func (f *rollFlags) cluster(e *env, step string) (c roll.Cluster, err error) {
 		return c, err
 	}
 	if own, is := c.Controller.(*apache.Controller); is {
-		own.To, own.ZooKeeper.Keys = cmp.Or(f.to.release, own.To), own.ZooKeeper.Keys.With(f.brokers.loaded, "zookeeper.", "bridge.", "password.encoder.")
+		own.To, own.ZooKeeper.Keys = cmp.Or(f.to, own.To), own.ZooKeeper.Keys.With(f.brokers.loaded, "zookeeper.", "bridge.", "password.encoder.")
 	}
 	e.atEnd = append(e.atEnd, c.Controller.Close)
 	return c, nil

@@ -33,7 +33,7 @@ you which to restart. It says what may be lost, and asks for the cluster id.`,
 				return forceRollback(command.Context(), e, &f, &forced)
 			}
 			for _, name := range []string{"zookeeper", "bootstrap-server", "stopped", "confirm"} {
-				if command.Flags().Changed(name) && (name != "zookeeper" || !bool(f.apache)) {
+				if command.Flags().Changed(name) && (name != "zookeeper" || !f.apache) {
 					return usagef("--%s goes only with --force", name)
 				}
 			}
@@ -61,7 +61,7 @@ func forceRollback(ctx context.Context, e *env, f *transitionFlags, forced *tran
 		return err
 	}
 	defer conn.Close()
-	forced.Apache = bool(f.apache)
+	forced.Apache = f.apache
 	forced.Tree, forced.Voters, forced.Brokers = conn, f.controllers, &salvage.Brokers{Dialer: dialer, Bootstrap: f.servers}
 	return f.run(ctx, e, forced.Run)
 }

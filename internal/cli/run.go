@@ -44,7 +44,7 @@ Exit codes: 0 finished or stopped as asked, 1 failed, 3 a check refused.`,
 	flags := command.Flags()
 	flags.String("file", "", "the same `FILE` as --cluster")
 	flags.StringVar(&f.Confirm, "confirm", "", "the `CLUSTER_ID`, which allows the handover and the decommission")
-	new(apacheFlag).add(command) // it overrides the file
+	addApache(command, new(bool)) // it overrides the file
 	flags.BoolVar(&f.Back, "back", false, "go all the way back to ZooKeeper, from any point before the handover")
 	flags.StringVar(&f.until, "until", string(route.Decommissioned), "stop at this `PHASE`: upgraded, mirror, taken-over, dual-write, handed-over or decommissioned")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "refuse what the run would, and print the steps, edits and commands that are left, but change nothing")

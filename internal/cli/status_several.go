@@ -42,7 +42,7 @@ func statusOfFile(ctx context.Context, e *env, path string) (*api.Status, error)
 	if err != nil {
 		return nil, err
 	}
-	c := connection{zookeeper: file.ZooKeeper, controllers: file.Controllers, loaded: logins.Controllers, clusterID: file.ClusterID, apache: apacheFlag(file.Apache)}
+	c := connection{zookeeper: file.ZooKeeper, controllers: file.Controllers, loaded: logins.Controllers, clusterID: file.ClusterID, apache: file.Apache}
 	quorum, err := c.quorum()
 	if quorum.Terms = clusterfile.Terms; err != nil {
 		return nil, err

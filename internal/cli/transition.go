@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/base/text"
+	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/ops/apache"
 	"kraftbridge/internal/ops/route"
 	"kraftbridge/internal/ops/run"
@@ -27,7 +28,7 @@ type transitionFlags struct {
 	// confirm is nil for a transition that can be undone.
 	confirm *string
 	// Only Apache's controller needs these.
-	to   targetFlag
+	to   release.Release
 	dump string
 }
 
@@ -52,8 +53,8 @@ func controllerTransition(e *env, command *cobra.Command, transition phases.Tran
 		command.Flags().StringVar(&f.dump, "dump", "", "for Apache's controller: the new `FILE` to save ZooKeeper in (default: one in the cluster file's state.dir)")
 		fallthrough
 	case phases.Handover:
-		f.to.add(command)
-		command.Flags().Lookup("to").Usage = "for Apache's controller: the " + command.Flags().Lookup("to").Usage
+		addTarget(command, &f.to)
+		command.Flags().Lookup("to").Usage = "for Apache's controller: the " + targetUsage
 	}
 	command.RunE = func(command *cobra.Command, _ []string) error { return f.runOnQuorum(command.Context(), e, transition) }
 	return command
@@ -81,10 +82,10 @@ func (f *transitionFlags) runOnQuorum(ctx context.Context, e *env, t phases.Tran
 
 // equip lets a takeover restart the last broker, if the cluster file says how.
 func (f *transitionFlags) equip(e *env, c *apache.Controller, t phases.Transition) error {
-	if e.cluster != nil && f.to.release != 0 && f.to.release != e.cluster.To {
-		return usagef("--to %s: the cluster file's servers are set up for %s, so change it there", &f.to, e.cluster.To)
+	if e.cluster != nil && f.to != 0 && f.to != e.cluster.To {
+		return usagef("--to %s: the cluster file's servers are set up for %s, so change it there", f.to, e.cluster.To)
 	}
-	c.To, c.Dump = cmp.Or(f.to.release, c.To), cmp.Or(f.dump, c.Dump)
+	c.To, c.Dump = cmp.Or(f.to, c.To), cmp.Or(f.dump, c.Dump)
 	switch {
 	case t != phases.Takeover:
 	case c.Dump == "" && !f.dryRun:
