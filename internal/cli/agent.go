@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -50,7 +49,7 @@ It passes no gate, and needs no quorum. Run it only for the brokers that
 			case step != roll.Rollback && (os.Getenv("KRAFTBRIDGE_CLUSTER_ID") != f.ClusterID || os.Getenv("KRAFTBRIDGE_TO") != f.To.String()):
 				return usagef("only a roll of the cluster file's own cluster and target takes a broker to the step %s", step)
 			}
-			d := driver.Open(f, shell.Shell{Say: func(line string) { fmt.Fprintln(e.narration(), line) }}, waivers)
+			d := driver.Open(f, shell.Shell{Say: e.say}, waivers)
 			defer d.Close(command.Context())
 			return d.Restart(command.Context(), string(step), id)
 		},

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 
@@ -32,7 +31,15 @@ values of the cluster's dynamic settings.
 Exits with 3 if the broker would lose a replica that it is assigned, or a setting.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			report, err := checkDirs(command.Context(), &c, file)
+			document, err := props.Read(file)
+			if err != nil {
+				return err
+			}
+			dialer, err := c.dialer()
+			if err != nil {
+				return err
+			}
+			report, _, err := agent.CheckDirs(command.Context(), document, dialer, c.controllers)
 			if err != nil {
 				return err
 			}
@@ -47,18 +54,6 @@ Exits with 3 if the broker would lose a replica that it is assigned, or a settin
 	command.Flags().BoolVar(&strict, "strict", false, "exit with 3 also for logs that the cluster has deleted or moved away")
 	_ = command.MarkFlagRequired("file") // fails only for a flag that does not exist
 	return command
-}
-
-func checkDirs(ctx context.Context, c *connection, file string) (report roll.DirsReport, err error) {
-	document, err := props.Read(file)
-	if err != nil {
-		return report, err
-	}
-	dialer, err := c.dialer()
-	if err == nil {
-		report, _, err = agent.CheckDirs(ctx, document, dialer, c.controllers)
-	}
-	return report, err
 }
 
 type dirsResult struct{ roll.DirsReport }

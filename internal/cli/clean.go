@@ -49,8 +49,8 @@ changes nothing and exits 3.`,
 				return err
 			}
 			result.Refused = slices.ContainsFunc(result.Items, func(item *clean.Item) bool { return item.Refused != "" })
-			for _, item := range result.Items {
-				if !result.Refused && !result.DryRun {
+			if !result.Refused && !result.DryRun {
+				for _, item := range result.Items {
 					if err := item.Remove(); err != nil {
 						return fmt.Errorf("%w; mend that, and the same command carries on", err)
 					}

@@ -157,6 +157,8 @@ func (e *env) narration() io.Writer {
 	return e.stdout
 }
 
+func (e *env) say(line string) { fmt.Fprintln(e.narration(), line) }
+
 // result is what a command prints: itself as JSON, or its text.
 type result interface {
 	WriteText(w io.Writer)

@@ -55,7 +55,9 @@ Exit codes: 0 done, 1 failed, 3 refused with nothing changed, or the final check
 	}, "a step: record, inspect, build, prepare, verify, undo or all")
 	type step = cutoverStep
 	add := func(name, short string, run func(context.Context, *step) (*cutover.Result, error)) *step {
-		s := newCutoverStep(e, name, short, run)
+		s := &step{e: e, command: &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}}
+		s.command.RunE = func(command *cobra.Command, _ []string) error { return s.execute(command.Context(), run) }
+		s.command.Flags().BoolVar(&s.job.DryRun, "dry-run", false, "make every check and change nothing")
 		command.AddCommand(s.command)
 		return s
 	}
@@ -94,15 +96,6 @@ func cutoverAll(ctx context.Context, s *cutoverStep) (*cutover.Result, error) {
 	}
 	verified.Notes, verified.Done = slices.Concat(prepared.Notes, verified.Notes), slices.Concat(prepared.Done, verified.Done)
 	return verified, nil
-}
-
-func newCutoverStep(e *env, name, short string, run func(context.Context, *cutoverStep) (*cutover.Result, error)) *cutoverStep {
-	s := &cutoverStep{e: e}
-	s.command = &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
-		return s.execute(command.Context(), run)
-	}}
-	s.command.Flags().BoolVar(&s.job.DryRun, "dry-run", false, "make every check and change nothing")
-	return s
 }
 
 func (s *cutoverStep) withDir() *cutoverStep {

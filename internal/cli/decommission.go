@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/ops/apache"
@@ -39,7 +37,7 @@ An interrupted run is finished by running it again with the same archive.`,
 			if err := f.run(ctx, e, d.Run); err != nil || f.dryRun {
 				return err
 			}
-			if fmt.Fprintln(e.narration(), transition.CleanAdvice); e.cluster != nil {
+			if e.say(transition.CleanAdvice); e.cluster != nil {
 				return apache.RemoveDumps(e.cluster.StateDir)
 			}
 			return nil

@@ -73,7 +73,7 @@ func (e *env) drain(command *cobra.Command, c *connection, o drain.Options, canc
 	if cancel {
 		run = drain.Cancel
 	}
-	o.Progress = func(line string) { fmt.Fprintln(e.narration(), text.Line(line)) }
+	o.Progress = func(line string) { e.say(text.Line(line)) }
 	result, err := run(command.Context(), drain.Kafka{Client: client}, o)
 	if err != nil {
 		return err

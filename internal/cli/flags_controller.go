@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/ops/apache"
@@ -38,7 +36,7 @@ func (c *connection) apacheController(e *env, file *clusterfile.File, quorum *cl
 	}
 	controller := &apache.Controller{Quorum: quorum}
 	if file != nil {
-		controller = apache.Of(file, quorum, clusterfile.Logins{}, driver.Act(file, func(line string) { fmt.Fprintln(e.narration(), line) }), e.log)
+		controller = apache.Of(file, quorum, clusterfile.Logins{}, driver.Act(file, e.say), e.log)
 	}
 	controller.ZooKeeper = cluster.ZooKeeper{Connect: c.zookeeper, Keys: keys, Log: e.log}
 	return controller, nil

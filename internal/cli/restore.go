@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/zk/archive"
-	zkclient "kraftbridge/internal/zk/client"
 	"kraftbridge/zktree"
 )
 
@@ -39,7 +37,10 @@ func newRestore(e *env) *cobra.Command {
 				return err
 			}
 			defer tree.Close()
-			measure(ctx, e, tree)
+			// Measuring has tree write as much at once as its servers take. One that cannot be measured is no reason to stop.
+			if _, err := tree.Measure(ctx); err != nil {
+				e.log.Warn().Err(err).Int("assumed", zktree.Limit(tree)).Msg("ZooKeeper's limit on requests is not known for every server")
+			}
 			if err := tree.CreateChroot(ctx); err != nil {
 				return err
 			}
@@ -53,13 +54,6 @@ func newRestore(e *env) *cobra.Command {
 	where.addZooKeeper(command, true)
 	command.Flags().StringVar(&file, "file", "", "the dump `FILE` to read")
 	return command
-}
-
-// measure has tree write as much at once as its servers take. One that cannot be measured is no reason to stop.
-func measure(ctx context.Context, e *env, tree *zkclient.Conn) {
-	if _, err := tree.Measure(ctx); err != nil {
-		e.log.Warn().Err(err).Int("assumed", zktree.Limit(tree)).Msg("ZooKeeper's limit on requests is not known for every server")
-	}
 }
 
 type restoreResult struct {

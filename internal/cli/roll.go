@@ -123,8 +123,9 @@ Exits with 3 if it refused to begin, or halted.`,
 			if o.Hook = args[1:]; canary {
 				o.Limit = 1
 			}
-			if o.ByRack, err = parseBy(by); err != nil {
-				return err
+			unit := strings.ToLower(strings.TrimSpace(by))
+			if o.ByRack = unit == "rack"; !o.ByRack && unit != "broker" {
+				return usagef("--by %.40q: want broker or rack", by)
 			}
 			if o.Until, err = parseUntil("--until", until, time.Now()); err != nil {
 				return err
@@ -158,7 +159,7 @@ func (e *env) roll(command *cobra.Command, f *rollFlags, step string) error {
 		return err
 	}
 	if f.options.Step == roll.Mirror && e.cluster != nil {
-		if restErr := run.Rest(command.Context(), e.cluster, cluster.Controller, func(line string) { fmt.Fprintln(e.narration(), line) }); restErr != nil {
+		if restErr := run.Rest(command.Context(), e.cluster, cluster.Controller, e.say); restErr != nil {
 			return errors.Join(err, restErr)
 		}
 	}
@@ -168,16 +169,6 @@ func (e *env) roll(command *cobra.Command, f *rollFlags, step string) error {
 		return err
 	}
 	return cmp.Or(e.print(rollResult{result}), err)
-}
-
-func parseBy(unit string) (byRack bool, err error) {
-	switch strings.ToLower(strings.TrimSpace(unit)) {
-	case "broker":
-		return false, nil
-	case "rack":
-		return true, nil
-	}
-	return false, usagef("--by %.40q: want broker or rack", unit)
 }
 
 func parseUntil(flag, text string, now time.Time) (time.Time, error) {

@@ -101,7 +101,7 @@ func (f *transitionFlags) run(ctx context.Context, e *env, run func(context.Cont
 	defer cancel()
 	outcome, err := run(ctx, transition.Options{
 		DryRun: f.dryRun, Wait: f.wait,
-		Progress: func(line string) { fmt.Fprintln(e.narration(), text.Line(line)) },
+		Progress: func(line string) { e.say(text.Line(line)) },
 		Checked: func(outcome *transition.Outcome) error {
 			writePlan(e.narration(), outcome)
 			return f.confirmed(ctx, e, outcome)

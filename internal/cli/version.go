@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"runtime"
@@ -44,13 +45,10 @@ func thisBuild() versionResult {
 
 // chooseVersion falls back on what Go recorded, which in a git checkout is the tag or the commit.
 func chooseVersion(stamped, recorded string) string {
-	switch {
-	case stamped != "":
-		return stamped
-	case recorded != "" && recorded != "(devel)":
-		return recorded
+	if recorded == "(devel)" {
+		recorded = ""
 	}
-	return "devel"
+	return cmp.Or(stamped, recorded, "devel")
 }
 
 func (v versionResult) String() string {
