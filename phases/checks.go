@@ -49,7 +49,8 @@ func repairChecks(f Facts) []Check {
 
 func handoverChecks(f Facts) []Check {
 	trial := costly("trial", "each node that has stock's command can start it on a copy of the log", !f.TrialDue, f.Trial)
-	return []Check{zooKeeperCheck(f), claimCheck(f), settingsCheck(f), kraftCheck(f), strandingCheck(f), divergenceCheck(f), trial}
+	security := NewCheck("security", "stock controllers can use the nodes' security settings", f.Stranding)
+	return []Check{zooKeeperCheck(f), claimCheck(f), settingsCheck(f), kraftCheck(f), security, divergenceCheck(f), trial}
 }
 
 func decommissionChecks(f Facts) []Check {
@@ -74,18 +75,12 @@ func kraftCheck(f Facts) Check {
 	return NewCheck("brokers", "no broker is left in ZooKeeper mode", eachBroker(f, f.notKRaft))
 }
 
-func strandingCheck(f Facts) Check {
-	return NewCheck("security", "stock controllers can use the nodes' security settings", f.Stranding)
-}
-
 func divergenceCheck(f Facts) Check {
 	return costly("divergence", "ZooKeeper and the log agree", f.Compared, f.Divergence)
 }
 
-// A brokerRule returns what is wrong with a broker and the remedy, or two empty strings.
-type brokerRule func(Broker) (message, remedy string)
-
-func eachBroker(f Facts, rule brokerRule) []problem.Problem {
+// eachBroker asks rule what is wrong with a broker and the remedy, which are both empty if nothing is.
+func eachBroker(f Facts, rule func(Broker) (message, remedy string)) []problem.Problem {
 	var problems []problem.Problem
 	for _, broker := range f.Brokers {
 		if message, remedy := rule(broker); message != "" {
@@ -131,19 +126,12 @@ func (f Facts) notKRaft(b Broker) (message, remedy string) {
 }
 
 func stillKRaft(b Broker) (message, remedy string) {
-	if b.Mode != KRaft || b.Fenced && !b.HoldsReplicas {
+	switch {
+	case b.Mode != KRaft || b.Fenced && !b.HoldsReplicas:
 		return "", ""
-	}
-	if message, remedy = formatted(b); message != "" {
-		return message, remedy
+	case b.Formatted:
+		return "has disks that were formatted for KRaft, which ZooKeeper mode refuses",
+			"run `migrator config rollback --write` on its host, which converts its meta.properties, and restart it"
 	}
 	return "is in KRaft mode", "restart it with the properties from `migrator config rollback`"
-}
-
-func formatted(b Broker) (message, remedy string) {
-	if !b.Formatted || b.Mode != KRaft || b.Fenced && !b.HoldsReplicas {
-		return "", ""
-	}
-	return "has disks that were formatted for KRaft, which ZooKeeper mode refuses",
-		"run `migrator config rollback --write` on its host, which converts its meta.properties, and restart it"
 }

@@ -87,8 +87,8 @@ func (p Plan) Ready() bool { return !p.Has(Failed) && !p.Has(NotRun) }
 // WayBack returns why a rollback is not possible, even after its brokers have
 // been rolled back, or nil if it is.
 func WayBack(f Facts) *problem.Problem {
-	if problems := pointOfNoReturn(f); len(problems) > 0 {
-		return &problems[0]
+	if f.Marked || f.Underway == Handover || f.Phase == HandedOver || f.Phase == Decommissioned {
+		return &problem.Problem{Subject: "cluster", Message: "the handover has begun, and it is one-way"}
 	}
 	return nil
 }
@@ -96,22 +96,15 @@ func WayBack(f Facts) *problem.Problem {
 func phaseCheck(t Transition, f Facts) Check {
 	from := routes[t].from
 	var problems []problem.Problem
-	switch {
-	case t == Rollback && pointOfNoReturn(f) != nil:
-		problems = pointOfNoReturn(f)
+	switch closed := WayBack(f); {
+	case t == Rollback && closed != nil:
+		problems = []problem.Problem{*closed}
 	case f.Underway != None:
 		problems = []problem.Problem{problem.Of("cluster", fmt.Sprintf("%s is under way", f.Underway), fmt.Sprintf("run `migrator %s` to see it finish", f.Underway))}
 	case f.Phase != from:
 		problems = []problem.Problem{problem.Of("cluster", fmt.Sprintf("the phase is %s", f.Phase), "`migrator status` says what comes next")}
 	}
 	return NewCheck("phase", "the cluster is in "+string(from), problems)
-}
-
-func pointOfNoReturn(f Facts) []problem.Problem {
-	if f.Marked || f.Underway == Handover || f.Phase == HandedOver || f.Phase == Decommissioned {
-		return []problem.Problem{{Subject: "cluster", Message: "the handover has begun, and it is one-way"}}
-	}
-	return nil
 }
 
 // NewCheck has failed if there are problems.
