@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	nodeconfig "kraftbridge/internal/bridge/config"
+	"kraftbridge/internal/kafka/admin"
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/zk/znode"
-	"kraftbridge/metadata"
 )
 
 var (
@@ -54,8 +54,8 @@ func (a *assessment) checkController() {
 func (a *assessment) checkControllerFile() {
 	c := a.Controller
 	for _, problem := range a.ControllerProblems {
-		var keyed *props.Error
-		if !errors.As(problem, &keyed) {
+		keyed, ok := errors.AsType[*props.Error](problem)
+		if !ok {
 			keyed = &props.Error{Key: c.Path}
 		}
 		if errors.Is(problem, nodeconfig.ErrQuorumSize) {
@@ -103,7 +103,7 @@ func (a *assessment) checkListeners() {
 				}
 			}
 			for _, voter := range c.Voters {
-				if strings.EqualFold(voter.Address, address(endpoint)) {
+				if strings.EqualFold(voter.Address, admin.Address(endpoint.Host, int32(endpoint.Port))) {
 					a.add(listenerClash, znode.BrokerPath(id), "Voter %d has the address of this broker's listener %s, %s.", voter.ID, endpoint.Name, voter.Address)
 				}
 			}
@@ -138,10 +138,9 @@ func (a *assessment) differing(found places, key string, value func(*props.Props
 func (a *assessment) checkDefaults() {
 	found := places{}
 	for key, fallback := range config.ControllerDefaults {
-		if slices.Contains(durabilityKeys, key) {
-			continue
+		if !slices.Contains(durabilityKeys, key) {
+			a.differing(found, key, func(p *props.Props) string { return strings.ToLower(p.String(key, fallback)) })
 		}
-		a.differing(found, key, func(p *props.Props) string { return strings.ToLower(p.String(key, fallback)) })
 	}
 	found.each(func(key, where string) {
 		value := a.Controller.Props.Quote(key)
@@ -183,11 +182,7 @@ func (a *assessment) checkAgreement(c *nodeconfig.Config) {
 		a.add(sessionShorter, key, "With %s a broker is fenced after %d ms of silence, and today it has up to %d ms, by %s.", whose, own, longest, where)
 	})
 
-	dynamic := func(name string) *props.Props {
-		resource := metadata.ConfigResource{Type: metadata.ConfigBroker, Name: name}
-		return props.FromMap(znode.ConfigPath(resource), a.View.Image.Config(resource))
-	}
-	cluster := dynamic("")
+	cluster := a.dynamic("")
 	for _, key := range durabilityKeys {
 		effective := func(layers ...*props.Props) (value string, from *props.Props) {
 			from = layers[len(layers)-1]
@@ -199,7 +194,7 @@ func (a *assessment) checkAgreement(c *nodeconfig.Config) {
 		applied, source := effective(cluster, c.Props)
 		found := places{}
 		for _, b := range a.static() {
-			switch value, from := effective(dynamic(strconv.Itoa(int(b.ID))), cluster, b.Props); {
+			switch value, from := effective(a.dynamic(strconv.Itoa(int(b.ID))), cluster, b.Props); {
 			case source.Unknown(key) || from.Unknown(key):
 				a.skipOnce("Whether the controllers have the brokers' "+key, errors.New("its value cannot be read here"))
 			case value != applied:

@@ -67,7 +67,7 @@ func (a *assessment) origin() release.Release {
 	case len(v.binaries) > 0:
 		return v.binaries[0]
 	case len(v.protocols) > 0:
-		return v.sorted()[0]
+		return v.protocols[0]
 	case v.below != 0:
 		return release.Oldest
 	}

@@ -90,13 +90,12 @@ func (a *assessment) checkDynamicSettings() {
 		if resource.Type != metadata.ConfigBroker {
 			continue
 		}
-		path, values := znode.ConfigPath(resource), image.Config(resource)
+		p := a.dynamic(resource.Name)
 		if id, own := znode.ParseID(resource.Name); own {
 			if _, live := a.View.Brokers[id]; !live && !slices.Contains(holders, id) {
-				a.add(configWithoutBroker, path, "Broker %d is not running and holds no replica. Its settings are carried over.", id)
+				a.add(configWithoutBroker, p.Source(), "Broker %d is not running and holds no replica. Its settings are carried over.", id)
 			}
 		}
-		p := props.FromMap(path, values)
 		for _, key := range p.Keys() {
 			a.checkDynamicSetting(p, key, resource.Name != "")
 		}

@@ -3,9 +3,8 @@ package plan
 import (
 	"cmp"
 	"iter"
-	"net"
+	"maps"
 	"slices"
-	"strconv"
 
 	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
@@ -67,10 +66,7 @@ type BrokerLoad struct {
 
 // brokerLoads is sorted by rack and id.
 func brokerLoads(view *zkreader.View) []BrokerLoad {
-	ids := slices.Clone(view.Image.ReplicaHolders())
-	for id := range view.Brokers {
-		ids = append(ids, id)
-	}
+	ids := slices.AppendSeq(view.Image.ReplicaHolders(), maps.Keys(view.Brokers))
 	slices.Sort(ids)
 	loads := []BrokerLoad{}
 	for _, id := range slices.Compact(ids) {
@@ -88,8 +84,4 @@ func brokerLoads(view *zkreader.View) []BrokerLoad {
 	}
 	slices.SortStableFunc(loads, func(a, b BrokerLoad) int { return cmp.Compare(a.Rack, b.Rack) })
 	return loads
-}
-
-func address(endpoint metadata.Endpoint) string {
-	return net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port)))
 }

@@ -8,6 +8,8 @@ import (
 	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/release"
+	"kraftbridge/internal/zk/znode"
+	"kraftbridge/metadata"
 )
 
 var (
@@ -50,6 +52,12 @@ func (a *assessment) static() []BrokerSettings {
 	return slices.DeleteFunc(slices.Clone(a.Brokers), func(b BrokerSettings) bool {
 		return b.Running && slices.ContainsFunc(a.Brokers, func(file BrokerSettings) bool { return !file.Running && file.ID == b.ID })
 	})
+}
+
+// dynamic returns the settings that ZooKeeper holds under a broker's id, or under "" for the whole cluster.
+func (a *assessment) dynamic(name string) *props.Props {
+	resource := metadata.ConfigResource{Type: metadata.ConfigBroker, Name: name}
+	return props.FromMap(znode.ConfigPath(resource), a.View.Image.Config(resource))
 }
 
 func (a *assessment) checkBrokerSettings() {

@@ -49,11 +49,8 @@ type walk struct {
 	unseen     []refusal // only another host can tell
 }
 
-// walked is a broker, with its settings before and after.
-type walked struct {
-	id            int32
-	before, after *props.Props
-}
+// walked is a broker's settings before and after.
+type walked struct{ before, after *props.Props }
 
 // refusal is a problem, and the command that would report it.
 type refusal struct {
@@ -95,7 +92,7 @@ func (a *assessment) walk(given *nodeconfig.Config, n stepconfig.Node) *walk {
 		if step.From == 0 && len(a.versions.binaries) > 0 {
 			step.From = a.versions.binaries[0]
 		}
-		w.moveBroker(b.ID, step, cutover, a.versions.needsBinaries())
+		w.moveBroker(step, cutover, a.versions.needsBinaries())
 	}
 	return w
 }
@@ -125,7 +122,7 @@ func (w *walk) makeController(b BrokerSettings, n stepconfig.Node) {
 }
 
 // moveBroker goes all the way, and back.
-func (w *walk) moveBroker(id int32, b stepconfig.Broker, cutover, upgrade bool) {
+func (w *walk) moveBroker(b stepconfig.Broker, cutover, upgrade bool) {
 	route := []string{"mirror", "kraft", "rollback", "zookeeper"}
 	switch {
 	case cutover:
@@ -143,7 +140,7 @@ func (w *walk) moveBroker(id int32, b stepconfig.Broker, cutover, upgrade bool) 
 			return
 		}
 		if b.File = r.File; step.EntersKRaft {
-			w.brokers = append(w.brokers, walked{id, before, r.File.Settings()})
+			w.brokers = append(w.brokers, walked{before, r.File.Settings()})
 		}
 	}
 }

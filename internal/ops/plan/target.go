@@ -71,7 +71,7 @@ func (a *assessment) settingsEverywhere() (all []*props.Props) {
 	}
 	for resource := range a.View.Image.ConfigResources() {
 		if resource.Type == metadata.ConfigBroker {
-			all = append(all, props.FromMap(znode.ConfigPath(resource), a.View.Image.Config(resource)))
+			all = append(all, a.dynamic(resource.Name))
 		}
 	}
 	return all
@@ -132,12 +132,7 @@ func withoutSecrets(text string) string {
 func (a *assessment) checkAudiences() {
 	missing := places{}
 	for _, b := range a.static() {
-		values := map[string]string{}
-		for _, key := range b.Keys() {
-			values[key] = b.String(key, "")
-		}
-		maps.Copy(values, a.View.Image.Config(metadata.ConfigResource{Type: metadata.ConfigBroker, Name: strconv.Itoa(int(b.ID))}))
-		for _, prefix := range config.Unverified(props.FromMap(b.Source(), values), "audience", a.To) {
+		for _, prefix := range config.Unverified(b.With(a.dynamic(strconv.Itoa(int(b.ID)))), "audience", a.To) {
 			missing.note(b.Props, prefix+"oauthbearer.sasl.server.callback.handler.class")
 		}
 	}

@@ -32,7 +32,7 @@ var (
 
 // versions is what is known of the brokers' releases. ZooKeeper gives only bounds.
 type versions struct {
-	protocols map[release.Release]bool
+	protocols []release.Release   // sorted
 	written   map[string][]string // each protocol version as it is spelt, and where
 	binaries  []release.Release   // of running brokers, sorted and distinct
 	// below is a bound on the protocol version, from the formats in ZooKeeper; zero if there is none.
@@ -40,16 +40,17 @@ type versions struct {
 }
 
 func readVersions(f *Facts) versions {
-	v := versions{protocols: map[release.Release]bool{}, written: map[string][]string{}}
+	v := versions{written: map[string][]string{}}
 	for _, b := range f.Brokers {
 		text := b.String(config.ProtocolVersion, "")
 		if protocol, err := release.Parse(text); err == nil {
-			v.protocols[protocol], v.written[text] = true, append(v.written[text], b.Where(config.ProtocolVersion))
+			v.protocols, v.written[text] = append(v.protocols, protocol), append(v.written[text], b.Where(config.ProtocolVersion))
 		}
 		if b.Release != 0 {
 			v.binaries = append(v.binaries, b.Release)
 		}
 	}
+	slices.Sort(v.protocols)
 	slices.Sort(v.binaries)
 	v.binaries = slices.Compact(v.binaries)
 	switch {
@@ -62,8 +63,6 @@ func readVersions(f *Facts) versions {
 	}
 	return v
 }
-
-func (v versions) sorted() []release.Release { return slices.Sorted(maps.Keys(v.protocols)) }
 
 // levels returns the brokers' metadata versions, sorted and distinct; 0 stands for any before 3.0.
 func (v versions) levels() (levels []metadata.Level) {
@@ -92,7 +91,7 @@ func (v versions) names() (names []string) {
 // say counts for more than ZooKeeper's formats, which only a controller renews.
 func (v versions) low() bool {
 	if len(v.protocols) > 0 {
-		return v.sorted()[0] < release.Kafka36
+		return v.protocols[0] < release.Kafka36
 	}
 	return v.below != 0
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -60,10 +61,7 @@ func ParseWaivers(source, text string) ([]Waiver, error) {
 			problems = append(problems, fmt.Errorf("%s: not a finding's code: want CODE [PATH] [# REASON], with a code that plan prints", where))
 			continue
 		}
-		pattern := ".*"
-		if parts[2] != "" {
-			pattern = strings.ReplaceAll(regexp.QuoteMeta(parts[2]), `\*`, ".*")
-		}
+		pattern := strings.ReplaceAll(regexp.QuoteMeta(cmp.Or(parts[2], "*")), `\*`, ".*")
 		path, err := regexp.Compile("(?s)^" + pattern + "$")
 		if err != nil {
 			problems = append(problems, fmt.Errorf("%s: the path is too long", where))

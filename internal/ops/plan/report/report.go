@@ -4,6 +4,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"text/template"
@@ -59,12 +60,9 @@ func waivers(waived []plan.Waived) []waiver {
 		for n < len(waived) && waived[n].Code == first.Code && waived[n].Reason == first.Reason {
 			n++
 		}
-		w := waiver{first.Code, first.Path, first.Reason}
+		w := waiver{first.Code, first.Path, cmp.Or(first.Reason, "no reason given")}
 		if n > 1 {
 			w.Where += fmt.Sprintf(" and %s more", text.Number(n-1))
-		}
-		if w.Reason == "" {
-			w.Reason = "no reason given"
 		}
 		all, waived = append(all, w), waived[n:]
 	}

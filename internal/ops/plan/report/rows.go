@@ -29,7 +29,9 @@ type diffRows struct {
 func rows(p *plan.Plan) diffRows {
 	r := diffRows{Differences: [][4]string{}, Same: [][2]string{}}
 	differing := metadata.Keys{}
+	listed := map[string]bool{} // the differences that the conversion reported by path
 	for _, d := range p.Differences {
+		listed[d.Resource] = true
 		r.Differences = append(r.Differences, [4]string{string(d.Kind), visible(subject(d)), visible(d.Left), visible(d.Right)})
 		if d.Key != nil {
 			differing.Add(d.Key)
@@ -37,10 +39,6 @@ func rows(p *plan.Plan) diffRows {
 	}
 	if p.Image == nil {
 		return r
-	}
-	listed := map[string]bool{} // the differences that the conversion reported by path
-	for _, d := range p.Differences {
-		listed[d.Resource] = true
 	}
 	same := func(key metadata.Key, value string) {
 		switch {

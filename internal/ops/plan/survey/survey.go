@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -121,12 +122,7 @@ func (s Sources) secrets(facts *plan.Facts) (secrets []string, conclusive bool) 
 			secrets = append(secrets, nodeconfig.EncoderSecrets(broker.Props)...)
 		}
 	}
-	for _, secret := range secrets {
-		if props.HasReference(secret) {
-			return secrets, false
-		}
-	}
-	return secrets, len(secrets) > 0 || bridged
+	return secrets, (len(secrets) > 0 || bridged) && !slices.ContainsFunc(secrets, props.HasReference)
 }
 
 func (s Sources) readDump(ctx context.Context, facts *plan.Facts) error {
@@ -162,8 +158,7 @@ func (s Sources) readZooKeeper(ctx context.Context, facts *plan.Facts) error {
 func (s Sources) readTree(ctx context.Context, tree zktree.Reader, facts *plan.Facts) (err error) {
 	var options zkreader.Options
 	options.Secrets, facts.HadSecret = s.secrets(facts)
-	tapped := newTap(tree, &facts.Znodes)
-	if facts.View, err = zkreader.Read(ctx, tapped, options); err != nil {
+	if facts.View, err = zkreader.Read(ctx, newTap(tree, &facts.Znodes), options); err != nil {
 		return err
 	}
 	return readZnodes(ctx, tree, &facts.Znodes)
