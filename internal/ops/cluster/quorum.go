@@ -71,7 +71,7 @@ func (q *Quorum) Call(ctx context.Context, address string, request api.Request) 
 // Ask asks every address at once. It learns the other voters from the answers, so that one address is enough even if
 // that node fails later. Its only error is an [OtherCluster].
 func (q *Quorum) Ask(ctx context.Context) (Answers, error) {
-	s, err := q.ask(ctx, q.Addresses)
+	s, err := q.ask(ctx)
 	if s.Status == nil || err != nil {
 		return s, err
 	}
@@ -82,24 +82,24 @@ func (q *Quorum) Ask(ctx context.Context) (Answers, error) {
 		}
 	}
 	if !s.Leads() && len(q.Addresses) > known {
-		return q.ask(ctx, q.Addresses)
+		return q.ask(ctx)
 	}
 	return s, nil
 }
 
-func (q *Quorum) ask(ctx context.Context, addresses []string) (s Answers, mixed error) {
+func (q *Quorum) ask(ctx context.Context) (s Answers, mixed error) {
 	s.terms = q.Terms.Or()
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	// A voter that hangs must not delay its leader's answer. Any other address may be another cluster's, and is heard out.
-	calls, abandon := make([]context.Context, len(addresses)), map[string]context.CancelFunc{}
-	for i, address := range addresses {
+	calls, abandon := make([]context.Context, len(q.Addresses)), map[string]context.CancelFunc{}
+	for i, address := range q.Addresses {
 		calls[i], abandon[address] = context.WithCancel(ctx)
 	}
 	var mu sync.Mutex
 	var asking sync.WaitGroup
 	clusterID, of := q.ClusterID, q.Of
-	for i, address := range addresses {
+	for i, address := range q.Addresses {
 		asking.Go(func() {
 			response, err := q.Call(calls[i], address, api.Request{Op: api.OpStatus})
 			mu.Lock()

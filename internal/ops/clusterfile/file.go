@@ -96,17 +96,13 @@ func (f *File) Driven() bool { return f.Driver != Hook }
 // OwnsNodes reports whether the driver also runs the controllers.
 func (f *File) OwnsNodes() bool { return f.Driven() && !f.foreign }
 
-// Load reads a cluster file, and reports all that is wrong with it at once.
+// Load reads a cluster file, and like [Parse] reports all that is wrong with it at once.
 func Load(path string) (*File, error) {
 	p, err := props.Load(path)
 	if err != nil {
 		return nil, err
 	}
-	f, err := Parse(p, path)
-	if err != nil {
-		return nil, err
-	}
-	return f, nil
+	return Parse(p, path)
 }
 
 // FindHook fails unless the hook can be run. Only a command that restarts brokers needs that.

@@ -101,8 +101,6 @@ func Decide(f Facts, goal Goal) Decision {
 		return Decision{Verdict: Halt, Reason: f.Trouble}
 	case f.Target != 0 && f.Target != f.To:
 		return Decision{Verdict: Halt, Reason: fmt.Sprintf("the cluster file has to=%s, and the nodes end on Kafka %s; correct it, or bridge.target.release on every node", f.To, f.Target)}
-	}
-	switch {
 	case len(left) == 0:
 		return Decision{Verdict: Arrived}
 	case goal.Includes(left[0]) && f.Phase == phases.Starting && !f.startsLog(left[0]):

@@ -136,17 +136,17 @@ func (c *reached) touched(ctx context.Context) (why string, _ error) {
 func (c *reached) askControllers(ctx context.Context) (awaited string, err error) {
 	c.facts.Led, c.facts.Whole = false, false
 	status, err := c.status(ctx)
-	if errors.As(err, new(cluster.OtherCluster)) || err != nil && c.facts.Apache && c.facts.Phase == "" {
+	switch {
+	case err == nil:
+	case errors.As(err, new(cluster.OtherCluster)), c.facts.Apache && c.facts.Phase == "":
 		return "", err
-	}
-	if err != nil && c.facts.Apache {
+	case c.facts.Apache:
 		return text.Line(err.Error()), errUnseen
-	} else if err != nil && c.facts.Phase == phases.HandedOver && c.facts.Driven {
+	case c.facts.Phase == phases.HandedOver && c.facts.Driven:
 		return "the stock controllers are starting", nil
-	} else if err != nil && c.facts.Phase == phases.HandedOver {
+	case c.facts.Phase == phases.HandedOver:
 		return "no stock controller answers yet; start them, unless `serve` was given their command", nil
-	}
-	if err != nil {
+	default:
 		return text.Line(err.Error()), nil
 	}
 	if status.NodeID < 0 && status.LeaderID >= 0 && !c.facts.Apache {

@@ -70,10 +70,10 @@ func (r *run) probeLease(ctx context.Context, holder string) error {
 func (r *run) lookAhead(ctx context.Context) error {
 	for {
 		decision := route.Decide(r.facts, r.goal)
-		if decision.Verdict == route.Halt {
+		switch decision.Verdict {
+		case route.Halt:
 			return refusal{errors.New(decision.Reason)}
-		}
-		if decision.Verdict == route.Arrived || decision.Verdict == route.Unconfirmed {
+		case route.Arrived, route.Unconfirmed:
 			return nil
 		}
 		if err := r.admit(ctx); err != nil {

@@ -46,29 +46,27 @@ func (r *run) roll(ctx context.Context, step route.Step) error {
 			cancel(err)
 		}
 	})
-	name, summary := "gates", "every broker is at the step, and each restart passed its gates"
-	if err == nil && result.Outcome == roll.Done && result.Reason != "" {
-		summary = "each restart passed its gates; " + result.Reason
+	summary := "every broker is at the step, and each restart passed its gates"
+	if trouble, halted := errors.AsType[*roll.Trouble](err); halted {
+		return r.judge(Entry{Step: step}, "gates", summary, append([]problem.Problem{{Subject: "halted", Message: trouble.Reason}}, trouble.Problems...))
 	}
-	trouble, halted := errors.AsType[*roll.Trouble](err)
-	if !halted {
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return err
+	}
+	if len(result.Restarts) > 0 {
+		if err := r.restartStay(); err != nil {
 			return err
 		}
-		if len(result.Restarts) > 0 {
-			if err := r.restartStay(); err != nil {
-				return err
-			}
-		}
-		switch {
-		case result.Outcome == roll.Stopped:
-			return stopped(fmt.Sprintf("%s, with all well and brokers %v left", result.Reason, result.Remaining))
-		case r.options.Canary && len(result.Restarts) > 0 && step != route.Takeover:
-			return stopped("the canary was the last broker of this roll, and all is well")
-		}
-		return r.judge(Entry{Step: step}, name, summary, nil)
 	}
-	return r.judge(Entry{Step: step}, name, summary, append([]problem.Problem{{Subject: "halted", Message: trouble.Reason}}, trouble.Problems...))
+	switch {
+	case result.Outcome == roll.Stopped:
+		return stopped(fmt.Sprintf("%s, with all well and brokers %v left", result.Reason, result.Remaining))
+	case r.options.Canary && len(result.Restarts) > 0 && step != route.Takeover:
+		return stopped("the canary was the last broker of this roll, and all is well")
+	case result.Outcome == roll.Done && result.Reason != "":
+		summary = "each restart passed its gates; " + result.Reason
+	}
+	return r.judge(Entry{Step: step}, "gates", summary, nil)
 }
 
 // awaitHealth keeps a cluster that is already short of replicas from also going without a controller.

@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -129,7 +128,7 @@ func (r *run) drive(ctx context.Context) (route.Decision, error) {
 			return decision, err
 		}
 		if entry, missing := r.journal.rollback(r.facts.Phase, r.rolledBackAt); missing {
-			if slices.Contains(r.facts.Done, route.Rollback) {
+			if r.did(route.Rollback) {
 				entry.Who = r.who
 			}
 			if err := r.record(entry); err != nil {
@@ -188,7 +187,10 @@ func (r *run) decide(ctx context.Context) (decision route.Decision, err error) {
 				}
 				return "", nil
 			}
-			switch err := r.takeLease(ctx); {
+			if r.lease == nil {
+				r.lease = lease.New(r.controller.Lease(r.clusterID), r.lock.holder, r.who)
+			}
+			switch err := r.lease.Take(ctx); {
 			case errors.Is(err, lease.ErrHeld):
 				return "", err
 			case err != nil:
@@ -214,13 +216,6 @@ func (r *run) releaseLease(ctx context.Context) {
 		r.lease.Release(ctx)
 		r.lease = nil
 	}
-}
-
-func (r *run) takeLease(ctx context.Context) error {
-	if r.lease == nil {
-		r.lease = lease.New(r.controller.Lease(r.clusterID), r.lock.holder, r.who)
-	}
-	return r.lease.Take(ctx)
 }
 
 // checkIdentity refuses a wrong cluster id at the start, and not hours later at the one-way step.
