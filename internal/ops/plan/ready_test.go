@@ -55,14 +55,15 @@ type part struct {
 
 var (
 	logins = map[string][]part{
+		// Each distinct SCRAM login costs a slow derivation, so those that differ only in how they are written share one.
 		"SCRAM-SHA-512": {
 			{lines: `PREFIXMECHANISM.sasl.jaas.config=` + scramModule + ` required username="admin" password="lab-one" /* password="lab-old" */;`},
 			{lines: `PREFIXMECHANISM.sasl.jaas.config=` + scramModule + ` REQUIRED username = 'b@example.test' password='lab-"; two';`},
 			{lines: `PREFIXMECHANISM.sasl.jaas.config=` + scramModule + ` required username="9 l\u00efves" password="${env:READY_PASSWORD}";`},
 			{lines: `PREFIXMECHANISM.sasl.jaas.config=${env:READY_LOGIN}`},
-			{jaas: `KafkaServer { ` + scramModule + ` required username="admin" password="lab-three"; };`},
+			{jaas: `KafkaServer { ` + scramModule + ` required username="admin" password="lab-one"; };`},
 			{jaas: `KafkaServer { ` + plainModule + ` required username=admin password="lab-four"; ` + scramModule + ` required; };`},
-			{jaas: `LISTENER.KafkaServer { ` + scramModule + ` required username="admin" password="lab-five"; }; // no other section`},
+			{jaas: `LISTENER.KafkaServer { ` + scramModule + ` required username="admin" password="lab-one"; }; // no other section`},
 			{lines: `PREFIXMECHANISM.sasl.jaas.config=` + scramModule + ` required username="admin" password="${vault:kafka:password}";`, fit: noRoute},
 			{lines: `PREFIXMECHANISM.sasl.jaas.config=` + scramModule + ` required username="admin" password="${env:READY_UNSET}";`, fit: noRoute},
 			{lines: "# its JAAS file is not named here", fit: noRoute},
@@ -149,7 +150,7 @@ func TestReadyMeansThatItWorks(t *testing.T) {
 	require.NoError(t, err)
 	dump := write("dump", scene{}.dump(t))
 	t.Setenv("READY_PASSWORD", "lab-seven")
-	t.Setenv("READY_LOGIN", scramModule+` required username="admin" password="lab-eight";`)
+	t.Setenv("READY_LOGIN", scramModule+` required username="admin" password="lab-one";`)
 
 	tally := map[fit]int{}
 	for seed := range uint64(120) {
