@@ -2,6 +2,7 @@ package raft
 
 import (
 	"slices"
+	"time"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/tracker"
@@ -17,14 +18,15 @@ type Status struct {
 	// Stuck lists the nodes that are known to wait for a write that does not end. The leader knows of all.
 	Stuck []int32
 	// Voters is set on the leader only, in order of node id, and includes the leader.
-	Voters []Progress
+	Voters []VoterStatus
 }
 
-// Progress is the leader's view of one voter.
-type Progress struct {
-	NodeID  int32
-	Match   uint64 // the last index known to be on its disk
-	Problem string // why the last message to it failed
+// VoterStatus is the leader's view of one voter.
+type VoterStatus struct {
+	NodeID int32
+	Match  uint64 // the last index known to be on its disk
+	// LastHeard is zero if never. The driver sets it, since a Node has no clock.
+	LastHeard time.Time
 }
 
 // Status describes the node.
@@ -39,11 +41,7 @@ func (n *Node) Status() Status {
 		return s
 	}
 	for _, id := range n.cfg.Voters {
-		voter := Progress{NodeID: id}
-		if p := n.peers[id]; p != nil {
-			voter.Problem = p.failure
-		}
-		s.Voters = append(s.Voters, voter)
+		s.Voters = append(s.Voters, VoterStatus{NodeID: id})
 	}
 	n.raw.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
 		if i := slices.Index(n.cfg.Voters, ID(id).Node()); i >= 0 {

@@ -1,4 +1,4 @@
-// Package raftloop drives a quorum.Node with a real clock, disk and peers.
+// Package raftloop drives a raft.Node with a real clock, disk and peers.
 //
 // One goroutine owns the Node and waits for nothing but its inputs. Others write to the store, call peers (one for
 // each peer and Lane) and read snapshot files, and post their results to it.
@@ -48,6 +48,10 @@ type (
 	// Snapshot is a state to which the consumer resets. Its file stays until the consumer takes a newer Snapshot or
 	// calls Compact.
 	Snapshot = raft.Snapshot
+	// Status is a node's view of its quorum.
+	Status = raft.Status
+	// VoterStatus is the leader's view of one voter.
+	VoterStatus = raft.VoterStatus
 )
 
 // Config describes a node.
@@ -68,27 +72,6 @@ type Config struct {
 	// TailEntries bounds the entries kept behind a snapshot for slow followers. Zero means 4096.
 	TailEntries int
 	Log         zerolog.Logger
-}
-
-// Status is a node's view of its quorum.
-type Status struct {
-	// Waiting says why the node has no log yet, or no seat after losing its disk. It is empty otherwise.
-	Waiting string
-	Term    uint64
-	Leader  int32 // -1 if unknown
-	Commit  uint64
-	// Stuck lists the nodes that are known to wait for a write that does not end. The leader knows of all.
-	Stuck []int32
-	// Voters is set on the leader only, in order of node id, and includes the leader.
-	Voters []VoterStatus
-}
-
-// VoterStatus is the leader's view of one voter.
-type VoterStatus struct {
-	NodeID    int32
-	Match     uint64    // the last index known to be on its disk
-	LastHeard time.Time // zero if never
-	Problem   string    // why the last call to it failed
 }
 
 // StoredClusterID returns the cluster to which dir belongs, if a node has run in it. Call it before Open.

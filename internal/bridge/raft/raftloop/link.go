@@ -24,25 +24,19 @@ type route struct {
 	lane Lane
 }
 
-// link sends one route's messages in order.
-type link struct {
-	route
-	queue chan raft.Message
-}
-
 func (l *Loop) send(ctx context.Context, m raft.Message) {
 	r := route{peer: m.To, lane: Control}
 	if m.Bulk() {
 		r.lane = Bulk
 	}
-	k := l.links[r]
-	if k == nil {
-		k = &link{route: r, queue: make(chan raft.Message, maxQueuedMessages)}
-		l.links[r] = k
-		l.workers.Go(func() { l.serveLink(ctx, k) })
+	queue := l.links[r]
+	if queue == nil {
+		queue = make(chan raft.Message, maxQueuedMessages)
+		l.links[r] = queue
+		l.workers.Go(func() { l.serveLink(ctx, r, queue) })
 	}
 	select {
-	case k.queue <- m:
+	case queue <- m:
 	default:
 		l.report(m, errBacklog)
 	}
@@ -52,21 +46,22 @@ func (l *Loop) report(m raft.Message, err error) {
 	l.inbox.put(func() { l.node.Sent(m, err) })
 }
 
-func (l *Loop) serveLink(ctx context.Context, k *link) {
+// serveLink sends one route's messages in order.
+func (l *Loop) serveLink(ctx context.Context, to route, queue <-chan raft.Message) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case m := <-k.queue:
+		case m := <-queue:
 			var err error
 			if m.Snapshot != nil {
-				err = l.sendSnapshot(ctx, k.route, m)
+				err = l.sendSnapshot(ctx, to, m)
 			} else {
-				err = l.call(ctx, k.route, request{Message: m}, 0)
+				err = l.call(ctx, to, request{Message: m}, 0)
 			}
 			// What queued up behind a failure is stale, and raft repeats whatever still matters.
-			for stale := len(k.queue); err != nil && stale > 0; stale-- {
-				l.report(<-k.queue, err)
+			for stale := len(queue); err != nil && stale > 0; stale-- {
+				l.report(<-queue, err)
 			}
 			l.report(m, err)
 		}

@@ -31,7 +31,7 @@ type Loop struct {
 
 	// Only the goroutine of Run touches these.
 	node      *raft.Node
-	links     map[route]*link
+	links     map[route]chan raft.Message
 	lastHeard map[int32]time.Time
 	flushes   []flush
 	fatal     error
@@ -43,7 +43,7 @@ type flush struct {
 	done chan<- error
 }
 
-// Open locks and checks the node's directory. Follow it with Run, or with Close if the node is not to run after all.
+// Open locks and checks the node's directory. Follow it with Run, which releases it.
 func Open(cfg Config) (_ *Loop, err error) {
 	if err := raft.CheckVoters(cfg.NodeID, cfg.Voters); err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func Open(cfg Config) (_ *Loop, err error) {
 	st.Log = cfg.Log
 	l := &Loop{
 		cfg: cfg, store: st, save: st.Save, inbox: newMailbox(), chores: newMailbox(), events: make(chan Event),
-		left: make(chan struct{}, 1), stopped: make(chan struct{}), links: map[route]*link{}, lastHeard: map[int32]time.Time{},
+		left: make(chan struct{}, 1), stopped: make(chan struct{}), links: map[route]chan raft.Message{}, lastHeard: map[int32]time.Time{},
 	}
 	if err := l.load(); err != nil {
 		return nil, errors.Join(err, st.Close())
@@ -84,9 +84,6 @@ func (l *Loop) load() (err error) {
 	l.publishStatus()
 	return l.sweep(current)
 }
-
-// Close releases the directory of a Loop that was never run.
-func (l *Loop) Close() error { return l.store.Close() }
 
 // Run runs the node, once, and then closes its store. It returns nil when ctx ends, or the error that stopped it.
 func (l *Loop) Run(ctx context.Context) error {
@@ -175,13 +172,12 @@ func (l *Loop) step(m raft.Message) error {
 }
 
 func (l *Loop) publishStatus() {
-	view := l.node.Status()
-	s := &Status{Waiting: view.Waiting, Term: view.Term, Leader: view.Leader, Commit: view.Commit, Stuck: view.Stuck}
+	s := l.node.Status()
 	l.lastHeard[l.cfg.NodeID] = time.Now()
-	for _, v := range view.Voters {
-		s.Voters = append(s.Voters, VoterStatus{NodeID: v.NodeID, Match: v.Match, LastHeard: l.lastHeard[v.NodeID], Problem: v.Problem})
+	for i, v := range s.Voters {
+		s.Voters[i].LastHeard = l.lastHeard[v.NodeID]
 	}
-	l.status.Store(s)
+	l.status.Store(&s)
 }
 
 // fail stops the loop, from any goroutine.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -23,9 +24,7 @@ func checkPages(tx *bolt.Tx) error {
 	}
 	var first error
 	for err := range tx.Check(bolt.WithKVStringer(lengthOnly{})) {
-		if first == nil {
-			first = err
-		}
+		first = cmp.Or(first, err)
 	}
 	return first
 }

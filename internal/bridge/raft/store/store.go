@@ -31,7 +31,7 @@ var (
 	logBucket   = []byte("log")
 )
 
-// Store implements quorum.Storage. One Save may run beside any number of reads.
+// Store implements raft.Storage. One Save may run beside any number of reads.
 type Store struct {
 	// Log hears of the failures that do no harm.
 	Log zerolog.Logger
@@ -49,7 +49,7 @@ func (s *Store) ID() raft.ID { return s.id }
 // Close releases the directory.
 func (s *Store) Close() error { return s.db.Close() }
 
-// Load implements quorum.Storage.
+// Load implements raft.Storage.
 func (s *Store) Load() (state raft.State, slots []raft.Slot, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
 		if err := getJSON(tx, stateKey, &state); err != nil {
@@ -68,7 +68,7 @@ func (s *Store) Load() (state raft.State, slots []raft.Slot, err error) {
 	return state, slots, err
 }
 
-// Entries implements quorum.Storage.
+// Entries implements raft.Storage.
 func (s *Store) Entries(lo, hi uint64) (entries []*pb.Entry, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
 		return scan(tx, lo, hi, func(e *pb.Entry) { entries = append(entries, e) })
@@ -76,7 +76,7 @@ func (s *Store) Entries(lo, hi uint64) (entries []*pb.Entry, err error) {
 	return entries, err
 }
 
-// Save implements quorum.Storage, in one transaction. The snapshot's file must be in the store's directory.
+// Save implements raft.Storage, in one transaction. The snapshot's file must be in the store's directory.
 func (s *Store) Save(w raft.Write) error {
 	if w.State.Snapshot.Path != "" {
 		w.State.Snapshot.Path = filepath.Base(w.State.Snapshot.Path) // the directory may be moved
