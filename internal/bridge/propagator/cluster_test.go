@@ -31,7 +31,8 @@ type cluster struct {
 	brokers map[int32]*simulatedBroker
 	link    *Link
 	// lagging keeps Written where it is.
-	lagging bool
+	lagging     bool
+	inZooKeeper *metadata.Image
 
 	mu       sync.Mutex
 	progress map[int32]Progress
@@ -74,11 +75,14 @@ func (c *cluster) start(ctx context.Context, deleting ...*metadata.Partition) {
 }
 
 func (c *cluster) first(deleting ...*metadata.Partition) {
-	update := Update{Delta: &metadata.Delta{After: c.image}, Offset: c.offset, Deleting: deleting}
+	c.tell(&metadata.Delta{After: c.image}, deleting...)
+}
+
+func (c *cluster) tell(delta *metadata.Delta, deleting ...*metadata.Partition) {
 	if !c.lagging {
-		update.Written = c.image
+		c.inZooKeeper = c.image
 	}
-	c.link.Update(update)
+	c.link.Update(Update{Delta: delta, Offset: c.offset, Written: c.inZooKeeper, Deleting: deleting})
 }
 
 func (c *cluster) apply(records ...metadata.Record) {
@@ -87,18 +91,14 @@ func (c *cluster) apply(records ...metadata.Record) {
 	delta := b.Delta()
 	c.image, c.offset = delta.After, c.offset+1
 	if c.link != nil {
-		update := Update{Delta: delta, Offset: c.offset}
-		if !c.lagging {
-			update.Written = c.image
-		}
-		c.link.Update(update)
+		c.tell(delta)
 	}
 }
 
 // catchUp ends the lag of Written.
 func (c *cluster) catchUp() {
 	c.lagging, c.offset = false, c.offset+1
-	c.link.Update(Update{Written: c.image, Offset: c.offset})
+	c.tell(&metadata.Delta{After: c.image})
 }
 
 // register restarts a broker, unfenced. Its port is its id.

@@ -1,7 +1,6 @@
 package propagator
 
 import (
-	"cmp"
 	"context"
 	"sync"
 
@@ -29,13 +28,11 @@ type Config struct {
 // Update is one step of the log, of the write-back, or of both.
 type Update struct {
 	// Delta starts where the last one ended, and must not change afterwards.
-	// It is nil if only the other fields have news. The first needs no Keys.
+	// Of the first, only After counts.
 	Delta *metadata.Delta
 	// Offset is the end offset of Delta.After.
 	Offset int64
-	// Written is the newest Image known to be wholly in ZooKeeper; nil keeps the
-	// last. Until there is one, a replica is held back if its partition has never
-	// changed or a reassignment is adding it.
+	// Written is the newest Image known to be wholly in ZooKeeper.
 	Written *metadata.Image
 	// Deleting holds replicas to stop and delete although no Delta had them.
 	Deleting []*metadata.Partition
@@ -64,7 +61,7 @@ type Link struct {
 	wake  chan struct{}
 
 	// Owned by run.
-	latest  target
+	latest  *snapshot
 	senders map[int32]*sender
 }
 
@@ -105,11 +102,15 @@ func (l *Link) run(ctx context.Context) {
 // dispatch hands an update to every sender. It sees each registration, so a
 // broker that ran in KRaft mode meanwhile is never told of stale deletions.
 func (l *Link) dispatch(ctx context.Context, update Update) {
-	step, deleting := l.advance(update)
-	if l.latest.snapshot == nil {
-		return
+	var next *step
+	switch image := update.Delta.After; {
+	case l.latest == nil:
+		l.latest = newSnapshot(format{epoch: l.config.ControllerEpoch, limit: l.limit}, view{image, firstRoster(image)})
+	case image != l.latest.image:
+		next = newStep(l.latest.view, update.Delta)
+		l.latest = newSnapshot(l.latest.format, next.after)
 	}
-	image := l.latest.image
+	image, target := l.latest.image, newTarget(l.latest, update.Offset, update.Written)
 	for id, s := range l.senders {
 		if broker := image.Broker(id); broker == nil || !broker.IsMigratingZkBroker {
 			s.stop()
@@ -125,23 +126,6 @@ func (l *Link) dispatch(ctx context.Context, update Update) {
 			s = startSender(ctx, l.config, newPlanner(broker.BrokerID, l.latest.view))
 			l.senders[broker.BrokerID] = s
 		}
-		s.offer(l.latest, step, deleting)
+		s.offer(target, next, update.Deleting)
 	}
-}
-
-// advance moves latest on, and returns the step that led there, if any.
-func (l *Link) advance(update Update) (next *step, deleting []*metadata.Partition) {
-	snapshot, deleting := l.latest.snapshot, update.Deleting
-	switch delta := update.Delta; {
-	case delta == nil || delta.After == nil:
-	case snapshot == nil:
-		snapshot = newSnapshot(format{epoch: l.config.ControllerEpoch, limit: l.limit}, view{delta.After, firstRoster(delta.After)})
-		// An earlier controller may have got further, so these need the care that Deleting gets.
-		deleting = append(departed(delta), deleting...)
-	case delta.After != snapshot.image:
-		next = newStep(snapshot.view, delta)
-		snapshot = newSnapshot(snapshot.format, next.after)
-	}
-	l.latest = newTarget(snapshot, max(l.latest.offset, update.Offset), cmp.Or(update.Written, l.latest.written))
-	return next, deleting
 }

@@ -83,10 +83,10 @@ func TestOldDeletionsSpareATopicOfTheSameName(t *testing.T) {
 	c.preload()
 	kept := c.brokers[1].logs[first("a")]
 
-	c.link = Start(t.Context(), c.config())
-	c.link.Update(Update{Delta: metadata.Between(before, c.image), Offset: c.offset, Written: c.image})
+	deleted := slices.Collect(before.Partitions())
+	c.start(t.Context(), deleted...)
 	c.converge()
-	c.link.Update(Update{Deleting: slices.Collect(before.Partitions())})
+	c.tell(&metadata.Delta{After: c.image}, deleted...)
 	c.converge()
 	require.Same(t, kept, c.brokers[1].logs[first("a")])
 	require.Empty(t, c.brokers[1].erased)
@@ -178,10 +178,10 @@ func TestNewReplicasWaitForZooKeeper(t *testing.T) {
 	require.True(t, c.brokers[3].logs[first("a")].isNew)
 }
 
-func TestElectionsGoOutWhileWrittenIsUnknown(t *testing.T) {
+func TestElectionsGoOutIfZooKeeperIsBehindFromTheStart(t *testing.T) {
 	c := prepared(t)
-	c.create("perhaps-unwritten", []int32{2})
-	c.lagging = true
+	c.lagging, c.inZooKeeper = true, c.image
+	c.create("unwritten", []int32{2})
 	c.start(t.Context())
 	c.move("a", 2, 1)
 	c.settle()

@@ -89,7 +89,7 @@ func (pl *planner) plan(w work) round {
 
 	replicas, isNew := pl.release(w)
 	pl.owesComplete = pl.owesComplete || w.restart
-	all := pl.owesComplete && w.written != nil && len(pl.held) == 0
+	all := pl.owesComplete && len(pl.held) == 0
 	if all {
 		replicas, pl.owesComplete = w.full().replicas[pl.broker], false
 	}
@@ -154,7 +154,7 @@ func (pl *planner) release(w work) (replicas []*metadata.Partition, isNew map[*m
 			fresh = fresh || pl.held[p.Key()]
 			delete(pl.held, p.Key())
 		}
-		if !pl.mayAnnounce(w, p, fresh) {
+		if !pl.mayAnnounce(w, p) {
 			pl.held[p.Key()] = fresh
 			return
 		}
@@ -204,12 +204,6 @@ func (pl *planner) isHeld(p *metadata.Partition) bool {
 // mayAnnounce reports whether the broker can take a replica without waiting for
 // ZooKeeper. To make a log it reads the topic's config there: too early it gets
 // the defaults, and with ZooKeeper away it hangs, with every request behind it.
-func (pl *planner) mayAnnounce(w work, p *metadata.Partition, fresh bool) bool {
-	if w.written != nil {
-		return w.written == w.image || w.restart && !w.unsure()[p] || pl.hosts(within(w.written, p))
-	}
-	// Holding all back would stop every election while ZooKeeper is away. A
-	// partition that never changed has no news for a broker that knows it.
-	joining := slices.Contains(p.Adding(), pl.broker) && !slices.Contains(p.ISR, pl.broker)
-	return !fresh && !joining && p.PartitionEpoch > 0
+func (pl *planner) mayAnnounce(w work, p *metadata.Partition) bool {
+	return w.written == w.image || w.restart && !w.unsure()[p] || pl.hosts(within(w.written, p))
 }

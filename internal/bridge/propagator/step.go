@@ -151,17 +151,3 @@ func comparePartitions(a, b *metadata.Partition) int {
 	}
 	return cmp.Compare(a.Index, b.Index)
 }
-
-// departed lists, as they were, the partitions that a Delta deletes or moves.
-func departed(delta *metadata.Delta) []*metadata.Partition {
-	if delta.Before == nil || delta.Before == delta.After || delta.Before.PartitionCount() == 0 {
-		return nil
-	}
-	var partitions []*metadata.Partition
-	for before, after := range delta.Partitions() {
-		if before != nil && (after == nil || !slices.Equal(before.Replicas, after.Replicas)) {
-			partitions = append(partitions, before)
-		}
-	}
-	return partitions
-}
