@@ -2,6 +2,7 @@ package controller
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,11 +15,8 @@ import (
 var noAuthorizer = fail(kerr.SecurityDisabled, "No authorizer is configured: set authorizer.class.name on the controllers.")
 
 func refuseCreateACLs(request *kmsg.CreateACLsRequest, f *fault) *kmsg.CreateACLsResponse {
-	response := &kmsg.CreateACLsResponse{}
-	for range request.Creations {
-		response.Results = append(response.Results, kmsg.CreateACLsResponseResult{ErrorCode: f.code(), ErrorMessage: f.text()})
-	}
-	return response
+	result := []kmsg.CreateACLsResponseResult{{ErrorCode: f.code(), ErrorMessage: f.text()}}
+	return &kmsg.CreateACLsResponse{Results: slices.Repeat(result, len(request.Creations))}
 }
 
 func (c *call) createACLs(request *kmsg.CreateACLsRequest) *kmsg.CreateACLsResponse {
@@ -81,11 +79,8 @@ func checkACL(acl *metadata.AccessControlEntryRecord) *fault {
 }
 
 func refuseDeleteACLs(request *kmsg.DeleteACLsRequest, f *fault) *kmsg.DeleteACLsResponse {
-	response := &kmsg.DeleteACLsResponse{}
-	for range request.Filters {
-		response.Results = append(response.Results, kmsg.DeleteACLsResponseResult{ErrorCode: f.code(), ErrorMessage: f.text()})
-	}
-	return response
+	result := []kmsg.DeleteACLsResponseResult{{ErrorCode: f.code(), ErrorMessage: f.text()}}
+	return &kmsg.DeleteACLsResponse{Results: slices.Repeat(result, len(request.Filters))}
 }
 
 // deleteACLs reports an ACL under every filter that matches it.

@@ -23,17 +23,18 @@ type configEdit struct {
 }
 
 // editConfigs applies edits, and reports once on each resource.
-func (c *call) editConfigs(edits []configEdit, validateOnly bool, report func(metadata.ConfigResource, *fault)) {
+func (c *call) editConfigs(edits []configEdit, validateOnly bool) *kmsg.AlterConfigsResponse {
 	defer c.undoIf(validateOnly)()
-	resource := func(edit configEdit) metadata.ConfigResource { return edit.resource }
-	twice := repeated(edits, resource)
-	for _, edit := range distinct(edits, resource) {
-		if twice[edit.resource] {
-			report(edit.resource, fail(kerr.InvalidRequest, "Duplicate resource."))
-		} else {
-			report(edit.resource, c.editConfig(edit))
+	edits, twice := distinct(edits, func(edit configEdit) metadata.ConfigResource { return edit.resource })
+	response := &kmsg.AlterConfigsResponse{}
+	for _, edit := range edits {
+		f := fail(kerr.InvalidRequest, "Duplicate resource.")
+		if !twice[edit.resource] {
+			f = c.editConfig(edit)
 		}
+		response.Resources = append(response.Resources, configResult(edit.resource, f))
 	}
+	return response
 }
 
 func (c *call) editConfig(edit configEdit) *fault {

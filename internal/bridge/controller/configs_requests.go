@@ -54,11 +54,7 @@ func (c *call) alterConfigs(request *kmsg.AlterConfigsRequest) *kmsg.AlterConfig
 			return replacing(current, changes), nil
 		}})
 	}
-	response := &kmsg.AlterConfigsResponse{}
-	c.editConfigs(edits, request.ValidateOnly, func(resource metadata.ConfigResource, f *fault) {
-		response.Resources = append(response.Resources, configResult(resource, f))
-	})
-	return response
+	return c.editConfigs(edits, request.ValidateOnly)
 }
 
 func refuseIncrementalAlterConfigs(request *kmsg.IncrementalAlterConfigsRequest, f *fault) *kmsg.IncrementalAlterConfigsResponse {
@@ -86,9 +82,9 @@ func (c *call) incrementalAlterConfigs(request *kmsg.IncrementalAlterConfigsRequ
 		}})
 	}
 	response := &kmsg.IncrementalAlterConfigsResponse{}
-	c.editConfigs(edits, request.ValidateOnly, func(resource metadata.ConfigResource, f *fault) {
-		response.Resources = append(response.Resources, kmsg.IncrementalAlterConfigsResponseResource(configResult(resource, f)))
-	})
+	for _, result := range c.editConfigs(edits, request.ValidateOnly).Resources {
+		response.Resources = append(response.Resources, kmsg.IncrementalAlterConfigsResponseResource(result))
+	}
 	return response
 }
 

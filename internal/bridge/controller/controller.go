@@ -38,7 +38,9 @@ type Controller struct {
 
 // New starts a term. Every registered broker gets a fresh lease.
 func New(config Config, image *metadata.Image, now time.Time) *Controller {
-	c := &Controller{config: config, leases: map[int32]*lease{}, duties: newDuties(config, now)}
+	// Elections are due at once, since this node's properties may allow what the last leader's did not.
+	due := duties{rebalance: now.Add(config.rebalanceInterval), elections: now, tokens: now}
+	c := &Controller{config: config, leases: map[int32]*lease{}, duties: due}
 	for broker := range image.Brokers() {
 		l := newLease(now)
 		l.astray, l.servedKRaft = now, !broker.IsMigratingZkBroker && !broker.Fenced

@@ -14,11 +14,6 @@ type duties struct {
 	rebalance, elections, tokens time.Time
 }
 
-func newDuties(config Config, now time.Time) duties {
-	// Elections are due at once, since this node's properties may allow what the last leader's did not.
-	return duties{rebalance: now.Add(config.rebalanceInterval), elections: now, tokens: now}
-}
-
 // Tick does what time alone calls for. Call it a few times a second.
 func (c *Controller) Tick(tx *Txn) {
 	call := &call{Controller: c, tx: tx}

@@ -121,7 +121,7 @@ func (g generator) configChanges() kmsg.IncrementalAlterConfigsRequestResource {
 		return kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Op: op, Value: &value}
 	})
 	// Brokers refuse a repeated key before they forward.
-	resource.Configs = distinct(resource.Configs, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return c.Name })
+	resource.Configs, _ = distinct(resource.Configs, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return c.Name })
 	return resource
 }
 
@@ -197,7 +197,8 @@ func (g generator) alterQuotas() kmsg.Request {
 			}),
 		}
 	})
-	return &kmsg.AlterClientQuotasRequest{ValidateOnly: g.oneIn(8), Entries: distinct(entries, entityText)}
+	entries, _ = distinct(entries, entityText)
+	return &kmsg.AlterClientQuotasRequest{ValidateOnly: g.oneIn(8), Entries: entries}
 }
 
 func (g generator) alterCredentials() kmsg.Request {

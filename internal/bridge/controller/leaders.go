@@ -10,39 +10,32 @@ import (
 // electionTypes is indexed by the request's ElectionType.
 var electionTypes = []election{electPreferred, electUnclean}
 
-func electionResult(index int32, f *fault) kmsg.ElectLeadersResponseTopicPartition {
-	return kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: f.code(), ErrorMessage: f.text()}
+func electionResults(topics []kmsg.ElectLeadersRequestTopic, outcome func(topic string, index int32) *fault) (answers []kmsg.ElectLeadersResponseTopic) {
+	for _, topic := range topics {
+		answer := kmsg.ElectLeadersResponseTopic{Topic: topic.Topic}
+		for _, index := range topic.Partitions {
+			f := outcome(topic.Topic, index)
+			answer.Partitions = append(answer.Partitions, kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: f.code(), ErrorMessage: f.text()})
+		}
+		answers = append(answers, answer)
+	}
+	return answers
 }
 
 func refuseElectLeaders(request *kmsg.ElectLeadersRequest, f *fault) *kmsg.ElectLeadersResponse {
-	response := &kmsg.ElectLeadersResponse{ErrorCode: f.code()}
-	for _, topic := range request.Topics {
-		answer := kmsg.ElectLeadersResponseTopic{Topic: topic.Topic}
-		for _, index := range topic.Partitions {
-			answer.Partitions = append(answer.Partitions, electionResult(index, f))
-		}
-		response.Topics = append(response.Topics, answer)
-	}
-	return response
+	return &kmsg.ElectLeadersResponse{ErrorCode: f.code(), Topics: electionResults(request.Topics, func(string, int32) *fault { return f })}
 }
 
 func (c *call) electLeaders(request *kmsg.ElectLeadersRequest) *kmsg.ElectLeadersResponse {
 	if request.ElectionType < 0 || int(request.ElectionType) >= len(electionTypes) {
 		return refuseElectLeaders(request, fail(kerr.InvalidRequest, "Unknown election type %d.", request.ElectionType))
 	}
-	e, kind, response := c.elector(), electionTypes[request.ElectionType], &kmsg.ElectLeadersResponse{}
-	topics := request.Topics
+	e, kind, topics := c.elector(), electionTypes[request.ElectionType], request.Topics
 	if topics == nil {
 		topics = needingElection(c.image(), kind)
 	}
-	for _, topic := range topics {
-		answer := kmsg.ElectLeadersResponseTopic{Topic: topic.Topic}
-		for _, index := range topic.Partitions {
-			answer.Partitions = append(answer.Partitions, electionResult(index, e.electLeader(topic.Topic, index, kind)))
-		}
-		response.Topics = append(response.Topics, answer)
-	}
-	return response
+	elect := func(topic string, index int32) *fault { return e.electLeader(topic, index, kind) }
+	return &kmsg.ElectLeadersResponse{Topics: electionResults(topics, elect)}
 }
 
 func needsElection(p *metadata.Partition, kind election) bool {

@@ -56,8 +56,9 @@ func entityText(entry kmsg.AlterClientQuotasRequestEntry) string {
 
 func (c *call) alterQuotas(request *kmsg.AlterClientQuotasRequest) *kmsg.AlterClientQuotasResponse {
 	defer c.undoIf(request.ValidateOnly)()
-	response, twice := &kmsg.AlterClientQuotasResponse{}, repeated(request.Entries, entityText)
-	for _, entry := range distinct(request.Entries, entityText) {
+	entries, twice := distinct(request.Entries, entityText)
+	response := &kmsg.AlterClientQuotasResponse{}
+	for _, entry := range entries {
 		f := fail(kerr.InvalidRequest, "Duplicate entity.")
 		if !twice[entityText(entry)] {
 			f = c.alterQuota(entry)
@@ -72,7 +73,7 @@ func (c *call) alterQuota(entry kmsg.AlterClientQuotasRequestEntry) *fault {
 	if f != nil {
 		return f
 	}
-	if len(repeated(entry.Ops, func(op kmsg.AlterClientQuotasRequestEntryOp) string { return op.Key })) > 0 {
+	if ops, _ := distinct(entry.Ops, func(op kmsg.AlterClientQuotasRequestEntryOp) string { return op.Key }); len(ops) < len(entry.Ops) {
 		return fail(kerr.InvalidRequest, "Duplicate quota key.")
 	}
 	var records []metadata.Record

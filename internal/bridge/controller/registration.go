@@ -96,8 +96,9 @@ func (c *call) checkLogDirs(record *metadata.RegisterBrokerRecord) *fault {
 	if dirs := record.LogDirs; len(dirs) == 0 || slices.ContainsFunc(dirs, metadata.UUID.Reserved) || hasRepeats(dirs) {
 		return fail(kerr.InvalidRegistration, "The log directory ids are missing, reserved or repeated.")
 	}
+	claimed := func(id metadata.UUID) bool { return slices.Contains(record.LogDirs, id) }
 	for other := range c.image().Brokers() {
-		if other.BrokerID != record.BrokerID && slices.ContainsFunc(other.LogDirs, memberOf(record.LogDirs)) {
+		if other.BrokerID != record.BrokerID && slices.ContainsFunc(other.LogDirs, claimed) {
 			return fail(kerr.InvalidRegistration, "Broker %d has a log directory with the same id.", other.BrokerID)
 		}
 	}
@@ -108,7 +109,8 @@ func (c *call) checkLogDirs(record *metadata.RegisterBrokerRecord) *fault {
 func (c *call) checkSupport(record *metadata.RegisterBrokerRecord) *fault {
 	levels := c.image().Features()
 	supported := 0
-	for _, feature := range distinct(record.Features, func(f metadata.Feature) string { return f.Name }) {
+	features, _ := distinct(record.Features, func(f metadata.Feature) string { return f.Name })
+	for _, feature := range features {
 		level, finalized := levels[feature.Name]
 		if level < feature.Min || level > feature.Max {
 			return fail(kerr.UnsupportedVersion, "The broker does not support level %d of %s.", level, feature.Name)

@@ -7,10 +7,6 @@ import (
 
 func within[T cmp.Ordered](value, low, high T) bool { return low <= value && value <= high }
 
-func memberOf[T comparable](items []T) func(T) bool {
-	return func(item T) bool { return slices.Contains(items, item) }
-}
-
 func containsAll(items, wanted []int32) bool {
 	return !slices.ContainsFunc(wanted, func(id int32) bool { return !slices.Contains(items, id) })
 }
@@ -31,30 +27,22 @@ func without[T comparable](items []T, unwanted ...T) []T {
 }
 
 func hasRepeats[T comparable](items []T) bool {
-	return len(repeated(items, func(item T) T { return item })) > 0
+	seen := make(map[T]bool, len(items))
+	for _, item := range items {
+		seen[item] = true
+	}
+	return len(seen) < len(items)
 }
 
-// repeated returns the keys that more than one item has.
-func repeated[T any, K comparable](items []T, key func(T) K) map[K]bool {
-	seen, again := make(map[K]bool, len(items)), map[K]bool{}
+// distinct returns the first item of each key, and for each key whether more than one item has it.
+func distinct[T any, K comparable](items []T, key func(T) K) (first []T, twice map[K]bool) {
+	twice = make(map[K]bool, len(items))
 	for _, item := range items {
 		k := key(item)
-		if seen[k] {
-			again[k] = true
-		}
-		seen[k] = true
-	}
-	return again
-}
-
-// distinct returns the first item of each key.
-func distinct[T any, K comparable](items []T, key func(T) K) []T {
-	seen := make(map[K]bool, len(items))
-	var first []T
-	for _, item := range items {
-		if k := key(item); !seen[k] {
-			seen[k], first = true, append(first, item)
+		_, seen := twice[k]
+		if twice[k] = seen; !seen {
+			first = append(first, item)
 		}
 	}
-	return first
+	return first, twice
 }

@@ -46,9 +46,9 @@ func (c *call) createTopics(request *kmsg.CreateTopicsRequest) *kmsg.CreateTopic
 		return refuseCreateTopics(request, tooManyPartitions)
 	}
 	defer c.undoIf(request.ValidateOnly)()
-	name := func(topic kmsg.CreateTopicsRequestTopic) string { return topic.Topic }
-	e, response, twice := c.elector(), &kmsg.CreateTopicsResponse{}, repeated(request.Topics, name)
-	for _, topic := range distinct(request.Topics, name) {
+	topics, twice := distinct(request.Topics, func(topic kmsg.CreateTopicsRequestTopic) string { return topic.Topic })
+	e, response := c.elector(), &kmsg.CreateTopicsResponse{}
+	for _, topic := range topics {
 		f := fail(kerr.InvalidRequest, "Duplicate topic name.")
 		if !twice[topic.Topic] {
 			f = e.createTopic(topic)

@@ -58,10 +58,10 @@ func (c *call) deleteTopics(request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 		return refuseDeleteTopics(request, fail(code, "Topic deletion is disabled by the controller's delete.topic.enable."))
 	}
 	self := func(ref topicRef) topicRef { return ref }
-	refs, response := topicRefs(request), &kmsg.DeleteTopicsResponse{}
-	twice := repeated(refs, self)
+	refs, twice := distinct(topicRefs(request), self)
+	response := &kmsg.DeleteTopicsResponse{}
 	var doomed []topicRef
-	for _, ref := range distinct(refs, self) {
+	for _, ref := range refs {
 		f := fail(kerr.InvalidRequest, "Give each topic once, by name or by id.")
 		if !twice[ref] && ref.named == (ref.id == metadata.UUID{}) {
 			ref, f = c.findDeletable(ref)
@@ -72,8 +72,8 @@ func (c *call) deleteTopics(request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 			doomed = append(doomed, ref)
 		}
 	}
-	twice = repeated(doomed, self)
-	for _, ref := range distinct(doomed, self) {
+	doomed, twice = distinct(doomed, self)
+	for _, ref := range doomed {
 		var f *fault
 		if twice[ref] {
 			f = fail(kerr.InvalidRequest, "The topic is given both by name and by id.")

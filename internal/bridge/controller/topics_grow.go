@@ -21,10 +21,10 @@ func refuseCreatePartitions(request *kmsg.CreatePartitionsRequest, f *fault) *km
 
 func (c *call) createPartitions(request *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
 	defer c.undoIf(request.ValidateOnly)()
-	name := func(topic kmsg.CreatePartitionsRequestTopic) string { return topic.Topic }
-	e, response, twice := c.elector(), &kmsg.CreatePartitionsResponse{}, repeated(request.Topics, name)
+	topics, twice := distinct(request.Topics, func(topic kmsg.CreatePartitionsRequestTopic) string { return topic.Topic })
+	e, response := c.elector(), &kmsg.CreatePartitionsResponse{}
 	limit := c.image().PartitionCount() + maxNewPartitions
-	for _, topic := range distinct(request.Topics, name) {
+	for _, topic := range topics {
 		f := fail(kerr.InvalidRequest, "Duplicate topic name.")
 		if !twice[topic.Topic] {
 			f = e.grow(topic, limit-c.image().PartitionCount())
