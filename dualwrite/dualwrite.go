@@ -90,7 +90,7 @@ type Writer struct {
 	lost bool
 	// unsure names the jobs that an unfinished Write may have carried out in part.
 	unsure map[string]bool
-	// overwritten is owed to the next Report.
+	// overwritten is owed to the next Write that succeeds.
 	overwritten map[string]bool
 	sightings   []sighting
 }

@@ -77,9 +77,9 @@ func (c *cluster) commit(records ...metadata.Record) Change {
 }
 
 func (c *cluster) write(change Change) (overwritten []string) {
-	report, err := c.writer.Write(c.t.Context(), change)
+	overwritten, err := c.writer.Write(c.t.Context(), change)
 	require.NoError(c.t, err)
-	return report.Overwritten
+	return overwritten
 }
 
 // apply commits records, writes them back, and requires that the stores agree.

@@ -87,12 +87,12 @@ func TestRandomRecordsSurviveConnectionLosses(t *testing.T) {
 				}
 				return zktree.ErrConnectionLost
 			})
-			report, err := c.writer.Write(t.Context(), change)
+			overwritten, err := c.writer.Write(t.Context(), change)
 			tree.OnMulti(nil)
 			require.LessOrEqual(t, c.writer.ProducerIDLimit(), c.view().Image.NextProducerID())
 			switch {
 			case err == nil:
-				require.Empty(t, report.Overwritten)
+				require.Empty(t, overwritten)
 			case rapid.IntRange(0, 3).Draw(t, "failover") < 3:
 				require.ErrorIs(t, err, zktree.ErrConnectionLost)
 				continue

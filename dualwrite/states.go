@@ -76,10 +76,3 @@ func (t *topicJob) stepState(p *plan, partition *metadata.Partition, version int
 	}
 	p.add(ops...)
 }
-
-// removePartition removes the znodes of a partition that the log does not have.
-func (p *plan) removePartition(topic string, index int32) {
-	if dir := path.Dir(znode.StatePath(topic, index)); p.load(dir) && !absent(p.nodes[dir]) {
-		p.add(p.remove(p.nodes[dir])...)
-	}
-}

@@ -3,6 +3,7 @@ package dualwrite
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 
 	"kraftbridge/internal/zk/znode"
@@ -130,7 +131,7 @@ func (t *topicJob) rewrite(p *plan, node zktree.Node, held znode.Topic, valid bo
 	want := znode.TopicOf(t.Delta.After, t.after)
 	for _, index := range held.Indexes() {
 		if _, kept := want.Partitions[index]; !kept && isOf(held, t.after) {
-			p.removePartition(t.name, index)
+			p.removeIfPresent(path.Dir(znode.StatePath(t.name, index)))
 		}
 	}
 	start := len(p.units)

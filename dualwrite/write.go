@@ -3,7 +3,6 @@ package dualwrite
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -30,27 +29,23 @@ type Change struct {
 	Adopting bool
 }
 
-// Report says what a Write found.
-type Report struct {
-	// Overwritten lists the znodes that held neither the old nor the new value,
-	// and so someone else's write. It covers the failed Writes before this one.
-	Overwritten []string
-}
-
 // Write makes ZooKeeper hold Delta.After at every key of the Delta, then
 // records the offset. It is not atomic: after any failure, call it again with
 // the same Delta or an extended one.
-func (w *Writer) Write(ctx context.Context, change Change) (Report, error) {
+//
+// It returns the znodes that held neither the old nor the new value, and so
+// someone else's write. That covers the failed Writes before this one.
+func (w *Writer) Write(ctx context.Context, change Change) (overwritten []string, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	jobs := w.jobsOf(change)
 	if err := w.run(ctx, jobs); err != nil {
-		return Report{}, fmt.Errorf("write offset %d to ZooKeeper: %w", change.Offset, err)
+		return nil, fmt.Errorf("write offset %d to ZooKeeper: %w", change.Offset, err)
 	}
 	w.settle(jobs)
-	report := Report{Overwritten: slices.Sorted(maps.Keys(w.overwritten))}
+	overwritten = sortedKeys(w.overwritten)
 	clear(w.overwritten)
-	return report, nil
+	return overwritten, nil
 }
 
 // settle forgets the attempts at jobs that are finished.

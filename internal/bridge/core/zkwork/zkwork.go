@@ -40,9 +40,7 @@ func (t *Tasks) Run(ctx context.Context, session zktree.Session, task core.Task)
 	case core.TaskResume:
 		t.writer, done.Err = dualwrite.Resume(ctx, session, task.Owner, task.ControllerEpoch, t.Options)
 	case core.TaskWrite:
-		var report dualwrite.Report
-		report, done.Err = t.writer.Write(ctx, task.Change)
-		done.Overwritten = report.Overwritten
+		done.Overwritten, done.Err = t.writer.Write(ctx, task.Change)
 	case core.TaskTidy:
 		done.Err = t.writer.Tidy(ctx, task.Image)
 	case core.TaskPurge:
