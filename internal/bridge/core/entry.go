@@ -65,22 +65,21 @@ type header struct {
 }
 
 // An entry is a version byte, the header's length as a uvarint, the header as JSON, and the batches.
-func encodeEntry(h header, batches []byte) []byte {
+func encodeHeader(h header) []byte {
 	text := mustJSON(h)
-	data := make([]byte, 0, 1+binary.MaxVarintLen32+len(text)+len(batches))
-	data = binary.AppendUvarint(append(data, formatVersion), uint64(len(text)))
-	return append(append(data, text...), batches...)
+	return append(binary.AppendUvarint([]byte{formatVersion}, uint64(len(text))), text...)
 }
 
 // encodeEntries splits a decision that one entry cannot hold. Its parts count only with the whole entry that follows
 // them in their term, so it still commits at once or not at all. Anything smaller stays readable for older nodes.
 func encodeEntries(h header, batches []byte, limit int) (entries [][]byte) {
-	if len(encodeEntry(h, nil))+len(batches) > limit {
+	head := encodeHeader(h)
+	if len(head)+len(batches) > limit {
 		for size := limit / 4; len(batches) > size; batches = batches[size:] {
 			entries = append(entries, append([]byte{partVersion}, batches[:size]...))
 		}
 	}
-	return append(entries, encodeEntry(h, batches))
+	return append(entries, slices.Concat(head, batches))
 }
 
 func decodeEntry(data []byte) (h header, batches []byte, err error) {

@@ -2,6 +2,7 @@ package core
 
 import (
 	"bytes"
+	"math"
 	"os"
 	"testing"
 	"time"
@@ -34,6 +35,8 @@ func sampleEntry(t testing.TB) []byte {
 	require.NoError(t, err)
 	return data
 }
+
+func encodeEntry(h header, batches []byte) []byte { return encodeEntries(h, batches, math.MaxInt)[0] }
 
 func applyTo(l *ledger, data []byte, epoch int32) (*applied, error) {
 	return l.apply(raft.Entry{Index: l.index + 1, Term: 1, Data: data}, epoch, time.Time{})

@@ -122,9 +122,6 @@ func (c *Core) startLog(p *proposal) bool {
 
 // record appends a group of the core's own records. What the log refuses shows up as divergence.
 func (c *Core) record(p *proposal, records ...metadata.Record) bool {
-	if len(records) == 0 {
-		return true
-	}
 	err := p.tx.Append(records...)
 	if err != nil {
 		c.cfg.Log.Error().Err(err).Msg("the log refuses a change")

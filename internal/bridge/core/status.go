@@ -132,7 +132,6 @@ func (c *Core) warnings(facts phases.Facts) []problem.Problem {
 
 // next returns what stands before the next command, and that command.
 func (c *Core) next(facts phases.Facts) (waiting []string, command string) {
-	waiting = []string{}
 	transition := c.phase().Next()
 	switch {
 	case c.phase() == phases.Starting:
@@ -142,10 +141,8 @@ func (c *Core) next(facts phases.Facts) (waiting []string, command string) {
 	case len(facts.LostClaim) > 0:
 		transition = phases.Rollback
 	}
-	for _, problem := range phases.NewPlan(transition, facts).Problems() {
-		waiting = append(waiting, problem.Sentence())
-	}
-	return waiting, "migrator " + string(transition)
+	waiting = problem.Sentences(phases.NewPlan(transition, facts).Problems())
+	return append([]string{}, waiting...), "migrator " + string(transition)
 }
 
 func (c *Core) startingOn(facts phases.Facts) string {
@@ -162,9 +159,7 @@ func (c *Core) startingOn(facts phases.Facts) string {
 
 func (c *Core) transitionWaitsOn(facts phases.Facts) []string {
 	waiting := []string{fmt.Sprintf("%s is under way, at step %q", c.transition(), c.step())}
-	for _, problem := range facts.ZooKeeper {
-		waiting = append(waiting, problem.Sentence())
-	}
+	waiting = append(waiting, problem.Sentences(facts.ZooKeeper)...)
 	if c.at(awaiting) {
 		waiting = append(waiting, fmt.Sprintf("broker %d has yet to resign as the controller, for at most %s", c.leader.progress.old.broker, resignPatience))
 	}
