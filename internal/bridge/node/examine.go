@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -31,12 +30,7 @@ func (n *node) askResigned(ctx context.Context, e core.AskResigned) core.Resigne
 }
 
 func (n *node) examine(ctx context.Context, e core.Examine) core.Examined {
-	symptoms := make([]core.Symptoms, len(e.Brokers))
-	var asking sync.WaitGroup
-	for i, broker := range e.Brokers {
-		asking.Go(func() { symptoms[i] = n.symptoms(ctx, e.Image, broker) })
-	}
-	asking.Wait()
+	symptoms := atOnce(e.Brokers, func(broker *metadata.RegisterBrokerRecord) core.Symptoms { return n.symptoms(ctx, e.Image, broker) })()
 	examined := core.Examined{}
 	for i, broker := range e.Brokers {
 		examined[broker.BrokerID] = symptoms[i]

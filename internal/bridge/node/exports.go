@@ -73,13 +73,13 @@ func (n *node) swapExports(request api.Request) (api.Response, error) {
 func (n *node) awaitPeers(ctx context.Context, digest string) error {
 	known := n.exports.merge(api.Exports{n.cfg.NodeID: digest})
 	for logged := time.Now(); ; {
-		round := n.swapWithPeers(ctx, known)
-		switch verdict := known.Judge(round.up, digest, len(n.cfg.Voters)); {
+		up, stock := n.swapWithPeers(ctx, known)
+		switch verdict := known.Judge(up, digest, len(n.cfg.Voters)); {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case verdict == api.Outvoted:
 			return fmt.Errorf("this node's export differs from the majority's (%v); empty %s, format it with kafka-storage, and start a stock controller on it", known, n.cfg.Dir)
-		case verdict == api.Agreed, round.stock && n.stockCarriesOn(ctx):
+		case verdict == api.Agreed, stock && n.stockCarriesOn(ctx):
 			return nil
 		}
 		if time.Since(logged) > exportsWait {
@@ -93,20 +93,16 @@ func (n *node) awaitPeers(ctx context.Context, digest string) error {
 	}
 }
 
-type round struct {
-	up    []int32
-	stock bool
-}
-
-func (n *node) swapWithPeers(ctx context.Context, known api.Exports) (r round) {
+// swapWithPeers returns the peers that answered, and whether a stock controller answers in the place of one.
+func (n *node) swapWithPeers(ctx context.Context, known api.Exports) (up []int32, stock bool) {
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
 	for _, answer := range n.peers.askAll(ctx, api.Request{Op: api.OpExports, ClusterID: n.clusterID, Exports: known}) {
-		r.stock = r.stock || errors.Is(answer.err, apiclient.ErrStock)
+		stock = stock || errors.Is(answer.err, apiclient.ErrStock)
 		if answer.err == nil {
-			r.up = append(r.up, answer.ID)
+			up = append(up, answer.ID)
 			n.exports.merge(answer.response.Exports)
 		}
 	}
-	return r
+	return up, stock
 }

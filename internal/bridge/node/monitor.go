@@ -11,6 +11,7 @@ import (
 	nodeconfig "kraftbridge/internal/bridge/config"
 	"kraftbridge/internal/bridge/monitor"
 	"kraftbridge/internal/kafka/authz"
+	"kraftbridge/internal/kafka/config"
 )
 
 const (
@@ -89,11 +90,8 @@ func (n *node) bestStatus(ctx context.Context) (*api.Status, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, leaderTimeout)
 	defer cancel()
-	for _, voter := range n.peers.others {
-		if voter.ID != own.Status.LeaderID {
-			continue
-		}
-		if leader, err := apiclient.Call(ctx, n.peers.dialer, voter.Address, request); err == nil && leader.Status != nil {
+	if address := config.VoterAddress(n.peers.others, own.Status.LeaderID); address != "" {
+		if leader, err := apiclient.Call(ctx, n.peers.dialer, address, request); err == nil && leader.Status != nil {
 			return leader.Status, nil
 		}
 	}

@@ -80,14 +80,21 @@ type peerAnswer struct {
 
 // askAll makes the same operator's call on every other voter at once.
 func (p *peers) askAll(ctx context.Context, request api.Request) []peerAnswer {
-	answers := make([]peerAnswer, len(p.others))
+	return atOnce(p.others, func(voter config.Voter) peerAnswer {
+		response, err := apiclient.Call(ctx, p.dialer, voter.Address, request)
+		return peerAnswer{voter, response, err}
+	})()
+}
+
+// atOnce starts a call for each item. The function that it returns waits for their results, in the items' order.
+func atOnce[T, R any](items []T, call func(T) R) (await func() []R) {
+	results := make([]R, len(items))
 	var calls sync.WaitGroup
-	for i, voter := range p.others {
-		calls.Go(func() {
-			response, err := apiclient.Call(ctx, p.dialer, voter.Address, request)
-			answers[i] = peerAnswer{voter, response, err}
-		})
+	for i, item := range items {
+		calls.Go(func() { results[i] = call(item) })
 	}
-	calls.Wait()
-	return answers
+	return func() []R {
+		calls.Wait()
+		return results
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -71,17 +70,12 @@ func (n *node) probe(ctx context.Context) []problem.Problem {
 	defer cancel()
 	log, _ := n.Log()
 	brokers := slices.DeleteFunc(slices.Collect(log.Image.Brokers()), func(b *metadata.RegisterBrokerRecord) bool { return b.Fenced || !b.IsMigratingZkBroker })
-	errs := make([]error, len(brokers))
-	var probes sync.WaitGroup
-	for i, broker := range brokers {
-		probes.Go(func() { errs[i] = n.probeBroker(ctx, broker) })
-	}
+	probes := atOnce(brokers, func(broker *metadata.RegisterBrokerRecord) error { return n.probeBroker(ctx, broker) })
 	var problems []problem.Problem
 	if err := n.probeZooKeeper(ctx); err != nil {
 		problems = append(problems, problem.OfNode(n.cfg.NodeID, "cannot write to ZooKeeper: "+err.Error(), "give it the brokers' ZooKeeper address and identity"))
 	}
-	probes.Wait()
-	for i, err := range errs {
+	for i, err := range probes() {
 		if err != nil {
 			problems = append(problems, problem.OfNode(n.cfg.NodeID, fmt.Sprintf("cannot command broker %d: %v", brokers[i].BrokerID, err),
 				fmt.Sprintf("it must reach the broker's %s listener as a principal that is allowed ClusterAction", n.cfg.BrokerListener)))

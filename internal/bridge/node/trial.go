@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"kraftbridge/internal/base/problem"
@@ -25,14 +24,9 @@ var errVoterDown = errors.New("the node is down")
 
 // tryAll has every node that is up try its stock command. One that is down takes no part in the handover either.
 func (n *node) tryAll(ctx context.Context) []problem.Problem {
-	found := make([][]problem.Problem, len(n.peers.others))
-	var trials sync.WaitGroup
-	for i, voter := range n.peers.others {
-		trials.Go(func() { found[i] = n.askToTry(ctx, voter) })
-	}
+	others := atOnce(n.peers.others, func(voter config.Voter) []problem.Problem { return n.askToTry(ctx, voter) })
 	own := n.try(ctx)
-	trials.Wait()
-	return append(own, slices.Concat(found...)...)
+	return append(own, slices.Concat(others()...)...)
 }
 
 func (n *node) askToTry(ctx context.Context, voter config.Voter) []problem.Problem {

@@ -73,11 +73,9 @@ func (s *Server) awaitNews(ctx context.Context, asked kmsg.FetchRequestTopicPart
 		case log.EpochError(asked.CurrentLeaderEpoch) != 0, asked.FetchOffset != log.End, asked.HighWatermark < log.End:
 			return log
 		}
-		timer := time.NewTimer(patience - time.Since(start))
 		select {
 		case <-changed:
-			timer.Stop()
-		case <-timer.C:
+		case <-time.After(patience - time.Since(start)):
 			return log
 		case <-ctx.Done():
 			return log

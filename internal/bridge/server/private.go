@@ -26,8 +26,7 @@ func (s *Server) peer(ctx context.Context, _ authz.Caller, request *wire.RawRequ
 // operate carries the commands' calls.
 func (s *Server) operate(ctx context.Context, caller authz.Caller, raw *wire.RawRequest) (answer, error) {
 	response, err := s.operation(ctx, caller, raw.Body)
-	var refusal *api.Error
-	if errors.As(err, &refusal) {
+	if refusal, refused := errors.AsType[*api.Error](err); refused {
 		return answer{response: refuseRaw(raw, refusal.Code, refusal.Message)}, nil
 	}
 	if err != nil {

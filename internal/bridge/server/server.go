@@ -84,14 +84,9 @@ func (s *Server) otherCluster(id *string) bool { return id != nil && *id != s.cf
 
 // endpoint returns a voter's address, which the node's file was checked for.
 func (s *Server) endpoint(id int32) (host string, port uint16, ok bool) {
-	for _, voter := range s.cfg.Voters {
-		if voter.ID == id {
-			host, text, _ := net.SplitHostPort(voter.Address)
-			number, _ := strconv.ParseUint(text, 10, 16)
-			return host, uint16(number), true
-		}
-	}
-	return "", 0, false
+	host, text, err := net.SplitHostPort(config.VoterAddress(s.cfg.Voters, id))
+	number, _ := strconv.ParseUint(text, 10, 16)
+	return host, uint16(number), err == nil
 }
 
 // Serve answers on listener until ctx ends, and returns with every connection closed.
