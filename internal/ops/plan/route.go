@@ -55,35 +55,35 @@ func (a *assessment) route() Route {
 	if a.Cutover {
 		return a.cutoverRoute()
 	}
-	route := Route{Name: LiveRoute, Alternative: a.cutoverOffer()}
+	r := Route{Name: LiveRoute, Steps: a.words().steps(a.versions.low()), Alternative: a.cutoverOffer()}
 	if a.versions.needsBinaries() {
-		route.Steps = append(route.Steps, a.binariesStep())
+		r.Steps = append(r.Steps, a.binariesStep())
 	}
-	steps := a.words().steps(a.versions.low())
+	slices.SortFunc(r.Steps, func(a, b Step) int { return a.by.Compare(b.by) })
 	if a.Apache {
-		route.Controller, route.GapSeconds = api.Apache, apacheGap(a.View.Image)
-		a.words().forApache(steps, route.GapSeconds)
+		r.Controller, r.GapSeconds = api.Apache, apacheGap(a.View.Image)
+		a.words().forApache(r.Steps, r.GapSeconds)
 	} else if offer := a.apacheOffer(); offer != "" {
-		route.Alternative = offer + " " + route.Alternative
+		r.Alternative = offer + " " + r.Alternative
 	}
-	route.Steps = append(route.Steps, steps...)
-	for i, step := range route.Steps {
+	for i := range r.Steps {
+		step := &r.Steps[i]
 		if a.Sited != nil {
-			a.Sited.drive(&route.Steps[i], a.View.ClusterID)
+			a.Sited.drive(step, a.View.ClusterID)
 		}
-		if step.Roll {
-			route.Rolls++
+		if step.Roll = step.by.Entry().Kind == route.Roll; step.Roll {
+			r.Rolls++
 		}
 	}
-	route.Restarts = route.Rolls * len(brokerLoads(a.View))
-	return route
+	r.Restarts = r.Rolls * len(brokerLoads(a.View))
+	return r
 }
 
 func (a *assessment) binariesStep() Step {
 	via := min(a.To, release.Kafka39)
 	return Step{
 		by:    route.RollUpgrade,
-		Title: fmt.Sprintf("Roll the brokers onto Kafka %s", via), Roll: true,
+		Title: fmt.Sprintf("Roll the brokers onto Kafka %s", via),
 		Action: fmt.Sprintf("On each broker, install Kafka %s. Its new file keeps the protocol version and the message format as they are. "+
 			"%s Skip this roll if all brokers run %s already.", via, oneAtATime("upgrade"), via),
 		Commands: []string{fmt.Sprintf("migrator config upgrade --file server.properties --from %s --write server.properties", a.words().from)},
@@ -156,6 +156,7 @@ func (w words) makeController() string {
 		w.firstVoter, w.voters, w.listener, w.to, w.controllerFile)
 }
 
+// steps has the words for each step, and package route their order.
 func (w words) steps(raisesProtocol bool) []Step {
 	status := "migrator status " + w.controllers
 	start := []string{fmt.Sprintf("migrator serve --config %s -- KAFKA_HOME/bin/kafka-server-start.sh", w.controllerFile)}
@@ -166,7 +167,7 @@ func (w words) steps(raisesProtocol bool) []Step {
 	flagOn, started := "On each broker. ", "The phase is mirror, or starting until the brokers agree on a protocol version."
 	mirrored := "status shows phase mirror, every broker in mode zookeeper, no difference, and nothing awaited."
 	if raisesProtocol {
-		flagOn, started = "On each broker. The new file also raises the protocol version. ", "The phase is starting until the next roll begins."
+		flagOn, started = "On each broker. The new file also raises the protocol version. ", "The phase is starting until a broker has the migration flag."
 		mirrored += " A topic that still has no id would be awaited."
 		flagOff += " The protocol version stays raised, so the old binaries are no longer an option."
 	}
@@ -179,7 +180,7 @@ func (w words) steps(raisesProtocol bool) []Step {
 		Rollback: "Stop the nodes. Nothing has been written to ZooKeeper.",
 	}, {
 		by:    route.RollMirror,
-		Title: "Roll the brokers with the migration flag", Roll: true, EndsDowngrade: raisesProtocol,
+		Title: "Roll the brokers with the migration flag", EndsDowngrade: raisesProtocol,
 		Action:   flagOn + oneAtATime("mirror"),
 		Commands: []string{w.config("mirror"), status},
 		Check:    mirrored,
@@ -192,8 +193,8 @@ func (w words) steps(raisesProtocol bool) []Step {
 		Check:    "status shows phase dual-write, and no difference.",
 		Rollback: "migrator rollback makes a broker the controller again.",
 	}, {
-		by:    route.RollKRaft,
-		Title: "Roll the brokers into KRaft mode, on Kafka " + w.to, Roll: true,
+		by:       route.RollKRaft,
+		Title:    "Roll the brokers into KRaft mode, on Kafka " + w.to,
 		Action:   fmt.Sprintf("On each broker, install Kafka %s and keep its Kafka 3 release at hand. %s", w.to, oneAtATime("kraft")),
 		Commands: []string{"migrator check-dirs --file server.properties " + w.quorum, w.config("kraft"), status},
 		Check:    "status shows every broker in mode kraft, and no difference. Stay here as long as you like.",

@@ -13,7 +13,8 @@ func endsDowngrade(s plan.Step) bool { return s.EndsDowngrade }
 
 func TestTheLiveRouteSaysWhereADowngradeEnds(t *testing.T) {
 	steps := scene{sample: "2.5.1", facts: running("2.5", 205)}.plan(t).Route.Steps
-	require.Contains(t, steps[0].Commands[0], "config upgrade --file server.properties --from 2.5 ")
+	require.Equal(t, "Start the bridge", steps[0].Title, "as run does")
+	require.Contains(t, steps[1].Commands[0], "config upgrade --file server.properties --from 2.5 ")
 	require.Contains(t, steps[slices.IndexFunc(steps, endsDowngrade)].Commands[0], "config mirror")
 	require.False(t, slices.ContainsFunc(scene{}.plan(t).Route.Steps, endsDowngrade), "no protocol version is raised")
 }

@@ -183,6 +183,12 @@ func (s Step) Entry() Entry {
 	return Entry{}
 }
 
+// Compare orders two steps of the way forward.
+func (s Step) Compare(other Step) int {
+	position := func(s Step) int { return slices.IndexFunc(entries, func(e Entry) bool { return e.Step == s }) }
+	return cmp.Compare(position(s), position(other))
+}
+
 // Config is a roll's step as "migrator config" and "migrator roll" name it.
 func (s Step) Config() string { return strings.TrimPrefix(string(s), "roll-") }
 

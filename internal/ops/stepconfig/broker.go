@@ -46,7 +46,7 @@ func flagged(p *props.Props) bool {
 	return strings.EqualFold(p.String(config.MigrationFlag, ""), "true")
 }
 
-// take runs a step on a copy of the file. With an error, the result is nil or unfit for use.
+// take runs a step on a copy of the file.
 func (b Broker) take(step func(Broker, *Result) error) (*Result, error) {
 	p := b.File.Settings()
 	switch {
@@ -56,7 +56,10 @@ func (b Broker) take(step func(Broker, *Result) error) (*Result, error) {
 		return nil, p.Errorf("zookeeper.connect", "not set, and neither is process.roles: give a broker's whole file")
 	}
 	r := &Result{File: b.File.Clone(), given: b.File.Unresolved()}
-	return r, step(b, r)
+	if err := step(b, r); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 // Mirror turns the migration flag on.
