@@ -166,7 +166,7 @@ func (b *batch) runGroup(ctx context.Context, jobs []job, careful bool) error {
 
 // checkSizes also gives the units their ACLs, which count towards the size.
 func (b *batch) checkSizes(units []unit) error {
-	limit := zktree.Limit(b.session) - zktree.MultiOverhead - b.sizeOf(b.fenceOps())
+	limit := b.session.Limit() - zktree.MultiOverhead - b.sizeOf(b.fenceOps())
 	for _, u := range units {
 		if b.sizeOf(b.access.apply(u.ops)) > limit {
 			return fmt.Errorf("%s: %w", u.ops[0].Path, zktree.ErrTooLarge)
@@ -184,7 +184,7 @@ func (b *batch) sizeOf(ops []zktree.Op) (size int) {
 
 func (b *batch) pack(ctx context.Context, name string, u unit) error {
 	size := b.sizeOf(u.ops)
-	if b.size+size > min(b.multiBytes, zktree.Limit(b.session)/2) {
+	if b.size+size > min(b.multiBytes, b.session.Limit()/2) {
 		if err := b.flush(ctx); err != nil {
 			return err
 		}

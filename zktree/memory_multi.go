@@ -17,6 +17,9 @@ var (
 // Size implements [Writer].
 func (m *Memory) Size(op Op) int { return op.Size() }
 
+// Limit implements [Writer].
+func (m *Memory) Limit() int { return MaxRequestBytes }
+
 // Multi implements [Writer].
 func (m *Memory) Multi(ctx context.Context, ops ...Op) error {
 	size := MultiOverhead

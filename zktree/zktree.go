@@ -17,7 +17,7 @@ var (
 	ErrBadVersion = errors.New("the znode has another version")
 	ErrNotEmpty   = errors.New("the znode has children")
 	ErrNoAuth     = errors.New("the znode's ACL does not allow it")
-	// ErrTooLarge is a multi above the Writer's [Limit]. It was not sent.
+	// ErrTooLarge is a multi above the Writer's Limit. It was not sent.
 	ErrTooLarge = errors.New("the request is larger than ZooKeeper accepts")
 	// ErrConnectionLost leaves the outcome of a write unknown.
 	ErrConnectionLost = errors.New("the connection to ZooKeeper was lost")
@@ -26,6 +26,10 @@ var (
 // MaxRequestBytes is ZooKeeper's default jute.maxbuffer. A server drops the
 // connection on a larger request.
 const MaxRequestBytes = 1<<20 - 1
+
+// MaxReplyBytes is the jute.maxbuffer that Kafka gives its ZooKeeper client. A
+// broker cannot read a larger znode, whatever the servers accept.
+const MaxReplyBytes = 4 << 20
 
 // AnyVersion makes an operation unconditional.
 const AnyVersion int32 = -1
@@ -107,9 +111,10 @@ func (e *OpError) Unwrap() error { return e.Err }
 type Writer interface {
 	// Multi applies all of ops or none. A refusal is an *OpError.
 	Multi(ctx context.Context, ops ...Op) error
-	// Size returns the bytes that op adds to a multi, which must stay within
-	// its [Limit] less MultiOverhead.
+	// Size returns the bytes that op adds to a multi.
 	Size(op Op) int
+	// Limit is the bytes of the largest multi, with MultiOverhead.
+	Limit() int
 }
 
 // MultiOverhead is the size of a multi with no operation.

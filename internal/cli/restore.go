@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"kraftbridge/internal/zk/archive"
-	"kraftbridge/zktree"
 )
 
 func newRestore(e *env) *cobra.Command {
@@ -39,7 +38,7 @@ func newRestore(e *env) *cobra.Command {
 			defer tree.Close()
 			// Measuring has tree write as much at once as its servers take. One that cannot be measured is no reason to stop.
 			if _, err := tree.Measure(ctx); err != nil {
-				e.log.Warn().Err(err).Int("assumed", zktree.Limit(tree)).Msg("ZooKeeper's limit on requests is not known for every server")
+				e.log.Warn().Err(err).Int("assumed", tree.Limit()).Msg("ZooKeeper's limit on requests is not known for every server")
 			}
 			if err := tree.CreateChroot(ctx); err != nil {
 				return err

@@ -164,6 +164,8 @@ func (s *session) Multi(ctx context.Context, ops ...zktree.Op) (refusal error) {
 
 func (s *session) Size(op zktree.Op) int { return op.Size() }
 
+func (s *session) Limit() int { return zktree.MaxRequestBytes }
+
 func (s *session) Sync(ctx context.Context) error { return s.do(ctx, func() {}) }
 
 func (s *session) Watch(ctx context.Context, notify func(zktree.Event)) error {

@@ -22,7 +22,7 @@ func (b *batch) add(ctx context.Context, ops ...zktree.Op) error {
 	for _, op := range ops {
 		size += b.tree.Size(op)
 	}
-	if len(b.ops)+len(ops) > batchOps || b.bytes+size > min(zktree.Limit(b.tree), zktree.MaxRequestBytes)/2 {
+	if len(b.ops)+len(ops) > batchOps || b.bytes+size > min(b.tree.Limit(), zktree.MaxRequestBytes)/2 {
 		if err := b.flush(ctx); err != nil {
 			return err
 		}

@@ -84,9 +84,9 @@ func (d *Dump) restorable(tree zktree.Writer) ([]*entry, error) {
 		switch {
 		case e.Version < 0 || e.Version > maxVersion:
 			return nil, fmt.Errorf("%s has data version %d, and at most %d can be restored", e.Path, e.Version, maxVersion)
-		case tree.Size(e.op(e.Version)) > zktree.Limit(tree)-zktree.MultiOverhead:
+		case tree.Size(e.op(e.Version)) > tree.Limit()-zktree.MultiOverhead:
 			return nil, fmt.Errorf("%s holds %d bytes: %w (%d bytes); raise -Djute.maxbuffer on every ZooKeeper server, to %d at most",
-				e.Path, len(e.Data), zktree.ErrTooLarge, zktree.Limit(tree), zktree.MaxReplyBytes)
+				e.Path, len(e.Data), zktree.ErrTooLarge, tree.Limit(), zktree.MaxReplyBytes)
 		case slices.ContainsFunc(e.acl, masked):
 			return nil, fmt.Errorf("ZooKeeper hid a password in the ACL of %s; make a new dump with admin rights on it", e.Path)
 		}
