@@ -1,45 +1,53 @@
-package raftloop
+package wait
 
 import (
 	"context"
 	"sync"
-
-	"kraftbridge/internal/base/wait"
 )
 
-// mailbox passes work to one goroutine, in order, without blocking the sender.
-type mailbox struct {
-	ready chan struct{} // holds a token whenever there is work
+// Queue passes items to one goroutine, in order, and never blocks a sender.
+type Queue[T any] struct {
+	ready chan struct{}
+	take  func(T)
 	mu    sync.Mutex
-	work  []func()
+	items []T
 }
 
-func newMailbox() *mailbox { return &mailbox{ready: make(chan struct{}, 1)} }
-
-func (m *mailbox) put(f func()) {
-	m.mu.Lock()
-	m.work = append(m.work, f)
-	m.mu.Unlock()
-	wait.Wake(m.ready)
+// NewQueue returns a queue whose items go to take.
+func NewQueue[T any](take func(T)) *Queue[T] {
+	return &Queue[T]{ready: make(chan struct{}, 1), take: take}
 }
 
-func (m *mailbox) runAll() {
-	m.mu.Lock()
-	work := m.work
-	m.work = nil
-	m.mu.Unlock()
-	for _, f := range work {
-		f()
+// Put may be called from any goroutine.
+func (q *Queue[T]) Put(item T) {
+	q.mu.Lock()
+	q.items = append(q.items, item)
+	q.mu.Unlock()
+	Wake(q.ready)
+}
+
+// Ready holds a token whenever there are items. Whoever takes it calls Drain.
+func (q *Queue[T]) Ready() <-chan struct{} { return q.ready }
+
+// Drain takes the items that have been put so far.
+func (q *Queue[T]) Drain() {
+	q.mu.Lock()
+	items := q.items
+	q.items = nil
+	q.mu.Unlock()
+	for _, item := range items {
+		q.take(item)
 	}
 }
 
-func (m *mailbox) serve(ctx context.Context) {
+// Serve drains the queue until ctx ends.
+func (q *Queue[T]) Serve(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-m.ready:
-			m.runAll()
+		case <-q.ready:
+			q.Drain()
 		}
 	}
 }

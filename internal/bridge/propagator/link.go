@@ -2,7 +2,6 @@ package propagator
 
 import (
 	"context"
-	"sync"
 
 	"github.com/rs/zerolog"
 
@@ -56,11 +55,9 @@ type Link struct {
 	config Config
 	limit  int // bytes of partitions in one request
 
-	mu    sync.Mutex
-	queue []Update // short: run never waits for a broker
-	wake  chan struct{}
+	queue *wait.Queue[Update] // short: dispatch never waits for a broker
 
-	// Owned by run.
+	// Owned by dispatch.
 	latest  *snapshot
 	senders map[int32]*sender
 }
@@ -69,35 +66,14 @@ type Link struct {
 func Start(ctx context.Context, config Config) *Link { return start(ctx, config, maxTopicBytes) }
 
 func start(ctx context.Context, config Config, limit int) *Link {
-	l := &Link{config: config, limit: limit, wake: make(chan struct{}, 1), senders: map[int32]*sender{}}
-	go l.run(ctx)
+	l := &Link{config: config, limit: limit, senders: map[int32]*sender{}}
+	l.queue = wait.NewQueue(func(update Update) { l.dispatch(ctx, update) })
+	go l.queue.Serve(ctx)
 	return l
 }
 
 // Update never blocks. The first one sends every broker its full state.
-func (l *Link) Update(update Update) {
-	l.mu.Lock()
-	l.queue = append(l.queue, update)
-	l.mu.Unlock()
-	wait.Wake(l.wake)
-}
-
-func (l *Link) run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-l.wake:
-		}
-		l.mu.Lock()
-		updates := l.queue
-		l.queue = nil
-		l.mu.Unlock()
-		for _, update := range updates {
-			l.dispatch(ctx, update)
-		}
-	}
-}
+func (l *Link) Update(update Update) { l.queue.Put(update) }
 
 // dispatch hands an update to every sender. It sees each registration, so a
 // broker that ran in KRaft mode meanwhile is never told of stale deletions.

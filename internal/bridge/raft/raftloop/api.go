@@ -91,7 +91,7 @@ func (l *Loop) Status() Status {
 // Propose appends data, which must not be modified afterwards, if this node leads in that term. The entry is then
 // committed, or an Event brings a new Role. It never blocks.
 func (l *Loop) Propose(term uint64, data []byte) {
-	l.inbox.put(func() { l.node.Propose(term, data) })
+	l.inbox.Put(func() { l.node.Propose(term, data) })
 }
 
 // Compact hands over a snapshot of the state at index: a small blob, and a synced, immutable file in Config.Dir.
@@ -99,14 +99,14 @@ func (l *Loop) Propose(term uint64, data []byte) {
 // It never blocks. A snapshot that cannot be used stops the loop.
 func (l *Loop) Compact(index uint64, state []byte, path string) {
 	s := Snapshot{Index: index, State: slices.Clone(state), Path: path}
-	l.chores.put(func() { l.compact(s) })
+	l.chores.Put(func() { l.compact(s) })
 }
 
 // Flush returns once the commit index, and the snapshots of earlier calls to Compact, are durable.
 func (l *Loop) Flush(ctx context.Context) error {
 	done := make(chan error, 1)
-	l.chores.put(func() {
-		l.inbox.put(func() { l.flushes = append(l.flushes, flush{l.node.Flush(), done}) })
+	l.chores.Put(func() {
+		l.inbox.Put(func() { l.flushes = append(l.flushes, flush{l.node.Flush(), done}) })
 	})
 	return l.await(ctx, done)
 }
@@ -116,7 +116,7 @@ func (l *Loop) Flush(ctx context.Context) error {
 func (l *Loop) Leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, leaveTicks*l.cfg.Tick)
 	defer cancel()
-	l.inbox.put(l.node.Leave)
+	l.inbox.Put(l.node.Leave)
 	select {
 	case <-l.left:
 	case <-l.stopped:

@@ -47,7 +47,7 @@ func (l *Loop) compact(s Snapshot) {
 		refuse(err)
 		return
 	}
-	l.inbox.put(func() {
+	l.inbox.Put(func() {
 		if err := l.node.Compact(s); err != nil {
 			refuse(err)
 		}

@@ -43,7 +43,7 @@ func (l *Loop) send(ctx context.Context, m raft.Message) {
 }
 
 func (l *Loop) report(m raft.Message, err error) {
-	l.inbox.put(func() { l.node.Sent(m, err) })
+	l.inbox.Put(func() { l.node.Sent(m, err) })
 }
 
 // serveLink sends one route's messages in order.

@@ -20,8 +20,8 @@ type Loop struct {
 	cfg      Config
 	store    *store.Store
 	save     func(raft.Write) error
-	inbox    *mailbox // work for the goroutine that owns the node
-	chores   *mailbox // work on snapshot files, in order
+	inbox    *wait.Queue[func()] // work for the goroutine that owns the node
+	chores   *wait.Queue[func()] // work on snapshot files, in order
 	events   chan Event
 	status   atomic.Pointer[Status]
 	left     chan struct{} // holds a token once the node has left
@@ -57,8 +57,9 @@ func Open(cfg Config) (_ *Loop, err error) {
 		return nil, err
 	}
 	st.Log = cfg.Log
+	run := func(work func()) { work() }
 	l := &Loop{
-		cfg: cfg, store: st, save: st.Save, inbox: newMailbox(), chores: newMailbox(), events: make(chan Event),
+		cfg: cfg, store: st, save: st.Save, inbox: wait.NewQueue(run), chores: wait.NewQueue(run), events: make(chan Event),
 		left: make(chan struct{}, 1), stopped: make(chan struct{}), links: map[route]chan raft.Message{}, lastHeard: map[int32]time.Time{},
 	}
 	if err := l.load(); err != nil {
@@ -88,7 +89,7 @@ func (l *Loop) load() (err error) {
 // Run runs the node, once, and then closes its store. It returns nil when ctx ends, or the error that stopped it.
 func (l *Loop) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	l.workers.Go(func() { l.chores.serve(ctx) })
+	l.workers.Go(func() { l.chores.Serve(ctx) })
 	err := l.serve(ctx)
 	close(l.stopped)
 	cancel()
@@ -121,8 +122,8 @@ func (l *Loop) serve(ctx context.Context) error {
 			return nil
 		case <-ticker.C:
 			l.node.Tick()
-		case <-l.inbox.ready:
-			l.inbox.runAll()
+		case <-l.inbox.Ready():
+			l.inbox.Drain()
 		case consumer <- event:
 			l.node.Consumed()
 		}
@@ -139,17 +140,17 @@ func (l *Loop) carryOut(ctx context.Context, out raft.Output) {
 				l.fail(err)
 				return
 			}
-			l.inbox.put(l.node.Saved)
+			l.inbox.Put(l.node.Saved)
 		})
 	}
 	if out.Found {
 		l.workers.Go(func() {
 			logID, epochBase, err := l.cfg.Found(ctx)
-			l.inbox.put(func() { l.node.Found(logID, epochBase, err) })
+			l.inbox.Put(func() { l.node.Found(logID, epochBase, err) })
 		})
 	}
 	for _, path := range out.Obsolete {
-		l.chores.put(func() { l.remove(path) })
+		l.chores.Put(func() { l.remove(path) })
 	}
 }
 
@@ -182,7 +183,7 @@ func (l *Loop) publishStatus() {
 
 // fail stops the loop, from any goroutine.
 func (l *Loop) fail(err error) {
-	l.inbox.put(func() { l.fatal = cmp.Or(l.fatal, err) })
+	l.inbox.Put(func() { l.fatal = cmp.Or(l.fatal, err) })
 }
 
 // ask runs f on the goroutine that owns the node. If ctx ends first, f may still run.
@@ -193,7 +194,7 @@ func (l *Loop) ask(ctx context.Context, f func() error) error {
 		return ErrStopped
 	default:
 	}
-	l.inbox.put(func() { done <- f() })
+	l.inbox.Put(func() { done <- f() })
 	return l.await(ctx, done)
 }
 

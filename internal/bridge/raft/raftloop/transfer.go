@@ -94,7 +94,7 @@ func (l *Loop) receiveChunk(ctx context.Context, r request) error {
 	return l.ask(ctx, func() error {
 		err := l.step(r.Message)
 		if err != nil {
-			l.chores.put(func() { l.remove(path) })
+			l.chores.Put(func() { l.remove(path) })
 		}
 		return err
 	})
