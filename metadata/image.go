@@ -212,6 +212,16 @@ func (im *Image) ReplicaHolders() (ids []int32) {
 	return ids
 }
 
+// Leads reports whether the broker is the leader of any partition.
+func (im *Image) Leads(broker int32) bool {
+	for p := range im.PartitionsOn(broker) {
+		if p.Leader == broker {
+			return true
+		}
+	}
+	return false
+}
+
 // Config returns the configs that are set on a resource.
 func (im *Image) Config(resource ConfigResource) map[string]string {
 	entry, _ := im.configs.get(configEntry{resource: resource})

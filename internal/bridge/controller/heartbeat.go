@@ -94,15 +94,7 @@ func (c *call) heartbeat(request *kmsg.BrokerHeartbeatRequest) *kmsg.BrokerHeart
 }
 
 func (c *call) leadsAny(broker int32) bool {
-	if c.tx.mode == Mirror {
-		return false // ZooKeeper's controller moves them
-	}
-	for partition := range c.image().PartitionsOn(broker) {
-		if partition.Leader == broker {
-			return true
-		}
-	}
-	return false
+	return c.tx.mode != Mirror && c.image().Leads(broker) // in mirror, ZooKeeper's controller moves them
 }
 
 // appliedByAll reports whether every KRaft broker that stays has applied the

@@ -27,6 +27,7 @@ import (
 	"kraftbridge/internal/bridge/raft/raftloop"
 	"kraftbridge/internal/bridge/server"
 	"kraftbridge/internal/kafka/authz"
+	"kraftbridge/internal/kafka/config"
 	"kraftbridge/internal/kafka/release"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/metadata"
@@ -214,9 +215,7 @@ func (n *node) coreConfig(decisions controller.Config) core.Config {
 	if n.cfg.Target != 0 {
 		cfg.Target = n.cfg.Target.String()
 	}
-	for _, voter := range n.cfg.Voters {
-		cfg.Addresses = append(cfg.Addresses, voter.Address)
-	}
+	cfg.Addresses = config.VoterAddresses(n.cfg.Voters)
 	for _, strand := range n.cfg.Strands(os.Getenv) {
 		p := problem.OfNode(n.cfg.NodeID, strand.Key+": "+strand.Message, strand.Remedy)
 		n.log.Warn().Str("remedy", p.Remedy).Msg("to be mended before the handover: " + p.Message)

@@ -15,7 +15,7 @@ type roster map[int32]*metadata.RegisterBrokerRecord
 func firstRoster(image *metadata.Image) roster {
 	r := roster{}
 	for broker := range image.Brokers() {
-		if !broker.Fenced || leads(image, broker.BrokerID) {
+		if !broker.Fenced || image.Leads(broker.BrokerID) {
 			r[broker.BrokerID] = broker
 		}
 	}
@@ -28,20 +28,11 @@ func (r roster) next(image *metadata.Image, changes []change) roster {
 	for broker := range image.Brokers() {
 		id := broker.BrokerID
 		elected := func(c change) bool { return c.after != nil && c.after.Leader == id }
-		if !broker.Fenced || slices.ContainsFunc(changes, elected) || r[id] != nil && leads(image, id) {
+		if !broker.Fenced || slices.ContainsFunc(changes, elected) || r[id] != nil && image.Leads(id) {
 			next[id] = broker
 		}
 	}
 	return next
-}
-
-func leads(image *metadata.Image, broker int32) bool {
-	for p := range image.PartitionsOn(broker) {
-		if p.Leader == broker {
-			return true
-		}
-	}
-	return false
 }
 
 func (r roster) ids() []int32 { return slices.Sorted(maps.Keys(r)) }

@@ -129,6 +129,9 @@ func MetadataDir(p *props.Props) string {
 	return cmp.Or(append([]string{p.String("metadata.log.dir", "")}, LogDirs(p)...)...)
 }
 
+// Flagged reports whether a server has the migration flag.
+func Flagged(p *props.Props) bool { return strings.EqualFold(p.String(MigrationFlag, ""), "true") }
+
 // BrokerID reads broker.id, or else its synonym node.id, and says which. The id is -1 if it is generated or not valid.
 func BrokerID(p *props.Props) (id int32, key string, err error) {
 	if key = "broker.id"; !p.Has(key) && p.Has("node.id") {
@@ -154,6 +157,14 @@ func VoterAddress(voters []Voter, id int32) string {
 		}
 	}
 	return ""
+}
+
+// VoterAddresses returns them in the voters' order.
+func VoterAddresses(voters []Voter) (addresses []string) {
+	for _, voter := range voters {
+		addresses = append(addresses, voter.Address)
+	}
+	return addresses
 }
 
 // ParseVoters reads ID@HOST:PORT items. Ids and addresses must be distinct.

@@ -141,9 +141,7 @@ func Parse(p *props.Props, path string) (*File, error) {
 	if p.Has("bootstrap.controllers") || !f.OwnsNodes() && len(f.Nodes.Voters) == 0 {
 		f.Controllers = r.addresses("bootstrap.controllers")
 	} else {
-		for _, voter := range f.Nodes.Voters {
-			f.Controllers = append(f.Controllers, voter.Address)
-		}
+		f.Controllers = config.VoterAddresses(f.Nodes.Voters)
 	}
 	r.driverKeys(f)
 	if err := (roll.Options{Step: roll.Mirror, Exempt: f.Exempt}).Check(); err != nil {

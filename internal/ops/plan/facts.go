@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"strings"
 	"time"
 
 	nodeconfig "kraftbridge/internal/bridge/config"
@@ -79,6 +78,4 @@ type BrokerSettings struct {
 }
 
 // Flagged reports whether the broker has the migration flag.
-func (b BrokerSettings) Flagged() bool {
-	return strings.EqualFold(b.String(config.MigrationFlag, ""), "true")
-}
+func (b BrokerSettings) Flagged() bool { return config.Flagged(b.Props) }

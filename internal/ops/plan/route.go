@@ -107,10 +107,6 @@ func (a *assessment) words() words {
 	if c := a.Controller; c != nil && len(c.Voters) > 0 {
 		voters, zookeeper, w.controllerFile, w.hasFile = c.Voters, cmp.Or(zookeeper, c.ZooKeeper), Quote(c.Path), true
 	}
-	addresses := make([]string, len(voters))
-	for i, voter := range voters {
-		addresses[i] = voter.Address
-	}
 	w.zookeeper = Quote(cmp.Or(zookeeper, "ZOOKEEPER"))
 	w.voters, w.firstVoter = Quote(config.FormatVoters(voters)), fmt.Sprint(voters[0].ID)
 	if name := a.freeListenerName(); name != defaultListener {
@@ -119,7 +115,7 @@ func (a *assessment) words() words {
 	if a.CommandConfig != "" {
 		w.commandConfig = " --command-config " + Quote(a.CommandConfig)
 	}
-	w.controllers = "--bootstrap-controller " + Quote(strings.Join(addresses, ",")) + w.commandConfig
+	w.controllers = "--bootstrap-controller " + Quote(strings.Join(config.VoterAddresses(voters), ",")) + w.commandConfig
 	if w.quorum = w.controllers; a.Apache {
 		w.controllers, w.level = w.controllers+" --controller apache --zookeeper "+w.zookeeper, a.level().String()
 	}

@@ -7,7 +7,6 @@ import (
 
 	"kraftbridge/internal/base/text"
 	"kraftbridge/internal/kafka/release"
-	"kraftbridge/internal/zk/census"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/zkreader"
@@ -126,7 +125,7 @@ func (a *assessment) checkSizes() {
 
 func (a *assessment) checkZooKeeperUsers() {
 	for _, group := range a.Znodes.OldConsumers {
-		path := census.ConsumersPath + "/" + group.Name
+		path := znode.ConsumersPath + "/" + group.Name
 		if group.Unreadable {
 			a.skip("Old consumers' offsets in %s: the znode's ACL does not allow reading.", path)
 			continue

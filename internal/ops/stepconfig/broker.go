@@ -42,10 +42,6 @@ func (b Broker) Identify() (int32, error) { return b.id(b.File.Settings()) }
 
 func inKRaftMode(p *props.Props) bool { return len(p.List("process.roles")) > 0 }
 
-func flagged(p *props.Props) bool {
-	return strings.EqualFold(p.String(config.MigrationFlag, ""), "true")
-}
-
 // take runs a step on a copy of the file.
 func (b Broker) take(step func(Broker, *Result) error) (*Result, error) {
 	p := b.File.Settings()
@@ -239,7 +235,7 @@ func zooKeeperFile(b Broker, r *Result) error {
 	if err := r.File.Marked(markMirror).Undo(); err != nil {
 		return err
 	}
-	if flagged(r.File.Settings()) {
+	if config.Flagged(r.File.Settings()) {
 		r.File.Remove(config.MigrationFlag)
 	}
 	r.File.Remove(config.ControllerListeners) // Kafka refuses it without the flag

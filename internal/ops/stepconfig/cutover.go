@@ -48,7 +48,7 @@ func checkCutover(p *props.Props, to release.Release) error {
 		problems = append(problems, fmt.Errorf("a cutover ends on Kafka 4, not on %s: choose a later --to", to))
 	}
 	problems = append(problems, config.CheckACLStore(p))
-	if !inKRaftMode(p) && flagged(p) {
+	if !inKRaftMode(p) && config.Flagged(p) {
 		problems = append(problems, p.Errorf(config.MigrationFlag,
 			"the broker is on the live route: go on with config kraft, or leave that route with config zookeeper first"))
 	}

@@ -87,7 +87,7 @@ func (r *Result) Unformat(write bool) error {
 // fail at a second attempt. It is for a file that gains the migration flag, or loses it.
 func (r *Result) ForgetQuorum() error {
 	p := r.File.Settings()
-	if inKRaftMode(p) || inKRaftMode(r.given) || flagged(p) == flagged(r.given) {
+	if inKRaftMode(p) || inKRaftMode(r.given) || config.Flagged(p) == config.Flagged(r.given) {
 		return nil
 	}
 	dirs := append(config.LogDirs(p), p.List("metadata.log.dir")...)

@@ -161,7 +161,7 @@ func (d Decommission) addClients(ctx context.Context, facts *phases.Facts) error
 			"stop the program if it reads Kafka's znodes"+ignore))
 	}
 	for _, group := range groups {
-		facts.Clients = append(facts.Clients, problem.Of(strings.TrimSuffix(census.ConsumersPath+"/"+group.Name, "/"), "is a consumer group that lives in ZooKeeper",
+		facts.Clients = append(facts.Clients, problem.Of(strings.TrimSuffix(znode.ConsumersPath+"/"+group.Name, "/"), "is a consumer group that lives in ZooKeeper",
 			"move it to a current consumer"+ignore))
 	}
 	for _, why := range connected.Unchecked {

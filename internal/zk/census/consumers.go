@@ -9,9 +9,6 @@ import (
 	"kraftbridge/zktree"
 )
 
-// ConsumersPath holds the groups of the consumer that Kafka 2.0 removed.
-const ConsumersPath = znode.ConsumersPath
-
 // Group is a consumer group that lives in ZooKeeper. No migration carries it over.
 type Group struct {
 	Name       string   `json:"name"`
@@ -21,23 +18,23 @@ type Group struct {
 }
 
 // OldConsumers lists, by name, the groups that have offsets or members, or may
-// have because they cannot be read. If ConsumersPath itself cannot be, the one
+// have because they cannot be read. If their parent itself cannot be, the one
 // Group has no name.
 func OldConsumers(ctx context.Context, tree zktree.Reader) ([]Group, error) {
-	top, err := tree.List(ctx, ConsumersPath)
+	top, err := tree.List(ctx, znode.ConsumersPath)
 	if err != nil {
-		return nil, fmt.Errorf("list %s: %w", ConsumersPath, err)
+		return nil, fmt.Errorf("list %s: %w", znode.ConsumersPath, err)
 	}
 	if errors.Is(top[0].Err, zktree.ErrNoAuth) {
 		return []Group{{Unreadable: true}}, nil
 	}
 	var paths []string
 	for _, name := range top[0].Names {
-		paths = append(paths, ConsumersPath+"/"+name+"/offsets", ConsumersPath+"/"+name+"/ids")
+		paths = append(paths, znode.ConsumersPath+"/"+name+"/offsets", znode.ConsumersPath+"/"+name+"/ids")
 	}
 	listings, err := tree.List(ctx, paths...)
 	if err != nil {
-		return nil, fmt.Errorf("list the groups in %s: %w", ConsumersPath, err)
+		return nil, fmt.Errorf("list the groups in %s: %w", znode.ConsumersPath, err)
 	}
 	var groups []Group
 	for i, name := range top[0].Names {

@@ -141,11 +141,7 @@ func askQuorum(ctx context.Context, file *props.Document, node *nodeconfig.Confi
 	if err != nil {
 		return roll.DirsReport{}, nil, err
 	}
-	var controllers []string
-	for _, voter := range node.Voters {
-		controllers = append(controllers, voter.Address)
-	}
-	return CheckDirs(ctx, file, dialer, controllers)
+	return CheckDirs(ctx, file, dialer, config.VoterAddresses(node.Voters))
 }
 
 // try is "migrator check-config".

@@ -139,11 +139,7 @@ func (d Dynamic) fromQuorum(ctx context.Context, clusterID string) (*metadata.Im
 	if err != nil {
 		return nil, err
 	}
-	var addresses []string
-	for _, voter := range d.Controller.Voters {
-		addresses = append(addresses, voter.Address)
-	}
-	follower := logclient.Follow(dialer, addresses)
+	follower := logclient.Follow(dialer, config.VoterAddresses(d.Controller.Voters))
 	defer follower.Close()
 	follower.Expect(clusterID)
 	log, _, err := follower.CatchUp(ctx)
