@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/ops/plan"
+	"kraftbridge/internal/test/wiretest"
 )
 
 const planSample = "../../testdata/znodes-3.9.2.jsonl"
@@ -78,14 +79,7 @@ func TestPlanMistakes(t *testing.T) {
 }
 
 func TestPlanNamesABrokerThatHangsUp(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			conn.Close()
-		}
-	}()
+	listener := wiretest.Listen(t, func(net.Conn) {})
 	got := invoke(t, "plan --dump "+planSample+" --bootstrap-server "+listener.Addr().String())
 	require.Equal(t, exitFailed, got.code)
 	require.Contains(t, got.stderr, "--bootstrap-server: no answer from "+listener.Addr().String())

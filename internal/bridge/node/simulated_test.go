@@ -3,19 +3,18 @@
 package node_test
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"net"
 	"time"
 
-	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
+	"kraftbridge/internal/test/wiretest"
 	"kraftbridge/metadata"
 )
 
@@ -29,36 +28,22 @@ type simulatedBroker struct {
 }
 
 func (c *cluster) startSimulatedBroker(id int32) *simulatedBroker {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(c.t, err)
-	c.t.Cleanup(func() { listener.Close() })
-	b := &simulatedBroker{id: id, listener: listener, leave: make(chan struct{})}
-	c.create(fmt.Sprint("/brokers/ids/", id), fmt.Sprintf(`{"version":4,"endpoints":["PLAINTEXT://%s"]}`, listener.Addr()))
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go b.answer(conn)
-		}
-	}()
+	b := &simulatedBroker{id: id, leave: make(chan struct{})}
+	b.listener = wiretest.Listen(c.t, b.answer)
+	c.create(fmt.Sprint("/brokers/ids/", id), fmt.Sprintf(`{"version":4,"endpoints":["PLAINTEXT://%s"]}`, b.listener.Addr()))
 	go b.live(c.t.Context(), c.nodes)
 	return b
 }
 
 func (b *simulatedBroker) answer(conn net.Conn) {
-	defer conn.Close()
-	for reader := bufio.NewReader(conn); ; {
-		header, _, err := wire.ReadRequest(reader, func(int16) int { return 100 << 20 })
-		if err != nil {
-			return
-		}
+	wiretest.Converse(conn, func(header wire.Header, _ []byte) kmsg.Response {
 		response := kmsg.ResponseForKey(header.Key)
 		if resigned, is := response.(*kmsg.AlterPartitionResponse); is {
 			resigned.ErrorCode = kerr.NotController.Code
 		}
 		response.SetVersion(header.Version)
-		if wire.WriteFrame(conn, wire.AppendResponse(nil, header.CorrelationID, response)) != nil {
-			return
-		}
-	}
+		return response
+	})
 }
 
 // live tries each node in turn for as long as the test runs.

@@ -2,6 +2,7 @@ package propagator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -76,7 +77,7 @@ func (h *history) observe(ctx context.Context) {
 		b.loseReply = func() bool { return h.loseNext[id-1].Swap(false) }
 		b.intercept = func(kmsg.Request) (int16, error) {
 			if h.stalled[id-1].Load() {
-				return 0, errHangUp
+				return 0, errors.New("hung up")
 			}
 			return 0, ctx.Err()
 		}

@@ -1,7 +1,6 @@
 package propagator
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kraftbridge/internal/kafka/wire"
+	"kraftbridge/internal/test/wiretest"
 	"kraftbridge/metadata"
 )
 
@@ -75,19 +75,12 @@ func (b *simulatedBroker) dial() *wire.Client {
 	client, server := net.Pipe()
 	go func() {
 		defer server.Close()
-		for b.serve(server) == nil {
-		}
+		wiretest.Converse(server, b.answer)
 	}()
 	return wire.NewClient(client, "test")
 }
 
-var errHangUp = errors.New("hung up")
-
-func (b *simulatedBroker) serve(conn net.Conn) error {
-	header, body, err := wire.ReadRequest(conn, func(int16) int { return 100 << 20 })
-	if err != nil {
-		return err
-	}
+func (b *simulatedBroker) answer(header wire.Header, body []byte) kmsg.Response {
 	request := kmsg.RequestForKey(header.Key)
 	request.SetVersion(header.Version)
 	if header.Key == kmsg.StopReplica.Int16() {
@@ -99,15 +92,16 @@ func (b *simulatedBroker) serve(conn net.Conn) error {
 	}
 	var code int16
 	if b.intercept != nil {
+		var err error
 		if code, err = b.intercept(request); err != nil {
-			return err
+			return nil
 		}
 	}
 	response := b.handle(request, code)
 	if b.loseReply != nil && b.loseReply() {
-		return errHangUp
+		return nil
 	}
-	return wire.WriteFrame(conn, wire.AppendResponse(nil, header.CorrelationID, response))
+	return response
 }
 
 func (b *simulatedBroker) handle(request kmsg.Request, code int16) kmsg.Response {

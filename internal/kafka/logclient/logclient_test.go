@@ -14,6 +14,7 @@ import (
 
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
+	"kraftbridge/internal/test/wiretest"
 	"kraftbridge/kraftwriter"
 	"kraftbridge/metadata"
 )
@@ -36,17 +37,10 @@ type simulatedController struct {
 }
 
 func startController(t *testing.T, epoch int32, topics ...string) *simulatedController {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { listener.Close() })
-	c := &simulatedController{t: t, address: listener.Addr().String(), epoch: epoch}
+	c := &simulatedController{t: t, epoch: epoch}
 	c.append(&metadata.FeatureLevelRecord{Name: metadata.FeatureMetadataVersion, Level: 14})
 	c.commit(topics...)
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go c.serve(conn)
-		}
-	}()
+	c.address = wiretest.Listen(t, c.serve).Addr().String()
 	return c
 }
 
@@ -87,21 +81,14 @@ func (c *simulatedController) change(change func()) {
 }
 
 func (c *simulatedController) serve(conn net.Conn) {
-	defer conn.Close()
-	for {
-		header, body, err := wire.ReadRequest(conn, func(int16) int { return 1 << 20 })
-		if err != nil {
-			return
-		}
+	wiretest.Converse(conn, func(header wire.Header, body []byte) kmsg.Response {
 		request := kmsg.RequestForKey(header.Key)
 		request.SetVersion(header.Version)
 		assert.NoError(c.t, request.ReadFrom(body))
 		response := request.ResponseKind()
 		c.change(func() { c.answer(request, response) })
-		if wire.WriteFrame(conn, wire.AppendResponse(nil, header.CorrelationID, response)) != nil {
-			return
-		}
-	}
+		return response
+	})
 }
 
 func (c *simulatedController) answer(request kmsg.Request, response kmsg.Response) {

@@ -17,6 +17,7 @@ import (
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
+	"kraftbridge/internal/test/wiretest"
 	"kraftbridge/metadata"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/secure"
@@ -119,11 +120,7 @@ func apiVersions(request *kmsg.ApiVersionsRequest) kmsg.Response {
 
 func (s *server) answer(conn *transport.Conn, who transport.Principal) {
 	host, port := splitAddress(s.addr)
-	for {
-		header, _, err := wire.ReadRequest(conn, func(int16) int { return 1 << 20 })
-		if err != nil {
-			return
-		}
+	wiretest.Converse(conn, func(header wire.Header, _ []byte) kmsg.Response {
 		var response kmsg.Response
 		switch kmsg.Key(header.Key) {
 		case kmsg.ApiVersions:
@@ -137,10 +134,8 @@ func (s *server) answer(conn *transport.Conn, who transport.Principal) {
 			body, _ := json.Marshal(who)
 			response = &wire.RawResponse{APIKey: header.Key, Body: body}
 		}
-		if wire.WriteFrame(conn, wire.AppendResponse(nil, header.CorrelationID, response)) != nil {
-			return
-		}
-	}
+		return response
+	})
 }
 
 func splitAddress(address string) (string, int32) {

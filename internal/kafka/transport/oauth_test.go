@@ -30,6 +30,7 @@ import (
 
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
+	"kraftbridge/internal/test/wiretest"
 	"kraftbridge/testenv/secure"
 )
 
@@ -115,25 +116,13 @@ type tokenServer struct {
 }
 
 func serveTokens(t *testing.T) *tokenServer {
-	socket, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { socket.Close() })
-	s := &tokenServer{addr: socket.Addr().String()}
-	go func() {
-		for conn, err := socket.Accept(); err == nil; conn, err = socket.Accept() {
-			go s.answer(conn)
-		}
-	}()
+	s := &tokenServer{}
+	s.addr = wiretest.Listen(t, s.answer).Addr().String()
 	return s
 }
 
 func (s *tokenServer) answer(conn net.Conn) {
-	defer conn.Close()
-	for {
-		header, body, err := wire.ReadRequest(conn, func(int16) int { return 1 << 20 })
-		if err != nil {
-			return
-		}
+	wiretest.Converse(conn, func(header wire.Header, body []byte) kmsg.Response {
 		var response kmsg.Response = &kmsg.SASLHandshakeResponse{Version: header.Version}
 		if request := (kmsg.SASLAuthenticateRequest{Version: header.Version}); kmsg.Key(header.Key) == kmsg.SASLAuthenticate && request.ReadFrom(body) == nil {
 			reply := &kmsg.SASLAuthenticateResponse{Version: header.Version}
@@ -144,10 +133,8 @@ func (s *tokenServer) answer(conn net.Conn) {
 			}
 			response = reply
 		}
-		if wire.WriteFrame(conn, wire.AppendResponse(nil, header.CorrelationID, response)) != nil {
-			return
-		}
-	}
+		return response
+	})
 }
 
 // claims returns the payload of the token that was last shown.

@@ -18,6 +18,7 @@ import (
 	"kraftbridge/internal/kafka/transport"
 	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/internal/ops/cluster"
+	"kraftbridge/internal/test/wiretest"
 	"kraftbridge/phases"
 )
 
@@ -28,17 +29,9 @@ func simulated(t *testing.T, answer script) string {
 	return serve(t, func(conn net.Conn) { converse(conn, answer) })
 }
 
-// serve returns the address of a listener that handles each connection on a goroutine of its own.
+// serve returns the address of a listener.
 func serve(t *testing.T, handle func(net.Conn)) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go handle(conn)
-		}
-	}()
-	return listener.Addr().String()
+	return wiretest.Listen(t, handle).Addr().String()
 }
 
 // converse answers as a node that follows a script, or with none, as a stock controller.
@@ -46,16 +39,11 @@ func converse(conn net.Conn, answer script) { converseAs(conn, answer, false) }
 
 // converseAs can also be another cluster's stock controller.
 func converseAs(conn net.Conn, answer script, foreign bool) {
-	defer conn.Close()
 	served := wire.KeyOperator
 	if answer == nil {
 		served = int16(kmsg.FetchSnapshot)
 	}
-	for {
-		header, body, err := wire.ReadRequest(conn, func(int16) int { return 1 << 20 })
-		if err != nil {
-			return
-		}
+	wiretest.Converse(conn, func(header wire.Header, body []byte) kmsg.Response {
 		var response kmsg.Response = &kmsg.ApiVersionsResponse{Version: header.Version, ApiKeys: []kmsg.ApiVersionsResponseApiKey{{ApiKey: served}}}
 		if header.Key == kmsg.Fetch.Int16() && foreign {
 			response = &kmsg.FetchResponse{Version: header.Version, ErrorCode: kerr.InconsistentClusterID.Code}
@@ -64,10 +52,8 @@ func converseAs(conn net.Conn, answer script, foreign bool) {
 			body, _ = json.Marshal(answer(request))
 			response = &wire.RawResponse{APIKey: header.Key, Body: body}
 		}
-		if wire.WriteFrame(conn, wire.AppendResponse(nil, header.CorrelationID, response)) != nil {
-			return
-		}
-	}
+		return response
+	})
 }
 
 // leaderSays is a leader's answer, with a plan that passes unless there are problems.

@@ -25,6 +25,7 @@ import (
 	"kraftbridge/internal/bridge/controller"
 	"kraftbridge/internal/kafka/wire"
 	"kraftbridge/internal/rehearsal"
+	"kraftbridge/internal/test/wiretest"
 	"kraftbridge/internal/zk/znode"
 	"kraftbridge/metadata"
 	"kraftbridge/testenv"
@@ -264,27 +265,14 @@ func exchange(ctx context.Context, address string, kind kmsg.Request, body []byt
 // version, and its error closes the connection.
 func serve(t *testing.T, address string, handle func(context.Context, kmsg.Request, []byte) (kmsg.Response, error)) {
 	ctx := t.Context()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	require.NoError(t, err)
-	context.AfterFunc(ctx, func() { listener.Close() })
-	converse := func(conn net.Conn) {
-		defer conn.Close()
-		for {
-			header, body, err := wire.ReadRequest(conn, func(int16) int { return math.MaxInt32 })
-			if err != nil {
-				return
-			}
+	wiretest.ListenAt(t, address, func(conn net.Conn) {
+		wiretest.Converse(conn, func(header wire.Header, body []byte) kmsg.Response {
 			request := kmsg.RequestForKey(header.Key)
 			request.SetVersion(header.Version)
-			response, err := handle(ctx, request, body)
-			if err != nil || wire.WriteFrame(conn, wire.AppendResponse(nil, header.CorrelationID, response)) != nil {
-				return
+			if response, err := handle(ctx, request, body); err == nil {
+				return response
 			}
-		}
-	}
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go converse(conn)
-		}
-	}()
+			return nil
+		})
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"kraftbridge/internal/kafka/config"
+	"kraftbridge/internal/test/wiretest"
 
 	"kraftbridge/internal/kafka/props"
 	"kraftbridge/zktree"
@@ -61,23 +62,10 @@ func TestMultiReadsShrinkForLargeZnodes(t *testing.T) {
 
 // listen serves each connection with handle, on loopback.
 func listen(t *testing.T, handle func(net.Conn)) net.Listener {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer conn.Close()
-				handle(conn)
-				_, _ = io.Copy(io.Discard, conn)
-			}()
-		}
-	}()
-	return listener
+	return wiretest.Listen(t, func(conn net.Conn) {
+		handle(conn)
+		_, _ = io.Copy(io.Discard, conn)
+	})
 }
 
 func TestConnectSaysWhyItFails(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 
 	"kraftbridge/internal/test/realtest"
+	"kraftbridge/internal/test/wiretest"
 	"kraftbridge/testenv"
 	"kraftbridge/testenv/secure"
 )
@@ -65,14 +66,7 @@ func TestOneNameForSeveralServers(t *testing.T) {
 		silent, err := net.Listen("tcp", "127.0.0.2:"+port)
 		require.NoError(t, err)
 		defer silent.Close()
-		lonely, err := net.Listen("tcp", "127.0.0.3:"+port)
-		require.NoError(t, err)
-		defer lonely.Close()
-		go func() {
-			for conn, err := lonely.Accept(); err == nil; conn, err = lonely.Accept() {
-				conn.Close()
-			}
-		}()
+		wiretest.ListenAt(t, "127.0.0.3:"+port, func(net.Conn) {})
 		resolveTo(t, "127.0.0.2", "127.0.0.3", "127.0.0.1")
 		connect(t, "ensemble.test:"+port, nil)
 	})
