@@ -49,3 +49,20 @@ func TestUntilShowsEachObstacleOnceAndEndsWithTheLast(t *testing.T) {
 		require.NoError(t, Until(t.Context(), Options{}, look))
 	})
 }
+
+func TestAQueueKeepsTheOrderAndTakesWhatItsOwnItemsPut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var taken []int
+		var q *Queue[int]
+		q = NewQueue(func(item int) {
+			if taken = append(taken, item); item == 1 {
+				q.Put(3)
+			}
+		})
+		q.Put(1)
+		q.Put(2)
+		go q.Serve(t.Context())
+		synctest.Wait()
+		require.Equal(t, []int{1, 2, 3}, taken)
+	})
+}
