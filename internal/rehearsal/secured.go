@@ -28,6 +28,9 @@ func (l *Lab) secure(ctx context.Context) (err error) {
 		return err
 	}
 	s, o := &l.setUp, &l.opts
+	if o.Apache && o.Security != "" { // it knows no ACL before the copy
+		s.controller = s.controller.With(testenv.Properties{"super.users": s.broker["super.users"] + ";User:" + operatorUser})
+	}
 	o.ZooKeeper.Settings = s.zooKeeper.Settings.With(o.ZooKeeper.Settings)
 	o.ZooKeeper.JVMFlags = slices.Concat(s.zooKeeper.JVMFlags, o.ZooKeeper.JVMFlags)
 	o.BrokerProperties, o.ControllerProperties = s.broker.With(o.BrokerProperties), s.controller.With(o.ControllerProperties)
