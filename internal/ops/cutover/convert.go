@@ -28,10 +28,10 @@ func (f found) String() string {
 // conversion decides, without I/O, what the KRaft cluster starts from.
 type conversion struct {
 	*Result
-	build *Build
-	view  *zkreader.View
-	all   []found // in the reports' order
-	logs  map[metadata.PartitionKey][]found
+	build   *Build
+	view    *zkreader.View
+	reports []*Report
+	logs    map[metadata.PartitionKey][]found
 	// earlier is what a recovery starts from, and otherwise nil.
 	earlier map[metadata.PartitionKey]*Partition
 
@@ -40,12 +40,12 @@ type conversion struct {
 }
 
 func newConversion(r *Result, b *Build, view *zkreader.View, reports []*Report) *conversion {
-	c := &conversion{Result: r, build: b, view: view, logs: map[metadata.PartitionKey][]found{}, leads: map[int32]int{}}
+	c := &conversion{Result: r, build: b, view: view, reports: reports, logs: map[metadata.PartitionKey][]found{}, leads: map[int32]int{}}
 	for _, report := range reports {
 		for i, dir := range report.Dirs {
 			for k := range dir.Replicas {
-				f := found{&dir.Replicas[k], report, i}
-				c.all, c.logs[f.Key()] = append(c.all, f), append(c.logs[f.Key()], f)
+				replica := &dir.Replicas[k]
+				c.logs[replica.Key()] = append(c.logs[replica.Key()], found{replica, report, i})
 			}
 		}
 	}
@@ -121,10 +121,14 @@ func (c *conversion) checkRecorded() {
 
 // noteUnassigned names the logs that Kafka will set aside, rightly.
 func (c *conversion) noteUnassigned() {
-	for _, f := range c.all {
-		if f.Loaded() && assigned(c.view.Image, f.broker(), f.Replica) == nil {
-			c.note(f.String(), "The broker will rename the directory to end in -stray, and keep it. Delete it when you are sure.",
-				"ZooKeeper does not assign this partition to the broker; the log has offsets %d to %d", f.Start, f.End)
+	for _, r := range c.reports {
+		for i, dir := range r.Dirs {
+			for k := range dir.Replicas {
+				if f := (found{&dir.Replicas[k], r, i}); f.Loaded() && assigned(c.view.Image, r.Broker, f.Replica) == nil {
+					c.note(f.String(), "The broker will rename the directory to end in -stray, and keep it. Delete it when you are sure.",
+						"ZooKeeper does not assign this partition to the broker; the log has offsets %d to %d", f.Start, f.End)
+				}
+			}
 		}
 	}
 }

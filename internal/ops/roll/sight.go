@@ -128,12 +128,19 @@ func (g *gates) look(ctx context.Context, subjects ...int32) (*sight, error) {
 }
 
 func (v *view) members(subjects []int32) []int32 {
-	members := slices.AppendSeq(slices.Clone(subjects), maps.Keys(v.Addresses))
-	for _, p := range v.Partitions {
-		members = append(members, p.Replicas...)
+	members := map[int32]bool{}
+	for _, id := range subjects {
+		members[id] = true
 	}
-	slices.Sort(members)
-	return slices.DeleteFunc(slices.Compact(members), func(id int32) bool { return id < 0 })
+	for id := range v.Addresses {
+		members[id] = true
+	}
+	for _, p := range v.Partitions {
+		for _, id := range p.Replicas {
+			members[id] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(members)), func(id int32) bool { return id < 0 })
 }
 
 // peerView asks the brokers in turn from one call to the next, and the subjects only if no other answers.
